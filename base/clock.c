@@ -1,0 +1,13 @@
+#include "base/clock.h"
+
+#include <time.h>
+
+int64_t clock_now_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+int64_t clock_deadline_ns(double seconds) {
+    return seconds < 1e9 ? clock_now_ns() + (int64_t)(seconds * 1e9) : INT64_MAX;
+}

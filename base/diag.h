@@ -1,0 +1,45 @@
+/* diag.h: why something failed.
+ * A fallible function returns 0 or a negative errno and explains itself in a Diag:
+ *     -EINVAL     the input is readable but wrong      -EBADMSG    it is unreadable
+ *     -ENOENT     it names something that is absent    -E2BIG      it is past a size limit
+ *     -ENOSPC     a variant does not fit its target    -ENOMEM     data does not fit in memory
+ *     -ETIMEDOUT  it ran out of time                   -ECANCELED  it was told to stop
+ *     -EAGAIN     it may work later
+ * A zeroed Diag is empty. */
+#pragma once
+#include <jansson.h>
+
+#include "base/arena.h"
+#include "base/text.h"
+
+/* Both count from 1, the column in characters. Zero means unknown. */
+typedef struct SourcePos {
+    int line, column;
+} SourcePos;
+
+typedef struct DiagNote {
+    SourcePos pos;
+    const char *message;
+} DiagNote;
+
+typedef struct Diag {
+    Arena arena;
+    const char *message; /* the cause, as one sentence without a full stop */
+    VEC(DiagNote) notes; /* faults at places in a source text */
+} Diag;
+
+/* Sets the message and gives `error` back. The old message may be an argument. */
+#define diag_fail(diag, error, ...) (diag_set(diag, __VA_ARGS__), (error))
+void diag_set(Diag *diag, const char *format, ...) PRINTF(2, 3);
+/* Adds a note, unless it is there already or there are too many. The first is also the message. */
+void diag_note(Diag *diag, SourcePos pos, const char *format, ...) PRINTF(3, 4);
+/* Never NULL. */
+const char *diag_message(const Diag *diag);
+/* Leaves the Diag empty and usable. */
+void diag_done(Diag *diag);
+
+/* The notes as [{line, column, message}], and back. */
+json_t *diag_notes_to_json(const Diag *diag);
+void diag_notes_from_json(Diag *diag, const json_t *notes);
+/* Writes each note as "FILE:LINE:COLUMN: message", then the source line and a caret. */
+void diag_render(const Diag *diag, const char *file, const char *source, Text *out);

@@ -1,0 +1,35 @@
+#include "base/hash.h"
+
+#include <sodium/utils.h>
+#include <string.h>
+
+void hasher_init(Hasher *hasher) {
+    crypto_hash_sha256_init(&hasher->state);
+}
+
+void hasher_add(Hasher *hasher, const void *bytes, size_t length) {
+    crypto_hash_sha256_update(&hasher->state, bytes, length);
+}
+
+void hasher_add_string(Hasher *hasher, const char *string) {
+    hasher_add(hasher, string, strlen(string) + 1);
+}
+
+Digest hasher_finish(Hasher *hasher) {
+    unsigned char raw[crypto_hash_sha256_BYTES];
+    Digest digest;
+    crypto_hash_sha256_final(&hasher->state, raw);
+    sodium_bin2hex(digest.hex, sizeof digest.hex, raw, sizeof raw);
+    return digest;
+}
+
+Digest hash_bytes(const void *bytes, size_t length) {
+    Hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, bytes, length);
+    return hasher_finish(&hasher);
+}
+
+bool is_digest(const char *string) {
+    return strspn(string, "0123456789abcdef") == 64 && string[64] == '\0';
+}

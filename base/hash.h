@@ -1,0 +1,22 @@
+/* hash.h: SHA-256 as lower-case hexadecimal, which names kernels, blobs and cache keys. */
+#pragma once
+#include <sodium/crypto_hash_sha256.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct Digest {
+    char hex[65];
+} Digest;
+
+typedef struct Hasher {
+    crypto_hash_sha256_state state;
+} Hasher;
+
+void hasher_init(Hasher *hasher);
+void hasher_add(Hasher *hasher, const void *bytes, size_t length);
+/* Adds the NUL too, so that ("ab", "c") and ("a", "bc") differ. */
+void hasher_add_string(Hasher *hasher, const char *string);
+Digest hasher_finish(Hasher *hasher);
+
+Digest hash_bytes(const void *bytes, size_t length);
+bool is_digest(const char *string);

@@ -1,0 +1,69 @@
+/* plan.h: how to launch one compiled variant, for any shape that it serves.
+ * An artifact is code plus this plan. Workers and exported libraries follow the same plan, which is
+ * why it lives here, below both the compiler and the client.
+ *
+ * Formulas may name the dimensions, the integer and bool parameters, and PLAN_UNITS. A launcher
+ * checks the assumptions, evaluates the grid and the scratch size, and calls the code. */
+#pragma once
+#include "base/elem.h"
+#include "base/formula.h"
+
+/* How many blocks the device holds at once: the thread count on a CPU. */
+#define PLAN_UNITS "$units"
+
+/* The entry point of CPU code. It runs the whole grid on at most `threads` OpenMP threads.
+ * args[i] is the data of tensor i, or points at the value of scalar or dimension i.
+ * `scratch` is aligned to 64 bytes. Its contents do not matter, and one call at a time uses it.
+ * The code needs libc, libm and an OpenMP runtime with GNU's entry points. */
+typedef void CpuEntry(void *const *args, const int64_t grid[3], void *scratch, int32_t threads);
+
+typedef enum ParamKind { PARAM_TENSOR, PARAM_SCALAR, PARAM_DIM } ParamKind;
+
+typedef struct Param {
+    const char *name;
+    ParamKind kind;
+    ElemType type; /* i64 for a dimension */
+    int rank;      /* 0 unless a tensor */
+    const Formula *extents[MAX_RANK];
+    bool read, written; /* what the code may do to a tensor */
+} Param;
+
+/* The kernel's parameters, then its dimensions in order of first appearance. */
+typedef VEC(Param) Params;
+
+typedef struct LaunchPlan {
+    const char *symbol;
+    const char *target;         /* the name of the target that the code is for */
+    VEC(const char *) features; /* CPU features that it needs, as __builtin_cpu_supports has them */
+    Params params;
+    Conditions assumptions; /* @aligned, @require and specialised dimensions */
+    const Formula *grid[3];
+    const Formula *scratch_bytes;
+    bool cooperative;     /* all blocks must be resident at once */
+    int threads;          /* per block */
+    int64_t shared_bytes; /* per block */
+} LaunchPlan;
+
+/* A plan's formulas, evaluated for one shape. */
+typedef struct Launch {
+    int64_t grid[3];
+    int64_t scratch_bytes;
+} Launch;
+
+/* -EINVAL if the shape breaks an assumption or gives a grid that cannot be launched. */
+int plan_resolve(const LaunchPlan *plan, const Bindings *shape, int units, Diag *diag,
+                 Launch *ret_launch);
+
+json_t *plan_to_json(const LaunchPlan *plan);
+/* -EBADMSG if the JSON is not a plan. */
+int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret_plan);
+/* The `launch` member of a result: {symbol, grid, threads, shared_bytes, params}. */
+json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch);
+
+/* The index of the parameter with that name, or -1. */
+int params_find(const Params *params, const char *name);
+/* [{name, kind, type, written}], with `read` and `extents` too for a tensor. */
+json_t *params_to_json(const Params *params);
+/* A tensor's extents and size under a shape; -ENOMEM if the size overflows. */
+int param_measure(const Param *param, const Bindings *shape, Diag *diag,
+                  int64_t ret_extents[MAX_RANK], int64_t *ret_bytes);

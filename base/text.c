@@ -1,0 +1,111 @@
+#include "base/text.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+static void reserve(Text *text, size_t more) {
+    size_t needed = text->length + more + 1;
+    if (text->data && needed <= text->capacity)
+        return;
+    text->capacity = MAX(needed, MAX(text->capacity * 2, 64));
+    text->data = xrealloc(text->data, text->capacity);
+}
+
+void text_append(Text *text, const void *bytes, size_t length) {
+    reserve(text, length);
+    if (length > 0)
+        memcpy(text->data + text->length, bytes, length);
+    text->length += length;
+    text->data[text->length] = '\0';
+}
+
+void text_puts(Text *text, const char *string) {
+    text_append(text, string, strlen(string));
+}
+
+void text_vprintf(Text *text, const char *format, va_list args) {
+    va_list again;
+    va_copy(again, args);
+    size_t length = (size_t)vsnprintf(NULL, 0, format, args);
+    reserve(text, length);
+    vsnprintf(text->data + text->length, length + 1, format, again);
+    text->length += length;
+    va_end(again);
+}
+
+void text_printf(Text *text, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    text_vprintf(text, format, args);
+    va_end(args);
+}
+
+const char *text_string(const Text *text) {
+    return text->data ? text->data : "";
+}
+
+char *text_take(Text *text) {
+    char *data = text->data ? text->data : xstrdup("");
+    *text = (Text){0};
+    return data;
+}
+
+void text_done(Text *text) {
+    free(text->data);
+    *text = (Text){0};
+}
+
+bool streq(const char *a, const char *b) {
+    return strcmp(a, b) == 0;
+}
+
+bool starts_with(const char *string, const char *prefix) {
+    return strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+bool parse_int64(const char *string, int64_t *ret_value) {
+    char *end;
+    errno = 0;
+    long long value = strtoll(string, &end, 10);
+    if (end == string || *end || errno || isspace((unsigned char)*string))
+        return false;
+    *ret_value = value;
+    return true;
+}
+
+enum { LONGEST_SUGGESTION = 63 };
+
+/* Edits that turn one name into the other, ignoring case; swapping neighbours is one edit. */
+static size_t edit_distance(const char *a, size_t n, const char *b, size_t m) {
+    unsigned char d[LONGEST_SUGGESTION + 1][LONGEST_SUGGESTION + 1] = {0};
+    for (size_t i = 0; i <= n; i++) {
+        for (size_t j = 0; j <= m; j++) {
+            if (i == 0 || j == 0) {
+                d[i][j] = i + j;
+                continue;
+            }
+            int differs = tolower((unsigned char)a[i - 1]) != tolower((unsigned char)b[j - 1]);
+            int best = MIN(MIN(d[i - 1][j], d[i][j - 1]) + 1, d[i - 1][j - 1] + differs);
+            if (i > 1 && j > 1 && a[i - 1] == b[j - 2] && a[i - 2] == b[j - 1])
+                best = MIN(best, d[i - 2][j - 2] + 1);
+            d[i][j] = best;
+        }
+    }
+    return d[n][m];
+}
+
+void suggestion_offer(Suggestion *suggestion, const char *known) {
+    size_t n = strlen(suggestion->typed), m = strlen(known);
+    if (n > LONGEST_SUGGESTION || m > LONGEST_SUGGESTION)
+        return;
+    size_t distance = edit_distance(suggestion->typed, n, known, m);
+    bool close = distance * 3 <= MAX(n, m);
+    if (close && (!suggestion->best || distance < suggestion->distance)) {
+        suggestion->best = known;
+        suggestion->distance = distance;
+    }
+}

@@ -1,0 +1,41 @@
+/* text.h: a growing buffer of text or bytes, and small helpers for strings. */
+#pragma once
+#include <stdarg.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/memory.h"
+
+/* A zeroed Text is empty. Once anything is appended, a NUL follows the `length` bytes. */
+typedef struct Text {
+    char *data;
+    size_t length, capacity;
+} Text;
+
+void text_append(Text *text, const void *bytes, size_t length);
+void text_puts(Text *text, const char *string);
+void text_printf(Text *text, const char *format, ...) PRINTF(2, 3);
+void text_vprintf(Text *text, const char *format, va_list args) PRINTF(2, 0);
+/* The contents so far; never NULL. */
+const char *text_string(const Text *text);
+/* Gives the contents to the caller, who frees them, and leaves the text empty. */
+char *text_take(Text *text);
+void text_done(Text *text);
+
+bool streq(const char *a, const char *b);
+bool starts_with(const char *string, const char *prefix);
+/* Reads a whole string as a decimal integer. */
+bool parse_int64(const char *string, int64_t *ret_value);
+
+/* Finds the known name that a mistyped one most likely meant:
+ *     Suggestion s = {.typed = "pipline"};
+ *     suggestion_offer(&s, "launch");
+ *     suggestion_offer(&s, "pipeline");
+ * leaves s.best at "pipeline". It stays NULL when nothing is close. */
+typedef struct Suggestion {
+    const char *typed, *best;
+    size_t distance;
+} Suggestion;
+
+void suggestion_offer(Suggestion *suggestion, const char *known);

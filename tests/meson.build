@@ -1,0 +1,21 @@
+test_env = environment({
+  'ASAN_OPTIONS': 'abort_on_error=1',
+  'UBSAN_OPTIONS': 'print_stacktrace=1:abort_on_error=1',
+  'TUNERD_TEST_BUILD': meson.project_build_root(),
+  'TUNERD_TEST_SOURCE': meson.project_source_root(),
+})
+
+# A folder below lists each Criterion program as `suites += {NAME: [sources, dependencies]}`.
+suites = {}
+subdir('support')
+foreach room : ['base', 'ir', 'front', 'interp', 'llvm', 'cpu', 'tuner', 'store', 'daemon', 'client']
+  subdir('unit' / room)
+endforeach
+subdir('conformance')
+subdir('service')
+subdir('bench')
+
+foreach name, suite : suites
+  program = executable('test-' + name, suite[0], dependencies: [criterion_dep, suite[1]])
+  test(name, program, env: test_env, depends: programs, timeout: 900)
+endforeach
