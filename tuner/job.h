@@ -1,0 +1,40 @@
+/* job.h: one tuning job, from a request to its fastest verified variant.
+ *
+ *     search proposes -> compile (many at once) -> verify -> time (one at a time) -> play-off
+ *
+ * A trial is {config, schedule, status, time_ms, reason, ...}. Its status is ok, pruned,
+ * compile_error, wrong, crashed or timeout; `time_ms` is null unless it is ok. */
+#pragma once
+#include "tuner/request.h"
+
+typedef struct JobHooks {
+    Host host;
+    /* NULL, or the array of trials that an interrupted run of this job recorded, by number. */
+    const json_t *prior_trials;
+    /* NULL, or the result that is now kept under the request's key. It joins the play-off. */
+    const json_t *incumbent;
+    /* Keeps a trial; a failure ends the job with that error. Numbers count up from 0, and go on
+     * after the prior trials. A number comes again when a later check overturns a trial: the new
+     * document then replaces the old. */
+    int (*record_trial)(void *context, int number, const json_t *trial, Diag *diag);
+    /* {phase, trials, planned, best_ms}, after each trial and at each change of phase. The phases
+     * are preparing, searching and playoff. May be NULL. */
+    void (*report_progress)(void *context, const json_t *progress);
+} JobHooks;
+
+typedef struct JobOutcome {
+    /* Exactly one of these two is set. The result lacks only `job`, `match`, `stale` and
+     * `revision`; its `artifact` is the SHA-256 of the bytes below. */
+    json_t *result;
+    json_t *error; /* {code, detail, reasons: [{status, count, reason}]} */
+    Text artifact;
+    json_t *seconds; /* {compiling, verifying, timing, other} */
+} JobOutcome;
+
+void job_outcome_done(JobOutcome *outcome);
+
+/* Runs the job on the calling thread. Jobs for one device run one after another.
+ * 0 means that the job has ended, with a result or with an error. -ECANCELED means that the host
+ * stopped it. That, or an error from `record_trial`, leaves a job that can be resumed. */
+int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
+               const JobHooks *hooks, Diag *diag, JobOutcome *ret_outcome);

@@ -1,0 +1,42 @@
+/* request.h: a tuning request, checked against its kernel and its device.
+ * Functions here only read their arguments, start no worker, and are quick. */
+#pragma once
+#include "compiler/front/front.h"
+#include "tuner/tuner.h"
+
+typedef struct TuneRequest TuneRequest;
+
+/* Reads every member but `source`, `kernel`, `name`, `language` and `device`, which it lets pass.
+ * -EINVAL names what is wrong or unknown; -ENOMEM means a shape past the device's memory.
+ * The request borrows `kernel` and `device`. */
+int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
+                  TuneRequest **ret_request);
+void request_free(TuneRequest *request);
+DEFINE_CLEANUP(TuneRequest *, request_free)
+
+/* Fetches the blobs that the request names, and checks that each is a .npy array that suits its
+ * tensor: -ENOENT, -EBADMSG or -EINVAL if not. Call it before queueing a job. */
+int request_check_blobs(const TuneRequest *request, const Host *host, Diag *diag);
+
+/* The request with every default filled in, borrowed. Requests that mean the same give equal
+ * values, and request_parse() takes it back. It leaves out `priority`, so for one kernel and device
+ * class its json_canonical() text says which requests may share a job. */
+const json_t *request_canonical(const TuneRequest *request);
+/* {shape, pin, cache, workload}, borrowed: with the kernel id and the device class, what a result
+ * is kept under. `shape` has the dimensions, the integer and bool parameters, and the constants
+ * that are extents. */
+const json_t *request_key(const TuneRequest *request);
+int request_priority(const TuneRequest *request);
+
+/* The same key for a lookup, from an object with `shape`, `types`, `pin`, `cache` and `workload`;
+ * other members are not looked at. Whole numbers and booleans may be strings, as a query gives
+ * them. `device` is NULL for a class that this node lacks. The caller owns *ret_key. */
+int lookup_key(const json_t *query, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
+               json_t **ret_key);
+
+/* Whether a result with the request's key answers it without a job: no `force`, the device's
+ * `environment`, the same `conditions`, and a search that was as thorough. */
+bool request_answered_by(const TuneRequest *request, const json_t *result);
+/* Whether a new result may take the place of the one with its key: not if that one is as fresh and
+ * was checked more strictly. */
+bool result_may_replace(const json_t *result, const json_t *incumbent);

@@ -1,0 +1,61 @@
+/* tuner.h: this node's devices, and the worker processes that compile for them and run on them.
+ * A Tuner links no LLVM and runs no kernel: `tunerd-worker` children do both. Any number of threads
+ * may use one Tuner at once. Its calls block, and take turns at a device by themselves. */
+#pragma once
+#include "base/diag.h"
+#include "base/hash.h"
+
+typedef struct Tuner Tuner;
+
+typedef struct DeviceInfo {
+    const char *id;         /* "cpu" */
+    const char *class_slug; /* the same for all devices that perform alike */
+    const char *backend;    /* "cpu" */
+    const char *name;       /* as the maker has it */
+    const char *arch;       /* the name of its target */
+    const char
+        *environment;     /* the worker's build and the driver: under another, a result is stale */
+    int64_t memory_bytes; /* what a job may use */
+    int64_t cache_bytes;  /* of the last level */
+    int units;            /* PLAN_UNITS: threads, on a CPU */
+    bool cold_by_default; /* the cache mode of a request that names none */
+} DeviceInfo;
+
+typedef struct TunerOptions {
+    const char *worker_path; /* NULL for tunerd-worker beside this program */
+    const char *devices;     /* ids between commas, or "none"; NULL for all */
+} TunerOptions;
+
+/* Asks a worker what devices there are. -EINVAL if `devices` names one that is absent. */
+int tuner_new(const TunerOptions *options, Diag *diag, Tuner **ret_tuner);
+/* Ends the workers. No call may be in progress. */
+void tuner_free(Tuner *tuner);
+DEFINE_CLEANUP(Tuner *, tuner_free)
+
+/* Devices never change, and live as long as the Tuner. NULL past the last. */
+const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
+/* By id or by class; NULL picks the default device. -ENOENT, listing the devices, otherwise. */
+int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
+                      const DeviceInfo **ret_device);
+/* {id, class, backend, name, arch, environment, memory_bytes, cache_bytes, units} */
+json_t *device_to_json(const DeviceInfo *device);
+
+/* What a long call needs from its caller. It is all called on the caller's thread. */
+typedef struct Host {
+    void *context;
+    /* Asked about 50 times a second, so it must be cheap. Once it says true, the call ends with
+     * -ECANCELED, even in the middle of a kernel. May be NULL. */
+    bool (*should_stop)(void *context);
+    /* Writes a blob's bytes to `fd`; -ENOENT if there is none. */
+    int (*fetch_blob)(void *context, const char *sha256, int fd, Diag *diag);
+    /* Keeps bytes as a blob. Only tuner_compile() and tuner_run() use it. */
+    int (*store_blob)(void *context, const void *bytes, size_t length, Diag *diag,
+                      Digest *ret_sha256);
+} Host;
+
+/* A kernel, and the text that it was checked from, which workers check again. */
+typedef struct KernelSource {
+    const struct Kernel *kernel;
+    const char *text;
+    size_t length;
+} KernelSource;
