@@ -17,6 +17,7 @@ base_lib = static_library(
   'json.c',
   'log.c',
   'memory.c',
+  'npy.c',
   'plan.c',
   'text.c',
   include_directories: root_include,
