@@ -243,6 +243,8 @@ typedef struct IrIndexed {
 
 IrWindow ir_window(const IrOp *op);
 IrIndexed ir_indexed(const IrOp *op);
+/* The type of the part that an op with a window reads or writes. */
+const IrType *ir_part_type(const IrOp *op);
 
 static inline bool ir_has(const IrOp *op, unsigned traits) {
     return (op_info[op->code].traits & traits) != 0;
@@ -258,6 +260,26 @@ static inline IrValue *ir_result(const IrOp *op) {
 
 static inline bool ir_is(const IrValue *value, Opcode code) {
     return value->op && value->op->code == code;
+}
+
+static inline bool ir_is_loop(const IrOp *op) {
+    return op->code == OP_FOR || op->code == OP_LOOP;
+}
+
+/* Whether other blocks can see the op, or it theirs, while the grid runs. */
+static inline bool ir_synchronises(const IrOp *op) {
+    return op->attr.order != ORDER_NONE || op->code == OP_ATOMIC || op->code == OP_ATOMIC_CAS ||
+           op->code == OP_GRID_BARRIER;
+}
+
+/* A loop carries as many values as it has results. These give the first value of one of them, and
+ * the body's argument for it. */
+static inline IrValue *ir_carried_init(const IrOp *loop, int i) {
+    return ir_operand(loop, op_info[loop->code].n_leading + i);
+}
+
+static inline IrValue *ir_carried_arg(const IrOp *loop, int i) {
+    return loop->regions[0]->args.items[(loop->code == OP_FOR) + i];
 }
 
 static inline IrType ir_scalar_type(ElemType elem) {
@@ -276,10 +298,16 @@ bool ir_same_type(const IrType *a, const IrType *b);
 
 /* True for an integer or bool scalar constant. */
 bool ir_constant_int(const IrValue *value, int64_t *ret_value);
+/* The scalar that a tile repeats, or NULL. */
+IrValue *ir_splat_source(const IrValue *value);
+/* True for a constant scalar or tile of 0 or +0.0. */
+bool ir_is_zero(const IrValue *value);
 /* NULL while the block is open. */
 IrOp *ir_terminator(const IrBlock *block);
 /* The innermost `for` or `loop` around a block, or NULL. */
 IrOp *ir_enclosing_loop(const IrBlock *block);
+/* The op that receives a terminator's operands; NULL for `return`. */
+IrOp *ir_exit_target(const IrOp *terminator);
 /* Whether `inner` is `outer` or is nested in it. */
 bool ir_block_within(const IrBlock *inner, const IrBlock *outer);
 
@@ -287,3 +315,5 @@ bool ir_block_within(const IrBlock *inner, const IrBlock *outer);
 void ir_walk(const IrBlock *block, void (*visit)(IrOp *op, void *context), void *context);
 /* Whether blocks can affect one another, through atomics or a grid barrier. */
 bool ir_blocks_interact(const IrKernel *kernel);
+/* By value id, how many operands name each value. */
+int *ir_use_counts(Arena *arena, const IrKernel *kernel);

@@ -1,0 +1,10 @@
+compiler_sources += files(
+  'affine.c',
+  'build.c',
+  'evaluate.c',
+  'facts.c',
+  'ir.c',
+  'print.c',
+  'simplify.c',
+  'verify.c',
+)

@@ -5,6 +5,7 @@
  * operations on its own 16-bit floats into calls that old runtimes lack. */
 #pragma once
 #include <llvm-c/Core.h>
+#include <llvm-c/Error.h>
 #include <llvm-c/TargetMachine.h>
 
 #include "base/elem.h"
@@ -20,9 +21,16 @@ typedef struct Emitter {
     char *error; /* the first error that LLVM reported */
 } Emitter;
 
+/* Safe to call again, from any thread. */
+void llvm_register_targets(void);
+/* Consumes `error`, and gives -EPROTO. */
+int llvm_fail(Diag *diag, const char *doing, LLVMErrorRef error);
+
 /* The Emitter must stay where it is until emitter_done(). */
 int emitter_init(Emitter *e, const Target *target, Diag *diag);
 void emitter_done(Emitter *e);
+/* Writes the module as it stands, as LLVM assembly. */
+void emitter_print(const Emitter *e, Text *out);
 /* Verifies the module, runs `passes` (in the syntax of `opt`) and writes EMIT_LLVM, EMIT_ASM or
  * EMIT_BIN to `out`. */
 int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out);

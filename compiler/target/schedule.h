@@ -8,3 +8,15 @@
 Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *target);
 /* -EINVAL for a knob that the target lacks, or a value that the knob cannot have. */
 int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
+
+typedef struct CpuSchedule {
+    /* Vectors across the register tile of a dot; its rows are as many as then fit. */
+    int micro_vectors;
+    /* Depth of a packed panel. The steps of a loop over K are merged up to it. */
+    int k_depth;
+    /* The most threads to use; 0 is all that the launcher offers. */
+    int max_threads;
+} CpuSchedule;
+
+/* For a schedule that schedule_check() accepts. */
+CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target);

@@ -1,0 +1,121 @@
+#include "compiler/ir/facts.h"
+
+#include "compiler/ir/affine.h"
+
+/* Constants past this are not reasoned about, so that no sum or product here overflows. */
+#define LARGEST (INT64_C(1) << 30)
+
+/* A value that is at least `least`, is a multiple of `step`, and is below a limit: the dimension
+ * `below_dim` if that is not -1, else `below`. */
+typedef struct Range {
+    int64_t least, step, below;
+    int below_dim;
+} Range;
+
+static int64_t gcd(int64_t a, int64_t b) {
+    return b == 0 ? a : gcd(b, a % b);
+}
+
+static bool small_constant(const IrValue *value, int64_t *ret_value) {
+    return ir_constant_int(value, ret_value) && *ret_value >= 0 && *ret_value <= LARGEST;
+}
+
+static int dim_of(const IrValue *value) {
+    return ir_is(value, OP_PARAM) ? value->op->attr.param : -1;
+}
+
+/* Whether an assumption `dim % n == 0` has an n that `step` and `least` allow. */
+static bool dim_is_aligned(const IrKernel *kernel, int dim, int64_t step, int64_t least) {
+    vec_each (condition, &kernel->plan.assumptions) {
+        const Formula *holds = condition->holds, *rem = holds->left;
+        if (holds->kind == FORMULA_EQ && holds->right->kind == FORMULA_INT &&
+            holds->right->value == 0 && rem->kind == FORMULA_REM &&
+            rem->left->kind == FORMULA_NAME && rem->right->kind == FORMULA_INT &&
+            params_find(&kernel->plan.params, rem->left->name) == dim && rem->right->value > 0 &&
+            gcd(rem->right->value, step) >= least)
+            return true;
+    }
+    return least <= 1;
+}
+
+/* The range of factor * block_id, given the grid's extent. */
+static bool block_range(const IrKernel *kernel, const Formula *grid, int64_t factor,
+                        Range *ret_range) {
+    *ret_range = (Range){.step = factor, .below_dim = -1};
+    if (grid->kind == FORMULA_INT && grid->value >= 1 && grid->value <= LARGEST) {
+        ret_range->below = (grid->value - 1) * factor + 1;
+        return true;
+    }
+    bool divides = grid->kind == FORMULA_CEIL_DIV || grid->kind == FORMULA_DIV;
+    if (divides && grid->right->kind == FORMULA_INT && grid->right->value == factor)
+        grid = grid->left;
+    else if (factor != 1)
+        return false;
+    if (grid->kind == FORMULA_NAME)
+        ret_range->below_dim = params_find(&kernel->plan.params, grid->name);
+    return ret_range->below_dim >= 0;
+}
+
+static bool loop_range(const IrOp *loop, int64_t factor, Range *ret_range) {
+    int64_t low, high, step;
+    if (!small_constant(ir_operand(loop, 0), &low) || !small_constant(ir_operand(loop, 2), &step) ||
+        step == 0)
+        return false;
+    *ret_range = (Range){.least = low * factor, .step = gcd(step, low) * factor, .below_dim = -1};
+    if (small_constant(ir_operand(loop, 1), &high) && high > low) {
+        ret_range->below = (low + (high - low - 1) / step * step) * factor + 1;
+        return true;
+    }
+    ret_range->below_dim = dim_of(ir_operand(loop, 1));
+    return factor == 1 && ret_range->below_dim >= 0;
+}
+
+static bool term_range(const IrKernel *kernel, const AffineTerm *term, Range *ret_range) {
+    const IrValue *value = term->value;
+    const IrOp *owner = value->block->owner;
+    if (term->factor < 1 || term->factor > LARGEST)
+        return false;
+    if (ir_is(value, OP_BLOCK_ID))
+        return block_range(kernel, kernel->plan.grid[value->op->attr.axis], term->factor,
+                           ret_range);
+    bool is_index = !value->op && value->index == 0 && owner && owner->code == OP_FOR;
+    return is_index && loop_range(owner, term->factor, ret_range);
+}
+
+bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
+    IrWindow window = ir_window(op);
+    const IrType *part = ir_part_type(op);
+    Affine origin = affine_of(window.origin[axis]);
+    int64_t low, high;
+    if (!small_constant(window.low[axis], &low) || origin.constant > LARGEST ||
+        origin.constant < -LARGEST)
+        return false;
+
+    /* One term may be bounded by a dimension; the others add constant amounts to both ends. */
+    int64_t first = origin.constant, end = first + (part->rank ? part->extents[axis] : 1);
+    Range open = {.below_dim = -1};
+    for (int i = 0; i < origin.n_terms; i++) {
+        Range range;
+        if (!term_range(kernel, &origin.terms[i], &range) || range.below > LARGEST ||
+            range.least > LARGEST || (range.below_dim >= 0 && open.below_dim >= 0))
+            return false;
+        first += range.least;
+        if (range.below_dim >= 0)
+            open = range;
+        else
+            end += range.below - 1;
+    }
+    if (first < low)
+        return false;
+    if (open.below_dim < 0)
+        return ir_constant_int(window.high[axis], &high) && end <= high;
+    return dim_of(window.high[axis]) == open.below_dim &&
+           dim_is_aligned(kernel, open.below_dim, open.step, end);
+}
+
+bool facts_window_inside(const IrKernel *kernel, const IrOp *op) {
+    for (int axis = ir_window(op).rank - 1; axis >= 0; axis--)
+        if (!facts_axis_inside(kernel, op, axis))
+            return false;
+    return true;
+}

@@ -1,0 +1,10 @@
+/* facts.h: what can be proved about addresses from the grid, the loops and the plan's assumptions.
+ * Under @aligned(M = 64), with a grid of ceil_div(M, 64), `block_id * 64` is a multiple of 64 below
+ * M. It is then at most M - 64, and 64 rows from there need no check. */
+#pragma once
+#include "compiler/ir/ir.h"
+
+/* Whether the part that a window op reads or writes always lies within its bounds on one axis. */
+bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis);
+/* The same on every axis. */
+bool facts_window_inside(const IrKernel *kernel, const IrOp *op);
