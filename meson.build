@@ -11,6 +11,7 @@ cc = meson.get_compiler('c')
 add_project_arguments(
   '-D_GNU_SOURCE',
   '-DTUNERD_VERSION="@0@"'.format(meson.project_version()),
+  '-fopenmp-simd',
   '-Wformat=2',
   '-Wmissing-prototypes',
   '-Wshadow',

@@ -24,5 +24,6 @@ typedef struct InterpRun {
     InterpCounts *counts; /* added to; may be NULL */
 } InterpRun;
 
-/* -ETIMEDOUT past the deadline; -ENOMEM if the tiles do not fit in memory. */
+/* -ETIMEDOUT past the deadline; -ENOMEM if the tiles of the blocks in progress need more than
+ * 2 GiB, or more than there is. */
 int interp_run(const IrKernel *kernel, const InterpRun *run, Diag *diag);

@@ -1,0 +1,9 @@
+compiler_sources += files(
+  'box.c',
+  'dot.c',
+  'indexed.c',
+  'interp.c',
+  'loops.c',
+  'routine.c',
+  'tiles.c',
+)

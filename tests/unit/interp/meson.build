@@ -1,0 +1,1 @@
+suites += {'interp': [files('loops.c'), [compiler_dep]]}
