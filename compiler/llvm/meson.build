@@ -1,1 +1,9 @@
-codegen_sources += files('emitter.c', 'jit.c')
+codegen_sources += files(
+  'convert.c',
+  'elementwise.c',
+  'emitter.c',
+  'exponential.c',
+  'floats.c',
+  'jit.c',
+  'trigonometry.c',
+)
