@@ -19,7 +19,7 @@ llvm_config = find_program('llvm-config-22', 'llvm-config', version: ['>=22', '<
 llvm_parts = ['x86', 'passes', 'orcjit']
 llvm_include = run_command(llvm_config, '--includedir', check: true).stdout().strip()
 llvm_archives = run_command(llvm_config, '--link-static', '--libfiles', llvm_parts, check: true)
-llvm_link_args = llvm_archives.stdout().split() + ['-lstdc++', '-lz', '-lzstd', '-Wl,--gc-sections']
+llvm_link_args = llvm_archives.stdout().split() + ['-lstdc++', '-lz', '-lzstd']
 llvm_bin = run_command(llvm_config, '--bindir', check: true).stdout().strip()
 if find_program(llvm_bin / 'ld.lld', required: false).found()
   llvm_link_args += ['-B' + llvm_bin, '-fuse-ld=lld']
