@@ -6,7 +6,7 @@ subdir('front')
 subdir('interp')
 
 # The half that does: only workers link it.
-codegen_sources = []
+codegen_sources = files('compile.c')
 subdir('llvm')
 subdir('cpu')
 

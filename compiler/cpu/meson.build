@@ -1,0 +1,16 @@
+codegen_sources += files(
+  'barrier.c',
+  'block.c',
+  'contraction.c',
+  'cpu.c',
+  'dot.c',
+  'element.c',
+  'fold.c',
+  'fusion.c',
+  'gen.c',
+  'grid.c',
+  'indexed.c',
+  'microkernel.c',
+  'nest.c',
+  'window.c',
+)

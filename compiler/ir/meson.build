@@ -1,5 +1,6 @@
 compiler_sources += files(
   'affine.c',
+  'axes.c',
   'build.c',
   'evaluate.c',
   'facts.c',

@@ -132,6 +132,12 @@ LLVMValueRef emit_function(Emitter *e, const char *name, LLVMTypeRef result, LLV
     return function;
 }
 
+LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int n_params) {
+    LLVMValueRef function = emit_function(e, name, e->void_type, params, n_params);
+    LLVMSetLinkage(function, LLVMInternalLinkage);
+    return function;
+}
+
 LLVMTypeRef emit_type(Emitter *e, ElemType elem, int lanes) {
     LLVMTypeRef type = elem == ELEM_F32    ? LLVMFloatTypeInContext(e->context)
                        : elem == ELEM_F64  ? LLVMDoubleTypeInContext(e->context)

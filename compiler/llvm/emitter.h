@@ -38,6 +38,8 @@ int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Te
 /* Adds a function with the target's attributes, and moves the builder into its first block. */
 LLVMValueRef emit_function(Emitter *e, const char *name, LLVMTypeRef result, LLVMTypeRef *params,
                            int n_params);
+/* The same for a function that only this module calls, and that has no result. */
+LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int n_params);
 void emit_attribute(Emitter *e, LLVMValueRef function, LLVMAttributeIndex at, const char *name);
 
 LLVMTypeRef emit_type(Emitter *e, ElemType elem, int lanes);

@@ -1,7 +1,7 @@
 codegen_sources += files(
   'convert.c',
   'elementwise.c',
-  'emitter.c',
+  'emitter.c', 'flow.c',
   'exponential.c',
   'floats.c',
   'jit.c',

@@ -1,0 +1,298 @@
+#include "compiler/cpu/block.h"
+
+#include <sys/param.h>
+
+#include "compiler/cpu/barrier.h"
+#include "compiler/cpu/dot.h"
+#include "compiler/cpu/element.h"
+#include "compiler/cpu/fold.h"
+#include "compiler/cpu/indexed.h"
+#include "compiler/cpu/nest.h"
+#include "compiler/cpu/window.h"
+#include "compiler/ir/axes.h"
+
+/* Where one of the values that a loop carries, or that an `if` gives, is left. */
+typedef struct Slot {
+    LLVMValueRef variable; /* for a scalar */
+    Buffer *buffer;        /* for a tile */
+} Slot;
+
+/* A loop or an `if` that is being written, or with no op, the kernel. */
+typedef struct Scope {
+    const struct Scope *outer;
+    const IrOp *op;
+    Slot *slots;
+    LLVMBasicBlockRef next_trip, end;
+} Scope;
+
+static void emit_ops(Gen *g, const IrBlock *block, const Scope *scope);
+
+static Scope scope_of(Gen *g, const IrOp *op, const Scope *outer) {
+    return (Scope){outer, op, arena_array(g->arena, Slot, op->results.count), NULL,
+                   emit_new_block(g->e)};
+}
+
+static bool is_slot_buffer(const Scope *scope, const Buffer *buffer) {
+    for (int i = 0; buffer && i < scope->op->results.count; i++)
+        if (scope->slots[i].buffer == buffer)
+            return true;
+    return false;
+}
+
+/* The first value to reach a slot decides where it is: in that value's own buffer, if this is the
+ * last that anything wants of it. */
+static void place_slot(Gen *g, const Scope *scope, int i, const IrValue *value) {
+    Slot *slot = &scope->slots[i];
+    if (slot->variable || slot->buffer)
+        return;
+    if (value->type.rank == 0) {
+        slot->variable = emit_variable(g->e, emit_type(g->e, value->type.elem, 1));
+        return;
+    }
+    Buffer *own = g->held[value->id].buffer;
+    bool is_spent = own && g->fusion.last_read[value->id] == g->moment;
+    slot->buffer =
+        is_spent && !is_slot_buffer(scope, own) ? own : buffer_for_tile(g, &value->type, g->moment);
+    slot->buffer->busy_until = MAX(slot->buffer->busy_until, g->fusion.spans[scope->op->id].end);
+}
+
+/* All the slots change at once, so a tile that lies in another's slot is first moved aside. */
+static void assign_slots(Gen *g, const Scope *scope, IrValue *const *values) {
+    int count = scope->op->results.count;
+    for (int i = 0; i < count; i++)
+        place_slot(g, scope, i, values[i]);
+    Buffer **aside = arena_array(g->arena, Buffer *, count);
+    for (int i = 0; i < count; i++) {
+        const Buffer *own = g->held[values[i]->id].buffer;
+        if (own != scope->slots[i].buffer && is_slot_buffer(scope, own)) {
+            aside[i] = buffer_for_tile(g, &values[i]->type, g->moment);
+            nest_fill(g, values[i], aside[i]);
+        }
+    }
+    for (int i = 0; i < count; i++) {
+        const Slot *slot = &scope->slots[i];
+        const IrType *type = &values[i]->type;
+        if (slot->variable)
+            emit_set(g->e, slot->variable, gen_scalar(g, values[i]));
+        else if (aside[i])
+            LLVMBuildMemCpy(g->e->builder, buffer_address(g, slot->buffer), CACHE_LINE,
+                            buffer_address(g, aside[i]), CACHE_LINE,
+                            emit_i64(g->e, ir_elements(type) * elem_bytes(type->elem)));
+        else
+            nest_fill(g, values[i], slot->buffer);
+    }
+}
+
+static void read_slots(Gen *g, const Scope *scope, IrValue *const *values) {
+    for (int i = 0; i < scope->op->results.count; i++) {
+        if (scope->slots[i].buffer)
+            gen_settle(g, values[i], scope->slots[i].buffer);
+        else
+            g->held[values[i]->id].scalar = emit_get(g->e, scope->slots[i].variable);
+    }
+}
+
+static void close_scope(Gen *g, const Scope *scope) {
+    LLVMPositionBuilderAtEnd(g->e->builder, scope->end);
+    read_slots(g, scope, scope->op->results.items);
+}
+
+static void emit_terminator(Gen *g, const IrOp *op, const Scope *scope) {
+    const IrOp *target = ir_exit_target(op);
+    while (scope->op != target)
+        scope = scope->outer;
+    if (target)
+        assign_slots(g, scope, op->operands.items);
+    LLVMBuildBr(g->e->builder, op->code == OP_CONTINUE ? scope->next_trip : scope->end);
+}
+
+static void emit_branches(Gen *g, const IrOp *op, const Scope *outer) {
+    Emitter *e = g->e;
+    LLVMBasicBlockRef starts[2];
+    for (int i = 0; i < 2; i++)
+        starts[i] = emit_new_block(e);
+    LLVMBuildCondBr(e->builder, gen_scalar(g, ir_operand(op, 0)), starts[0], starts[1]);
+    Scope scope = scope_of(g, op, outer);
+    /* The region that may overwrite tiles goes first, so that it places the slots. */
+    for (int turn = 0; turn < 2; turn++) {
+        int region = fusion_last_region(op) ^ turn;
+        LLVMPositionBuilderAtEnd(e->builder, starts[region]);
+        emit_ops(g, op->regions[region], &scope);
+    }
+    close_scope(g, &scope);
+}
+
+static LLVMValueRef trip_count(Gen *g, const IrOp *loop) {
+    Emitter *e = g->e;
+    LLVMValueRef low = gen_scalar(g, ir_operand(loop, 0)),
+                 high = gen_scalar(g, ir_operand(loop, 1));
+    LLVMValueRef step = gen_scalar(g, ir_operand(loop, 2));
+    LLVMValueRef zero = emit_i64(e, 0), one = emit_i64(e, 1);
+    LLVMValueRef rises = emit_compare(e, LLVMIntSLT, low, high);
+    LLVMValueRef runs = emit_both(e, emit_compare(e, LLVMIntSGT, step, zero), rises);
+    /* The distance may be past 2^63, so it is taken as unsigned. */
+    LLVMValueRef reach = emit_sub(e, emit_sub(e, high, low), one);
+    LLVMValueRef later = LLVMBuildUDiv(e->builder, reach, emit_max(e, step, one), "");
+    return emit_choose(e, runs, emit_add(e, later, one), zero);
+}
+
+static void emit_for(Gen *g, const IrOp *op, const Scope *outer) {
+    enum { MOST_UNROLLED = 64 };
+    Emitter *e = g->e;
+    const IrBlock *body = op->regions[0];
+    Scope scope = scope_of(g, op, outer);
+    assign_slots(g, &scope, op->operands.items + op_info[OP_FOR].n_leading);
+    LLVMValueRef zero = emit_i64(e, 0), left = emit_variable_of(e, trip_count(g, op));
+    LLVMValueRef index = emit_variable_of(e, gen_scalar(g, ir_operand(op, 0)));
+    LLVMBasicBlockRef start = emit_new_block(e);
+    scope.next_trip = emit_new_block(e);
+    LLVMBuildCondBr(e->builder, emit_compare(e, LLVMIntNE, emit_get(e, left), zero), start,
+                    scope.end);
+
+    LLVMPositionBuilderAtEnd(e->builder, start);
+    g->held[body->args.items[0]->id].scalar = emit_get(e, index);
+    read_slots(g, &scope, body->args.items + 1);
+    emit_ops(g, body, &scope);
+
+    LLVMPositionBuilderAtEnd(e->builder, scope.next_trip);
+    emit_set(e, index, emit_add(e, emit_get(e, index), gen_scalar(g, ir_operand(op, 2))));
+    emit_set(e, left, emit_sub(e, emit_get(e, left), emit_i64(e, 1)));
+    LLVMValueRef again = emit_compare(e, LLVMIntNE, emit_get(e, left), zero);
+    LLVMValueRef back = LLVMBuildCondBr(e->builder, again, start, scope.end);
+    if (op->attr.unroll > 1)
+        emit_unroll_hint(e, back, MIN(op->attr.unroll, MOST_UNROLLED));
+    close_scope(g, &scope);
+}
+
+static void emit_endless_loop(Gen *g, const IrOp *op, const Scope *outer) {
+    Scope scope = scope_of(g, op, outer);
+    assign_slots(g, &scope, op->operands.items);
+    scope.next_trip = emit_new_block(g->e);
+    emit_fall_into(g->e, scope.next_trip);
+    read_slots(g, &scope, op->regions[0]->args.items);
+    emit_ops(g, op->regions[0], &scope);
+    close_scope(g, &scope);
+}
+
+static LLVMValueRef scalar_result(Gen *g, const IrOp *op) {
+    LLVMValueRef operands[3];
+    Point origin = point_origin(g);
+    switch (op->code) {
+    case OP_CONST:
+        return emit_const(g->e, ir_result(op)->type.elem, 1, op->attr.constant);
+    case OP_PARAM:
+        return g->params[op->attr.param];
+    case OP_BLOCK_ID:
+        return g->block_id[op->attr.axis];
+    case OP_GRID_DIM:
+        return g->grid[op->attr.axis];
+    case OP_RESHAPE:
+        return element_at(g, ir_operand(op, 0), &origin);
+    default:
+        for (int i = 0; i < op->operands.count; i++)
+            operands[i] = gen_scalar(g, ir_operand(op, i));
+        return element_apply(g, op, operands);
+    }
+}
+
+/* Any op that has a result and no loops of its own: nothing happens here unless it is stored. */
+static void emit_value(Gen *g, const IrOp *op) {
+    const IrValue *result = ir_result(op);
+    if (ir_has(op, TRAIT_WINDOW))
+        window_read(g, op);
+    else if (result->type.rank == 0)
+        g->held[result->id].scalar = scalar_result(g, op);
+    if (!g->fusion.stored[result->id])
+        return;
+    /* A dense tile is already laid out as any reshape of it. */
+    bool relabels = op->code == OP_RESHAPE && !axes_is_view(op);
+    Buffer *buffer = gen_result_buffer(g, op);
+    nest_fill(g, relabels ? ir_operand(op, 0) : result, buffer);
+    gen_settle(g, result, buffer);
+}
+
+static void emit_contractions(Gen *g, const IrOp *loop) {
+    Scope scope = {.op = loop, .slots = arena_array(g->arena, Slot, loop->results.count)};
+    for (int i = 0; i < loop->results.count; i++)
+        place_slot(g, &scope, i, ir_carried_init(loop, i));
+    for (int i = 0; i < loop->results.count; i++)
+        if (!ir_is_zero(ir_carried_init(loop, i)))
+            nest_fill(g, ir_carried_init(loop, i), scope.slots[i].buffer);
+
+    const IrBlock *body = loop->regions[0];
+    g->held[body->args.items[0]->id].scalar = gen_scalar(g, ir_operand(loop, 0));
+    vec_each (op, &body->ops)
+        if ((*op)->results.count == 1 && ir_result(*op)->type.rank == 0)
+            emit_value(g, *op);
+    LLVMValueRef trips = trip_count(g, loop);
+    for (int i = 0; i < loop->results.count; i++) {
+        const Contraction *sum = &g->fusion.contractions[loop->id][i];
+        LLVMValueRef step_depth = emit_i64(g->e, ir_operand(sum->dot, 0)->type.extents[1]);
+        dot_emit_contraction(g, sum, emit_mul(g->e, trips, step_depth), scope.slots[i].buffer,
+                             ir_is_zero(ir_carried_init(loop, i)));
+    }
+    read_slots(g, &scope, loop->results.items);
+}
+
+static void prefetch_next_trip(Gen *g, const IrOp *op) {
+    const IrOp *loop = ir_enclosing_loop(op->block);
+    if (g->kernel->hints.pipeline && loop && loop->code == OP_FOR && ir_result(op)->type.rank > 0)
+        window_prefetch(g, op, loop);
+}
+
+static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
+    switch (op->code) {
+    case OP_FOR:
+        if (g->fusion.contractions[op->id])
+            emit_contractions(g, op);
+        else
+            emit_for(g, op, scope);
+        break;
+    case OP_LOOP:
+        emit_endless_loop(g, op, scope);
+        break;
+    case OP_IF:
+        emit_branches(g, op, scope);
+        break;
+    case OP_DOT:
+        dot_emit(g, op);
+        break;
+    case OP_REDUCE:
+    case OP_SCAN:
+        fold_emit(g, op);
+        break;
+    case OP_LOAD:
+        prefetch_next_trip(g, op);
+        emit_value(g, op);
+        break;
+    case OP_STORE:
+    case OP_INSERT:
+        window_write(g, op);
+        break;
+    case OP_GRID_BARRIER:
+        barrier_wait(g);
+        break;
+    default:
+        if (ir_has(op, TRAIT_TERMINATOR))
+            emit_terminator(g, op, scope);
+        else if (ir_has(op, TRAIT_INDEXED) || op->code == OP_TAKE)
+            indexed_emit(g, op);
+        else
+            emit_value(g, op);
+    }
+}
+
+static void emit_ops(Gen *g, const IrBlock *block, const Scope *scope) {
+    vec_each (op, &block->ops) {
+        g->moment = g->fusion.spans[(*op)->id].start;
+        emit_op(g, *op, scope);
+    }
+}
+
+void block_emit(Gen *g) {
+    Scope scope = {.end = emit_new_block(g->e)};
+    emit_ops(g, g->kernel->body, &scope);
+    LLVMPositionBuilderAtEnd(g->e->builder, scope.end);
+    if (g->kernel->plan.cooperative)
+        barrier_leave(g);
+}

@@ -1,0 +1,65 @@
+#include "compiler/cpu/cpu.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "compiler/cpu/grid.h"
+
+/* The code is already vectorised and tiled, so it needs tidying and no more; -O2 takes several
+ * times as long and gains nothing. The unroller acts only on `for<unroll n>`. */
+#define TIDY "instcombine<no-verify-fixpoint>,simplifycfg"
+static const char passes[] = "function(sroa,early-cse," TIDY ",loop-mssa(licm),early-cse)";
+static const char passes_with_unrolling[] =
+    "function(sroa,early-cse," TIDY ",loop-mssa(licm),loop-unroll<O1;no-partial;no-peeling>,"
+    "early-cse," TIDY ")";
+
+static void note_unrolling(IrOp *op, void *context) {
+    *(bool *)context |= op->attr.unroll > 1;
+}
+
+static const char *unique_symbol(const IrKernel *kernel, const Emitter *e) {
+    CLEANUP(text_done) Text module = {0};
+    text_puts(&module, e->target->processor);
+    emitter_print(e, &module);
+    Digest digest = hash_bytes(module.data, module.length);
+    return arena_format(kernel->arena, "%s_%.16s", kernel->name, digest.hex);
+}
+
+int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag, LaunchPlan *plan,
+                Text *out) {
+    const Target *target = options->target;
+    CLEANUP(emitter_done) Emitter e = {0};
+    int r = emitter_init(&e, target, diag);
+    if (r < 0)
+        return r;
+
+    CLEANUP(arena_done) Arena arena = {0};
+    Gen g = {
+        .e = &e,
+        .arena = &arena,
+        .kernel = kernel,
+        .schedule = schedule_for_cpu(options->schedule, target),
+        .fusion = fusion_plan(&arena, kernel),
+        .held = arena_array(&arena, Held, kernel->n_values),
+        .tensors = arena_array(&arena, Memory, kernel->plan.params.count),
+        .params = arena_array(&arena, LLVMValueRef, kernel->plan.params.count),
+    };
+    LLVMValueRef entry = grid_emit(&g, "entry", &plan->scratch_bytes);
+    if (g.scratch_bytes > target->max_scratch_bytes)
+        return diag_fail(diag, -ENOSPC,
+                         "a block's tiles need %" PRId64 " bytes, but the limit on %s is %" PRId64,
+                         g.scratch_bytes, target->name, target->max_scratch_bytes);
+
+    plan->symbol = unique_symbol(kernel, &e);
+    plan->threads = 1;
+    for (const char *const *feature = target->needs; *feature; feature++)
+        vec_push(kernel->arena, &plan->features, *feature);
+    LLVMSetValueName2(entry, plan->symbol, strlen(plan->symbol));
+    LLVMSetVisibility(entry, LLVMHiddenVisibility);
+
+    bool unrolls = false;
+    ir_walk(kernel->body, note_unrolling, &unrolls);
+    return emitter_finish(&e, unrolls ? passes_with_unrolling : passes, options->emit, diag, out);
+}

@@ -1,0 +1,7 @@
+/* cpu.h: the back end for x86-64. */
+#pragma once
+#include "compiler/compile.h"
+
+/* Writes the code to `out` and completes `plan`, which starts as the kernel's own. */
+int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag, LaunchPlan *plan,
+                Text *out);

@@ -1,0 +1,105 @@
+#include "compiler/cpu/element.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#include "compiler/ir/axes.h"
+#include "compiler/llvm/elementwise.h"
+
+/* What a value last gave, so that an expression that uses it twice computes it once. */
+typedef struct Recent {
+    int evaluation;
+    Point at;
+    LLVMValueRef result;
+} Recent;
+
+static Point through_view(Gen *g, const IrOp *view, const Point *at) {
+    Point inner = point_origin(g);
+    for (int axis = 0; axis < ir_result(view)->type.rank; axis++) {
+        int source = axes_source(view, axis);
+        if (source < 0)
+            continue;
+        inner.index[source] = at->index[axis];
+        if (axis == at->axis) {
+            inner.axis = source;
+            inner.lanes = at->lanes;
+        }
+    }
+    return inner;
+}
+
+static LLVMValueRef iota_at(Gen *g, int axis, const Point *at) {
+    Emitter *e = g->e;
+    LLVMValueRef first = LLVMBuildTrunc(e->builder, at->index[axis], e->i32, "");
+    if (axis != at->axis || at->lanes == 1)
+        return first;
+    LLVMValueRef steps[EMIT_MAX_LANES];
+    for (int lane = 0; lane < at->lanes; lane++)
+        steps[lane] = emit_i32(e, lane);
+    return LLVMBuildNSWAdd(e->builder, emit_splat(e, first, at->lanes),
+                           LLVMConstVector(steps, at->lanes), "");
+}
+
+LLVMValueRef element_apply(Gen *g, const IrOp *op, LLVMValueRef *operands) {
+    int count = op->operands.count, lanes = 1;
+    for (int i = 0; i < count; i++)
+        lanes = MAX(lanes, emit_lanes(operands[i]));
+    for (int i = 0; i < count; i++)
+        operands[i] = emit_splat(g->e, operands[i], lanes);
+    return emit_elementwise(g->e, op->code, ir_operand(op, count - 1)->type.elem,
+                            ir_result(op)->type.elem, operands);
+}
+
+static LLVMValueRef evaluate(Gen *g, const IrValue *value, const Point *at);
+
+static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
+    const IrOp *op = value->op;
+    if (g->held[value->id].memory.base)
+        return memory_load(g, &g->held[value->id].memory, at);
+    if (op->code == OP_IOTA)
+        return iota_at(g, op->attr.axis, at);
+    if (!ir_has(op, TRAIT_ELEMENTWISE)) {
+        Point inner = through_view(g, op, at);
+        return evaluate(g, ir_operand(op, 0), &inner);
+    }
+    LLVMValueRef operands[3];
+    for (int i = 0; i < op->operands.count; i++)
+        operands[i] = evaluate(g, ir_operand(op, i), at);
+    return element_apply(g, op, operands);
+}
+
+/* Gives a scalar when all the lanes are equal. */
+static LLVMValueRef evaluate(Gen *g, const IrValue *value, const Point *at) {
+    const IrValue *scalar = value->type.rank == 0 ? value : ir_splat_source(value);
+    if (scalar)
+        return gen_scalar(g, scalar);
+    Recent *recent = &g->recent[value->id];
+    if (recent->evaluation != g->evaluation || memcmp(&recent->at, at, sizeof *at) != 0)
+        *recent = (Recent){g->evaluation, *at, compute(g, value, at)};
+    return recent->result;
+}
+
+LLVMValueRef element_at(Gen *g, const IrValue *value, const Point *at) {
+    if (!g->recent)
+        g->recent = arena_array(g->arena, Recent, g->kernel->n_values);
+    g->evaluation++;
+    return emit_splat(g->e, evaluate(g, value, at), at->lanes);
+}
+
+static const IrValue *main_operand(const IrOp *op) {
+    for (int i = op->code == OP_SELECT; i < op->operands.count; i++)
+        if (!ir_is(ir_operand(op, i), OP_BROADCAST))
+            return ir_operand(op, i);
+    return NULL;
+}
+
+const Memory *element_source(Gen *g, const IrValue *value, Point *at) {
+    while (value && !g->held[value->id].memory.base) {
+        if (ir_is(value, OP_BROADCAST))
+            return NULL;
+        if (axes_is_view(value->op))
+            *at = through_view(g, value->op, at);
+        value = main_operand(value->op);
+    }
+    return value ? &g->held[value->id].memory : NULL;
+}

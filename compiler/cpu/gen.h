@@ -1,0 +1,101 @@
+/* gen.h: the state of the CPU back end while it writes one kernel, and tiles in memory. */
+#pragma once
+#include "compiler/cpu/fusion.h"
+#include "compiler/llvm/flow.h"
+#include "compiler/target/schedule.h"
+
+enum { CACHE_LINE = 64 };
+
+/* Elements in memory: a tensor, a tile, or a part of either. Strides count elements. */
+typedef struct Memory {
+    ElemType elem;
+    int rank;
+    LLVMValueRef base, strides[MAX_RANK];
+} Memory;
+
+/* `lanes` neighbouring elements along `axis`. A single element has one lane, and axis -1. */
+typedef struct Point {
+    LLVMValueRef index[MAX_RANK];
+    int axis, lanes;
+} Point;
+
+/* A piece of the thread's scratch memory. */
+typedef struct Buffer {
+    int64_t offset, bytes;
+    int busy_until; /* a moment */
+} Buffer;
+
+/* Where a value is. A fused tile that is not a load has none of these. */
+typedef struct Held {
+    LLVMValueRef scalar;
+    Memory memory;  /* if its base is set */
+    Buffer *buffer; /* if that memory is the tile's own */
+} Held;
+
+typedef struct Gen {
+    Emitter *e;
+    Arena *arena;
+    const IrKernel *kernel;
+    CpuSchedule schedule;
+    Fusion fusion;
+    int moment; /* of the op being written */
+
+    Held *held;            /* by value */
+    struct Recent *recent; /* by value; see element.c */
+    int evaluation;
+
+    Memory *tensors;      /* by parameter */
+    LLVMValueRef *params; /* by parameter */
+    LLVMValueRef block_id[3], grid[3];
+    LLVMValueRef barrier;           /* the address of the grid barrier's state */
+    LLVMValueRef scratch;           /* this thread's */
+    LLVMValueRef nowhere;           /* an address for single accesses that must have no effect */
+    LLVMBasicBlockRef thread_start; /* runs once on each thread, and is left open */
+
+    VEC(Buffer *) buffers;
+    int64_t scratch_bytes;
+} Gen;
+
+/* Lanes of that type in one of the target's registers. */
+int gen_register_lanes(const Gen *g, ElemType elem);
+
+/* A tensor's extent, as an i64. */
+LLVMValueRef gen_extent(Gen *g, int tensor, int axis);
+
+/* A buffer that nothing else uses from now until the moment `until`. */
+Buffer *buffer_take(Gen *g, int64_t bytes, int until);
+Buffer *buffer_for_tile(Gen *g, const IrType *type, int until);
+/* A buffer whose contents last from one block of a thread to the next. */
+Buffer *buffer_permanent(Gen *g, int64_t bytes);
+LLVMValueRef buffer_address(Gen *g, const Buffer *buffer);
+/* The buffer, seen as a dense tile. */
+Memory buffer_memory(Gen *g, const Buffer *buffer, const IrType *type);
+/* Makes the buffer the home of a value, for as long as that is read. */
+void gen_settle(Gen *g, const IrValue *value, Buffer *buffer);
+/* The buffer for an op's result: its donor's, or a free one. */
+Buffer *gen_result_buffer(Gen *g, const IrOp *op);
+
+static inline LLVMValueRef gen_scalar(const Gen *g, const IrValue *value) {
+    return g->held[value->id].scalar;
+}
+
+/* The element at index 0 on every axis. */
+Point point_origin(Gen *g);
+
+/* The type in memory, where a bool is a byte. */
+LLVMTypeRef memory_type(Gen *g, ElemType elem, int lanes);
+LLVMValueRef memory_decode(Gen *g, LLVMValueRef raw, ElemType elem);
+LLVMValueRef memory_encode(Gen *g, LLVMValueRef value, ElemType elem);
+/* Consecutive elements at an address, which need not be aligned. */
+LLVMValueRef memory_load_at(Gen *g, LLVMValueRef address, ElemType elem, int lanes);
+void memory_store_at(Gen *g, LLVMValueRef address, ElemType elem, LLVMValueRef value);
+
+LLVMValueRef memory_address(Gen *g, const Memory *memory, const LLVMValueRef *index);
+bool memory_is_contiguous(const Memory *memory, int axis);
+LLVMValueRef memory_load(Gen *g, const Memory *memory, const Point *at);
+void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
+
+typedef enum CacheLevel { CACHE_L2 = 2, CACHE_L1 = 3 } CacheLevel;
+
+/* Never faults, whatever the address. */
+void memory_prefetch(Gen *g, LLVMValueRef address, CacheLevel level);
