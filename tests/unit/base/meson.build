@@ -1,0 +1,1 @@
+suites += {'base': [files('elem.c', 'formula.c', 'text.c'), [base_dep]]}
