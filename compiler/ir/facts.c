@@ -112,10 +112,3 @@ bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
     return dim_of(window.high[axis]) == open.below_dim &&
            dim_is_aligned(kernel, open.below_dim, open.step, end);
 }
-
-bool facts_window_inside(const IrKernel *kernel, const IrOp *op) {
-    for (int axis = ir_window(op).rank - 1; axis >= 0; axis--)
-        if (!facts_axis_inside(kernel, op, axis))
-            return false;
-    return true;
-}

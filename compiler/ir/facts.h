@@ -6,5 +6,3 @@
 
 /* Whether the part that a window op reads or writes always lies within its bounds on one axis. */
 bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis);
-/* The same on every axis. */
-bool facts_window_inside(const IrKernel *kernel, const IrOp *op);

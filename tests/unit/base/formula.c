@@ -52,8 +52,9 @@ Test(formula, faults_are_errors_unless_a_guard_skips_them) {
 
 Test(formula, prints_only_the_brackets_that_it_needs) {
     CLEANUP(text_done) Text text = {0};
-    formula_print(parse("[\"-\", [\"*\", [\"+\", \"A\", 1], \"B\"], [\"-\", [\"min\", \"A\", 2], 3]]"),
-                  &text);
+    formula_print(
+        parse("[\"-\", [\"*\", [\"+\", \"A\", 1], \"B\"], [\"-\", [\"min\", \"A\", 2], 3]]"),
+        &text);
     cr_assert_str_eq(text.data, "(A + 1) * B - (min(A, 2) - 3)");
 }
 

@@ -51,7 +51,8 @@ Test(text, an_unknown_json_field_is_named) {
 
 Test(text, digests_are_sha256) {
     Digest digest = hash_bytes("abc", 3);
-    cr_assert_str_eq(digest.hex, "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    cr_assert_str_eq(digest.hex,
+                     "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
     cr_assert(is_digest(digest.hex));
     cr_assert_not(is_digest("ba78"));
 }

@@ -1,0 +1,1 @@
+suites += {'ir': [files('facts.c', 'sample.c', 'simplify.c', 'verify.c'), [compiler_dep]]}
