@@ -1,0 +1,8 @@
+# Criterion tests that fail when they miss a target, so that they can use tests/support.
+# `./dev bench` builds and runs them; `meson test` does not.
+executable(
+  'bench',
+  files('gemm.c', 'memory.c', 'openblas.c', 'report.c'),
+  dependencies: [support_dep, cc.find_library('dl', required: false)],
+  build_by_default: false,
+)
