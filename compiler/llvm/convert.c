@@ -132,8 +132,8 @@ static LLVMValueRef float_to_integer(const Floats *f, LLVMValueRef x, ElemType t
     int bits = 8 * elem_bytes(to) - elem_is_signed(to);
     double lowest = (double)scalar_lowest(to).i, too_high = ldexp(1, bits);
     double below = too_high - ldexp(too_high, -1 - f->fraction_bits);
-    LLVMValueRef clamped = f_select(f, f_is(f, x, LLVMRealOGT, lowest), x, f_const(f, lowest));
-    clamped = f_at_most(f, clamped, below);
+    LLVMValueRef clamped = f_at_most(f, f_at_least(f, x, lowest), below);
+    clamped = f_select(f, f_is_nan(f, x), f_const(f, 0), clamped);
 
     /* Processors convert to i32 and i64, and to little else. */
     ElemType through = elem_bytes(to) < 4 ? ELEM_I32 : to;
@@ -143,8 +143,6 @@ static LLVMValueRef float_to_integer(const Floats *f, LLVMValueRef x, ElemType t
     if (bits > f->fraction_bits + 1)
         value = f_select(f, f_is(f, x, LLVMRealOGE, too_high),
                          emit_const(f->e, through, f->lanes, highest), value);
-    if (elem_is_signed(to))
-        value = f_select(f, f_is_nan(f, x), LLVMConstNull(type), value);
     return emit_convert(f->e, value, through, to);
 }
 

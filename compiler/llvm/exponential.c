@@ -1,5 +1,6 @@
 /* exp and log, and the functions that are built on them: tanh and pow. */
 #include <math.h>
+#include <stdio.h>
 
 #include "compiler/llvm/maths.h"
 
@@ -52,14 +53,20 @@ static const Constants *constants(const Floats *f) {
     return f->elem == ELEM_F32 ? &for_f32 : &for_f64;
 }
 
-/* x * 2^n by AVX-512's instruction for it, which handles overflow and denormals. */
-static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef n) {
+/* x * 2^n by AVX-512's instruction for it, which handles overflow and denormals. The lanes that
+ * vanish are masked off, and give 0. */
+static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef n,
+                                   LLVMValueRef vanishes) {
+    LLVMValueRef mask = LLVMBuildNot(f->builder, vanishes, "");
+    mask = LLVMBuildBitCast(f->builder, mask, LLVMIntTypeInContext(f->e->context, f->lanes), "");
+    if (f->lanes < 8)
+        mask = LLVMBuildZExt(f->builder, mask, f->e->i8, "");
+    char name[64];
     int bits = f->lanes * f->width;
-    CLEANUP(freep)
-    char *name = xformat("llvm.x86.avx512.mask.scalef.p%c.%d", f->width == 32 ? 's' : 'd', bits);
-    LLVMTypeRef mask = emit_type(f->e, f->lanes == 16 ? ELEM_I16 : ELEM_I8, 1);
+    snprintf(name, sizeof name, "llvm.x86.avx512.mask.scalef.p%c.%d", f->width == 32 ? 's' : 'd',
+             bits);
     LLVMValueRef current_rounding = emit_i32(f->e, 4);
-    LLVMValueRef args[] = {x, n, x, LLVMConstAllOnes(mask), current_rounding};
+    LLVMValueRef args[] = {x, n, f_const(f, 0), mask, current_rounding};
     return emit_intrinsic(f->e, name, NULL, 0, args, bits == 512 ? 5 : 4);
 }
 
@@ -94,9 +101,7 @@ static LLVMValueRef exp_of_sum(const Floats *f, LLVMValueRef x, LLVMValueRef tai
     if (tail)
         r = f_add(f, r, tail);
     LLVMValueRef y = f_mul_add(f, f_polynomial(f, &c->exp, r), r, f_const(f, 1));
-    if (native)
-        return f_select(f, vanishes, f_const(f, 0), scale_natively(f, y, n.value));
-    return scale_by_halves(f, y, n.bits);
+    return native ? scale_natively(f, y, n.value, vanishes) : scale_by_halves(f, y, n.bits);
 }
 
 LLVMValueRef maths_exp(const Floats *f, LLVMValueRef x) {

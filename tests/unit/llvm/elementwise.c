@@ -79,7 +79,7 @@ static void check_pairs(Probe *probe) {
     int n = sample_edges(probe->from, edges);
     Rng rng = {probe->lanes};
     for (int pair = 0; pair < n * n + RANDOM_PAIRS;) {
-        Lanes x, y;
+        Lanes x = {0}, y = {0};
         for (int lane = 0; lane < probe->lanes; lane++, pair++) {
             x[lane] = pair < n * n ? edges[pair % n] : sample_random(&rng, probe->from);
             y[lane] = pair < n * n ? edges[pair / n] : sample_random(&rng, probe->from);
@@ -147,7 +147,7 @@ Test(elementwise, converts_every_16_bit_float) {
             probe_add(&probe, OP_CONVERT, from == ELEM_F16 ? ELEM_BF16 : ELEM_F16);
             probe_add(&probe, OP_NEG, from);
             for (uint32_t bits = 0; bits <= UINT16_MAX;) {
-                Lanes x;
+                Lanes x = {0};
                 for (int lane = 0; lane < probe.lanes; lane++, bits++)
                     x[lane] = scalar_load(&bits, 0, from);
                 check_vector(&probe, x, x);
@@ -162,7 +162,7 @@ Test(elementwise, divides_every_pair_of_bytes) {
         probe_add(&probe, OP_DIV, from);
         probe_add(&probe, OP_REM, from);
         for (uint32_t both = 0; both <= UINT16_MAX;) {
-            Lanes x, y;
+            Lanes x = {0}, y = {0};
             for (int lane = 0; lane < probe.lanes; lane++, both++) {
                 x[lane] = scalar_load(&both, 0, from);
                 y[lane] = scalar_load(&both, 1, from);
