@@ -17,9 +17,9 @@
     })
 
 /* Defines `destructor##p` for CLEANUP(), from a destructor that accepts NULL. */
-#define DEFINE_CLEANUP(Pointer, destructor)           \
-    static inline void destructor##p(Pointer *slot) { \
-        destructor(*slot);                            \
+#define DEFINE_CLEANUP(Pointer, destructor)                       \
+    static inline void destructor##p(__typeof__(Pointer) *slot) { \
+        destructor(*slot);                                        \
     }
 
 void *xmalloc(size_t bytes) __attribute__((malloc, returns_nonnull));
