@@ -1,0 +1,151 @@
+/* A blob is rows of pieces, so that neither writing nor reading holds much of it in memory. Pieces
+ * are named by the blob's hash, so two writers of one blob write the same rows and need no turns.
+ */
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#include "store/internal.h"
+
+enum { PIECE_BYTES = 64 << 10, TRANSACTION_BYTES = 64 * PIECE_BYTES };
+
+typedef struct BlobSource {
+    const char *bytes; /* NULL to read `fd` instead */
+    int fd;
+    size_t length;
+    Digest sha256;
+} BlobSource;
+
+static size_t piece_length(const BlobSource *source, size_t start) {
+    return MIN(source->length - start, (size_t)PIECE_BYTES);
+}
+
+/* Gives the piece at `start`, which may be in `buffer`, or NULL if the file cannot be read. */
+static const char *load_piece(const BlobSource *source, size_t start, char buffer[PIECE_BYTES]) {
+    if (source->bytes)
+        return source->bytes + start;
+    size_t length = piece_length(source, start);
+    return pread(source->fd, buffer, length, (off_t)start) == (ssize_t)length ? buffer : NULL;
+}
+
+/* Adds the pieces that start in [start, end), and with the last of them the blob itself. */
+static void add_pieces(Tx *tx, const BlobSource *source, size_t start, size_t end) {
+    char buffer[PIECE_BYTES];
+    for (; start < MIN(end, source->length); start += PIECE_BYTES) {
+        const char *piece = load_piece(source, start, buffer);
+        if (!piece)
+            tx_fail(tx, -EIO, "cannot read an upload back");
+        sql_run(
+            tx,
+            "INSERT INTO blob_pieces (sha256, start, data) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT DO NOTHING",
+            ARGS(TEXT(source->sha256.hex), INT(start), BYTES(piece, piece_length(source, start))));
+    }
+    if (end >= source->length)
+        sql_run(tx,
+                "INSERT INTO blobs (sha256, bytes, created_ms) VALUES (?1, ?2, " SQL_NOW ") "
+                "ON CONFLICT DO NOTHING",
+                ARGS(TEXT(source->sha256.hex), INT(source->length)));
+}
+
+static int64_t blob_size(Tx *tx, const char *sha256) {
+    return sql_int(tx, "SELECT bytes FROM blobs WHERE sha256 = ?1", ARGS(TEXT(sha256)), -1);
+}
+
+Digest blob_add(Tx *tx, const void *bytes, size_t length) {
+    BlobSource source = {bytes, -1, length, hash_bytes(bytes, length)};
+    if (blob_size(tx, source.sha256.hex) < 0)
+        add_pieces(tx, &source, 0, length);
+    return source.sha256;
+}
+
+static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *ret_sha256) {
+    Tx tx = tx_begin(&store->reader, diag);
+    bool is_whole = blob_size(&tx, source->sha256.hex) >= 0;
+    int r = tx_end(&tx);
+    for (size_t start = 0; r == 0 && !is_whole; start += TRANSACTION_BYTES) {
+        /* A mutex is not fair: without a pause, this loop would take it back every time. */
+        if (start > 0)
+            usleep(200);
+        tx = tx_begin(&store->writer, diag);
+        add_pieces(&tx, source, start, start + TRANSACTION_BYTES);
+        r = tx_end(&tx);
+        is_whole = start + TRANSACTION_BYTES >= source->length;
+    }
+    if (r == 0)
+        *ret_sha256 = source->sha256;
+    return r;
+}
+
+int store_put_blob(Store *store, const void *bytes, size_t length, Diag *diag, Digest *ret_sha256) {
+    BlobSource source = {bytes, -1, length, hash_bytes(bytes, length)};
+    return put_blob(store, &source, diag, ret_sha256);
+}
+
+int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest *ret_sha256) {
+    BlobSource source = {.fd = fd, .length = length};
+    char buffer[PIECE_BYTES];
+    Hasher hasher;
+    hasher_init(&hasher);
+    for (size_t start = 0; start < length; start += PIECE_BYTES) {
+        const char *piece = load_piece(&source, start, buffer);
+        if (!piece)
+            return diag_fail(diag, -EIO, "cannot read an upload back");
+        hasher_add(&hasher, piece, piece_length(&source, start));
+    }
+    source.sha256 = hasher_finish(&hasher);
+    return put_blob(store, &source, diag, ret_sha256);
+}
+
+/* Beside the store, whose disk must have room for the blob anyway; /tmp may be memory. */
+int store_open_spool(Store *store, Diag *diag) {
+    CLEANUP(freep) char *path = xformat("%s-upload-XXXXXX", store->path);
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        int error = errno;
+        return diag_fail(diag, error == ENOSPC ? -EDQUOT : -EIO,
+                         "cannot create a file beside the store: %s", strerror(error));
+    }
+    unlink(path);
+    return fd;
+}
+
+void blobs_sweep(Tx *tx) {
+    /* Pieces are written in order, so a blob that has any has the first. */
+    sql_script(tx,
+               "DELETE FROM blob_pieces WHERE sha256 IN "
+               "(SELECT sha256 FROM blob_pieces WHERE start = 0 EXCEPT SELECT sha256 FROM blobs)");
+}
+
+int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes) {
+    Tx tx = tx_begin(&store->reader, diag);
+    int64_t bytes = blob_size(&tx, sha256);
+    if (bytes < 0)
+        tx_fail(&tx, -ENOENT, "there is no blob \"%.100s\"", sha256);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_bytes = bytes;
+    return r;
+}
+
+int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buffer, size_t capacity,
+                    Diag *diag, size_t *ret_bytes) {
+    Tx tx = tx_begin(&store->reader, diag);
+    Rows rows = sql_query(&tx,
+                          "SELECT substr(data, ?2 - start + 1, ?3) FROM blob_pieces "
+                          "WHERE sha256 = ?1 AND start <= ?2 ORDER BY start DESC LIMIT 1",
+                          ARGS(TEXT(sha256), INT(offset), INT(MIN(capacity, (size_t)INT32_MAX))));
+    size_t length = rows_next(&rows) ? (size_t)sqlite3_column_bytes(rows.statement, 0) : 0;
+    if (length > 0)
+        memcpy(buffer, sqlite3_column_blob(rows.statement, 0), length);
+    else
+        tx_fail(&tx, -EIO, "the store lacks byte %lld of blob %.64s", (long long)offset, sha256);
+    rows_done(&rows);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_bytes = length;
+    return r;
+}

@@ -1,0 +1,178 @@
+/* Jobs and their trials, as clients see them. leases.c has the side of those who work on them. */
+#include <errno.h>
+#include <sodium/randombytes.h>
+#include <stdio.h>
+
+#include "base/json.h"
+#include "store/internal.h"
+
+#define SELECT_JOBS                                                                              \
+    "SELECT sequence, id, state, kernel, (SELECT name FROM kernels WHERE id = kernel), device, " \
+    "problem, request, priority, progress, seconds, error, created_ms, started_ms, ended_ms "    \
+    "FROM jobs "
+
+static json_t *count_trials(Tx *tx, const char *job) {
+    CLEANUP(rows_done)
+    Rows rows = sql_query(tx, "SELECT status, count(*) FROM trials WHERE job = ?1 GROUP BY status",
+                          ARGS(TEXT(job)));
+    json_t *counts = json_object();
+    while (rows_next(&rows))
+        json_object_set_new(counts, row_text(&rows, 0), json_integer(row_int(&rows, 1)));
+    return counts;
+}
+
+static json_t *read_job(const Rows *rows) {
+    const char *id = row_text(rows, 1);
+    json_auto_t *problem = row_json(rows, 6);
+    json_t *job = json_pack("{s:s, s:s, s:s, s:s, s:s, s:O?}", "id", id, "state", row_text(rows, 2),
+                            "kernel", row_text(rows, 3), "name", row_text(rows, 4), "device",
+                            row_text(rows, 5), "shape", json_object_get(problem, "shape"));
+    json_t *result = result_of_job(rows->tx, id);
+    json_object_set_new(job, "request", row_json(rows, 7));
+    json_object_set_new(job, "priority", json_integer(row_int(rows, 8)));
+    json_object_set_new(job, "progress", row_json(rows, 9));
+    json_object_set_new(job, "counts", count_trials(rows->tx, id));
+    json_object_set_new(job, "seconds", row_json(rows, 10));
+    json_object_set_new(job, "result", result ? result : json_null());
+    json_object_set_new(job, "error", row_json(rows, 11));
+    json_object_set_new(job, "created_at", row_time(rows, 12));
+    json_object_set_new(job, "started_at", row_time(rows, 13));
+    json_object_set_new(job, "ended_at", row_time(rows, 14));
+    return job;
+}
+
+static void require_job(Tx *tx, const char *id) {
+    if (!sql_int(tx, "SELECT 1 FROM jobs WHERE id = ?1", ARGS(TEXT(id)), 0))
+        tx_fail(tx, -ENOENT, "there is no job \"%.100s\"", id);
+}
+
+static json_t *find_job(Tx *tx, const char *id) {
+    require_job(tx, id);
+    return sql_document(tx, SELECT_JOBS "WHERE id = ?1", ARGS(TEXT(id)), read_job);
+}
+
+bool job_has_ended(const json_t *job) {
+    return json_is_string(json_object_get(job, "ended_at"));
+}
+
+static Digest fingerprint_of(const Submission *submission) {
+    CLEANUP(freep) char *request = json_canonical(submission->request);
+    Hasher hasher;
+    hasher_init(&hasher);
+    hasher_add_string(&hasher, submission->key.kernel);
+    hasher_add_string(&hasher, submission->key.device);
+    hasher_add_string(&hasher, request);
+    return hasher_finish(&hasher);
+}
+
+/* The job that serves a submission as things stand, or NULL. A job ends and its result appears in
+ * one commit, and this looks for both in one transaction, so it never misses them both. */
+static json_t *find_serving_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
+    json_auto_t *result = result_answering(tx, submission);
+    if (result)
+        return find_job(tx, json_get_string(result, "job", ""));
+    return sql_document(
+        tx, SELECT_JOBS "WHERE fingerprint = ?1 AND ended_ms IS NULL AND priority >= ?2",
+        ARGS(TEXT(fingerprint->hex), INT(submission->priority)), read_job);
+}
+
+static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
+    const ResultKey *key = &submission->key;
+    unsigned long long random;
+    JobId id;
+    randombytes_buf(&random, sizeof random);
+    snprintf(id.text, sizeof id.text, "%016llx", random);
+    sql_run(tx,
+            "INSERT INTO jobs (id, kernel, device, problem, request, fingerprint, priority, state, "
+            "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', " SQL_NOW ") "
+            "ON CONFLICT (fingerprint) WHERE ended_ms IS NULL DO UPDATE SET priority = ?7",
+            ARGS(TEXT(id.text), TEXT(key->kernel), TEXT(key->device), JSON(key->problem),
+                 JSON(submission->request), TEXT(fingerprint->hex), INT(submission->priority)));
+    return find_serving_job(tx, submission, fingerprint);
+}
+
+int store_submit(Store *store, const Submission *submission, Diag *diag, json_t **ret_job,
+                 bool *ret_cached) {
+    Digest fingerprint = fingerprint_of(submission);
+    Tx tx = tx_begin(&store->reader, diag);
+    json_auto_t *job = find_serving_job(&tx, submission, &fingerprint);
+    int r = tx_end(&tx);
+    if (r == 0 && !job) {
+        tx = tx_begin(&store->writer, diag);
+        job = find_serving_job(&tx, submission, &fingerprint);
+        bool is_queued = !job;
+        if (is_queued)
+            job = queue_job(&tx, submission, &fingerprint);
+        r = tx_end(&tx);
+        if (r == 0 && is_queued)
+            store_announce(store, json_get_string(job, "id", ""), CHANGE_QUEUED);
+    }
+    if (r < 0)
+        return r;
+    *ret_cached = job_has_ended(job);
+    *ret_job = TAKE(job);
+    return 0;
+}
+
+int store_get_job(Store *store, const char *id, Diag *diag, json_t **ret_job) {
+    Tx tx = tx_begin(&store->reader, diag);
+    return tx_end_with(&tx, find_job(&tx, id), ret_job);
+}
+
+int store_list_jobs(Store *store, const char *state, Page page, Diag *diag, json_t **ret_list) {
+    Tx tx = tx_begin(&store->reader, diag);
+    json_t *list = sql_page(
+        &tx, SELECT_JOBS "WHERE sequence < ?1 AND (?2 IS NULL OR state = ?2) ORDER BY 1 DESC",
+        ARGS(INT(page.after ? page.after : INT64_MAX), TEXT(state)), page.limit, read_job);
+    return tx_end_with(&tx, list, ret_list);
+}
+
+int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job) {
+    Tx tx = tx_begin(&store->writer, diag);
+    sql_run(&tx, "DELETE FROM leases WHERE job = ?1", ARGS(TEXT(id)));
+    int cancelled = sql_run(&tx,
+                            "UPDATE jobs SET state = 'cancelled', ended_ms = " SQL_NOW
+                            " WHERE id = ?1 AND ended_ms IS NULL",
+                            ARGS(TEXT(id)));
+    int r = tx_end_with(&tx, find_job(&tx, id), ret_job);
+    if (r == 0 && cancelled)
+        store_announce(store, id, CHANGE_ENDED);
+    return r;
+}
+
+static json_t *read_trial(const Rows *rows) {
+    json_t *trial = row_json(rows, 2);
+    json_object_set_new(trial, "number", json_integer(row_int(rows, 1)));
+    return trial;
+}
+
+int store_list_trials(Store *store, const char *id, Page page, Diag *diag, json_t **ret_list) {
+    Tx tx = tx_begin(&store->reader, diag);
+    require_job(&tx, id);
+    json_t *list = sql_page(&tx,
+                            "SELECT number + 1, number, document FROM trials "
+                            "WHERE job = ?1 AND number >= ?2 ORDER BY number",
+                            ARGS(TEXT(id), INT(page.after)), page.limit, read_trial);
+    return tx_end_with(&tx, list, ret_list);
+}
+
+int store_follow_trials(Store *store, const char *id, int64_t *cursor, int limit, Diag *diag,
+                        json_t **ret_trials) {
+    Tx tx = tx_begin(&store->reader, diag);
+    require_job(&tx, id);
+    Rows rows = sql_query(&tx,
+                          "SELECT sequence, number, document FROM trials "
+                          "WHERE job = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3",
+                          ARGS(TEXT(id), INT(*cursor), INT(limit)));
+    json_t *trials = json_array();
+    int64_t last = *cursor;
+    while (rows_next(&rows)) {
+        last = row_int(&rows, 0);
+        json_array_append_new(trials, read_trial(&rows));
+    }
+    rows_done(&rows);
+    int r = tx_end_with(&tx, trials, ret_trials);
+    if (r == 0)
+        *cursor = last;
+    return r;
+}

@@ -1,0 +1,54 @@
+#include <errno.h>
+
+#include "store/internal.h"
+
+int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
+    Tx tx = tx_begin(&store->reader, diag);
+    bool is_newest = sql_int(&tx,
+                             "SELECT id = ?2 AND source = ?3 FROM kernels WHERE name = ?1 "
+                             "ORDER BY recency DESC LIMIT 1",
+                             ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source)), 0);
+    int r = tx_end(&tx);
+    if (r < 0 || is_newest)
+        return r;
+
+    /* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
+    tx = tx_begin(&store->writer, diag);
+    sql_run(
+        &tx,
+        "INSERT INTO kernels (id, name, language, source, document, recency, created_ms) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, (SELECT coalesce(max(recency), 0) + 1 FROM kernels), " SQL_NOW
+        ") ON CONFLICT (id) DO UPDATE SET source = excluded.source, "
+        "document = excluded.document, recency = excluded.recency",
+        ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
+             JSON(kernel->document)));
+    return tx_end(&tx);
+}
+
+static json_t *read_kernel(const Rows *rows) {
+    return row_json(rows, 1);
+}
+
+static json_t *read_kernel_with_source(const Rows *rows) {
+    json_t *kernel = read_kernel(rows);
+    json_object_set_new(kernel, "source", json_string(row_text(rows, 0)));
+    return kernel;
+}
+
+int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **ret_kernel) {
+    Tx tx = tx_begin(&store->reader, diag);
+    json_t *kernel =
+        sql_document(&tx, "SELECT source, document FROM kernels WHERE id = " SQL_KERNEL_NAMED,
+                     ARGS(TEXT(id_or_name)), read_kernel_with_source);
+    if (!kernel)
+        tx_fail(&tx, -ENOENT, "there is no kernel \"%.100s\"", id_or_name);
+    return tx_end_with(&tx, kernel, ret_kernel);
+}
+
+int store_list_kernels(Store *store, Page page, Diag *diag, json_t **ret_list) {
+    Tx tx = tx_begin(&store->reader, diag);
+    json_t *list =
+        sql_page(&tx, "SELECT recency, document FROM kernels WHERE recency < ?1 ORDER BY 1 DESC",
+                 ARGS(INT(page.after ? page.after : INT64_MAX)), page.limit, read_kernel);
+    return tx_end_with(&tx, list, ret_list);
+}

@@ -1,0 +1,156 @@
+/* store.h: all lasting state: kernels, jobs, leases, trials, results and blobs.
+ *
+ * Each call is one whole transaction, and is on disk when it returns. Any thread may call, and
+ * reads never wait for writes. Nothing here shows what database lies underneath, or relies on the
+ * caller's clock.
+ *
+ * A job moves like this, and only the holder of its newest lease can write to it:
+ *
+ *     submit -> queued --lease--> running --finish--> done or failed
+ *                  ^---release or expiry---'          (cancel ends it at any point)
+ *
+ * Beside the errors that it names, any call can give -EAGAIN (another program holds the write
+ * lock), -EDQUOT (the disk is full) or -EIO. The caller owns the JSON that a call gives. */
+#pragma once
+#include "base/diag.h"
+#include "base/hash.h"
+
+typedef struct Store Store;
+
+/* Opens the file, creating it and bringing its schema up to date as needed, and queues again the
+ * jobs that were running. -EBUSY if another daemon has it. -EMEDIUMTYPE if it is not a store, or
+ * is one that only a later version can use; the file is then left as it was. */
+int store_open(const char *path, Diag *diag, Store **ret_store);
+void store_free(Store *store);
+DEFINE_CLEANUP(Store *, store_free)
+/* Whether a read succeeds. */
+int store_ping(Store *store, Diag *diag);
+
+typedef enum JobChange { CHANGE_QUEUED, CHANGE_PROGRESSED, CHANGE_ENDED } JobChange;
+typedef void StoreObserver(void *context, const char *job, JobChange change);
+
+/* Has `observer` called after each commit that changes a job. Set it before threads share the
+ * store. It must not call the store. */
+void store_observe(Store *store, StoreObserver *observer, void *context);
+
+/* Lists give {items, next}, where `next` is null or, as text, the `after` of the next page. */
+typedef struct Page {
+    int64_t after; /* 0 for the first page */
+    int limit;
+} Page;
+
+/* Kernels. */
+
+typedef struct KernelRecord {
+    const char *id, *name, *language, *source;
+    const json_t *document;
+} KernelRecord;
+
+/* Keeps the kernel, and makes it the newest of its name. Only reads if that is so already. */
+int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag);
+/* The document, with `source`, of the kernel with that id or the newest of that name; -ENOENT. */
+int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **ret_kernel);
+/* Documents, newest first. */
+int store_list_kernels(Store *store, Page page, Diag *diag, json_t **ret_list);
+
+/* Results. They are only ever added, each with the next `revision`. Under one key, the `current`
+ * result is the last that was allowed to replace its predecessor; the rest are history. A document
+ * is what store_finish() was given, with `revision`, `job`, `current` and `created_at`. */
+
+typedef struct ResultKey {
+    const char *kernel, *device; /* an id and a class */
+    const json_t *problem;       /* the shape and all else that tells results apart */
+} ResultKey;
+
+/* The current result; -ENOENT. */
+int store_get_result(Store *store, const ResultKey *key, Diag *diag, json_t **ret_result);
+
+typedef struct ResultFilter {
+    const char *kernel, *device; /* an id or a name, and a class; NULL for any */
+    bool history;                /* also those that are not current */
+} ResultFilter;
+
+/* Oldest first. */
+int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag *diag,
+                       json_t **ret_list);
+
+/* Jobs. A document is {id, state, kernel, name, device, shape, request, priority, progress, counts,
+ * seconds, result, error, created_at, started_at, ended_at}. */
+
+typedef struct Submission {
+    ResultKey key;         /* of a stored kernel; `problem` has a member `shape` */
+    const json_t *request; /* jobs in flight with the same kernel, device and request are one */
+    int priority;
+    /* Whether a result under the key makes a job needless. It must not call the store. */
+    bool (*is_answered_by)(const void *context, const json_t *result);
+    const void *context;
+} Submission;
+
+/* Gives the job that measured a result that answers the request, and sets *ret_cached; else the
+ * equal job in flight, at the higher of the two priorities; else a new one. The results on offer
+ * are the current one and those after it. It writes only if it must. */
+int store_submit(Store *store, const Submission *submission, Diag *diag, json_t **ret_job,
+                 bool *ret_cached);
+/* These give -ENOENT for an unknown job. */
+int store_get_job(Store *store, const char *id, Diag *diag, json_t **ret_job);
+/* Ends the job and voids its lease, unless it has ended already. */
+int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job);
+/* By number. Each document is what store_record_trial() was given, with `number`. */
+int store_list_trials(Store *store, const char *id, Page page, Diag *diag, json_t **ret_list);
+/* An array of the first `limit` trials recorded or replaced after *cursor, which starts at 0 and is
+ * moved past them. */
+int store_follow_trials(Store *store, const char *id, int64_t *cursor, int limit, Diag *diag,
+                        json_t **ret_trials);
+/* Newest first. `state` may be NULL. */
+int store_list_jobs(Store *store, const char *state, Page page, Diag *diag, json_t **ret_list);
+bool job_has_ended(const json_t *job);
+
+/* Leases. A call that takes one gives -ESTALE, and changes nothing, if the job has since been
+ * cancelled or leased again. */
+
+typedef struct JobId {
+    char text[17];
+} JobId;
+
+typedef struct Lease {
+    JobId job;
+    int64_t token; /* counts the job's leases */
+} Lease;
+
+/* Takes the job for that class with the highest priority, oldest first, among those that are queued
+ * or whose lease has expired. -ENOENT if there is none. `holder` names the taker, for people. */
+int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
+                Lease *ret_lease);
+int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
+/* Queues the job again, with its trials. */
+int store_release(Store *store, const Lease *lease, Diag *diag);
+/* Adds a trial, which has a `status`, or replaces the one with that number. */
+int store_record_trial(Store *store, const Lease *lease, int number, const json_t *trial,
+                       Diag *diag);
+int store_record_progress(Store *store, const Lease *lease, const json_t *progress, Diag *diag);
+
+typedef struct Ending {
+    const json_t *result, *error; /* exactly one */
+    const json_t *seconds;        /* may be NULL */
+    /* With a result: its code, and whether it takes the place of the current one. */
+    const void *artifact;
+    size_t artifact_bytes;
+    bool (*may_replace)(const json_t *result, const json_t *current);
+} Ending;
+
+/* Ends the job and keeps its result and artifact, all at one instant. */
+int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *diag);
+
+/* Blobs, named by their SHA-256. They pass through memory a piece at a time. A large one is written
+ * in several transactions, so as not to hold up other writers, and appears with the last. */
+
+int store_put_blob(Store *store, const void *bytes, size_t length, Diag *diag, Digest *ret_sha256);
+/* Gives an empty, nameless file in which to collect a blob, or a negative errno. */
+int store_open_spool(Store *store, Diag *diag);
+/* Keeps the first `length` bytes of a file. */
+int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest *ret_sha256);
+/* -ENOENT if there is no such blob. */
+int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes);
+/* Reads at least one byte, and at most `capacity`, from an offset inside a blob. */
+int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buffer, size_t capacity,
+                    Diag *diag, size_t *ret_bytes);
