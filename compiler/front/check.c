@@ -1,0 +1,220 @@
+/* check.c: a kernel is checked by lowering it.
+ *
+ * One run under the default configuration walks every branch, and finds every firm fault. Usually
+ * it finds no other, and that is all. A fault in a shape counts only if every configuration and
+ * every shape has one, which a bounded search for a counter-example decides. */
+#include <errno.h>
+
+#include "base/rng.h"
+#include "compiler/front/lower.h"
+#include "compiler/ir/verify.h"
+
+enum { MOST_SAMPLES = 256, MOST_SEARCH_WORK = 4 * MAX_OPERATIONS };
+
+typedef struct Checker {
+    Arena *arena; /* released when the check ends */
+    const Kernel *kernel;
+    int64_t work;
+} Checker;
+
+/* Lowers with stand-ins for the shape and the target. Usually every dimension is 64, since equal
+ * extents fit together; the odd stand-ins differ from those and from one another. */
+static Attempt *try_config(Checker *c, const Bindings *config, bool odd) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Bindings shape = {0};
+    vec_each (param, &c->kernel->params)
+        if (param->kind == PARAM_DIM)
+            vec_push(&arena, &shape, {param->name, odd ? 3 + 2 * shape.count : 64});
+    Attempt *attempt = arena_new(c->arena, Attempt);
+    attempt->kernel = c->kernel;
+    attempt->how = (Specialisation){config, &shape, odd ? 64 : 32};
+    attempt->checking = true;
+    attempt->faults.arena = c->arena;
+    lower_attempt(&arena, attempt);
+    attempt->how.shape = NULL;
+    attempt->ir = NULL;
+    c->work += attempt->work;
+    return attempt;
+}
+
+/* Keeps the faults that `other` has too, with the same numbers and outside constant branches. */
+static void keep_shared(Faults *faults, const Faults *other) {
+    int kept = 0;
+    vec_each (fault, &faults->list) {
+        bool shared = fault->kind == FAULT_FIRM;
+        vec_each (twin, &other->list)
+            shared |= !twin->guarded && twin->pos.line == fault->pos.line &&
+                      twin->pos.column == fault->pos.column &&
+                      twin->evidence.found == fault->evidence.found &&
+                      twin->evidence.wanted == fault->evidence.wanted;
+        if (shared)
+            faults->list.items[kept++] = *fault;
+    }
+    faults->list.count = kept;
+}
+
+static bool has_misfits(const Faults *faults) {
+    return faults->list.count > faults->n_firm;
+}
+
+/* Lowers one configuration, and keeps the faults that it has whatever the shape and target. */
+static Attempt *judge_config(Checker *c, const Bindings *config) {
+    Attempt *attempt = try_config(c, config, false);
+    if (has_misfits(&attempt->faults) && attempt->follows_launch)
+        keep_shared(&attempt->faults, &try_config(c, config, true)->faults);
+    return attempt;
+}
+
+/* The number of configurations, or more than MOST_SAMPLES. */
+static int64_t count_configs(const Kernel *kernel) {
+    int64_t count = 1;
+    vec_each (constant, &kernel->constants)
+        if (count <= MOST_SAMPLES)
+            count *= constant->values.count;
+    return count;
+}
+
+/* Counts through a small space. In a large one, the first samples step every constant at once and
+ * the rest are random. Sample 0 is the default. */
+static Bindings sample_config(Checker *c, int sample) {
+    enum { STEPPED_SAMPLES = 16 };
+    bool counts = count_configs(c->kernel) <= MOST_SAMPLES;
+    Bindings config = {0};
+    Rng rng = {sample};
+    int rest = sample;
+    vec_each (constant, &c->kernel->constants) {
+        int n = constant->values.count;
+        int at = counts || sample < STEPPED_SAMPLES ? rest % n : (int)rng_below(&rng, n);
+        rest = counts ? rest / n : rest;
+        vec_push(c->arena, &config, {constant->name, constant->values.items[at]});
+    }
+    return config;
+}
+
+/* Whether the constants break a condition on their own. */
+static bool is_ruled_out(const Kernel *kernel, const Bindings *config) {
+    vec_each (condition, &kernel->conditions) {
+        int64_t holds = 0;
+        if (formula_evaluate(condition->holds, config, &holds) != -ENOENT && !holds)
+            return true;
+    }
+    return false;
+}
+
+/* Drops the default configuration's faults in shapes, unless the others are no better: either
+ * every one was tried and has faults, or each that was tried has these very faults. */
+static void excuse_misfits(Checker *c, Faults *faults) {
+    int64_t n_configs = count_configs(c->kernel);
+    Faults common = *faults;
+    common.list.items =
+        arena_copy(c->arena, faults->list.items, faults->list.count * sizeof(Fault));
+    int sample = 1;
+    for (; sample < n_configs && sample < MOST_SAMPLES && c->work < MOST_SEARCH_WORK; sample++) {
+        Bindings config = sample_config(c, sample);
+        if (is_ruled_out(c->kernel, &config))
+            continue;
+        const Faults *found = &judge_config(c, &config)->faults;
+        keep_shared(&common, found);
+        if (!has_misfits(found))
+            break;
+    }
+    if (sample < n_configs)
+        *faults = common;
+}
+
+static void check_registers(const Kernel *kernel, const Footprint *footprint, Faults *faults) {
+    NameMap tiles = {0};
+    vec_each (tile, &footprint->tiles)
+        *names_slot(&tiles, faults->arena, *tile) = tile;
+    vec_each (item, &kernel->syntax->registers) {
+        const Expr *name = *item;
+        if (names_get(&tiles, name->name) || !faults_have_room(faults, FAULT_FIRM, name->pos))
+            continue;
+        Suggestion close = {.typed = name->name};
+        vec_each (tile, &footprint->tiles)
+            suggestion_offer(&close, *tile);
+        faults_note(faults, name->pos, "@registers names '%s', but no tile is declared so%s",
+                    name->name, faults_hint(faults, &close));
+    }
+}
+
+static void check_body(Kernel *kernel, Faults *faults) {
+    Checker c = {.arena = faults->arena, .kernel = kernel};
+    Bindings config = sample_config(&c, 0);
+    Attempt *attempt = judge_config(&c, &config);
+    if (has_misfits(&attempt->faults))
+        excuse_misfits(&c, &attempt->faults);
+    vec_each (fault, &attempt->faults.list)
+        faults_add(faults, *fault);
+
+    const Footprint *footprint = &attempt->footprint;
+    for (int i = 0; i < kernel->params.count; i++) {
+        kernel->params.items[i].read = footprint->read[i];
+        kernel->params.items[i].written = footprint->written[i];
+    }
+    check_registers(kernel, footprint, faults);
+    if (kernel->syntax->hints.pipeline && !footprint->loads_in_loop && attempt->faults.n_firm == 0)
+        faults_note(faults, kernel->syntax->pipeline_pos,
+                    "@pipeline needs a 'for' loop that loads tiles from a tensor, and kernel '%s' "
+                    "has none",
+                    kernel->name);
+}
+
+static int pick_kernel(const Program *program, const char *name, Diag *diag,
+                       const Definition **ret_definition) {
+    enum { MOST_LISTED = 32 };
+    const Definitions *kernels = &program->kernels;
+    *ret_definition = name                  ? names_get(&program->kernel_names, name)
+                      : kernels->count == 1 ? kernels->items[0]
+                                            : NULL;
+    if (*ret_definition)
+        return 0;
+    CLEANUP(text_done) Text list = {0};
+    for (int i = 0; i < kernels->count && i <= MOST_LISTED; i++)
+        text_printf(&list, "%s%s", i ? ", " : "",
+                    i < MOST_LISTED ? kernels->items[i]->name : "...");
+    if (name)
+        return diag_fail(diag, -ENOENT, "the source has no kernel named '%.255s'; it has %s", name,
+                         text_string(&list));
+    return diag_fail(diag, -ENOENT, "the source has %d kernels, so one must be named: %s",
+                     kernels->count, text_string(&list));
+}
+
+int program_check(Arena *arena, const Program *program, const char *name, Diag *diag,
+                  const Kernel **ret_kernel) {
+    KernelSyntax *syntax = arena_new(arena, KernelSyntax);
+    syntax->program = program;
+    int r = pick_kernel(program, name, diag, &syntax->definition);
+    if (r < 0)
+        return r;
+
+    CLEANUP(arena_done) Arena scratch = {0};
+    Faults faults = {.arena = &scratch};
+    Kernel *kernel = arena_new(arena, Kernel);
+    *kernel = (Kernel){.name = syntax->definition->name, .syntax = syntax};
+    Heading heading = {arena, &faults, kernel, syntax};
+    attributes_read_constants(&heading);
+    heading_read_signature(&heading);
+    bool names_are_sound = faults.n_firm == 0;
+    attributes_read_others(&heading);
+    if (calls_survey(syntax, arena, &faults) && names_are_sound)
+        check_body(kernel, &faults);
+    if (faults_report(&faults, diag) < 0)
+        return -EINVAL;
+    kernel->id = kernel_identity(syntax);
+    *ret_kernel = kernel;
+    return 0;
+}
+
+int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, Diag *diag,
+                 IrKernel **ret_ir) {
+    CLEANUP(arena_done) Arena scratch = {0};
+    Attempt attempt = {.kernel = kernel, .how = *how, .faults.arena = &scratch};
+    lower_attempt(arena, &attempt);
+    int r = faults_report(&attempt.faults, diag);
+    if (r == 0)
+        r = ir_verify(attempt.ir, diag);
+    if (r == 0)
+        *ret_ir = attempt.ir;
+    return r;
+}

@@ -1,0 +1,187 @@
+/* heading.c: a kernel's signature, and the formulas that its attributes make from the names. */
+#include "compiler/front/kernel.h"
+
+/* Code that walks a formula recurses, so one must stay small. */
+enum { MAX_FORMULA_NODES = 512 };
+
+const Choice *kernel_find_constant(const Kernel *kernel, const char *name) {
+    vec_each (constant, &kernel->constants)
+        if (streq(constant->name, name))
+            return constant;
+    return NULL;
+}
+
+bool kernel_constant_is_extent(const Kernel *kernel, const char *name) {
+    if (!kernel_find_constant(kernel, name))
+        return false;
+    vec_each (param, &kernel->params)
+        for (int axis = 0; axis < param->rank; axis++)
+            if (formula_mentions(param->extents[axis], name))
+                return true;
+    return false;
+}
+
+static bool add_param(Heading *h, Param param, SourcePos pos) {
+    if (h->kernel->params.count == MAX_PARAMS) {
+        faults_note(h->faults, pos, "a kernel has at most %d parameters and dimensions",
+                    MAX_PARAMS);
+        return false;
+    }
+    vec_push(h->arena, &h->kernel->params, param);
+    return true;
+}
+
+/* Gives NULL only when there is no room for a new dimension. */
+static const Formula *read_extent(Heading *h, const Expr *extent) {
+    if (extent->kind == EXPR_NUMBER && extent->elem == ELEM_I64)
+        return formula_int(h->arena, extent->value.i);
+    if (extent->kind != EXPR_NAME) {
+        faults_note(h->faults, expr_start(extent),
+                    "a tensor's extent is a whole number, an @autotune name or a dimension");
+        return formula_int(h->arena, 1);
+    }
+    const char *name = extent->name;
+    const Choice *constant = kernel_find_constant(h->kernel, name);
+    int known = params_find(&h->kernel->params, name);
+    if (constant) {
+        vec_each (value, &constant->values)
+            if (*value < 0)
+                faults_note(h->faults, extent->pos, "'%s' is an extent, but can be negative", name);
+    } else if (known < 0) {
+        if (!add_param(h, (Param){.name = name, .kind = PARAM_DIM, .type = ELEM_I64}, extent->pos))
+            return NULL;
+    } else if (h->kernel->params.items[known].kind != PARAM_DIM) {
+        faults_note(h->faults, extent->pos, "'%s' names both a parameter and a dimension", name);
+    }
+    return formula_name(h->arena, name);
+}
+
+void heading_read_signature(Heading *h) {
+    const Definition *definition = h->syntax->definition;
+    vec_each (parameter, &definition->parameters) {
+        const TypeSyntax *type = parameter->type;
+        if (type->kind == TYPE_TILE)
+            faults_note(h->faults, type->pos, "a parameter is a tensor or a scalar, not a tile");
+        if (kernel_find_constant(h->kernel, parameter->name))
+            faults_note(h->faults, parameter->pos,
+                        "'%s' names both a parameter and an @autotune constant", parameter->name);
+        ParamKind kind = type->kind == TYPE_SCALAR ? PARAM_SCALAR : PARAM_TENSOR;
+        if (!add_param(h, (Param){parameter->name, kind, type->elem}, parameter->pos))
+            return;
+    }
+    for (int i = 0; i < definition->parameters.count; i++) {
+        vec_each (syntax, &definition->parameters.items[i].type->extents) {
+            const Formula *extent = read_extent(h, *syntax);
+            if (!extent)
+                return;
+            Param *tensor = &h->kernel->params.items[i];
+            tensor->extents[tensor->rank++] = extent;
+        }
+    }
+}
+
+static bool is_in_shape(const Param *param) {
+    return param->kind != PARAM_TENSOR && !elem_is_float(param->type);
+}
+
+bool heading_check_name(Heading *h, const char *name, SourcePos pos, NameLevel level) {
+    static const char *const allowed[] = {
+        [NAMES_NONE] = "numbers",
+        [NAMES_CONSTANTS] = "numbers and @autotune constants",
+        [NAMES_SHAPE] = "numbers, @autotune constants, dimensions and integer parameters",
+    };
+    const Kernel *kernel = h->kernel;
+    int param = params_find(&kernel->params, name);
+    bool is_constant = kernel_find_constant(kernel, name);
+    if ((is_constant && level >= NAMES_CONSTANTS) ||
+        (param >= 0 && level == NAMES_SHAPE && is_in_shape(&kernel->params.items[param])))
+        return true;
+    if (is_constant || param >= 0 || level == NAMES_NONE) {
+        faults_note(h->faults, pos, "'%s' cannot be used here: only %s can", name, allowed[level]);
+    } else if (faults_have_room(h->faults, FAULT_FIRM, pos)) {
+        Suggestion close = {.typed = name};
+        vec_each (constant, &kernel->constants)
+            suggestion_offer(&close, constant->name);
+        vec_each (other, &kernel->params)
+            if (level == NAMES_SHAPE && is_in_shape(other))
+                suggestion_offer(&close, other->name);
+        faults_note(h->faults, pos, "unknown name '%s'%s", name, faults_hint(h->faults, &close));
+    }
+    return false;
+}
+
+typedef struct FormulaReader {
+    Heading *h;
+    NameLevel level;
+    int n_nodes;
+} FormulaReader;
+
+static const Formula *read_formula(FormulaReader *r, const Expr *expr);
+
+static const Formula *join(Heading *h, Operator op, const Formula *left, const Formula *right) {
+    if (!left || !right)
+        return NULL;
+    const Formula *formula = formula_apply(h->arena, op.kind, left, right);
+    if (left->kind == FORMULA_INT && right->kind == FORMULA_INT && formula->kind != FORMULA_INT) {
+        faults_note(h->faults, op.pos, "'%s' overflows or divides by zero here",
+                    formula_operator(op.kind));
+        return NULL;
+    }
+    return formula;
+}
+
+static const Formula *read_unary(FormulaReader *r, const Expr *expr) {
+    const Formula *operand = read_formula(r, expr->operands.items[0]);
+    const Formula *constant = formula_int(r->h->arena, streq(expr->name, "~") ? -1 : 0);
+    if (streq(expr->name, "!"))
+        return join(r->h, (Operator){FORMULA_EQ, expr->pos}, operand, constant);
+    return join(r->h, (Operator){FORMULA_SUB, expr->pos}, constant, operand);
+}
+
+static const Formula *read_call(FormulaReader *r, const Expr *call) {
+    static const FormulaKind functions[] = {FORMULA_CEIL_DIV, FORMULA_MIN, FORMULA_MAX};
+    for (size_t i = 0; i < COUNT_OF(functions); i++) {
+        if (!streq(call->name, formula_operator(functions[i])) || call->operands.count != 2)
+            continue;
+        const Formula *left = read_formula(r, call->operands.items[0]);
+        const Formula *right = read_formula(r, call->operands.items[1]);
+        return join(r->h, (Operator){functions[i], call->pos}, left, right);
+    }
+    faults_note(r->h->faults, call->pos,
+                "an attribute can call only ceil_div(a, b), min(a, b) and max(a, b)");
+    return NULL;
+}
+
+static const Formula *read_formula(FormulaReader *r, const Expr *expr) {
+    Heading *h = r->h;
+    if (r->n_nodes++ >= MAX_FORMULA_NODES)
+        return NULL;
+    if (expr->kind == EXPR_BOOL || (expr->kind == EXPR_NUMBER && expr->elem == ELEM_I64))
+        return formula_int(h->arena, expr->value.i);
+    if (expr->kind == EXPR_NAME)
+        return heading_check_name(h, expr->name, expr->pos, r->level)
+                   ? formula_name(h->arena, expr->name)
+                   : NULL;
+    if (expr->kind == EXPR_UNARY)
+        return read_unary(r, expr);
+    if (expr->kind == EXPR_CALL)
+        return read_call(r, expr);
+    if (expr->kind != EXPR_CHAIN) {
+        faults_note(h->faults, expr->pos, "an attribute takes whole numbers below 2^63");
+        return NULL;
+    }
+    const Formula *formula = read_formula(r, expr->operands.items[0]);
+    for (int i = 0; i < expr->operators.count; i++)
+        formula = join(h, expr->operators.items[i], formula,
+                       read_formula(r, expr->operands.items[i + 1]));
+    return formula;
+}
+
+const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
+    FormulaReader reader = {.h = h, .level = level};
+    const Formula *formula = read_formula(&reader, expr);
+    if (reader.n_nodes > MAX_FORMULA_NODES)
+        faults_note(h->faults, expr_start(expr), "this argument has more than %d parts",
+                    MAX_FORMULA_NODES);
+    return formula;
+}

@@ -1,0 +1,45 @@
+/* identity.c: the kernel id. Stores and lock files hold ids, so this form must never change.
+ *
+ * The id is the SHA-256 of these lines, each ended by "\n":
+ *     "tile", the name of the language
+ *     each attribute, sorted as bytes
+ *     the kernel, from `kernel` to its last `}`
+ *     each fn that the kernel reaches, sorted as bytes
+ * A line is a list of tokens, each followed by one space. An integer is in decimal; a float is `#`
+ * and the 16 hexadecimal digits of its f64; any other token is as written. Trailing commas and
+ * written semicolons are left out, and a `;` follows each statement that does not end with a block
+ * and each `fn f() = value`. The parser writes the lines as it takes the tokens:
+ *     @ autotune ( T in [ 16 , 64 ] )
+ *     kernel k ( y : tensor < f32 > [ N ] ) { y [ 0 :+ T ] = #3fe0000000000000 ; } */
+#include <stdlib.h>
+#include <string.h>
+
+#include "compiler/front/kernel.h"
+
+static int compare_lines(const void *a, const void *b) {
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+Digest kernel_identity(const KernelSyntax *syntax) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const Definition *kernel = syntax->definition;
+    VEC(const char *) lines = {0};
+    vec_push(&arena, &lines, "tile");
+    vec_each (attribute, &kernel->attributes)
+        vec_push(&arena, &lines, attribute->canonical);
+    vec_push(&arena, &lines, kernel->canonical);
+    vec_each (function, &syntax->used)
+        vec_push(&arena, &lines, (*function)->canonical);
+
+    int n_attributes = kernel->attributes.count;
+    qsort(lines.items + 1, n_attributes, sizeof *lines.items, compare_lines);
+    qsort(lines.items + 2 + n_attributes, syntax->used.count, sizeof *lines.items, compare_lines);
+
+    Hasher hasher;
+    hasher_init(&hasher);
+    vec_each (line, &lines) {
+        hasher_add(&hasher, *line, strlen(*line));
+        hasher_add(&hasher, "\n", 1);
+    }
+    return hasher_finish(&hasher);
+}

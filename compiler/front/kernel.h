@@ -1,0 +1,71 @@
+/* kernel.h: what checking learns about a kernel before it lowers the body: the fns that it uses,
+ * its signature and its attributes. Each step adds what it finds wrong to `faults`. */
+#pragma once
+#include "compiler/front/faults.h"
+#include "compiler/front/front.h"
+#include "compiler/front/syntax.h"
+
+enum {
+    MAX_OPERATIONS = 100000, /* with every fn expanded */
+    MAX_PARAMS = 256,        /* with the dimensions */
+    MAX_CONSTANTS = 64,
+};
+
+/* A number that an attribute gives, in terms of @autotune constants, and the values it may have. */
+typedef struct Setting {
+    const Formula *formula; /* NULL if it is absent */
+    SourcePos pos;
+    const struct SettingLimits *limits;
+} Setting;
+
+typedef struct KernelSyntax {
+    const Program *program;
+    const Definition *definition;
+
+    Definitions used; /* the fns that the body reaches */
+    NameMap calls;    /* from their names to what calls.c knows of them */
+    int64_t operations;
+
+    Setting launch[3];
+    VEC(Setting) alignments;
+    const Formula *grid[3]; /* NULL without @grid */
+    Exprs registers;        /* names */
+    IrHints hints;          /* less what `launch` gives */
+    SourcePos pipeline_pos;
+    bool persistent;
+} KernelSyntax;
+
+/* calls.c: finds the fns that are used. False if they cannot be expanded: they recurse, or are past
+ * a limit. After true, recursion over the expanded kernel fits in a small stack. */
+bool calls_survey(KernelSyntax *syntax, Arena *arena, Faults *faults);
+/* Whether working out an expression can be seen by another block. */
+bool calls_have_effects(const KernelSyntax *syntax, const Expr *expr);
+
+/* identity.c */
+Digest kernel_identity(const KernelSyntax *syntax);
+
+/* A kernel's heading while it is read. */
+typedef struct Heading {
+    Arena *arena;
+    Faults *faults;
+    Kernel *kernel;
+    KernelSyntax *syntax;
+} Heading;
+
+/* attributes.c: reads @autotune, which the signature needs; then the others, which need it. */
+void attributes_read_constants(Heading *h);
+void attributes_read_others(Heading *h);
+/* The hints under one configuration. */
+IrHints attributes_hints(const KernelSyntax *syntax, const Bindings *config, Faults *faults);
+
+/* heading.c */
+void heading_read_signature(Heading *h);
+const Choice *kernel_find_constant(const Kernel *kernel, const char *name);
+
+/* Which names a formula may use. Each level includes the one before. */
+typedef enum NameLevel { NAMES_NONE, NAMES_CONSTANTS, NAMES_SHAPE } NameLevel;
+
+/* NULL after a fault. */
+const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level);
+/* Whether a name may be used at that level; if not, it is a fault. */
+bool heading_check_name(Heading *h, const char *name, SourcePos pos, NameLevel level);

@@ -1,0 +1,203 @@
+/* lower.c: one run of lowering, from the parameters to the launch plan. */
+#include "compiler/front/lower.h"
+
+#include <inttypes.h>
+
+#include "compiler/ir/affine.h"
+#include "compiler/ir/simplify.h"
+
+enum { MOST_EXTRA_WORK = 4 * MAX_OPERATIONS };
+
+static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) PRINTF(3, 0);
+
+static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) {
+    CLEANUP(text_done) Text message = {0};
+    text_vprintf(&message, format, args);
+    if (l->call)
+        text_printf(&message, " (from the call of %s on line %d)", l->call->name,
+                    l->call->pos.line);
+    fault.pos = l->b.pos;
+    fault.guarded = l->n_constant_branches > 0;
+    fault.message = text_string(&message);
+    faults_add(&l->attempt->faults, fault);
+}
+
+Value lower_fail(Lowering *l, const char *format, ...) {
+    va_list args;
+    va_start(args, format);
+    add_fault(l, (Fault){.kind = FAULT_FIRM}, format, args);
+    va_end(args);
+    return (Value){0};
+}
+
+void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *format, ...) {
+    if (l->n_unreachable > 0)
+        return;
+    va_list args;
+    va_start(args, format);
+    add_fault(l, (Fault){.kind = kind, .evidence = evidence}, format, args);
+    va_end(args);
+}
+
+bool lower_can_fail(const Lowering *l) {
+    return faults_have_room(&l->attempt->faults, FAULT_FIRM, l->b.pos);
+}
+
+bool lower_spend(Lowering *l, int64_t work) {
+    if (l->extra_work > MOST_EXTRA_WORK)
+        return false;
+    l->extra_work += work;
+    if (l->extra_work > MOST_EXTRA_WORK)
+        lower_fail(l, "kernel '%s' expands to more than 100,000 operations",
+                   l->attempt->kernel->name);
+    return l->extra_work <= MOST_EXTRA_WORK;
+}
+
+/* Marks the dimensions that a scalar is worked out from. */
+static void specialise_sources(Lowering *l, const IrValue *root) {
+    while (l->searched.count < l->b.kernel->n_values)
+        vec_push(l->arena, &l->searched, false);
+    VEC(const IrValue *) stack = {0};
+    vec_push(l->arena, &stack, root);
+    while (stack.count > 0) {
+        const IrValue *value = stack.items[--stack.count];
+        if (!value->op || l->searched.items[value->id])
+            continue;
+        l->searched.items[value->id] = true;
+        int param = value->op->attr.param;
+        if (ir_is(value, OP_PARAM) && l->b.kernel->plan.params.items[param].kind == PARAM_DIM)
+            l->attempt->specialised[param] = l->must_repeat = true;
+        if (ir_has(value->op, TRAIT_ELEMENTWISE) || ir_is(value, OP_IF))
+            vec_each (operand, &value->op->operands)
+                vec_push(l->arena, &stack, *operand);
+    }
+}
+
+bool lower_constant(Lowering *l, IrValue *value, const char *what, int64_t *ret_constant) {
+    Affine sum = affine_of(value);
+    if (sum.n_terms == 0) {
+        *ret_constant = sum.constant;
+        return true;
+    }
+    for (int i = 0; i < sum.n_terms; i++)
+        specialise_sources(l, sum.terms[i].value);
+    if (!l->must_repeat)
+        lower_fail(l, "%s must be a compile-time constant", what);
+    return false;
+}
+
+/* The constants of this run: the configuration and the specialised dimensions. */
+static Bindings known_values(Lowering *l) {
+    Attempt *attempt = l->attempt;
+    const Kernel *kernel = attempt->kernel;
+    Bindings known = {0};
+    vec_each (constant, &kernel->constants) {
+        int64_t value =
+            bindings_get(attempt->how.config, constant->name, constant->values.items[0]);
+        bindings_set(&known, l->arena, constant->name, value);
+    }
+    for (int i = 0; i < kernel->params.count; i++) {
+        if (!attempt->specialised[i])
+            continue;
+        const char *name = kernel->params.items[i].name;
+        if (!bindings_find(attempt->how.shape, name))
+            lower_fail(l, "dimension %s is the extent of a tile, so the shape must give it", name);
+        bindings_set(&known, l->arena, name, bindings_get(attempt->how.shape, name, 1));
+        attempt->follows_launch = true;
+    }
+    return known;
+}
+
+static void declare_params(Lowering *l, const Bindings *known) {
+    IrKernel *ir = l->b.kernel;
+    const Kernel *kernel = l->attempt->kernel;
+    vec_each (declared, &kernel->params) {
+        Param param = *declared;
+        param.name = arena_strdup(ir->arena, param.name);
+        for (int axis = 0; axis < param.rank; axis++)
+            param.extents[axis] = formula_substitute(ir->arena, param.extents[axis], known);
+        vec_push(ir->arena, &ir->plan.params, param);
+    }
+    vec_each (constant, &kernel->constants) {
+        Value value = value_literal(ELEM_I64, (Scalar){bindings_get(known, constant->name, 0)});
+        scope_bind(l, constant->name, scope_new_symbol(l, value, "an @autotune constant"));
+    }
+    for (int i = 0; i < kernel->params.count; i++) {
+        const Param *param = &kernel->params.items[i];
+        Value value = {VALUE_VIEW, param->type};
+        if (param->kind == PARAM_TENSOR)
+            value.view = view_of_tensor(l, i);
+        else if (l->attempt->specialised[i])
+            value = value_ready(ir_index(&l->b, bindings_get(known, param->name, 0)));
+        else
+            value = value_ready(ir_param(&l->b, i));
+        const char *what = param->kind == PARAM_DIM ? "a dimension" : "a parameter of the kernel";
+        scope_bind(l, param->name, scope_new_symbol(l, value, what));
+    }
+}
+
+/* Specialised dimensions keep their names in conditions, so that a launch checks them. */
+static void state_assumptions(Lowering *l, const Bindings *known) {
+    IrKernel *ir = l->b.kernel;
+    Arena *arena = ir->arena;
+    const Kernel *kernel = l->attempt->kernel;
+    Bindings config = {.items = known->items, .count = kernel->constants.count};
+    vec_each (condition, &kernel->conditions) {
+        const Formula *holds = formula_substitute(arena, condition->holds, &config);
+        if (holds->kind != FORMULA_INT || holds->value == 0)
+            vec_push(arena, &ir->plan.assumptions, {holds, arena_strdup(arena, condition->why)});
+    }
+    for (int i = config.count; i < known->count; i++) {
+        const Binding *dim = &known->items[i];
+        vec_push(arena, &ir->plan.assumptions,
+                 {formula_apply(arena, FORMULA_EQ, formula_name(arena, dim->name),
+                                formula_int(arena, dim->value)),
+                  arena_format(arena, "the specialisation %s = %" PRId64, dim->name, dim->value)});
+    }
+}
+
+static void settle_grid(Lowering *l, const Bindings *known) {
+    IrKernel *ir = l->b.kernel;
+    if (l->syntax->grid[0]) {
+        for (int axis = 0; axis < 3; axis++)
+            ir->plan.grid[axis] = formula_substitute(ir->arena, l->syntax->grid[axis], known);
+    } else if (l->syntax->persistent) {
+        ir->plan.grid[0] = formula_name(ir->arena, PLAN_UNITS);
+    } else {
+        grid_infer(ir, &l->attempt->faults);
+    }
+}
+
+/* False if the run must be repeated. */
+static bool lower_once(Arena *arena, Attempt *attempt) {
+    CLEANUP(arena_done) Arena scratch = {0};
+    const KernelSyntax *syntax = attempt->kernel->syntax;
+    IrKernel *ir = ir_kernel_new(arena, attempt->kernel->name);
+    Lowering l = {.attempt = attempt, .syntax = syntax, .arena = &scratch, .b = ir_builder(ir)};
+    l.b.pos = syntax->definition->pos;
+    attempt->faults = (Faults){.arena = attempt->faults.arena};
+    attempt->footprint = (Footprint){0};
+
+    Bindings known = known_values(&l);
+    if (attempt->faults.n_firm > 0)
+        return true;
+    ir->hints = attributes_hints(syntax, &known, &attempt->faults);
+    ir->plan.threads = ir->hints.threads;
+    ir->plan.cooperative = syntax->persistent;
+    declare_params(&l, &known);
+    state_assumptions(&l, &known);
+    lower_block(&l, &syntax->definition->body);
+    attempt->work += ir->n_ops + syntax->operations + l.extra_work;
+    if (l.must_repeat || attempt->faults.list.count > 0)
+        return !l.must_repeat;
+
+    ir_simplify(ir);
+    settle_grid(&l, &known);
+    attempt->ir = attempt->faults.list.count == 0 ? ir : NULL;
+    return true;
+}
+
+void lower_attempt(Arena *arena, Attempt *attempt) {
+    while (!lower_once(arena, attempt))
+        continue;
+}

@@ -1,0 +1,220 @@
+/* lower.h: what the parts of lowering share.
+ *
+ * Lowering walks the syntax under one configuration and builds IR as it goes. A name stands for a
+ * Value, a fn is walked anew at each call, and whatever the builder folds to a constant is a
+ * compile-time constant. It is also the checker, so it never stops at a fault:
+ *   - after a firm fault an expression is VALUE_BROKEN, which spreads and is never reported again;
+ *   - after a fault in a shape it goes on with a likely shape, so that what follows is still
+ *     checked, and what the kernel reads and writes is still seen.
+ * The IR of a run with faults is thrown away.
+ *
+ * A dimension is an ordinary parameter until it turns up in a tile's extent. The run is then
+ * repeated with that dimension as a constant from the start. */
+#pragma once
+#include "compiler/front/kernel.h"
+#include "compiler/ir/build.h"
+
+typedef enum ValueKind {
+    VALUE_BROKEN,
+    VALUE_NONE,    /* what a call that is a statement gives */
+    VALUE_LITERAL, /* a number that takes the type of what it meets; held as i64, u64 or f64 */
+    VALUE_READY,
+    VALUE_PENDING, /* element-wise work on iota(), which waits for its shape */
+    VALUE_VIEW,    /* a part of a tensor or a tile, not read yet */
+} ValueKind;
+
+/* An operand is a Value that is a literal, ready or pending. Zeroed, a Value is broken. */
+typedef struct Value {
+    ValueKind kind;
+    ElemType elem;
+    union {
+        Scalar literal;
+        IrValue *ir;
+        struct Pending *pending;
+        const struct View *view;
+    };
+} Value;
+
+/* What a name stands for. A fn's parameter that is given a name shares that name's Symbol. */
+typedef struct Symbol {
+    Value value;
+    const char *fixed_as; /* why it cannot be assigned: "a loop's variable"; NULL if it can */
+} Symbol;
+
+/* One axis of a view, in the coordinates of the tensor or tile beneath it. All are i64 scalars. */
+typedef struct ViewAxis {
+    IrValue *origin, *length;
+    IrValue *low, *high; /* what the views around it let through; NULL for no limit */
+    SourcePos pos;
+} ViewAxis;
+
+typedef struct View {
+    int tensor;   /* a parameter's number, if there is no `tile` */
+    Symbol *tile; /* its value is ready */
+    ElemType elem;
+    int rank;
+    bool is_element; /* every subscript was a single index */
+    ViewAxis axes[MAX_RANK];
+} View;
+
+typedef struct ScopeEntry {
+    const char *name;
+    void **slot;
+    Symbol *shadowed;
+} ScopeEntry;
+
+typedef struct ScopeMark {
+    int n_entries, n_variables;
+} ScopeMark;
+
+/* What a kernel does in any branch, taken or not. */
+typedef struct Footprint {
+    bool read[MAX_PARAMS], written[MAX_PARAMS];
+    bool loads_in_loop;
+    VEC(const char *) tiles; /* the names that are declared as tiles, if @registers is there */
+} Footprint;
+
+/* One kernel, configuration and shape to lower, and what came of it. */
+typedef struct Attempt {
+    const Kernel *kernel;
+    Specialisation how;
+    bool checking; /* also walk the code that this configuration cannot reach */
+
+    Faults faults;
+    Footprint footprint;
+    bool specialised[MAX_PARAMS];
+    bool follows_launch; /* the IR depends on the shape or on the target */
+    int64_t work;        /* about as many IR operations as it took */
+    IrKernel *ir;        /* simplified, with its plan; NULL after a fault */
+} Attempt;
+
+typedef struct Lowering {
+    Attempt *attempt;
+    const KernelSyntax *syntax;
+    Arena *arena; /* for what does not outlive the run */
+    IrBuilder b;  /* b.pos is also where faults are placed */
+
+    NameMap names; /* to Symbol */
+    VEC(ScopeEntry) entries;
+    VEC(Symbol *) variables; /* those in scope that control flow must carry */
+    struct Loop *loop;       /* the innermost, within the current fn */
+    struct Loop *function;   /* what `return` leaves; NULL in the kernel's own body */
+    const Expr *call;        /* the outermost call that is being expanded */
+    int n_for_loops, n_constant_branches, n_unreachable; /* how many the walk is inside */
+
+    VEC(bool) searched; /* by value: it has been searched for dimensions */
+    bool must_repeat;   /* a dimension has turned out to be specialised */
+    int64_t extra_work; /* beyond the operations that calls_survey() counts */
+    int generation;     /* of the values that pending steps remember */
+} Lowering;
+
+/* lower.c */
+
+/* The IR goes in `arena`, and the rest in `attempt->faults.arena`. */
+void lower_attempt(Arena *arena, Attempt *attempt);
+/* Both place the fault at b.pos. The first gives a broken value. */
+Value lower_fail(Lowering *l, const char *format, ...) PRINTF(2, 3);
+void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *format, ...)
+    PRINTF(4, 5);
+/* Whether lower_fail() would be heard: worth asking before searching for a close name. */
+bool lower_can_fail(const Lowering *l);
+/* Counts work that the size of the source does not bound. False once there is too much. */
+bool lower_spend(Lowering *l, int64_t work);
+/* The value of an i64 that must be a compile-time constant; `what` names it in the fault. False if
+ * it is not known, with the fault noted or the run marked for repeating. */
+bool lower_constant(Lowering *l, IrValue *value, const char *what, int64_t *ret_constant);
+
+/* scope.c */
+
+ScopeMark scope_open(const Lowering *l);
+void scope_close(Lowering *l, ScopeMark mark);
+/* A symbol with no name yet. A ready value that can be assigned becomes a variable. */
+Symbol *scope_new_symbol(Lowering *l, Value value, const char *fixed_as);
+void scope_bind(Lowering *l, const char *name, Symbol *symbol);
+/* NULL, with a fault, for an unknown name. */
+Symbol *scope_find(Lowering *l, const Expr *name);
+
+/* value.c */
+
+Value value_ready(IrValue *ir);
+Value value_literal(ElemType elem, Scalar number);
+/* A pending value's shape is that of the tiles that it has met so far. */
+IrType value_type(Value operand);
+bool value_is_tile(Value operand);
+/* "f32", "tile<f32>[4, 8]" or "a float literal", for messages. */
+const char *value_describe(Lowering *l, Value operand);
+/* Reads a view. Gives an operand, or a broken value. */
+Value value_read(Lowering *l, Value value);
+/* Reads it, gives a literal its own type and ends an iota's expression. NULL if it is broken. */
+IrValue *value_force(Lowering *l, Value value);
+/* An operand as T(x) makes it. */
+Value value_convert(Lowering *l, Value operand, ElemType elem);
+/* What assigning it to a place of that type stores. Never NULL. */
+IrValue *value_assignable(Lowering *l, Value value, IrType target);
+/* One element-wise op, with broadcasting, on ready or pending operands of the types it takes. */
+Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count);
+/* table[indices], as an element-wise step. */
+Value value_gather(Lowering *l, const View *table, Value indices);
+Value value_iota(Lowering *l, int64_t axis);
+/* The type itself, or after a fault one of the same rank with a single element. */
+IrType value_limit_size(Lowering *l, IrType type);
+
+/* operators.c: these take operands or broken values. */
+
+/* The type that two operands compute in. False after a fault. */
+bool operands_unify(Lowering *l, Value *a, Value *b);
+Value operator_unary(Lowering *l, Opcode code, const char *spelling, Value x);
+Value operator_binary(Lowering *l, FormulaKind kind, Value a, Value b);
+/* x != 0 */
+Value operator_truth(Lowering *l, Value x);
+
+/* view.c */
+
+const View *view_of_tensor(Lowering *l, int tensor);
+/* What the expression can be indexed as. NULL after a fault. */
+const View *view_of_expr(Lowering *l, const Expr *expr);
+/* The part that an EXPR_INDEX picks. NULL after a fault. */
+const View *view_of_index(Lowering *l, const Expr *index);
+/* The type of what it holds. This is what specialises dimensions. */
+IrType view_type(Lowering *l, const View *view);
+IrValue *view_load(Lowering *l, const View *view);
+void view_store(Lowering *l, const View *view, Value value);
+/* Notes a fault unless every axis but the last has one element. */
+void view_expect_row(Lowering *l, const View *view, const char *what);
+/* Elements along the last axis of a tensor's view, by i64 indices. */
+IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices);
+IrValue *view_gather(Lowering *l, const View *view, IrValue *indices);
+
+/* expression.c */
+
+/* May give any kind of value. */
+Value lower_expression(Lowering *l, const Expr *expr);
+/* An operand, or a broken value. */
+Value lower_operand(Lowering *l, const Expr *expr);
+/* A scalar of any integer type; `what` names it in the fault. NULL if it is broken. */
+IrValue *lower_integer(Lowering *l, const Expr *expr, const char *what);
+/* The same, as an i64 that is 0 after a fault. */
+IrValue *lower_index(Lowering *l, const Expr *expr, const char *what);
+/* An integer that must be known at compile time; false as for lower_constant(). */
+bool lower_constant_expr(Lowering *l, const Expr *expr, const char *what, int64_t *ret_constant);
+/* A tile's extent: 1 unless it is a positive constant. */
+int64_t lower_extent(Lowering *l, IrValue *length, const char *what);
+
+/* statement.c */
+
+void lower_statement(Lowering *l, const Stmt *stmt);
+void lower_block(Lowering *l, const Stmts *block);
+
+/* control.c */
+
+void lower_if(Lowering *l, const Stmt *stmt);
+void lower_for(Lowering *l, const Stmt *stmt);
+void lower_while(Lowering *l, const Stmt *stmt);
+/* `break`, `continue` or `return`. */
+void lower_jump(Lowering *l, const Stmt *stmt);
+/* Checks statements that this configuration never runs, and leaves no trace of them in the IR. */
+void lower_unreachable(Lowering *l, const Stmts *block);
+void lower_function_body(Lowering *l, const Definition *function);
+
+/* grid.c: sets the plan's grid from the subscripts of simplified IR. */
+void grid_infer(IrKernel *kernel, Faults *faults);

@@ -1,0 +1,226 @@
+/* parse_expression.c: the grammar of expressions and types. */
+#include <string.h>
+
+#include "compiler/front/parser.h"
+
+#define AS_ROW(id, ...) [FORMULA_##id] = {__VA_ARGS__},
+static const struct {
+    const char *spelling;
+    int precedence;
+} operators[] = {FORMULA_OPERATORS(AS_ROW)};
+
+SourcePos expr_start(const Expr *expr) {
+    while (expr->kind == EXPR_CHAIN)
+        expr = expr->operands.items[0];
+    return expr->pos;
+}
+
+/* The binary operator that the next token spells, with `suffix` after it. */
+static bool at_operator(const Parser *p, const char *suffix, Operator *ret_operator) {
+    if (p->lost || p->token.kind != TOKEN_SYMBOL || parser_line_ended(p))
+        return false;
+    const char *text = p->token.text;
+    for (FormulaKind kind = 0; kind < COUNT_OF(operators); kind++) {
+        const char *spelling = operators[kind].spelling;
+        if (*text == *spelling && starts_with(text, spelling) &&
+            streq(text + strlen(spelling), suffix)) {
+            *ret_operator = (Operator){kind, p->token.pos};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool parser_at_update(const Parser *p, Operator *ret_operator) {
+    Operator comparison;
+    return !at_operator(p, "", &comparison) && at_operator(p, "=", ret_operator);
+}
+
+/* The precedence of the binary operator that comes next, or 0. */
+static int next_precedence(const Parser *p, Operator *ret_operator) {
+    return at_operator(p, "", ret_operator) ? operators[ret_operator->kind].precedence : 0;
+}
+
+static Expr *new_expr(Parser *p, ExprKind kind, SourcePos pos) {
+    Expr *expr = arena_new(p->arena, Expr);
+    expr->kind = kind;
+    expr->pos = pos;
+    return expr;
+}
+
+Exprs parse_expression_list(Parser *p, const char *open, const char *close) {
+    Exprs list = {0};
+    for (bool more = parser_list_open(p, open, close); more; more = parser_list_next(p, close))
+        vec_push(p->arena, &list, parse_expression(p));
+    return list;
+}
+
+static const Expr *parse_context(Parser *p) {
+    Expr *expr = new_expr(p, EXPR_CONTEXT, p->token.pos);
+    parser_take(p);
+    parser_expect(p, ".");
+    expr->name = parser_expect_name(p, "a field of ctx");
+    if (parser_accept(p, "."))
+        expr->name = arena_format(p->arena, "%s.%s", expr->name, parser_expect_name(p, "an axis"));
+    return expr;
+}
+
+/* `a < over` is a comparison, but `sum<over warp>` cannot be one. */
+static bool at_over_clause(const Parser *p) {
+    if (!parser_at(p, "<"))
+        return false;
+    Token word = parser_peek(p, 1);
+    if (word.kind != TOKEN_NAME || !streq(word.text, "over"))
+        return false;
+    Token after = parser_peek(p, 2);
+    return after.kind != TOKEN_SYMBOL && after.kind != TOKEN_END && !after.starts_line;
+}
+
+static const Expr *parse_name_or_call(Parser *p) {
+    Expr *expr = new_expr(p, EXPR_NAME, p->token.pos);
+    expr->name = parser_expect_name(p, "an expression");
+    if (at_over_clause(p))
+        parser_fail(p, expr->pos, "%s<over ...> " PER_THREAD_ADVICE, expr->name);
+    if (parser_at(p, "(") && !parser_line_ended(p)) {
+        expr->kind = EXPR_CALL;
+        expr->operands = parse_expression_list(p, "(", ")");
+    }
+    return expr;
+}
+
+static const Expr *parse_literal(Parser *p) {
+    Token token = parser_take(p);
+    Expr *expr = new_expr(p, token.kind == TOKEN_RESERVED ? EXPR_BOOL : EXPR_NUMBER, token.pos);
+    expr->value = token.kind == TOKEN_RESERVED ? (Scalar){streq(token.text, "true")} : token.value;
+    expr->elem = token.kind == TOKEN_FLOAT ? ELEM_F64 : expr->value.i < 0 ? ELEM_U64 : ELEM_I64;
+    return expr;
+}
+
+static const Expr *parse_bracketed(Parser *p) {
+    parser_descend(p);
+    parser_expect(p, "(");
+    p->brackets++;
+    const Expr *expr = parse_expression(p);
+    parser_expect(p, ")");
+    p->brackets--;
+    p->nesting--;
+    return expr;
+}
+
+static const Expr *parse_primary(Parser *p) {
+    bool number = !p->lost && (p->token.kind == TOKEN_INTEGER || p->token.kind == TOKEN_FLOAT);
+    if (number || parser_at(p, "true") || parser_at(p, "false"))
+        return parse_literal(p);
+    if (parser_at(p, "ctx"))
+        return parse_context(p);
+    return parser_at(p, "(") ? parse_bracketed(p) : parse_name_or_call(p);
+}
+
+static const Expr *parse_subscript(Parser *p) {
+    SourcePos pos = p->token.pos;
+    const Expr *start = parser_at(p, ":") ? NULL : parse_expression(p);
+    bool is_span = parser_accept(p, ":+");
+    if (!is_span && !parser_accept(p, ":"))
+        return start;
+    bool open_ended = !is_span && (parser_at(p, ",") || parser_at(p, "]"));
+    Expr *slice = new_expr(p, is_span ? EXPR_SPAN : EXPR_RANGE, pos);
+    vec_push(p->arena, &slice->operands, start);
+    vec_push(p->arena, &slice->operands, open_ended ? NULL : parse_expression(p));
+    return slice;
+}
+
+static const Expr *parse_postfix(Parser *p) {
+    const Expr *expr = parse_primary(p);
+    int nesting = p->nesting;
+    for (; parser_at(p, "[") && !parser_line_ended(p); p->nesting++) {
+        Expr *index = new_expr(p, EXPR_INDEX, expr_start(expr));
+        vec_push(p->arena, &index->operands, expr);
+        for (bool more = parser_list_open(p, "[", "]"); more; more = parser_list_next(p, "]"))
+            vec_push(p->arena, &index->operands, parse_subscript(p));
+        if (index->operands.count == 1)
+            parser_fail(p, index->pos, "'[]' needs a subscript; ':' takes a whole axis");
+        expr = index;
+    }
+    p->nesting = nesting;
+    return expr;
+}
+
+static const Expr *parse_unary(Parser *p) {
+    if (!parser_at(p, "-") && !parser_at(p, "!") && !parser_at(p, "~"))
+        return parse_postfix(p);
+    Expr *expr = new_expr(p, EXPR_UNARY, p->token.pos);
+    expr->name = p->token.text;
+    parser_descend(p);
+    parser_take(p);
+    vec_push(p->arena, &expr->operands, parse_unary(p));
+    p->nesting--;
+    return expr;
+}
+
+/* Takes the operators that bind tighter than `looser`. */
+static const Expr *parse_binary(Parser *p, int looser) {
+    const Expr *left = parse_unary(p);
+    Operator op;
+    for (int precedence; (precedence = next_precedence(p, &op)) > looser;) {
+        Expr *chain = new_expr(p, EXPR_CHAIN, op.pos);
+        vec_push(p->arena, &chain->operands, left);
+        do {
+            parser_expect(p, p->token.text);
+            vec_push(p->arena, &chain->operators, op);
+            vec_push(p->arena, &chain->operands, parse_binary(p, precedence));
+        } while (next_precedence(p, &op) == precedence);
+        left = chain;
+    }
+    return left;
+}
+
+const Expr *parse_expression(Parser *p) {
+    return parse_binary(p, 0);
+}
+
+const Expr *parse_angled_expression(Parser *p) {
+    return parse_binary(p, operators[FORMULA_GT].precedence);
+}
+
+static ElemType parse_element_type(Parser *p, bool is_whole_type) {
+    SourcePos pos = p->token.pos;
+    Suggestion close = {.typed = parser_expect_name(p, "a type")};
+    ElemType elem = ELEM_F32;
+    if (p->lost || elem_from_name(close.typed, &elem))
+        return elem;
+    CLEANUP(text_done) Text known = {0};
+    for (ElemType type = 0; type < ELEM_COUNT; type++) {
+        suggestion_offer(&close, elem_name(type));
+        text_printf(&known, " %s", elem_name(type));
+    }
+    if (is_whole_type) {
+        suggestion_offer(&close, "tensor");
+        suggestion_offer(&close, "tile");
+    }
+    if (close.best)
+        parser_fail(p, pos, "unknown type '%s'; did you mean '%s'?", close.typed, close.best);
+    else
+        parser_fail(p, pos, "unknown type '%s'; the element types are%s", close.typed, known.data);
+    return elem;
+}
+
+const TypeSyntax *parse_type(Parser *p) {
+    TypeSyntax *type = arena_new(p->arena, TypeSyntax);
+    type->pos = p->token.pos;
+    type->kind = parser_at_word(p, "tensor") ? TYPE_TENSOR
+                 : parser_at_word(p, "tile") ? TYPE_TILE
+                                             : TYPE_SCALAR;
+    if (type->kind == TYPE_SCALAR) {
+        type->elem = parse_element_type(p, true);
+        return type;
+    }
+    const char *word = parser_take(p).text;
+    parser_expect(p, "<");
+    type->elem = parse_element_type(p, false);
+    parser_expect(p, ">");
+    type->extents = parse_expression_list(p, "[", "]");
+    if (type->extents.count < 1 || type->extents.count > MAX_RANK)
+        parser_fail(p, type->pos, "a %s has 1 to %d extents, not %d", word, MAX_RANK,
+                    type->extents.count);
+    return type;
+}

@@ -1,0 +1,134 @@
+/* syntax.h: a parsed file. Nothing in it changes after program_parse(). */
+#pragma once
+#include "base/elem.h"
+#include "base/formula.h"
+#include "compiler/front/names.h"
+
+enum { MAX_NESTING = 256 };
+
+/* Ends the message for each of Phobos's per-thread forms. */
+#define PER_THREAD_ADVICE                                                            \
+    "is a per-thread form, which is not part of the tile language; write code that " \
+    "needs one as a CUDA C or HIP source"
+
+typedef enum ExprKind {
+    EXPR_NUMBER,
+    EXPR_BOOL,
+    EXPR_NAME,
+    EXPR_CONTEXT, /* `name` is what follows "ctx.": "block.x" */
+    EXPR_UNARY,   /* `name` is the operator */
+    EXPR_CHAIN,   /* operands with binary operators of one precedence between them */
+    EXPR_CALL,
+    EXPR_INDEX, /* what is indexed, then the subscripts */
+    EXPR_SPAN,  /* the subscript `start :+ length` */
+    EXPR_RANGE, /* the subscript `start : end`; either may be NULL */
+} ExprKind;
+
+/* The binary operators are those of formulas. */
+typedef struct Operator {
+    FormulaKind kind;
+    SourcePos pos;
+} Operator;
+
+typedef struct Expr Expr;
+typedef VEC(const Expr *) Exprs;
+
+/* A chain is flat, so that a long sum makes no deep tree. */
+struct Expr {
+    ExprKind kind;
+    SourcePos pos;
+    ElemType elem; /* of a number: f64, i64, or u64 from 2^63 up */
+    Scalar value;
+    const char *name;
+    Exprs operands;
+    VEC(Operator) operators; /* one fewer than the operands of a chain */
+};
+
+typedef enum TypeKind { TYPE_SCALAR, TYPE_TILE, TYPE_TENSOR } TypeKind;
+
+typedef struct TypeSyntax {
+    TypeKind kind;
+    SourcePos pos;
+    ElemType elem;
+    Exprs extents; /* 1 to MAX_RANK, unless a scalar */
+} TypeSyntax;
+
+typedef enum StmtKind {
+    STMT_LET,
+    STMT_VAR,
+    STMT_ASSIGN,
+    STMT_UPDATE, /* `target op= value` */
+    STMT_CALL,
+    STMT_FOR,
+    STMT_WHILE,
+    STMT_IF,
+    STMT_BREAK,
+    STMT_CONTINUE,
+    STMT_RETURN,
+} StmtKind;
+
+typedef struct Stmt Stmt;
+typedef VEC(const Stmt *) Stmts;
+
+/* Unused members are zero. */
+struct Stmt {
+    StmtKind kind;
+    SourcePos pos;
+    const char *name;       /* what `let`, `var` or `for` declares */
+    const TypeSyntax *type; /* if it is declared */
+    const Expr *target;
+    Operator update;
+    const Expr *value; /* a right side, a call or a condition */
+    const Expr *unroll;
+    Exprs range;
+    Stmts body, otherwise; /* `else if` is an `otherwise` of one statement */
+};
+
+typedef enum ArgumentForm {
+    FORM_POSITIONAL = 1 << 0, /* 256 */
+    FORM_KEYWORD = 1 << 1,    /* M = TILE_M */
+    FORM_SEARCH = 1 << 2,     /* N in [16, 64] */
+} ArgumentForm;
+
+typedef struct Argument {
+    ArgumentForm form;
+    SourcePos pos;
+    const char *name;
+    const Expr *value;
+    Exprs values; /* of a search dimension */
+} Argument;
+
+typedef struct Attribute {
+    const char *name;
+    SourcePos pos;
+    VEC(Argument) arguments;
+    const char *canonical; /* see identity.c */
+} Attribute;
+
+typedef struct Parameter {
+    const char *name;
+    SourcePos pos;
+    const TypeSyntax *type; /* NULL in a fn */
+} Parameter;
+
+/* A kernel or a fn. */
+typedef struct Definition {
+    const char *name;
+    SourcePos pos;
+    VEC(Attribute) attributes;
+    VEC(Parameter) parameters;
+    Stmts body;
+    const Expr *value;     /* of `fn f(a) = value` */
+    bool returns;          /* the body has a `return` */
+    const char *canonical; /* without the attributes */
+} Definition;
+
+typedef VEC(const Definition *) Definitions;
+
+struct Program {
+    Definitions kernels, functions;
+    NameMap kernel_names, function_names; /* to Definition */
+};
+
+/* Where an expression's first token is. */
+SourcePos expr_start(const Expr *expr);

@@ -1,0 +1,223 @@
+/* view.c: subscripts, and reading and writing the parts that they pick. */
+#include <inttypes.h>
+
+#include "compiler/front/lower.h"
+#include "compiler/ir/affine.h"
+
+static IrValue *source_extent(Lowering *l, const View *view, int axis) {
+    return view->tile ? ir_index(&l->b, view->tile->value.ir->type.extents[axis])
+                      : ir_extent(&l->b, view->tensor, axis);
+}
+
+static const View *whole_view(Lowering *l, View view) {
+    for (int axis = 0; axis < view.rank; axis++) {
+        view.axes[axis].origin = ir_index(&l->b, 0);
+        view.axes[axis].length = source_extent(l, &view, axis);
+    }
+    return arena_copy(l->arena, &view, sizeof view);
+}
+
+const View *view_of_tensor(Lowering *l, int tensor) {
+    const Param *param = &l->b.kernel->plan.params.items[tensor];
+    return whole_view(l, (View){.tensor = tensor, .elem = param->type, .rank = param->rank});
+}
+
+const View *view_of_expr(Lowering *l, const Expr *expr) {
+    Value value = lower_expression(l, expr);
+    if (value.kind == VALUE_VIEW)
+        return value.view;
+    l->b.pos = expr_start(expr);
+    IrValue *tile = value_force(l, value);
+    if (tile && tile->type.rank == 0)
+        lower_fail(l, "only a tensor or a tile can be indexed, not %s", value_describe(l, value));
+    if (!tile || tile->type.rank == 0)
+        return NULL;
+    Symbol *symbol = expr->kind == EXPR_NAME && value.kind == VALUE_READY
+                         ? scope_find(l, expr)
+                         : scope_new_symbol(l, value_ready(tile), "a computed value");
+    return whole_view(l, (View){.tile = symbol, .elem = tile->type.elem, .rank = tile->type.rank});
+}
+
+/* end - start. Narrow integers are subtracted as they are, so that `i : i + 8` is seen through. */
+static IrValue *distance(Lowering *l, IrValue *start, IrValue *end) {
+    IrBuilder *b = &l->b;
+    int64_t difference;
+    if (start->type.elem == end->type.elem && affine_difference(end, start, &difference))
+        return ir_index(b, difference);
+    start = ir_convert(b, start, ELEM_I64);
+    return ir_binary(b, OP_SUB, ir_convert(b, end, ELEM_I64), start);
+}
+
+/* A subscript's origin and length, counted within an axis of `whole` elements. */
+static ViewAxis lower_subscript(Lowering *l, const Expr *subscript, IrValue *whole) {
+    IrBuilder *b = &l->b;
+    ViewAxis part = {.pos = expr_start(subscript)};
+    if (subscript->kind != EXPR_SPAN && subscript->kind != EXPR_RANGE) {
+        part.origin = lower_index(l, subscript, "an index");
+        part.length = ir_index(b, 1);
+        return part;
+    }
+    const Expr *first = subscript->operands.items[0], *second = subscript->operands.items[1];
+    IrValue *start = first ? lower_integer(l, first, "a slice's start") : ir_index(b, 0);
+    IrValue *other = !second                        ? whole
+                     : subscript->kind == EXPR_SPAN ? lower_integer(l, second, "a slice's length")
+                                                    : lower_integer(l, second, "a slice's end");
+    part.origin = start ? ir_convert(b, start, ELEM_I64) : ir_index(b, 0);
+    part.length = !start || !other               ? ir_index(b, 1)
+                  : subscript->kind == EXPR_SPAN ? ir_convert(b, other, ELEM_I64)
+                                                 : distance(l, start, other);
+    return part;
+}
+
+/* Tightens a bound, and keeps it within the source. */
+static IrValue *tighten(Lowering *l, Opcode code, IrValue *bound, IrValue *limit, IrValue *extent) {
+    IrBuilder *b = &l->b;
+    limit = ir_binary(b, OP_MIN, ir_binary(b, OP_MAX, limit, ir_index(b, 0)), extent);
+    return bound ? ir_binary(b, code, bound, limit) : limit;
+}
+
+/* Takes a part of one axis. The old axis limits the part on each side where the part may stick out
+ * of it, and the source does not end there anyway. */
+static void narrow(Lowering *l, View *view, int index, ViewAxis part) {
+    IrBuilder *b = &l->b;
+    ViewAxis *axis = &view->axes[index];
+    IrValue *extent = source_extent(l, view, index);
+    int64_t start, spare;
+    bool starts_inside = ir_constant_int(part.origin, &start) && start >= 0;
+    if (!starts_inside && !ir_is_zero(axis->origin))
+        axis->low = tighten(l, OP_MAX, axis->low, axis->origin, extent);
+
+    IrValue *end = ir_binary(b, OP_ADD, axis->origin, axis->length);
+    IrValue *part_end = ir_binary(b, OP_ADD, part.origin, part.length);
+    bool ends_inside = affine_difference(axis->length, part_end, &spare) && spare >= 0;
+    if (!ends_inside && !(affine_difference(end, extent, &spare) && spare >= 0))
+        axis->high = tighten(l, OP_MIN, axis->high, end, extent);
+
+    axis->origin = ir_binary(b, OP_ADD, axis->origin, part.origin);
+    axis->length = part.length;
+    axis->pos = part.pos;
+}
+
+const View *view_of_index(Lowering *l, const Expr *index) {
+    const View *base = view_of_expr(l, index->operands.items[0]);
+    int count = index->operands.count - 1;
+    if (base && count > base->rank) {
+        l->b.pos = expr_start(index->operands.items[1 + base->rank]);
+        lower_fail(l, "there are %d subscripts for a %s of rank %d", count,
+                   base->tile ? "tile" : "tensor", base->rank);
+        base = NULL;
+    }
+    View *view = base ? arena_copy(l->arena, base, sizeof *base) : NULL;
+    int n_points = 0;
+    for (int i = 0; i < count; i++) {
+        const Expr *subscript = index->operands.items[1 + i];
+        ViewAxis part =
+            lower_subscript(l, subscript, view ? view->axes[i].length : ir_index(&l->b, 1));
+        n_points += subscript->kind != EXPR_SPAN && subscript->kind != EXPR_RANGE;
+        if (view)
+            narrow(l, view, i, part);
+    }
+    if (view)
+        view->is_element = n_points == view->rank;
+    l->b.pos = index->pos;
+    return view;
+}
+
+static int64_t axis_extent(Lowering *l, const ViewAxis *axis) {
+    SourcePos pos = l->b.pos;
+    if (axis->pos.line > 0)
+        l->b.pos = axis->pos;
+    int64_t extent = lower_extent(l, axis->length, "a slice's length");
+    l->b.pos = pos;
+    return extent;
+}
+
+IrType view_type(Lowering *l, const View *view) {
+    IrType type = {.elem = view->elem, .rank = view->is_element ? 0 : view->rank};
+    for (int axis = 0; axis < type.rank; axis++)
+        type.extents[axis] = axis_extent(l, &view->axes[axis]);
+    return value_limit_size(l, type);
+}
+
+static IrWindow window_of(const View *view) {
+    IrWindow window = {.rank = view->rank};
+    for (int axis = 0; axis < view->rank; axis++) {
+        window.origin[axis] = view->axes[axis].origin;
+        window.low[axis] = view->axes[axis].low;
+        window.high[axis] = view->axes[axis].high;
+    }
+    return window;
+}
+
+IrValue *view_load(Lowering *l, const View *view) {
+    IrType type = view_type(l, view);
+    if (view->tile)
+        return ir_extract(&l->b, view->tile->value.ir, window_of(view), type);
+    Footprint *footprint = &l->attempt->footprint;
+    footprint->read[view->tensor] = true;
+    footprint->loads_in_loop |= l->n_for_loops > 0 && !view->is_element;
+    return ir_load(&l->b, view->tensor, window_of(view), type);
+}
+
+void view_store(Lowering *l, const View *view, Value value) {
+    IrValue *part = value_assignable(l, value, view_type(l, view));
+    Symbol *tile = view->tile;
+    if (!tile) {
+        l->attempt->footprint.written[view->tensor] = true;
+        ir_store(&l->b, view->tensor, window_of(view), part);
+    } else if (tile->fixed_as) {
+        lower_fail(l, "this tile is %s and cannot be changed; 'var' makes a copy that can",
+                   tile->fixed_as);
+    } else {
+        tile->value.ir = ir_insert(&l->b, tile->value.ir, window_of(view), part);
+    }
+}
+
+void view_expect_row(Lowering *l, const View *view, const char *what) {
+    for (int axis = 0; axis < view->rank - 1; axis++) {
+        int64_t extent = axis_extent(l, &view->axes[axis]);
+        if (extent != 1)
+            lower_misfit(l, FAULT_SHAPE, (Evidence){extent, 1},
+                         "%s must be [n] or [1, n], but its axis %d has %" PRId64 " elements", what,
+                         axis, extent);
+    }
+}
+
+/* mask && a CODE b, where a NULL mask is true. */
+static IrValue *also(IrBuilder *b, IrValue *mask, Opcode code, IrValue *x, IrValue *y) {
+    IrValue *holds = ir_binary(b, code, x, y);
+    return mask ? ir_binary(b, OP_AND, mask, holds) : holds;
+}
+
+IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices) {
+    IrBuilder *b = &l->b;
+    int last = view->rank - 1;
+    const ViewAxis *row = &view->axes[last];
+    IrIndexed at = {.rank = view->rank};
+    if (!ir_is_zero(row->origin))
+        at.mask = also(b, at.mask, OP_LE, ir_index(b, 0), indices);
+    if (!ir_is_zero(row->origin) || row->length != source_extent(l, view, last))
+        at.mask = also(b, at.mask, OP_LT, indices, row->length);
+    for (int i = 0; i <= last; i++) {
+        const ViewAxis *axis = &view->axes[i];
+        at.index[i] = i == last ? ir_binary(b, OP_ADD, axis->origin, indices) : axis->origin;
+        if (axis->low)
+            at.mask = also(b, at.mask, OP_LE, axis->low, at.index[i]);
+        if (axis->high)
+            at.mask = also(b, at.mask, OP_LT, at.index[i], axis->high);
+    }
+    return at;
+}
+
+IrValue *view_gather(Lowering *l, const View *view, IrValue *indices) {
+    IrBuilder *b = &l->b;
+    if (view->tile) {
+        IrValue *table = view_load(l, view);
+        IrType row = {.rank = 1, .extents = {ir_elements(&table->type)}};
+        return ir_take(b, ir_reshape(b, table, row), indices);
+    }
+    l->attempt->footprint.read[view->tensor] = true;
+    IrValue *zero = ir_zero(b, ir_scalar_type(view->elem));
+    return ir_indexed_op(b, OP_GATHER, &zero, view_elements(l, view, indices),
+                         (IrAttributes){.param = view->tensor});
+}
