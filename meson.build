@@ -34,6 +34,7 @@ subdir('client')
 
 # The programs are declared here so that they land at the top of the build folder.
 programs = []
+programs += executable('tunectl', 'client/tunectl/main.c', dependencies: tunectl_dep, install: true)
 
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if criterion_dep.found()

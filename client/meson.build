@@ -1,0 +1,50 @@
+client_deps = [base_dep, dependency('libcurl', version: '>=7.66')]
+client_lib = static_library(
+  'client',
+  'events.c',
+  'handle.c',
+  'routes.c',
+  'transport.c',
+  dependencies: client_deps,
+)
+client_dep = declare_dependency(link_with: client_lib, dependencies: client_deps)
+
+# The installed library shows only what tunerd.h declares.
+libtunerd = shared_library(
+  'tunerd',
+  link_whole: client_lib,
+  dependencies: client_deps,
+  link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libtunerd.map',
+  link_depends: 'libtunerd.map',
+  soversion: '0',
+  install: true,
+)
+install_headers('tunerd.h')
+import('pkgconfig').generate(
+  name: 'tunerd',
+  description: 'Client of the tunerd autotuning service',
+  libraries: ['-L${libdir}', '-ltunerd'],
+)
+
+tunectl_lib = static_library(
+  'tunectl',
+  'export/c_formula.c',
+  'export/c_library.c',
+  'export/c_names.c',
+  'export/variants.c',
+  'tunectl/cli.c',
+  'tunectl/commands.c',
+  'tunectl/export.c',
+  'tunectl/lists.c',
+  'tunectl/once.c',
+  'tunectl/options.c',
+  'tunectl/private.c',
+  'tunectl/progress.c',
+  'tunectl/report.c',
+  'tunectl/request.c',
+  'tunectl/source.c',
+  'tunectl/terminal.c',
+  'tunectl/tune.c',
+  dependencies: client_dep,
+)
+tunectl_dep = declare_dependency(link_with: tunectl_lib, dependencies: client_dep)

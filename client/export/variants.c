@@ -1,0 +1,148 @@
+#include "client/export/variants.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/json.h"
+#include "client/export/c_names.h"
+
+bool param_is_in_shape(const Param *param) {
+    return param->kind != PARAM_TENSOR && !elem_is_float(param->type);
+}
+
+static bool is_computable(const Formula *formula, const Params *params) {
+    if (formula->kind == FORMULA_INT)
+        return true;
+    if (formula->kind != FORMULA_NAME)
+        return is_computable(formula->left, params) && is_computable(formula->right, params);
+    int index = params_find(params, formula->name);
+    return index >= 0 ? param_is_in_shape(&params->items[index]) : streq(formula->name, PLAN_UNITS);
+}
+
+/* A plan comes from a server or a file, and its words go into source code. */
+static bool is_sound(const LaunchPlan *plan) {
+    bool sound = c_is_identifier(plan->symbol) && is_computable(plan->scratch_bytes, &plan->params);
+    for (int axis = 0; axis < 3; axis++)
+        sound &= is_computable(plan->grid[axis], &plan->params);
+    vec_each (condition, &plan->assumptions)
+        sound &= is_computable(condition->holds, &plan->params);
+    vec_each (param, &plan->params)
+        sound &= c_is_identifier(param->name);
+    vec_each (feature, &plan->features)
+        sound &= !(*feature)[strspn(*feature, "abcdefghijklmnopqrstuvwxyz0123456789.-")];
+    return sound;
+}
+
+static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant *ret_variant) {
+    Variant variant = {.result = result, .artifact = json_get_string(result, "artifact", "")};
+    int r = plan_from_json(arena, json_object_get(result, "plan"), diag, &variant.plan);
+    if (r < 0)
+        return r;
+    if (!is_sound(&variant.plan) || !is_digest(variant.artifact))
+        return diag_fail(diag, -EBADMSG, "a result has a malformed launch plan or artifact");
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(result, "shape"), name, value)
+        if (json_is_integer(value) || json_is_boolean(value))
+            bindings_set(&variant.shape, arena, name,
+                         json_is_true(value) ? 1 : json_integer_value(value));
+    *ret_variant = variant;
+    return 0;
+}
+
+static double shape_size(const Variant *variant) {
+    double size = 1;
+    vec_each (param, &variant->plan.params)
+        size *= 1 + __builtin_fabs((double)bindings_get(&variant->shape, param->name, 0));
+    return size;
+}
+
+static int compare_variants(const void *left, const void *right) {
+    const Variant *pair[] = {left, right};
+    enum { KEYS = 5 };
+    double keys[2][KEYS];
+    for (int i = 0; i < 2; i++) {
+        const json_t *result = pair[i]->result;
+        memcpy(keys[i],
+               (double[KEYS]){-shape_size(pair[i]), *json_get_string(result, "workload", "") != 0,
+                              (double)json_object_size(json_object_get(result, "pin")),
+                              json_get_bool(result, "stale", false),
+                              json_get_number(result, "time_ms", 0)},
+               sizeof keys[i]);
+    }
+    for (int key = 0; key < KEYS; key++)
+        if (keys[0][key] != keys[1][key])
+            return keys[0][key] < keys[1][key] ? -1 : 1;
+    CLEANUP(freep) char *a = json_canonical(pair[0]->result);
+    CLEANUP(freep) char *b = json_canonical(pair[1]->result);
+    return strcmp(a, b);
+}
+
+static int merge_params(Params *merged, const Params *params, Diag *diag) {
+    for (int i = 0; i < merged->count || i < params->count; i++) {
+        Param *param = i < merged->count ? &merged->items[i] : NULL;
+        const Param *other = i < params->count ? &params->items[i] : NULL;
+        if (!param || !other || !streq(param->name, other->name) || param->kind != other->kind ||
+            param->type != other->type)
+            return diag_fail(diag, -EINVAL,
+                             "the results have different parameters, so one function cannot serve "
+                             "them all");
+        param->read |= other->read;
+        param->written |= other->written;
+        for (int axis = 0; axis < param->rank; axis++)
+            if (param->rank != other->rank ||
+                !formula_equal(param->extents[axis], other->extents[axis]))
+                param->rank = 0;
+    }
+    return 0;
+}
+
+/* An @autotune name that is a tensor's extent is in the shape, but callers do not pass it. */
+static int check_constants(const Variant *first, const Variant *variant, Diag *diag) {
+    vec_each (binding, &first->shape)
+        if (params_find(&first->plan.params, binding->name) < 0 &&
+            bindings_get(&variant->shape, binding->name, binding->value) != binding->value)
+            return diag_fail(diag, -EINVAL,
+                             "the results differ in %s, which is not an argument of the function; "
+                             "pick one value with --shape %s=...",
+                             binding->name, binding->name);
+    return 0;
+}
+
+static int merge_variant(Variants *variants, const Variant *variant, Diag *diag) {
+    if (!streq(variants->kernel, json_get_string(variant->result, "kernel", "")) ||
+        !streq(variants->device, json_get_string(variant->result, "device", "")))
+        return diag_fail(diag, -EINVAL, "the results are not all for one kernel and one device");
+    int r = merge_params(&variants->params, &variant->plan.params, diag);
+    return r < 0 ? r : check_constants(variants->all.items, variant, diag);
+}
+
+int variants_read(Arena *arena, const json_t *results, Diag *diag, Variants *ret_variants) {
+    Variants variants = {0};
+    for (size_t i = 0; i < json_array_size(results); i++) {
+        Variant variant;
+        int r = read_variant(arena, json_array_get(results, i), diag, &variant);
+        if (r < 0)
+            return r;
+        vec_push(arena, &variants.all, variant);
+    }
+    if (variants.all.count == 0)
+        return diag_fail(diag, -EINVAL, "a library needs at least one result");
+    qsort(variants.all.items, variants.all.count, sizeof(Variant), compare_variants);
+
+    const Variant *first = variants.all.items;
+    variants.name = json_get_string(first->result, "name", "");
+    variants.kernel = json_get_string(first->result, "kernel", "");
+    variants.device = json_get_string(first->result, "device", "");
+    vec_each (param, &first->plan.params)
+        vec_push(arena, &variants.params, *param);
+    vec_each (variant, &variants.all) {
+        int r = merge_variant(&variants, variant, diag);
+        if (r < 0)
+            return r;
+    }
+    *ret_variants = variants;
+    return 0;
+}

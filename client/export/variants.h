@@ -1,0 +1,27 @@
+/* variants.h: a kernel's results on one class of devices, as the variants of one library. */
+#pragma once
+#include "base/plan.h"
+
+typedef struct Variant {
+    const json_t *result; /* borrowed */
+    LaunchPlan plan;
+    Bindings shape;       /* what it was tuned for, with bools as 0 and 1 */
+    const char *artifact; /* the SHA-256 of its code */
+} Variant;
+
+typedef struct Variants {
+    const char *name, *kernel, *device; /* the kernel's name and id, and the class */
+    /* A tensor is written if any variant writes it. Its rank is 0 if they differ in its extents. */
+    Params params;
+    /* In order of preference between equally near ones: the larger shape; then a result with no
+     * workload, one with no pins, a fresh one, and a faster one. */
+    VEC(Variant) all;
+} Variants;
+
+/* Takes a non-empty array of results, whose order does not matter.
+ * -EINVAL if no one function can serve them all; -EBADMSG if one is malformed. On success every
+ * name in a plan is an identifier, and formulas name only what a launch knows. */
+int variants_read(Arena *arena, const json_t *results, Diag *diag, Variants *ret_variants);
+
+/* Whether a parameter is part of a shape: a dimension, or an integer or bool scalar. */
+bool param_is_in_shape(const Param *param);

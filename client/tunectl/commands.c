@@ -1,0 +1,152 @@
+/* The table of commands, their help, and the way from a command line to one of them. */
+#include "client/tunectl/commands.h"
+
+#include <stdio.h>
+
+typedef struct Command {
+    const char *name;
+    int (*run)(Cli *cli);
+    const char *operand; /* NULL if it takes none */
+    OptionSet options;
+    const char *summary, *example, *details;
+} Command;
+
+#define KEY_OPTIONS                                                                             \
+    (OPT(KERNEL) | OPT(SHAPE) | OPT(DEVICE) | OPT(TYPE) | OPT(ARG) | OPT(PIN) | OPT(WORKLOAD) | \
+     OPT(CACHE))
+#define VARIANT_OPTIONS (OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(CONFIG) | OPT(SCHEDULE))
+
+static const Command commands[] = {
+    {"tune", command_tune, "FILE",
+     KEY_OPTIONS | OPT(IN) | OPT(EXPECT) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS) |
+         OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) | OPT(NO_CROSS_CHECK) | OPT(FORCE),
+     "Find a kernel's fastest verified variant for a shape",
+     "gemm.tile --shape M=1024,N=1024,K=1024",
+     "The cache answers if it can. Tensors without --in hold seeded random data."},
+    {"best", command_best, "FILE_OR_NAME", KEY_OPTIONS | OPT(NEAREST),
+     "Look a result up in the cache", "gemm --shape M=1000,N=1024,K=1024 --nearest",
+     "A name means the newest kernel of that name. A miss gives exit status 3."},
+    {"check", command_check, "FILE", OPT(KERNEL), "Report the errors in a file of kernels",
+     "gemm.tile"},
+    {"run", command_run, "FILE",
+     VARIANT_OPTIONS | OPT(DEVICE) | OPT(ARG) | OPT(IN) | OPT(OUT) | OPT(TIMEOUT),
+     "Run a kernel once on your data", "axpy.tile --in x=x.npy,y=y.npy --arg a=2 --out y=sum.npy",
+     "It uses --config, else the tuned configuration, else the default. Dimensions come\n"
+     "from the files and from --shape. Tensors without --in start as zeros.\n"
+     "--device interp is the reference interpreter."},
+    {"compile", command_compile, "FILE", VARIANT_OPTIONS | OPT(TARGET) | OPT(EMIT) | OPT(OUTPUT),
+     "Build one variant for any target", "gemm.tile --target x86-64-v4 --emit asm -o gemm.s",
+     "Without -o the code goes to standard output."},
+    {"export", command_export, "FILE_OR_NAME",
+     OPT(KERNEL) | OPT(SHAPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(FORMAT) | OPT(FUNCTION) |
+         OPT(OUTPUT),
+     "Write a kernel's tuned variants as a C library", "gemm.tile --format c -o lib",
+     "The library needs neither the daemon nor LLVM. It takes every result on one class\n"
+     "of devices, or those that agree with --shape and --workload."},
+    {"devices", command_devices, NULL, 0, "List the daemon's devices"},
+    {"kernels", command_kernels, NULL, 0, "List the kernels that the daemon knows"},
+    {"jobs", command_jobs, NULL, 0, "List tuning jobs"},
+    {"job", command_job, "ID", OPT(FOLLOW), "Show a job, or follow it to its end"},
+    {"cancel", command_cancel, "ID", 0, "Cancel a job"},
+    {"stop", command_stop, NULL, 0, "Stop the private daemon", NULL,
+     "Its jobs resume when it next starts."},
+};
+
+static void describe_program(Text *out) {
+    text_puts(out, "Usage: tunectl COMMAND [OPTION...]\n"
+                   "Tunes compute kernels through a tunerd daemon.\n\nCommands:\n");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        text_printf(out, "  %-8s %s\n", commands[i].name, commands[i].summary);
+    text_puts(out, "\nOptions of every command:\n");
+    options_describe(COMMON_OPTIONS, out);
+    text_puts(out,
+              "\nThe daemon is the one at --server or TUNERD_URL, with the token in TUNERD_TOKEN.\n"
+              "With neither, tunectl starts a private one, which exits when it is idle.\n"
+              "\nExit status: 0 done, 1 the kernel or job failed, 2 wrong usage, 3 cache miss,\n"
+              "4 no daemon. `tunectl COMMAND --help` describes a command.\n");
+}
+
+static void describe_command(const Command *command, Text *out) {
+    text_printf(out, "Usage: tunectl %s %s%s[OPTION...]\n%s.\n", command->name,
+                command->operand ? command->operand : "", command->operand ? " " : "",
+                command->summary);
+    if (command->details)
+        text_printf(out, "%s\n", command->details);
+    text_puts(out, "\nOptions:\n");
+    options_describe((command->options | COMMON_OPTIONS) & ~OPT(VERSION), out);
+    if (command->example)
+        text_printf(out, "\nExample:\n  tunectl %s %s\n", command->name, command->example);
+}
+
+static int print_help(const Command *command) {
+    CLEANUP(text_done) Text help = {0};
+    if (command)
+        describe_command(command, &help);
+    else
+        describe_program(&help);
+    fputs(text_string(&help), stdout);
+    return 0;
+}
+
+static int misuse(Cli *cli, const Command *command) {
+    return diag_fail(&cli->diag, ERROR_USAGE, "%s\nSee `tunectl %s%s--help`.",
+                     diag_message(&cli->diag), command ? command->name : "", command ? " " : "");
+}
+
+static int find_command(Cli *cli, const char *name, const Command **ret_command) {
+    Suggestion suggestion = {.typed = name};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (streq(name, commands[i].name)) {
+            *ret_command = &commands[i];
+            return 0;
+        }
+        suggestion_offer(&suggestion, commands[i].name);
+    }
+    diag_set(&cli->diag, "there is no command \"%s\"", name);
+    if (suggestion.best)
+        diag_set(&cli->diag, "%s; did you mean \"%s\"?", cli->diag.message, suggestion.best);
+    return misuse(cli, NULL);
+}
+
+static int take_operand(Cli *cli, const Command *command) {
+    const char *const *operands = cli->options.operands.items;
+    int count = cli->options.operands.count, wanted = command->operand ? 2 : 1;
+    if (count > wanted) {
+        diag_set(&cli->diag, "%s does not know what to do with \"%s\"", command->name,
+                 operands[wanted]);
+        return misuse(cli, command);
+    }
+    if (count < wanted || !*operands[count - 1]) {
+        diag_set(&cli->diag, "%s needs its %s", command->name, command->operand);
+        return misuse(cli, command);
+    }
+    cli->operand = command->operand ? operands[1] : NULL;
+    return 0;
+}
+
+int commands_dispatch(Cli *cli, char *const *words) {
+    bool wants_help = *words && streq(*words, "help");
+    words += wants_help;
+    const char *name = options_first_operand(words);
+    const Command *command = NULL;
+    int r = name ? find_command(cli, name, &command) : 0;
+    if (r < 0)
+        return r;
+    OptionSet allowed = COMMON_OPTIONS | (command ? command->options : 0);
+    if (options_parse(&cli->options, words, allowed, &cli->diag) < 0)
+        return misuse(cli, command);
+    if (wants_help || cli_has(cli, OPT_HELP))
+        return print_help(command);
+    if (cli_has(cli, OPT_VERSION)) {
+        printf("tunectl %s\n", tunerd_version());
+        return 0;
+    }
+    if (!command) {
+        CLEANUP(text_done) Text help = {0};
+        describe_program(&help);
+        return diag_fail(&cli->diag, ERROR_USAGE, "a command is needed\n\n%.*s",
+                         (int)help.length - 1, help.data);
+    }
+    r = take_operand(cli, command);
+    return r < 0 ? r : command->run(cli);
+}

@@ -1,0 +1,22 @@
+/* commands.h: tunectl's commands. Each prints its answer, or leaves its failure in cli->diag. */
+#pragma once
+#include "client/tunectl/cli.h"
+
+int command_tune(Cli *cli);
+int command_best(Cli *cli);
+int command_job(Cli *cli);
+int command_cancel(Cli *cli);
+
+int command_check(Cli *cli);
+int command_run(Cli *cli);
+int command_compile(Cli *cli);
+
+int command_export(Cli *cli);
+
+int command_devices(Cli *cli);
+int command_kernels(Cli *cli);
+int command_jobs(Cli *cli);
+int command_stop(Cli *cli);
+
+/* Reads a command line, less the program's name, and does what it says. */
+int commands_dispatch(Cli *cli, char *const *words);

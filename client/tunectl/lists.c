@@ -1,0 +1,133 @@
+/* The commands about the daemon as a whole: devices, kernels, jobs and stop. */
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "client/tunectl/commands.h"
+#include "client/tunectl/private.h"
+#include "client/tunectl/report.h"
+#include "client/tunectl/terminal.h"
+
+enum { EXIT_SECONDS = 60, POLL_MICROSECONDS = 20000 };
+
+typedef struct Column {
+    const char *heading; /* NULL ends a list of them */
+    const char *member;
+    const char *(*format)(Arena *arena, const json_t *value); /* given the item if no member is */
+} Column;
+
+static const char *format_names(Arena *arena, const json_t *names) {
+    CLEANUP(text_done) Text text = {0};
+    size_t i;
+    json_t *name;
+    json_array_foreach (names, i, name)
+        text_printf(&text, "%s%s", i ? "," : "", format_value(arena, name));
+    return arena_strdup(arena, text_string(&text));
+}
+
+static const char *format_memory(Arena *arena, const json_t *bytes) {
+    return bytes ? arena_format(arena, "%.1f GiB", json_number_value(bytes) / 0x1p30) : "";
+}
+
+static const char *format_result_time(Arena *arena, const json_t *result) {
+    double ms = json_get_number(result, "time_ms", 0);
+    return ms > 0 ? format_ms(arena, ms) : "";
+}
+
+static void print_table(const json_t *items, const Column *columns) {
+    CLEANUP(table_done) Table table = {0};
+    table_add_row(&table, STYLE_DIM);
+    for (const Column *column = columns; column->heading; column++)
+        table_add_cell(&table, column->heading);
+    size_t i;
+    json_t *item;
+    json_array_foreach (items, i, item) {
+        table_add_row(&table, STYLE_PLAIN);
+        for (const Column *column = columns; column->heading; column++) {
+            const json_t *value = column->member ? json_object_get(item, column->member) : item;
+            table_add_cell(&table, column->format(&table.arena, value));
+        }
+    }
+    table_print(&table, "", stdout);
+}
+
+static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
+    json_t *page;
+    int r = cli_connect(cli);
+    if (r < 0 || (r = cli_reply(cli, fetch(cli->client), &page)) < 0)
+        return r;
+    const json_t *items = json_object_get(page, "items");
+    if (cli_has(cli, OPT_JSON)) {
+        for (size_t i = 0; i < json_array_size(items); i++)
+            say_json(json_array_get(items, i));
+    } else if (json_array_size(items) == 0) {
+        say(stderr, STYLE_PLAIN, "The daemon has no %s.\n", plural);
+    } else {
+        print_table(items, columns);
+    }
+    return 0;
+}
+
+int command_devices(Cli *cli) {
+    static const Column columns[] = {
+        {"DEVICE", "id", format_value},   {"STATE", "state", format_value},
+        {"CLASS", "class", format_value}, {"ARCH", "arch", format_value},
+        {"UNITS", "units", format_value}, {"MEMORY", "memory_bytes", format_memory},
+        {"NAME", "name", format_value},   {0},
+    };
+    return list(cli, tunerd_devices, "devices", columns);
+}
+
+int command_kernels(Cli *cli) {
+    static const Column columns[] = {
+        {"NAME", "name", format_value},
+        {"DIMENSIONS", "dims", format_names},
+        {"CONFIGURATIONS", "space_size", format_value},
+        {"ID", "id", format_value},
+        {0},
+    };
+    return list(cli, tunerd_kernels, "kernels", columns);
+}
+
+int command_jobs(Cli *cli) {
+    static const Column columns[] = {
+        {"JOB", "id", format_value},
+        {"STATE", "state", format_value},
+        {"KERNEL", "name", format_value},
+        {"SHAPE", "shape", format_pairs},
+        {"BEST", "result", format_result_time},
+        {"TRIALS", NULL, report_counts},
+        {"DEVICE", "device", format_value},
+        {0},
+    };
+    return list(cli, tunerd_jobs, "jobs", columns);
+}
+
+static int stop_server(Cli *cli) {
+    int r = cli_open(cli, cli_server(cli));
+    if (r < 0 || (r = cli_reply(cli, tunerd_shutdown(cli->client), NULL)) < 0)
+        return r;
+    for (int64_t deadline = clock_deadline_ns(EXIT_SECONDS); clock_now_ns() < deadline;) {
+        if (tunerd_request(cli->client, "GET", "/healthz", NULL) == -ECONNREFUSED)
+            return 0;
+        usleep(POLL_MICROSECONDS);
+    }
+    return diag_fail(&cli->diag, -ETIMEDOUT, "the daemon still answers after %d seconds",
+                     EXIT_SECONDS);
+}
+
+int command_stop(Cli *cli) {
+    if (cli_server(cli))
+        return stop_server(cli);
+    PrivateDaemon daemon;
+    int r = private_find(&cli->diag, &daemon);
+    if (r == -ESRCH) {
+        say(stderr, STYLE_PLAIN, "The private daemon is not running.\n");
+        return 0;
+    }
+    if (r < 0 || (r = cli_open(cli, daemon.address)) < 0)
+        return r;
+    r = cli_reply(cli, tunerd_shutdown(cli->client), NULL);
+    bool already_leaving = r == ERROR_NO_DAEMON || r == -EAGAIN;
+    return r < 0 && !already_leaving ? r : private_await_exit(&daemon, &cli->diag);
+}

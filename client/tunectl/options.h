@@ -1,0 +1,102 @@
+/* options.h: tunectl's options, as one table that parsing, help and requests all read. */
+#pragma once
+#include "base/diag.h"
+
+typedef enum ValueKind {
+    VALUE_NONE,
+    VALUE_TEXT,
+    VALUE_CHOICE, /* one of the words in the placeholder */
+    VALUE_INTEGER,
+    VALUE_COUNT,  /* an integer from 1 */
+    VALUE_AMOUNT, /* a number from 0 */
+    /* Lists of NAME=VALUE, which can be repeated. The first two take true and false as well. */
+    VALUE_INTEGERS,
+    VALUE_NUMBERS,
+    VALUE_WORDS,
+    VALUE_FILES,
+} ValueKind;
+
+/* id, name, kind, placeholder, member of a request (or NULL), help */
+#define OPTIONS(X)                                                                                \
+    X(KERNEL, "kernel", VALUE_TEXT, "NAME", NULL, "the kernel to take from a file of several")    \
+    X(SHAPE, "shape", VALUE_INTEGERS, "DIM=N,...", "shape",                                       \
+      "dimensions, and integer and bool parameters")                                              \
+    X(DEVICE, "device", VALUE_TEXT, "DEVICE", "device",                                           \
+      "a device or a class of devices; see `tunectl devices`")                                    \
+    X(TYPE, "type", VALUE_WORDS, "NAME=TYPE,...", "types",                                        \
+      "element types that the kernel leaves open")                                                \
+    X(ARG, "arg", VALUE_NUMBERS, "NAME=VALUE,...", "args",                                        \
+      "scalar parameters; a float is 1 unless given")                                             \
+    X(IN, "in", VALUE_FILES, "TENSOR=DATA,...", NULL,                                             \
+      "DATA is a .npy file, fill:VALUE or uniform:LOW:HIGH")                                      \
+    X(OUT, "out", VALUE_FILES, "TENSOR=FILE,...", NULL, "tensors to save as .npy files")          \
+    X(EXPECT, "expect", VALUE_FILES, "TENSOR=FILE,...", NULL, "the right outputs, as .npy files") \
+    X(PIN, "pin", VALUE_INTEGERS, "NAME=N,...", "pin", "@autotune names held at one value")       \
+    X(CONFIG, "config", VALUE_INTEGERS, "NAME=N,...", "config",                                   \
+      "@autotune values; the others take their first")                                            \
+    X(SCHEDULE, "schedule", VALUE_INTEGERS, "KNOB=N,...", "schedule",                             \
+      "the compiler's own choices")                                                               \
+    X(WORKLOAD, "workload", VALUE_TEXT, "LABEL", "workload",                                      \
+      "keeps apart results for one shape on different data")                                      \
+    X(CACHE, "cache", VALUE_CHOICE, "cold|warm", "cache",                                         \
+      "the state of the device's caches during timing")                                           \
+    X(TRIALS, "trials", VALUE_COUNT, "N", "budget.trials", "the most variants to try")            \
+    X(SECONDS, "seconds", VALUE_AMOUNT, "S", "budget.seconds", "the most time to spend")          \
+    X(TRIAL_SECONDS, "trial-seconds", VALUE_AMOUNT, "S", "budget.trial_seconds",                  \
+      "the most time for one variant")                                                            \
+    X(STRATEGY, "strategy", VALUE_CHOICE, "auto|exhaustive|random", "strategy", "how to search")  \
+    X(SEED, "seed", VALUE_INTEGER, "N", "seed", "for the search and for generated inputs")        \
+    X(PRIORITY, "priority", VALUE_INTEGER, "N", "priority", "jobs with a higher one go first")    \
+    X(RTOL, "rtol", VALUE_AMOUNT, "R", "verify.rtol", "the relative error that outputs may have") \
+    X(NO_CROSS_CHECK, "no-cross-check", VALUE_NONE, "", NULL,                                     \
+      "let variants give different outputs")                                                      \
+    X(FORCE, "force", VALUE_NONE, "", "force", "measure afresh, even if the cache has an answer") \
+    X(NEAREST, "nearest", VALUE_NONE, "", NULL,                                                   \
+      "accept a result tuned for the nearest legal shape")                                        \
+    X(TIMEOUT, "timeout", VALUE_AMOUNT, "S", "seconds", "the most time that the kernel may take") \
+    X(TARGET, "target", VALUE_TEXT, "TARGET", "target",                                           \
+      "what to compile for, such as host or x86-64-v3")                                           \
+    X(EMIT, "emit", VALUE_CHOICE, "ir|llvm|asm|bin", "emit",                                      \
+      "tile IR, LLVM IR, assembly or object code")                                                \
+    X(FORMAT, "format", VALUE_CHOICE, "c", NULL, "c is a library of C sources and object files")  \
+    X(FUNCTION, "function", VALUE_TEXT, "NAME", NULL,                                             \
+      "the name of the function, if not the kernel's")                                            \
+    X(OUTPUT, "output", VALUE_TEXT, "PATH", NULL, "where to write")                               \
+    X(FOLLOW, "follow", VALUE_NONE, "", NULL, "show progress until the job ends")                 \
+    X(SERVER, "server", VALUE_TEXT, "URL", NULL, "the daemon: http://HOST:PORT or unix:PATH")     \
+    X(JSON, "json", VALUE_NONE, "", NULL, "print the API's documents, one per line")              \
+    X(VERSION, "version", VALUE_NONE, "", NULL, "print the version")                              \
+    X(HELP, "help", VALUE_NONE, "", NULL, "print this help")
+
+#define AS_ENUM(id, ...) OPT_##id,
+typedef enum Option { OPTIONS(AS_ENUM) OPT_COUNT } Option;
+#undef AS_ENUM
+
+typedef uint64_t OptionSet;
+#define OPT(id) (UINT64_C(1) << OPT_##id)
+#define COMMON_OPTIONS (OPT(SERVER) | OPT(JSON) | OPT(VERSION) | OPT(HELP))
+
+/* A command line, parsed. Zeroed, it is empty. */
+typedef struct Options {
+    Arena arena;
+    VEC(const char *) operands;
+    json_t *values[OPT_COUNT]; /* NULL if absent, true for a flag, an object for a list */
+} Options;
+
+/* The first word that is neither an option nor its value, or NULL. `words` ends with NULL. */
+const char *options_first_operand(char *const *words);
+/* -EINVAL for an option outside `allowed`, or for a wrong value. */
+int options_parse(Options *options, char *const *words, OptionSet allowed, Diag *diag);
+void options_done(Options *options);
+
+/* The value of a text option, or NULL. */
+const char *options_text(const Options *options, Option option);
+/* Sets the members of a request that the given options stand for. */
+void options_fill_request(const Options *options, json_t *request);
+void options_describe(OptionSet set, Text *out);
+const char *option_name(Option option);
+
+/* A number, exact if it is written as an integer; NULL if the text is none, or is not finite. */
+json_t *parse_number(const char *text);
+/* Bytes in the name that the text starts with. */
+size_t name_length(const char *text);

@@ -1,0 +1,162 @@
+#include "client/tunectl/report.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "client/tunectl/terminal.h"
+
+enum { MOST_VARIANTS = 8 };
+
+const char *report_subject(Arena *arena, const json_t *document) {
+    const char *shape = format_pairs(arena, json_object_get(document, "shape"));
+    return arena_format(arena, "%s%s%s on %s", json_get_string(document, "name", "?"),
+                        *shape ? " " : "", shape, json_get_string(document, "device", "?"));
+}
+
+const char *report_counts(Arena *arena, const json_t *job) {
+    CLEANUP(text_done) Text text = {0};
+    const char *status;
+    json_t *count;
+    json_object_foreach (json_object_get(job, "counts"), status, count)
+        if (json_integer_value(count) > 0)
+            text_printf(&text, "%s%s %s", text.length ? ", " : "", format_value(arena, count),
+                        status);
+    return arena_strdup(arena, text_string(&text));
+}
+
+static double time_of(const json_t *variant) {
+    return json_get_number(variant, "time_ms", 0);
+}
+
+static int compare_times(const void *left, const void *right) {
+    double a = time_of(*(const json_t *const *)left), b = time_of(*(const json_t *const *)right);
+    return (a > b) - (a < b);
+}
+
+static bool same_variant(const json_t *a, const json_t *b) {
+    return json_equal(json_object_get(a, "config"), json_object_get(b, "config")) &&
+           json_equal(json_object_get(a, "schedule"), json_object_get(b, "schedule"));
+}
+
+typedef VEC(const json_t *) Variants;
+
+/* The winner, then the fastest of the others. */
+static Variants rank_variants(Arena *arena, const json_t *result, const json_t *trials) {
+    Variants variants = {0};
+    vec_push(arena, &variants, result);
+    size_t i;
+    json_t *trial;
+    json_array_foreach (trials, i, trial)
+        if (streq(json_get_string(trial, "status", ""), "ok") && time_of(trial) > 0 &&
+            !same_variant(trial, result))
+            vec_push(arena, &variants, trial);
+    qsort(variants.items + 1, variants.count - 1, sizeof *variants.items, compare_times);
+    if (variants.count > MOST_VARIANTS)
+        variants.count = MOST_VARIANTS;
+    return variants;
+}
+
+static void add_variant(Table *table, const json_t *result, const json_t *variant) {
+    Arena *arena = &table->arena;
+    table_add_row(table, variant == result ? STYLE_GOOD : STYLE_PLAIN);
+    table_add_cell(table, variant == result ? "*" : "");
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(result, "config"), name, value)
+        table_add_cell(
+            table, format_value(arena, json_object_get(json_object_get(variant, "config"), name)));
+    table_add_cell(table, format_ms(arena, time_of(variant)));
+    double gflops = json_get_number(result, "gflops", 0) * time_of(result) / time_of(variant);
+    table_add_cell(table, gflops > 0 ? arena_format(arena, "%.1f", gflops) : "");
+    table_add_cell(table, format_pairs(arena, json_object_get(variant, "schedule")));
+}
+
+void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
+    CLEANUP(table_done) Table table = {0};
+    Variants variants = rank_variants(&table.arena, result, trials);
+    if (variants.count < 2)
+        return;
+    table_add_row(&table, STYLE_DIM);
+    table_add_cell(&table, "");
+    const char *name;
+    json_t *value;
+    json_object_foreach (json_object_get(result, "config"), name, value)
+        table_add_number_heading(&table, name);
+    table_add_number_heading(&table, "time");
+    table_add_number_heading(&table, "GFLOP/s");
+    table_add_cell(&table, "schedule");
+    vec_each (variant, &variants)
+        add_variant(&table, result, *variant);
+    fputc('\n', stream);
+    table_print(&table, "  ", stream);
+    if (time_of(variants.items[1]) < time_of(result))
+        say(stream, STYLE_DIM,
+            "  * won the play-off, in which the finalists were timed again side by side\n");
+}
+
+static void report_line(FILE *stream, const char *label, Style style, const char *text) {
+    if (!*text)
+        return;
+    say(stream, STYLE_DIM, "  %-10s", label);
+    say(stream, style, "%s", text);
+    fputc('\n', stream);
+}
+
+static const char *describe_time(Arena *arena, const json_t *result) {
+    const json_t *interval = json_object_get(result, "ci95_ms");
+    const char *time = format_ms(arena, time_of(result));
+    if (json_array_size(interval) != 2)
+        return time;
+    return arena_format(arena, "%s (95%% interval: %s to %s)", time,
+                        format_ms(arena, json_number_value(json_array_get(interval, 0))),
+                        format_ms(arena, json_number_value(json_array_get(interval, 1))));
+}
+
+static const char *describe_speed_up(Arena *arena, const json_t *result) {
+    double default_ms = json_get_number(result, "default_time_ms", 0);
+    if (default_ms <= 0 || time_of(result) <= 0)
+        return "";
+    return arena_format(arena, "%.2fx over the default configuration (%s)",
+                        default_ms / time_of(result), format_ms(arena, default_ms));
+}
+
+static const char *describe_rates(Arena *arena, const json_t *result) {
+    CLEANUP(text_done) Text text = {0};
+    double gflops = json_get_number(result, "gflops", 0), gbps = json_get_number(result, "gbps", 0);
+    if (gflops > 0)
+        text_printf(&text, "%.1f GFLOP/s", gflops);
+    if (gbps > 0)
+        text_printf(&text, "%s%.1f GB/s", text.length ? ", " : "", gbps);
+    return arena_strdup(arena, text_string(&text));
+}
+
+void report_result(const json_t *result, FILE *stream) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const char *config = format_pairs(&arena, json_object_get(result, "config"));
+    fputc('\n', stream);
+    report_line(stream, "best", STYLE_GOOD, *config ? config : "the only configuration");
+    report_line(stream, "schedule", STYLE_PLAIN,
+                format_pairs(&arena, json_object_get(result, "schedule")));
+    report_line(stream, "tuned for", STYLE_PLAIN,
+                format_pairs(&arena, json_object_get(result, "tuned_shape")));
+    report_line(stream, "time", STYLE_BOLD, describe_time(&arena, result));
+    report_line(stream, "speed-up", STYLE_PLAIN, describe_speed_up(&arena, result));
+    report_line(stream, "rate", STYLE_PLAIN, describe_rates(&arena, result));
+    if (!json_get_bool(result, "verified", false))
+        report_line(stream, "warning", STYLE_BAD, "its outputs were not verified");
+    if (json_get_bool(result, "stale", false))
+        report_line(stream, "warning", STYLE_BAD,
+                    "stale: another compiler or driver measured it, so tune again");
+}
+
+void report_failure(const json_t *job, Text *out) {
+    const json_t *error = json_object_get(job, "error");
+    text_printf(out, "the job failed: %s", json_get_string(error, "detail", "no reason is given"));
+    size_t i;
+    json_t *group;
+    json_array_foreach (json_object_get(error, "reasons"), i, group)
+        text_printf(out, "\n  %4" PRId64 " %-13s  %s", json_get_int(group, "count", 0),
+                    json_get_string(group, "status", ""), json_get_string(group, "reason", ""));
+}

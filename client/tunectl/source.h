@@ -1,0 +1,14 @@
+/* source.h: a kernel's file, as UTF-8 text however an editor saved it. */
+#pragma once
+#include "base/diag.h"
+
+typedef struct Source {
+    const char *path; /* as the user wrote it */
+    json_t *text;     /* a string */
+    bool lossy;       /* some bytes were not UTF-8, and became U+FFFD */
+} Source;
+
+/* "-" is standard input. -E2BIG past the API's limit, -EILSEQ for a file that is not text, and
+ * otherwise the errno of reading. */
+int source_read(Source *source, const char *path, Diag *diag);
+void source_done(Source *source);

@@ -1,0 +1,110 @@
+/* tunerd.h: libtunerd, the C client of the tunerd autotuning service.
+ *
+ *     Tunerd *client = tunerd_new();
+ *     TunerdLookup lookup = {.kernel = "gemm", .device = "cpu", .shape = "M=512,N=512,K=512"};
+ *     if (tunerd_set_address(client, "http://127.0.0.1:7150") == 0 &&
+ *         tunerd_best(client, &lookup) == 0)
+ *         puts(tunerd_reply(client, NULL));
+ *     else
+ *         fprintf(stderr, "%s\n", tunerd_error(client));
+ *     tunerd_free(client);
+ *
+ * Requests and replies are the documents of the HTTP API, as JSON text. A call blocks, and gives 0
+ * or a negative errno:
+ *     -EINVAL        the request is wrong (400, 422)    -ENOENT     no such thing; a miss (404)
+ *     -EACCES        the token does not allow it        -E2BIG      past a size limit (413)
+ *     -EAGAIN        it may work later (429, 503)       -EIO        the daemon failed
+ *     -ECONNREFUSED  no daemon, or the connection broke -ETIMEDOUT  the daemon fell silent
+ *     -EPROTO        the reply is not tunerd's          -ECANCELED  a callback stopped the call
+ *     -ENOMEM        the reply does not fit in memory
+ *
+ * One thread at a time may use a handle, which keeps its connection open between calls. Text that a
+ * handle gives lasts until the next call that uses the daemon. */
+#ifndef TUNERD_H
+#define TUNERD_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct Tunerd Tunerd;
+
+const char *tunerd_version(void);
+
+/* NULL if libcurl cannot start. */
+Tunerd *tunerd_new(void);
+void tunerd_free(Tunerd *client);
+/* "http://HOST:PORT", "https://HOST/PREFIX", "HOST:PORT" or "unix:PATH". A proxy named in the
+ * environment is used, except for loopback addresses and sockets. */
+int tunerd_set_address(Tunerd *client, const char *address);
+/* Sent as a bearer token. NULL or "" sends none. */
+int tunerd_set_token(Tunerd *client, const char *token);
+
+/* Called about ten times a second while a call waits. Anything but 0 ends the call. */
+typedef int TunerdWaitHook(void *context);
+void tunerd_on_wait(Tunerd *client, TunerdWaitHook *hook, void *context);
+/* Called when there is no daemon or it answers 503, with the number of such failures in a row.
+ * Anything but 0 repeats the request. The hook does the pausing, and may set another address. */
+typedef int TunerdRetryHook(void *context, int failures);
+void tunerd_on_retry(Tunerd *client, TunerdRetryHook *hook, void *context);
+
+/* The last reply, with a NUL after it: a document, a blob, or the problem document of a refusal.
+ * `ret_length` may be NULL. */
+const char *tunerd_reply(const Tunerd *client, size_t *ret_length);
+/* The cause of the last failure, as one sentence. */
+const char *tunerd_error(const Tunerd *client);
+/* The API's stable `code` for the last failure, or "" if the daemon did not give one. */
+const char *tunerd_error_code(const Tunerd *client);
+
+/* Any route that answers with JSON. `path` starts with a slash; `body` may be NULL. */
+int tunerd_request(Tunerd *client, const char *method, const char *path, const char *body);
+
+/* Each takes the request document of its route. */
+int tunerd_check(Tunerd *client, const char *request);
+int tunerd_add_kernel(Tunerd *client, const char *request);
+int tunerd_compile(Tunerd *client, const char *request);
+int tunerd_run(Tunerd *client, const char *request);
+
+/* Each replies with the job, after waiting at most `wait_seconds` for it to end. */
+int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds);
+int tunerd_job(Tunerd *client, const char *id, unsigned wait_seconds);
+int tunerd_cancel(Tunerd *client, const char *id);
+
+/* Takes an event: "job" or "trial", with its document. Anything but 0 ends the call. */
+typedef int TunerdEventHook(void *context, const char *name, const char *document);
+/* Passes on a job's events until it has ended, then replies with the job. A stream that drops is
+ * opened again, so an event may come twice. `hook` may be NULL. */
+int tunerd_follow(Tunerd *client, const char *id, TunerdEventHook *hook, void *context);
+
+/* Only `kernel` is needed; NULL leaves a member out. Lists are written "M=512,N=64". */
+typedef struct TunerdLookup {
+    const char *kernel; /* an id or a name */
+    const char *device, *shape, *types, *pin, *cache, *workload;
+    const char *match; /* "nearest" accepts a result for another shape */
+} TunerdLookup;
+
+int tunerd_best(Tunerd *client, const TunerdLookup *lookup);
+
+/* Each gathers every page, and replies with one {"items": [...], "next": null}. */
+int tunerd_devices(Tunerd *client);
+int tunerd_kernels(Tunerd *client);
+int tunerd_jobs(Tunerd *client);
+int tunerd_trials(Tunerd *client, const char *job_id);
+/* NULL for `kernel` or `device` means any. */
+int tunerd_results(Tunerd *client, const char *kernel, const char *device);
+
+/* Replies with {sha256, bytes}. */
+int tunerd_upload(Tunerd *client, const void *bytes, size_t length);
+/* Replies with the blob, after checking it against its name. */
+int tunerd_download(Tunerd *client, const char *sha256);
+
+/* Asks the daemon to exit. Only a daemon on a Unix socket takes this. */
+int tunerd_shutdown(Tunerd *client);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
