@@ -14,7 +14,7 @@ typedef struct Registers {
 int microkernel_rows(const Gen *g, ElemType elem, int vectors) {
     const Target *target = g->e->target;
     bool fused = elem_is_float(elem) && target->features & FEATURE_FMA;
-    int spare = target->vector_registers - vectors - (fused ? 1 : 2);
+    int spare = target->vector_registers - vectors - (fused ? 1 : 3);
     return MIN(spare / vectors, MOST_ROWS);
 }
 

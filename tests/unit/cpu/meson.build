@@ -1,0 +1,1 @@
+suites += {'cpu': [files('lowering.c'), [codegen_dep]]}
