@@ -1,1 +1,3 @@
-suites += {'interp': [files('loops.c'), [compiler_dep]]}
+suites += {
+  'interp': [files('../../conformance/workload.c', 'interp.c', 'loops.c'), [compiler_dep]],
+}

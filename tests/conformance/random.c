@@ -1,0 +1,185 @@
+/* Random kernels give the same results on the interpreter and on every other executor.
+ *
+ *     TUNERD_RANDOM_KERNELS=500 TUNERD_RANDOM_SEED=1000 build/tests/test-conformance --filter
+ * 'random*'
+ *
+ * tries the seeds 1000 to 1499 on all executors. By default a few dozen are tried, each on one
+ * executor, and TUNERD_TEST_SCALE multiplies their number. */
+#include <criterion/criterion.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/rng.h"
+#include "compiler/ir/verify.h"
+#include "compiler/target/schedule.h"
+#include "tests/conformance/executor.h"
+#include "tests/conformance/generator.h"
+
+static int64_t setting(const char *name, int64_t fallback) {
+    const char *text = getenv(name);
+    int64_t value = fallback;
+    cr_assert(!text || parse_int64(text, &value), "%s is not a whole number", name);
+    return value;
+}
+
+static const int fatal_signals[] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
+static struct sigaction earlier_actions[NSIG];
+static char seed_note[64];
+
+/* Names the seed, and leaves the signal to whoever had it, such as a sanitizer. */
+static void on_crash(int number) {
+    sigaction(number, &earlier_actions[number], NULL);
+    if (write(STDERR_FILENO, seed_note, strlen(seed_note)) < 0)
+        _exit(EXIT_FAILURE);
+}
+
+static Bindings random_schedule(Workload *w, const Target *target, uint64_t seed) {
+    Rng rng = {~seed};
+    Bindings schedule = {0};
+    Choices knobs = schedule_knobs(&w->arena, w->kernel, target);
+    vec_each (knob, &knobs) {
+        int pick = rng_below(&rng, 3) == 0 ? 0 : (int)rng_below(&rng, knob->values.count);
+        bindings_set(&schedule, &w->arena, knob->name, knob->values.items[pick]);
+    }
+    return schedule;
+}
+
+static void check_seed(int64_t seed, bool everywhere) {
+    snprintf(seed_note, sizeof seed_note, "crashed with TUNERD_RANDOM_SEED=%" PRId64 "\n", seed);
+    CLEANUP(workload_done) Workload w = {0};
+    generate_workload(&w, seed);
+    expect_as_interpreted(&w);
+    VEC(const Executor *) runnable = {0};
+    for (int i = 1; executor_at(i); i++) {
+        if (executor_at(i)->runs_here)
+            vec_push(&w.arena, &runnable, executor_at(i));
+    }
+    each_index (i, runnable.count) {
+        if (!everywhere && (uint64_t)i != (uint64_t)seed % runnable.count)
+            continue;
+        Bindings schedule = random_schedule(&w, &runnable.items[i]->target, seed);
+        const char *fault = executor_check(runnable.items[i], &w, &schedule);
+        if (fault) {
+            fprintf(stderr, "// seed %" PRId64 "\n%s\n", seed, w.source);
+            cr_expect_fail("TUNERD_RANDOM_SEED=%" PRId64 ": %s", seed, fault);
+            return;
+        }
+    }
+}
+
+/* The seeds are split between two tests, which can run side by side. */
+static void check_half(int half) {
+    each_index (i, (int64_t)COUNT_OF(fatal_signals))
+        sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_crash},
+                  &earlier_actions[fatal_signals[i]]);
+    int64_t asked = setting("TUNERD_RANDOM_KERNELS", 0), first = setting("TUNERD_RANDOM_SEED", 1);
+    int64_t count = asked > 0 ? asked : 36 * setting("TUNERD_TEST_SCALE", 1);
+    for (int64_t i = half; i < count; i += 2)
+        check_seed(first + i, asked > 0);
+}
+
+Test(random, kernels_agree_with_the_interpreter_first_half) {
+    check_half(0);
+}
+
+Test(random, kernels_agree_with_the_interpreter_second_half) {
+    check_half(1);
+}
+
+/* A miscompile is planted by changing one op of the IR after the interpreter has run it. */
+typedef struct Plant {
+    bool (*suits)(const IrOp *op);
+    void (*apply)(IrKernel *kernel, IrOp *op);
+} Plant;
+
+/* Adds to an i64 operand, with an op that goes just before its user. NULL adds 1. */
+static void increase_operand(IrKernel *kernel, IrOp *op, int operand, IrValue *amount) {
+    IrBuilder b = ir_builder(kernel);
+    ir_enter(&b, op->block);
+    int at = 0;
+    while (op->block->ops.items[at] != op)
+        at++;
+    int n_later = op->block->ops.count - at;
+    IrOp **later = arena_copy(kernel->arena, op->block->ops.items + at, n_later * sizeof(IrOp *));
+    op->block->ops.count = at;
+    op->operands.items[operand] =
+        ir_binary(&b, OP_ADD, ir_operand(op, operand), amount ? amount : ir_index(&b, 1));
+    each_index (i, n_later)
+        vec_push(kernel->arena, &op->block->ops, later[i]);
+}
+
+static bool is_tile_sum(const IrOp *op) {
+    return op->code == OP_ADD && ir_result(op)->type.rank > 0;
+}
+
+static void subtract_instead(IrKernel *kernel, IrOp *op) {
+    (void)kernel;
+    op->code = OP_SUB;
+}
+
+static bool moves_a_tile(const IrOp *op) {
+    return ir_has(op, TRAIT_WINDOW) && ir_part_type(op)->rank > 0;
+}
+
+static void shift_origin(IrKernel *kernel, IrOp *op) {
+    increase_operand(kernel, op, op_info[op->code].n_leading, NULL);
+}
+
+static bool is_counted_loop(const IrOp *op) {
+    return op->code == OP_FOR;
+}
+
+static void drop_first_trip(IrKernel *kernel, IrOp *op) {
+    increase_operand(kernel, op, 0, ir_operand(op, 2));
+}
+
+typedef struct Draw {
+    const Plant *plant;
+    Rng rng;
+    int seen;
+    IrOp *chosen;
+} Draw;
+
+static void offer(IrOp *op, void *context) {
+    Draw *draw = context;
+    if (draw->plant->suits(op) && rng_below(&draw->rng, ++draw->seen) == 0)
+        draw->chosen = op;
+}
+
+/* A change can be harmless, in a branch that is never taken, say, so most must show, not all. */
+static void check_plant(Plant plant) {
+    int wanted = 8 * (int)setting("TUNERD_TEST_SCALE", 1), planted = 0, caught = 0;
+    for (uint64_t seed = 1; planted < wanted; seed++) {
+        CLEANUP(workload_done) Workload w = {0};
+        CLEANUP(diag_done) Diag diag = {0};
+        generate_workload(&w, seed);
+        Draw draw = {&plant, {seed}};
+        ir_walk(w.kernel->body, offer, &draw);
+        if (!draw.chosen)
+            continue;
+        expect_as_interpreted(&w);
+        plant.apply(w.kernel, draw.chosen);
+        cr_assert_eq(ir_verify(w.kernel, &diag), 0, "%s", diag_message(&diag));
+        const char *fault = executor_check(executor_for_host(), &w, NULL);
+        cr_assert(!fault || strstr(fault, ", not "), "it failed in another way: %s", fault);
+        planted++;
+        caught += fault != NULL;
+    }
+    cr_log_info("caught %d of %d", caught, planted);
+    cr_assert_gt(2 * caught, planted, "only %d of %d were caught", caught, planted);
+}
+
+Test(planted, wrong_op_is_caught) {
+    check_plant((Plant){is_tile_sum, subtract_instead});
+}
+
+Test(planted, shifted_origin_is_caught) {
+    check_plant((Plant){moves_a_tile, shift_origin});
+}
+
+Test(planted, dropped_trip_is_caught) {
+    check_plant((Plant){is_counted_loop, drop_first_trip});
+}
