@@ -62,9 +62,8 @@ int command_compile(Cli *cli) {
         return diag_fail(&cli->diag, ERROR_USAGE, "--json and -o - both want standard output");
     json_t *kernel, *request, *compiled;
     int r = request_build(cli, &kernel, &request);
-    if (r == 0)
-        r = cli_reply(cli, tunerd_compile(cli->client, cli_dump(cli, request)), &compiled);
-    if (r < 0)
+    if (r < 0 ||
+        (r = cli_reply(cli, tunerd_compile(cli->client, cli_dump(cli, request)), &compiled)) < 0)
         return r;
     if (path && !streq(path, "-"))
         r = save_blob(cli, compiled, path);

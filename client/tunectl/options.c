@@ -17,7 +17,7 @@ static const OptionInfo option_info[OPT_COUNT] = {OPTIONS(AS_INFO)};
 
 static const char letters[OPT_COUNT] = {[OPT_OUTPUT] = 'o', [OPT_HELP] = 'h'};
 
-static const char *const wanted_values[] = {
+static const char *const wanted_values[VALUE_FILES + 1] = {
     [VALUE_INTEGER] = "a whole number",
     [VALUE_COUNT] = "a whole number from 1",
     [VALUE_AMOUNT] = "a number that is not negative",

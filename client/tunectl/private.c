@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 #include <sys/wait.h>
@@ -17,6 +16,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/hash.h"
+#include "client/tunerd.h"
 
 #define IDLE_SECONDS "60"
 enum { PATIENCE_SECONDS = 60, POLL_MICROSECONDS = 5000, LOG_BYTES = 1 << 20 };
@@ -25,9 +25,11 @@ typedef struct State {
     Arena arena;
     const char *folder;
     int lock; /* daemon.lock, which holds "PID ADDRESS\n" */
+    Tunerd *probe;
 } State;
 
 static void state_done(State *state) {
+    tunerd_free(state->probe);
     closep(&state->lock);
     arena_done(&state->arena);
 }
@@ -76,15 +78,18 @@ static PrivateDaemon read_record(const State *state) {
     return daemon;
 }
 
-static bool takes_connections(const PrivateDaemon *daemon) {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const char *path = daemon->address + strlen("unix:");
-    if (!*daemon->address || strlen(path) >= sizeof address.sun_path)
+static int is_past(void *deadline_ns) {
+    return clock_now_ns() > *(int64_t *)deadline_ns;
+}
+
+/* A connection alone proves little: the daemon listens before it opens its store, which can fail.
+ */
+static bool answers(State *state, const PrivateDaemon *daemon, int64_t deadline_ns) {
+    if (!state->probe && !(state->probe = tunerd_new()))
         return false;
-    memcpy(address.sun_path, path, strlen(path));
-    CLEANUP(closep) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    return fd >= 0 &&
-           (connect(fd, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN);
+    tunerd_on_wait(state->probe, is_past, &deadline_ns);
+    return *daemon->address && tunerd_set_address(state->probe, daemon->address) == 0 &&
+           tunerd_request(state->probe, "GET", "/healthz", NULL) == 0;
 }
 
 /* 0 if no daemon lives, and then the caller holds the lock; -EBUSY if one does. */
@@ -108,7 +113,7 @@ static int await_daemon(State *state, Diag *diag, PrivateDaemon *ret_daemon) {
         if (r != -EBUSY)
             return r == 0 ? -ESRCH : r;
         PrivateDaemon daemon = read_record(state);
-        if (takes_connections(&daemon)) {
+        if (answers(state, &daemon, deadline)) {
             *ret_daemon = daemon;
             return 0;
         }
@@ -221,7 +226,8 @@ static int launch(State *state, Diag *diag, PrivateDaemon *ret_daemon) {
         return r;
     dprintf(state->lock, "%d %s\n", daemon.pid, daemon.address);
 
-    for (int64_t deadline = clock_deadline_ns(PATIENCE_SECONDS); !takes_connections(&daemon);) {
+    for (int64_t deadline = clock_deadline_ns(PATIENCE_SECONDS);
+         !answers(state, &daemon, deadline);) {
         int status = 0;
         if (waitpid(daemon.pid, &status, WNOHANG) != 0)
             return explain_exit(log, status, diag);

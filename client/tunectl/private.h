@@ -13,7 +13,7 @@ typedef struct PrivateDaemon {
     char address[128]; /* "unix:PATH" */
 } PrivateDaemon;
 
-/* Starts the daemon unless it runs, and waits until it takes connections. */
+/* Starts the daemon unless it runs, and waits until it answers. */
 int private_start(Diag *diag, PrivateDaemon *ret_daemon);
 /* Waits for a daemon that is starting or exiting, but starts none: -ESRCH if none runs. */
 int private_find(Diag *diag, PrivateDaemon *ret_daemon);

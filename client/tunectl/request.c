@@ -27,9 +27,10 @@ int request_check(Cli *cli, json_t **ret_kernels) {
         return r;
     json_t *request = source_request(cli, options_text(&cli->options, OPT_KERNEL)), *list;
     r = cli_reply(cli, tunerd_check(cli->client, cli_dump(cli, request)), &list);
-    if (r == 0)
-        *ret_kernels = json_object_get(list, "items");
-    return r;
+    if (r < 0)
+        return r;
+    *ret_kernels = json_object_get(list, "items");
+    return 0;
 }
 
 int request_kernel(Cli *cli, json_t **ret_kernel) {
@@ -95,7 +96,7 @@ static int upload(Cli *cli, const char *path, json_t **ret_data) {
     NpyHeader header;
     json_t *blob;
     int r = npy_parse_header(file.bytes, file.length, &cli->diag, &header);
-    if (r == 0)
+    if (r >= 0)
         r = cli_reply(cli, tunerd_upload(cli->client, file.bytes, file.length), &blob);
     if (r < 0)
         return diag_fail(&cli->diag, r, "%s: %s", path, diag_message(&cli->diag));

@@ -29,6 +29,8 @@ static void *serve(void *context) {
     Script *script = context;
     for (const char *const *reply = script->replies; *reply; reply++) {
         CLEANUP(closep) int fd = accept(script->listener, NULL, NULL);
+        if (fd < 0)
+            break;
         size_t start = script->heard.length;
         for (char c;
              !strstr(text_string(&script->heard) + start, "\r\n\r\n") && read(fd, &c, 1) == 1;)

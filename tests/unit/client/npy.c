@@ -86,30 +86,25 @@ Test(npy, refuses_what_it_would_misread) {
     static const struct {
         const char *header;
         Scalar value;
-        ElemType type;
-        const char *said;
+        const char *type, *said;
     } cases[] = {
-        {HEADER("<i8", "False", "()"), {.i = 1}, ELEM_F32, "holds int64, but the tensor is f32"},
-        {HEADER("<f8", "False", "()"), {.f = 1}, ELEM_I32, "holds float64, but the tensor is i32"},
-        {HEADER("<u2", "False", "(4,)"), {.i = 1}, ELEM_BF16, "save the data as float32"},
-        {HEADER("|b1", "False", "(8,)"), {.i = 1}, ELEM_U8, "holds bool, but the tensor is u8"},
-        {HEADER("|u1", "False", "(8,)"),
-         {.i = 1},
-         ELEM_BOOL,
-         "holds uint8, but the tensor is bool"},
-        {HEADER("<i8", "False", "()"),
-         {.i = 128},
-         ELEM_I8,
-         "int64 value 128, which does not fit i8"},
-        {HEADER("<i8", "False", "()"), {.i = -1}, ELEM_U64, "value -1,"},
-        {HEADER("<u8", "False", "()"), {.u = UINT64_MAX}, ELEM_I8, "value 18446744073709551615,"},
-        {HEADER("<f8", "False", "()"), {.f = 7e4}, ELEM_F16, "value 70000, which does not fit f16"},
+        {HEADER("<i8", "False", "()"), {.i = 1}, "f32", "holds int64, but the tensor is f32"},
+        {HEADER("<f8", "False", "()"), {.f = 1}, "i32", "holds float64, but the tensor is i32"},
+        {HEADER("<u2", "False", "(4,)"), {.i = 1}, "bf16", "save the data as float32"},
+        {HEADER("|b1", "False", "(8,)"), {.i = 1}, "u8", "holds bool, but the tensor is u8"},
+        {HEADER("|u1", "False", "(8,)"), {.i = 1}, "bool", "holds uint8, but the tensor is bool"},
+        {HEADER("<i8", "False", "()"), {.i = 128}, "i8", "int64 value 128, which does not fit i8"},
+        {HEADER("<i8", "False", "()"), {.i = -1}, "u64", "value -1,"},
+        {HEADER("<u8", "False", "()"), {.u = UINT64_MAX}, "i8", "value 18446744073709551615,"},
+        {HEADER("<f8", "False", "()"), {.f = 7e4}, "f16", "value 70000, which does not fit f16"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(text_done) Text file = make_file(1, cases[i].header, &cases[i].value, 8);
         CLEANUP(diag_done) Diag diag = {0};
         uint64_t data;
-        cr_assert_eq(read_file(&file, cases[i].type, &diag, &data), -EINVAL, "case %zu", i);
+        ElemType type;
+        cr_assert(elem_from_name(cases[i].type, &type));
+        cr_assert_eq(read_file(&file, type, &diag, &data), -EINVAL, "case %zu", i);
         cr_assert(strstr(diag_message(&diag), cases[i].said), "%s", diag_message(&diag));
     }
 }
