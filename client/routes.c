@@ -146,7 +146,6 @@ int tunerd_best(Tunerd *client, const TunerdLookup *lookup) {
     url_add_query(&path, "pin", lookup->pin);
     url_add_query(&path, "cache", lookup->cache);
     url_add_query(&path, "workload", lookup->workload);
-    url_add_query(&path, "match", lookup->match);
     return get(client, path.data, SILENCE_SECONDS, NULL);
 }
 

@@ -82,7 +82,6 @@ int tunerd_follow(Tunerd *client, const char *id, TunerdEventHook *hook, void *c
 typedef struct TunerdLookup {
     const char *kernel; /* an id or a name */
     const char *device, *shape, *types, *pin, *cache, *workload;
-    const char *match; /* "nearest" accepts a result for another shape */
 } TunerdLookup;
 
 int tunerd_best(Tunerd *client, const TunerdLookup *lookup);

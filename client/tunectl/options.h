@@ -51,8 +51,6 @@ typedef enum ValueKind {
     X(NO_CROSS_CHECK, "no-cross-check", VALUE_NONE, "", NULL,                                     \
       "let variants give different outputs")                                                      \
     X(FORCE, "force", VALUE_NONE, "", "force", "measure afresh, even if the cache has an answer") \
-    X(NEAREST, "nearest", VALUE_NONE, "", NULL,                                                   \
-      "accept a result tuned for the nearest legal shape")                                        \
     X(TIMEOUT, "timeout", VALUE_AMOUNT, "S", "seconds", "the most time that the kernel may take") \
     X(TARGET, "target", VALUE_TEXT, "TARGET", "target",                                           \
       "what to compile for, such as host or x86-64-v3")                                           \

@@ -139,8 +139,6 @@ void report_result(const json_t *result, FILE *stream) {
     report_line(stream, "best", STYLE_GOOD, *config ? config : "the only configuration");
     report_line(stream, "schedule", STYLE_PLAIN,
                 format_pairs(&arena, json_object_get(result, "schedule")));
-    report_line(stream, "tuned for", STYLE_PLAIN,
-                format_pairs(&arena, json_object_get(result, "tuned_shape")));
     report_line(stream, "time", STYLE_BOLD, describe_time(&arena, result));
     report_line(stream, "speed-up", STYLE_PLAIN, describe_speed_up(&arena, result));
     report_line(stream, "rate", STYLE_PLAIN, describe_rates(&arena, result));

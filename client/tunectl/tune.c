@@ -160,14 +160,12 @@ int command_best(Cli *cli) {
         .pin = query_list(cli, options->values[OPT_PIN]),
         .cache = options_text(options, OPT_CACHE),
         .workload = options_text(options, OPT_WORKLOAD),
-        .match = cli_has(cli, OPT_NEAREST) ? "nearest" : NULL,
     };
     r = cli_reply(cli, tunerd_best(cli->client, &lookup), &result);
-    if (r == -ENOENT && cli->source.text)
-        return diag_fail(
-            &cli->diag, ERROR_MISS,
-            "the cache has no result for %s with these options; `tunectl tune` makes one",
-            json_get_string(kernel, "name", cli->operand));
+    if (cli->source.text && streq(tunerd_error_code(cli->client), "unknown_kernel"))
+        return diag_fail(&cli->diag, ERROR_MISS,
+                         "%s has not been tuned as it now stands; `tunectl tune` does that",
+                         json_get_string(kernel, "name", cli->operand));
     if (r < 0)
         return r == -ENOENT ? ERROR_MISS : r;
     if (cli_has(cli, OPT_JSON)) {

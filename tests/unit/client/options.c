@@ -50,7 +50,7 @@ Test(options, name_each_mistake) {
         {{"--shpae", "M=1"}, "there is no option --shpae; did you mean --shape?"},
         {{"-shape=M=1"}, "there is no option -shape; did you mean --shape?"},
         {{"--dev"}, "did you mean --device?"},
-        {{"--nearest"}, "this command does not take --nearest"},
+        {{"--follow"}, "this command does not take --follow"},
         {{"--shape"}, "--shape needs a value"},
         {{"--device", "--json"}, "--device needs a value"},
         {{"--json=no"}, "--json takes no value"},
@@ -71,7 +71,7 @@ Test(options, name_each_mistake) {
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         CLEANUP(options_done) Options options = {0};
         CLEANUP(diag_done) Diag diag = {0};
-        cr_assert_eq(options_parse(&options, cases[i].words, ANY & ~OPT(NEAREST), &diag), -EINVAL,
+        cr_assert_eq(options_parse(&options, cases[i].words, ANY & ~OPT(FOLLOW), &diag), -EINVAL,
                      "%s", cases[i].said);
         cr_assert(strstr(diag_message(&diag), cases[i].said), "%s", diag_message(&diag));
     }
