@@ -4,7 +4,7 @@
 
 #include "compiler/front/kernel.h"
 
-enum { DEFAULT_THREADS = 256, MAX_VALUES = 4096, MAX_CONDITIONS = 256, ANY = INT_MAX };
+enum { DEFAULT_THREADS = 256, MAX_VALUES = 4096, ANY = INT_MAX };
 
 typedef struct SettingLimits {
     const char *rule;
@@ -83,12 +83,8 @@ static void read_launch(Heading *h, const Attribute *attribute) {
 }
 
 /* The condition is described as `prefix`, then `shown`, then a closing bracket. */
-static void add_condition(Heading *h, SourcePos pos, const Formula *holds, const char *prefix,
+static void add_condition(Heading *h, const Formula *holds, const char *prefix,
                           const Formula *shown) {
-    if (h->kernel->conditions.count == MAX_CONDITIONS) {
-        faults_note(h->faults, pos, "a kernel has at most %d conditions", MAX_CONDITIONS);
-        return;
-    }
     CLEANUP(text_done) Text text = {0};
     formula_print(shown, &text);
     vec_push(h->arena, &h->kernel->conditions,
@@ -103,7 +99,7 @@ static void read_aligned(Heading *h, const Argument *argument) {
     vec_push(arena, &h->syntax->alignments, multiple);
     const Formula *rest =
         formula_apply(arena, FORMULA_REM, formula_name(arena, argument->name), multiple.formula);
-    add_condition(h, argument->pos, formula_apply(arena, FORMULA_EQ, rest, formula_int(arena, 0)),
+    add_condition(h, formula_apply(arena, FORMULA_EQ, rest, formula_int(arena, 0)),
                   arena_format(arena, "@aligned(%s = ", argument->name), multiple.formula);
 }
 
@@ -112,7 +108,7 @@ static void read_require(Heading *h, const Argument *argument) {
     if (holds && holds->kind == FORMULA_INT && holds->value == 0)
         faults_note(h->faults, argument->pos, "this condition of @require never holds");
     else if (holds)
-        add_condition(h, argument->pos, holds, "@require(", holds);
+        add_condition(h, holds, "@require(", holds);
 }
 
 static void read_grid(Heading *h, const Attribute *attribute) {
@@ -190,6 +186,8 @@ static const AttributeRule *find_rule(const char *name) {
 }
 
 static void refuse_unknown(Heading *h, const Attribute *attribute) {
+    if (!faults_have_room(h->faults, FAULT_FIRM, attribute->pos))
+        return;
     Suggestion close = {.typed = attribute->name};
     CLEANUP(text_done) Text known = {0};
     CLEANUP(text_done) Text hint = {0};

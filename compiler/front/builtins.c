@@ -62,8 +62,9 @@ static void refuse_unknown(Lowering *l, const char *name) {
         return;
     }
     Suggestion close = {.typed = name};
-    vec_each (function, &l->syntax->program->functions)
-        suggestion_offer(&close, (*function)->name);
+    const Definitions *functions = &l->syntax->program->functions;
+    for (int i = 0; i < functions->count && i < MOST_SUGGESTED; i++)
+        suggestion_offer(&close, functions->items[i]->name);
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const Builtin *builtin = tables[i]; builtin->name; builtin++)
             suggestion_offer(&close, builtin->name);

@@ -68,20 +68,18 @@ static void require_barrier_room(Lowering *l, const Param *tensor) {
                                   BARRIER_ELEMENTS, tensor->name)});
 }
 
-static bool is_whole_tensor(Lowering *l, const View *view) {
-    bool whole = !view->tile;
-    for (int i = 0; whole && i < view->rank; i++) {
-        const ViewAxis *axis = &view->axes[i];
-        whole = ir_is_zero(axis->origin) && axis->length == ir_extent(&l->b, view->tensor, i);
-    }
-    return whole;
+static bool is_whole_tensor(const View *view) {
+    for (const ViewAxis *axis = view->axes; axis < view->axes + view->rank; axis++)
+        if (!ir_is_zero(axis->origin) || axis->length != axis->extent)
+            return false;
+    return !view->tile;
 }
 
 static Value lower_grid_barrier(Lowering *l, const Call *call) {
     const View *view = call->args[0].view;
     if (!l->syntax->persistent)
         return lower_fail(l, "grid_barrier needs @persistent on the kernel");
-    if (view->elem != ELEM_I32 || !is_whole_tensor(l, view))
+    if (view->elem != ELEM_I32 || !is_whole_tensor(view))
         return builtin_refuse(l, call, 0, "a whole tensor of i32");
     require_barrier_room(l, &l->b.kernel->plan.params.items[view->tensor]);
     l->attempt->footprint.read[view->tensor] = l->attempt->footprint.written[view->tensor] = true;

@@ -46,8 +46,7 @@ static bool add_cost(Survey *s, Cost *cost, Cost part, int depth, SourcePos pos)
     if (too_deep)
         faults_note(s->faults, pos, "nesting goes past %d levels", MAX_NESTING);
     else if (s->failed)
-        faults_note(s->faults, pos, "kernel '%s' expands to more than 100,000 operations",
-                    s->syntax->definition->name);
+        faults_note(s->faults, pos, TOO_MANY_OPERATIONS, s->syntax->definition->name);
     return !s->failed;
 }
 

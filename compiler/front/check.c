@@ -9,7 +9,7 @@
 #include "compiler/front/lower.h"
 #include "compiler/ir/verify.h"
 
-enum { MOST_SAMPLES = 256, MOST_SEARCH_WORK = 4 * MAX_OPERATIONS };
+enum { FAIR_SAMPLES = 16, MOST_SAMPLES = 256, MOST_SEARCH_WORK = 4 * MAX_OPERATIONS };
 
 typedef struct Checker {
     Arena *arena; /* released when the check ends */
@@ -77,14 +77,14 @@ static int64_t count_configs(const Kernel *kernel) {
 /* Counts through a small space. In a large one, the first samples step every constant at once and
  * the rest are random. Sample 0 is the default. */
 static Bindings sample_config(Checker *c, int sample) {
-    enum { STEPPED_SAMPLES = 16 };
+
     bool counts = count_configs(c->kernel) <= MOST_SAMPLES;
     Bindings config = {0};
     Rng rng = {sample};
     int rest = sample;
     vec_each (constant, &c->kernel->constants) {
         int n = constant->values.count;
-        int at = counts || sample < STEPPED_SAMPLES ? rest % n : (int)rng_below(&rng, n);
+        int at = counts || sample < FAIR_SAMPLES ? rest % n : (int)rng_below(&rng, n);
         rest = counts ? rest / n : rest;
         vec_push(c->arena, &config, {constant->name, constant->values.items[at]});
     }
@@ -102,22 +102,25 @@ static bool is_ruled_out(const Kernel *kernel, const Bindings *config) {
 }
 
 /* Drops the default configuration's faults in shapes, unless the others are no better: either
- * every one was tried and has faults, or each that was tried has these very faults. */
+ * every one was tried and has faults, or a fair number were and each has these very faults. */
 static void excuse_misfits(Checker *c, Faults *faults) {
     int64_t n_configs = count_configs(c->kernel);
     Faults common = *faults;
     common.list.items =
         arena_copy(c->arena, faults->list.items, faults->list.count * sizeof(Fault));
-    int sample = 1;
+    int sample = 1, n_tried = 0;
     for (; sample < n_configs && sample < MOST_SAMPLES && c->work < MOST_SEARCH_WORK; sample++) {
         Bindings config = sample_config(c, sample);
         if (is_ruled_out(c->kernel, &config))
             continue;
         const Faults *found = &judge_config(c, &config)->faults;
         keep_shared(&common, found);
+        n_tried++;
         if (!has_misfits(found))
             break;
     }
+    if (n_tried < FAIR_SAMPLES)
+        keep_shared(&common, &(Faults){0});
     if (sample < n_configs)
         *faults = common;
 }
@@ -131,8 +134,8 @@ static void check_registers(const Kernel *kernel, const Footprint *footprint, Fa
         if (names_get(&tiles, name->name) || !faults_have_room(faults, FAULT_FIRM, name->pos))
             continue;
         Suggestion close = {.typed = name->name};
-        vec_each (tile, &footprint->tiles)
-            suggestion_offer(&close, *tile);
+        for (int i = 0; i < footprint->tiles.count && i < MOST_SUGGESTED; i++)
+            suggestion_offer(&close, footprint->tiles.items[i]);
         faults_note(faults, name->pos, "@registers names '%s', but no tile is declared so%s",
                     name->name, faults_hint(faults, &close));
     }

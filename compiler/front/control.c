@@ -4,7 +4,7 @@
 
 #include "compiler/front/lower.h"
 
-enum { MAX_UNROLL = 1024 };
+enum { MAX_UNROLL = 1024, COPIES_PER_OPERATION = 8 };
 
 /* A loop, or a fn that has a `return`: that is a loop of one trip, which `return` breaks out of. */
 typedef struct Loop {
@@ -16,7 +16,7 @@ typedef struct Loop {
 
 /* The values of the first `count` variables. Once the kernel is too large, there are none. */
 static IrValues save_variables(Lowering *l, int count) {
-    if (!lower_spend(l, count))
+    if (!lower_spend(l, count / COPIES_PER_OPERATION))
         count = 0;
     IrValues values = {arena_array(l->arena, IrValue *, count), count, count};
     for (int i = 0; i < count; i++)
@@ -129,6 +129,7 @@ void lower_if(Lowering *l, const Stmt *stmt) {
 /* Enters `loop->body`, where each variable becomes an argument. */
 static void enter_loop(Lowering *l, Loop *loop) {
     loop->outer = l->loop;
+    lower_spend(l, l->variables.count);
     loop->initial = save_variables(l, l->variables.count);
     loop->around = ir_enter(&l->b, loop->body);
     for (int i = 0; i < loop->initial.count; i++)

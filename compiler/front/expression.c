@@ -189,6 +189,8 @@ static Value lower_subscripted(Lowering *l, const Expr *index) {
 
 Value lower_expression(Lowering *l, const Expr *expr) {
     l->b.pos = expr->pos;
+    if (!lower_spend(l, 0))
+        return (Value){0};
     switch (expr->kind) {
     case EXPR_NUMBER:
         return value_literal(expr->elem, expr->value);

@@ -3,6 +3,9 @@
 #pragma once
 #include "base/diag.h"
 
+/* A close name is looked for among no more than this many, so that a fault costs little. */
+enum { MOST_SUGGESTED = 512 };
+
 typedef enum FaultKind {
     FAULT_FIRM,  /* names, types and forms: no configuration or shape changes these */
     FAULT_SHAPE, /* extents and other constants */

@@ -2,6 +2,7 @@
  * In Y[block.x * 64 :+ 64] the start grows by 64 with each block, so ceil_div(N, 64) blocks cover
  * Y. One pass in program order finds how every integer scalar grows with each block index. */
 #include "compiler/front/lower.h"
+#include "compiler/ir/affine.h"
 
 enum { MOST_FORMULA_NODES = 64, MOST_CANDIDATES = 64 };
 
@@ -59,7 +60,8 @@ static Growth grow_sum(Inference *in, FormulaKind kind, const Growth *a, const G
         Known left = a->stride[axis], right = b->stride[axis];
         if (!right.formula && left.formula)
             set_stride(&sum, axis, left);
-        else if (right.formula)
+        else if (right.formula && !(kind == FORMULA_SUB && left.formula &&
+                                    formula_equal(left.formula, right.formula)))
             set_stride(&sum, axis,
                        combine(in, kind, left.formula ? left : known_int(in, 0), right));
     }
@@ -172,8 +174,7 @@ static bool is_rising(Inference *in, const Formula *stride) {
     return formula_evaluate(stride, &sizes, &value) < 0 || value >= 0;
 }
 
-static void consider(Inference *in, const IrOp *op, const IrValue *start, const Formula *extent) {
-    const Growth *growth = &in->growth[start->id];
+static void consider(Inference *in, const IrOp *op, const Growth *growth, const Formula *extent) {
     unsigned counted = growth->linear & ~growth->tangled;
     for (int axis = 0; axis < 3; axis++) {
         const Formula *stride = growth->stride[axis].formula;
@@ -194,20 +195,42 @@ static const Formula *source_extent(Inference *in, const IrOp *op, int axis) {
     return in->kernel->plan.params.items[op->attr.param].extents[axis];
 }
 
-/* A subscript of a view has the view's extent, where that is known before the launch. */
+/* A view's bound as it was before it was kept within the source. */
+static const IrValue *unclamped(const IrValue *bound) {
+    if (ir_is(bound, OP_MIN) && ir_is(ir_operand(bound->op, 0), OP_MAX))
+        return ir_operand(ir_operand(bound->op, 0)->op, 0);
+    return bound;
+}
+
+/* A slice of a view stands for two subscripts: the view's in its source, and its own in the view.
+ * Where they cannot be told apart, their sum counts as one. */
+static void consider_window(Inference *in, const IrOp *op, const IrWindow *window, int axis) {
+    const Growth *start = &in->growth[window->origin[axis]->id];
+    const IrValue *low = unclamped(window->low[axis]), *high = unclamped(window->high[axis]);
+    const Formula *extent = source_extent(in, op, axis);
+    Known span = combine(in, FORMULA_SUB, in->growth[window->high[axis]->id].value,
+                         in->growth[window->low[axis]->id].value);
+    int64_t length;
+    if (span.formula) {
+        consider(in, op, start, span.formula);
+    } else if (affine_difference(high, low, &length) && length > 0) {
+        Growth within = grow_sum(in, FORMULA_SUB, start, &in->growth[low->id]);
+        consider(in, op, &in->growth[low->id], extent);
+        consider(in, op, &within, formula_int(in->arena, length));
+    } else {
+        consider(in, op, start, extent);
+    }
+}
+
 static void consider_subscripts(Inference *in, const IrOp *op) {
     if (ir_has(op, TRAIT_INDEXED)) {
         IrIndexed at = ir_indexed(op);
         for (int axis = 0; axis < at.rank; axis++)
-            consider(in, op, at.index[axis], source_extent(in, op, axis));
-        return;
-    }
-    IrWindow window = ir_window(op);
-    for (int axis = 0; axis < window.rank; axis++) {
-        Known span = combine(in, FORMULA_SUB, in->growth[window.high[axis]->id].value,
-                             in->growth[window.low[axis]->id].value);
-        consider(in, op, window.origin[axis],
-                 span.formula ? span.formula : source_extent(in, op, axis));
+            consider(in, op, &in->growth[at.index[axis]->id], source_extent(in, op, axis));
+    } else {
+        IrWindow window = ir_window(op);
+        for (int axis = 0; axis < window.rank; axis++)
+            consider_window(in, op, &window, axis);
     }
 }
 
@@ -251,11 +274,11 @@ void grid_infer(IrKernel *kernel, Faults *faults) {
             kernel->plan.grid[axis] = formula_substitute(kernel->arena, count, NULL);
             continue;
         }
+        const char *why = in.of_all[axis].others.count > 0 ? "too many subscripts grow differently"
+                                                           : "no subscript's start grows linearly";
         const char *message = arena_format(
-            &arena,
-            "the grid cannot be inferred, since no subscript's start grows linearly with "
-            "ctx.block.%c; state it with @grid",
-            "xyz"[axis]);
+            &arena, "the grid cannot be inferred, since %s with ctx.block.%c; state it with @grid",
+            why, "xyz"[axis]);
         faults_add(faults, (Fault){FAULT_SHAPE, in.reader[axis]->pos, .message = message});
     }
 }

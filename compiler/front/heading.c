@@ -1,8 +1,8 @@
 /* heading.c: a kernel's signature, and the formulas that its attributes make from the names. */
 #include "compiler/front/kernel.h"
 
-/* Code that walks a formula recurses, so one must stay small. */
-enum { MAX_FORMULA_NODES = 512 };
+/* Formulas are walked by recursion, and for every configuration, so they must stay small. */
+enum { MAX_FORMULA_NODES = 1024 };
 
 const Choice *kernel_find_constant(const Kernel *kernel, const char *name) {
     vec_each (constant, &kernel->constants)
@@ -110,14 +110,6 @@ bool heading_check_name(Heading *h, const char *name, SourcePos pos, NameLevel l
     return false;
 }
 
-typedef struct FormulaReader {
-    Heading *h;
-    NameLevel level;
-    int n_nodes;
-} FormulaReader;
-
-static const Formula *read_formula(FormulaReader *r, const Expr *expr);
-
 static const Formula *join(Heading *h, Operator op, const Formula *left, const Formula *right) {
     if (!left || !right)
         return NULL;
@@ -130,58 +122,53 @@ static const Formula *join(Heading *h, Operator op, const Formula *left, const F
     return formula;
 }
 
-static const Formula *read_unary(FormulaReader *r, const Expr *expr) {
-    const Formula *operand = read_formula(r, expr->operands.items[0]);
-    const Formula *constant = formula_int(r->h->arena, streq(expr->name, "~") ? -1 : 0);
+static const Formula *read_unary(Heading *h, const Expr *expr, NameLevel level) {
+    const Formula *operand = heading_formula(h, expr->operands.items[0], level);
+    const Formula *constant = formula_int(h->arena, streq(expr->name, "~") ? -1 : 0);
     if (streq(expr->name, "!"))
-        return join(r->h, (Operator){FORMULA_EQ, expr->pos}, operand, constant);
-    return join(r->h, (Operator){FORMULA_SUB, expr->pos}, constant, operand);
+        return join(h, (Operator){FORMULA_EQ, expr->pos}, operand, constant);
+    return join(h, (Operator){FORMULA_SUB, expr->pos}, constant, operand);
 }
 
-static const Formula *read_call(FormulaReader *r, const Expr *call) {
+static const Formula *read_call(Heading *h, const Expr *call, NameLevel level) {
     static const FormulaKind functions[] = {FORMULA_CEIL_DIV, FORMULA_MIN, FORMULA_MAX};
     for (size_t i = 0; i < COUNT_OF(functions); i++) {
         if (!streq(call->name, formula_operator(functions[i])) || call->operands.count != 2)
             continue;
-        const Formula *left = read_formula(r, call->operands.items[0]);
-        const Formula *right = read_formula(r, call->operands.items[1]);
-        return join(r->h, (Operator){functions[i], call->pos}, left, right);
+        const Formula *left = heading_formula(h, call->operands.items[0], level);
+        const Formula *right = heading_formula(h, call->operands.items[1], level);
+        return join(h, (Operator){functions[i], call->pos}, left, right);
     }
-    faults_note(r->h->faults, call->pos,
+    faults_note(h->faults, call->pos,
                 "an attribute can call only ceil_div(a, b), min(a, b) and max(a, b)");
     return NULL;
 }
 
-static const Formula *read_formula(FormulaReader *r, const Expr *expr) {
-    Heading *h = r->h;
-    if (r->n_nodes++ >= MAX_FORMULA_NODES)
+const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
+    h->n_nodes += level != NAMES_NONE;
+    if (h->n_nodes > MAX_FORMULA_NODES) {
+        faults_note(h->faults, h->syntax->definition->pos,
+                    "the attributes of kernel '%s' have more than %d numbers, names and operators",
+                    h->kernel->name, MAX_FORMULA_NODES);
         return NULL;
+    }
     if (expr->kind == EXPR_BOOL || (expr->kind == EXPR_NUMBER && expr->elem == ELEM_I64))
         return formula_int(h->arena, expr->value.i);
     if (expr->kind == EXPR_NAME)
-        return heading_check_name(h, expr->name, expr->pos, r->level)
+        return heading_check_name(h, expr->name, expr->pos, level)
                    ? formula_name(h->arena, expr->name)
                    : NULL;
     if (expr->kind == EXPR_UNARY)
-        return read_unary(r, expr);
+        return read_unary(h, expr, level);
     if (expr->kind == EXPR_CALL)
-        return read_call(r, expr);
+        return read_call(h, expr, level);
     if (expr->kind != EXPR_CHAIN) {
         faults_note(h->faults, expr->pos, "an attribute takes whole numbers below 2^63");
         return NULL;
     }
-    const Formula *formula = read_formula(r, expr->operands.items[0]);
+    const Formula *formula = heading_formula(h, expr->operands.items[0], level);
     for (int i = 0; i < expr->operators.count; i++)
         formula = join(h, expr->operators.items[i], formula,
-                       read_formula(r, expr->operands.items[i + 1]));
-    return formula;
-}
-
-const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
-    FormulaReader reader = {.h = h, .level = level};
-    const Formula *formula = read_formula(&reader, expr);
-    if (reader.n_nodes > MAX_FORMULA_NODES)
-        faults_note(h->faults, expr_start(expr), "this argument has more than %d parts",
-                    MAX_FORMULA_NODES);
+                       heading_formula(h, expr->operands.items[i + 1], level));
     return formula;
 }

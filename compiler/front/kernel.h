@@ -11,6 +11,8 @@ enum {
     MAX_CONSTANTS = 64,
 };
 
+#define TOO_MANY_OPERATIONS "kernel '%s' expands to more than 100,000 operations"
+
 /* A number that an attribute gives, in terms of @autotune constants, and the values it may have. */
 typedef struct Setting {
     const Formula *formula; /* NULL if it is absent */
@@ -50,6 +52,7 @@ typedef struct Heading {
     Faults *faults;
     Kernel *kernel;
     KernelSyntax *syntax;
+    int n_nodes; /* in the formulas so far */
 } Heading;
 
 /* attributes.c: reads @autotune, which the signature needs; then the others, which need it. */

@@ -6,7 +6,8 @@
 #include "compiler/ir/affine.h"
 #include "compiler/ir/simplify.h"
 
-enum { MOST_EXTRA_WORK = 4 * MAX_OPERATIONS };
+/* One operation of the source is seldom more than three of the IR. */
+enum { MOST_WORK = 4 * MAX_OPERATIONS };
 
 static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) PRINTF(3, 0);
 
@@ -44,13 +45,12 @@ bool lower_can_fail(const Lowering *l) {
 }
 
 bool lower_spend(Lowering *l, int64_t work) {
-    if (l->extra_work > MOST_EXTRA_WORK)
-        return false;
     l->extra_work += work;
-    if (l->extra_work > MOST_EXTRA_WORK)
-        lower_fail(l, "kernel '%s' expands to more than 100,000 operations",
-                   l->attempt->kernel->name);
-    return l->extra_work <= MOST_EXTRA_WORK;
+    if (!l->exhausted && l->extra_work + l->b.kernel->n_ops > MOST_WORK) {
+        l->exhausted = true;
+        lower_fail(l, TOO_MANY_OPERATIONS, l->attempt->kernel->name);
+    }
+    return !l->exhausted;
 }
 
 /* Marks the dimensions that a scalar is worked out from. */
@@ -189,7 +189,7 @@ static bool lower_once(Arena *arena, Attempt *attempt) {
     lower_block(&l, &syntax->definition->body);
     attempt->work += ir->n_ops + syntax->operations + l.extra_work;
     if (l.must_repeat || attempt->faults.list.count > 0)
-        return !l.must_repeat;
+        return !l.must_repeat || l.exhausted;
 
     ir_simplify(ir);
     settle_grid(&l, &known);

@@ -43,6 +43,7 @@ typedef struct Symbol {
 
 /* One axis of a view, in the coordinates of the tensor or tile beneath it. All are i64 scalars. */
 typedef struct ViewAxis {
+    IrValue *extent; /* of what is beneath */
     IrValue *origin, *length;
     IrValue *low, *high; /* what the views around it let through; NULL for no limit */
     SourcePos pos;
@@ -104,8 +105,9 @@ typedef struct Lowering {
 
     VEC(bool) searched; /* by value: it has been searched for dimensions */
     bool must_repeat;   /* a dimension has turned out to be specialised */
-    int64_t extra_work; /* beyond the operations that calls_survey() counts */
-    int generation;     /* of the values that pending steps remember */
+    int64_t extra_work; /* what the number of IR ops does not show */
+    bool exhausted;
+    int generation; /* of the values that pending steps remember */
 } Lowering;
 
 /* lower.c */
@@ -118,7 +120,7 @@ void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *fo
     PRINTF(4, 5);
 /* Whether lower_fail() would be heard: worth asking before searching for a close name. */
 bool lower_can_fail(const Lowering *l);
-/* Counts work that the size of the source does not bound. False once there is too much. */
+/* Counts work besides the ops built so far. False, with a fault, once there is too much. */
 bool lower_spend(Lowering *l, int64_t work);
 /* The value of an i64 that must be a compile-time constant; `what` names it in the fault. False if
  * it is not known, with the fault noted or the run marked for repeating. */

@@ -17,7 +17,7 @@ SourcePos expr_start(const Expr *expr) {
 
 /* The binary operator that the next token spells, with `suffix` after it. */
 static bool at_operator(const Parser *p, const char *suffix, Operator *ret_operator) {
-    if (p->lost || p->token.kind != TOKEN_SYMBOL || parser_line_ended(p))
+    if (p->lost || p->token.kind != TOKEN_SYMBOL)
         return false;
     const char *text = p->token.text;
     for (FormulaKind kind = 0; kind < COUNT_OF(operators); kind++) {
@@ -31,14 +31,19 @@ static bool at_operator(const Parser *p, const char *suffix, Operator *ret_opera
     return false;
 }
 
-bool parser_at_update(const Parser *p, Operator *ret_operator) {
-    Operator comparison;
-    return !at_operator(p, "", &comparison) && at_operator(p, "=", ret_operator);
+bool parser_at_operator(const Parser *p) {
+    Operator op;
+    return at_operator(p, "", &op);
 }
 
-/* The precedence of the binary operator that comes next, or 0. */
+bool parser_at_update(const Parser *p, Operator *ret_operator) {
+    return !parser_at_operator(p) && at_operator(p, "=", ret_operator);
+}
+
+/* The precedence of the binary operator that goes on with the expression, or 0. */
 static int next_precedence(const Parser *p, Operator *ret_operator) {
-    return at_operator(p, "", ret_operator) ? operators[ret_operator->kind].precedence : 0;
+    bool goes_on = !parser_line_ended(p) && at_operator(p, "", ret_operator);
+    return goes_on ? operators[ret_operator->kind].precedence : 0;
 }
 
 static Expr *new_expr(Parser *p, ExprKind kind, SourcePos pos) {

@@ -57,14 +57,23 @@ static void parse_if(Parser *p, Stmt *stmt) {
     p->nesting--;
 }
 
+static bool at_statement_end(const Parser *p) {
+    return p->token.starts_line || p->token.kind == TOKEN_END || parser_at(p, ";") ||
+           parser_at(p, "}");
+}
+
 static void parse_return(Parser *p, Stmt *stmt) {
     p->definition->returns = true;
-    bool ends = p->token.starts_line || p->token.kind == TOKEN_END;
-    if (!ends && !parser_at(p, ";") && !parser_at(p, "}"))
+    if (!at_statement_end(p))
         parser_fail(p, stmt->pos, "'return' takes no value; a fn with one is 'fn f(x) = value'");
 }
 
 static void parse_assignment_or_call(Parser *p, Stmt *stmt) {
+    if (p->token.starts_line && parser_at_operator(p))
+        parser_fail(p, stmt->pos,
+                    "a line cannot start with '%s'; to go on with the line before, end it with the "
+                    "operator",
+                    p->token.text);
     if (p->token.kind != TOKEN_NAME && !parser_at(p, "(") && !parser_at(p, "ctx"))
         parser_expected(p, "a statement");
     const Expr *expr = parse_expression(p);
@@ -78,7 +87,7 @@ static void parse_assignment_or_call(Parser *p, Stmt *stmt) {
     } else if (expr->kind == EXPR_CALL) {
         stmt->kind = STMT_CALL;
         stmt->value = expr;
-    } else if (p->token.starts_line || parser_at(p, ";") || parser_at(p, "}")) {
+    } else if (at_statement_end(p)) {
         parser_fail(p, stmt->pos, "this value is not used; a statement assigns or calls");
     } else {
         parser_expected(p, "'='");
@@ -110,8 +119,7 @@ static int find_keyword(const Parser *p) {
 }
 
 void parse_terminator(Parser *p) {
-    bool ends = p->token.starts_line || p->token.kind == TOKEN_END;
-    if (!ends && !parser_at(p, ";") && !parser_at(p, "}"))
+    if (!at_statement_end(p))
         parser_expected(p, "the end of the statement");
     text_puts(&p->canonical, "; ");
 }
@@ -168,7 +176,9 @@ Stmts parse_block(Parser *p) {
         if (parser_at(p, ";")) {
             parser_skip(p);
         } else if (at_definition(p)) {
-            parser_fail(p, open, "this '{' is never closed");
+            parser_fail(p, open, "this '{' is still open at %s",
+                        p->token.kind == TOKEN_END ? "the end of the file"
+                                                   : "the next kernel or fn");
         } else {
             vec_push(p->arena, &block, parse_statement(p));
             if (p->lost)

@@ -54,6 +54,8 @@ const Expr *parse_expression(Parser *p);
 /* An expression that stops before a comparison, so that `>` can close it. */
 const Expr *parse_angled_expression(Parser *p);
 Exprs parse_expression_list(Parser *p, const char *open, const char *close);
+/* True if the next token is a binary operator. */
+bool parser_at_operator(const Parser *p);
 /* True if the next token is an operator such as `+=`. */
 bool parser_at_update(const Parser *p, Operator *ret_operator);
 const TypeSyntax *parse_type(Parser *p);

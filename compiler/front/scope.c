@@ -34,8 +34,8 @@ Symbol *scope_find(Lowering *l, const Expr *name) {
     if (symbol || !lower_can_fail(l))
         return symbol;
     Suggestion close = {.typed = name->name};
-    for (int i = l->entries.count - 1; i >= 0; i--)
-        suggestion_offer(&close, l->entries.items[i].name);
+    for (int i = 1; i <= l->entries.count && i <= MOST_SUGGESTED; i++)
+        suggestion_offer(&close, l->entries.items[l->entries.count - i].name);
     bool is_callable =
         builtin_exists(name->name) || names_get(&l->syntax->program->function_names, name->name);
     const char *hint = is_callable && !close.best ? "; the function of that name must be called"

@@ -4,15 +4,12 @@
 #include "compiler/front/lower.h"
 #include "compiler/ir/affine.h"
 
-static IrValue *source_extent(Lowering *l, const View *view, int axis) {
-    return view->tile ? ir_index(&l->b, view->tile->value.ir->type.extents[axis])
-                      : ir_extent(&l->b, view->tensor, axis);
-}
-
 static const View *whole_view(Lowering *l, View view) {
+    IrBuilder *b = &l->b;
     for (int axis = 0; axis < view.rank; axis++) {
-        view.axes[axis].origin = ir_index(&l->b, 0);
-        view.axes[axis].length = source_extent(l, &view, axis);
+        IrValue *extent = view.tile ? ir_index(b, view.tile->value.ir->type.extents[axis])
+                                    : ir_extent(b, view.tensor, axis);
+        view.axes[axis] = (ViewAxis){.extent = extent, .origin = ir_index(b, 0), .length = extent};
     }
     return arena_copy(l->arena, &view, sizeof view);
 }
@@ -78,10 +75,9 @@ static IrValue *tighten(Lowering *l, Opcode code, IrValue *bound, IrValue *limit
 
 /* Takes a part of one axis. The old axis limits the part on each side where the part may stick out
  * of it, and the source does not end there anyway. */
-static void narrow(Lowering *l, View *view, int index, ViewAxis part) {
+static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
     IrBuilder *b = &l->b;
-    ViewAxis *axis = &view->axes[index];
-    IrValue *extent = source_extent(l, view, index);
+    IrValue *extent = axis->extent;
     int64_t start, spare;
     bool starts_inside = ir_constant_int(part.origin, &start) && start >= 0;
     if (!starts_inside && !ir_is_zero(axis->origin))
@@ -115,7 +111,7 @@ const View *view_of_index(Lowering *l, const Expr *index) {
             lower_subscript(l, subscript, view ? view->axes[i].length : ir_index(&l->b, 1));
         n_points += subscript->kind != EXPR_SPAN && subscript->kind != EXPR_RANGE;
         if (view)
-            narrow(l, view, i, part);
+            narrow(l, &view->axes[i], part);
     }
     if (view)
         view->is_element = n_points == view->rank;
@@ -196,7 +192,7 @@ IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices) {
     IrIndexed at = {.rank = view->rank};
     if (!ir_is_zero(row->origin))
         at.mask = also(b, at.mask, OP_LE, ir_index(b, 0), indices);
-    if (!ir_is_zero(row->origin) || row->length != source_extent(l, view, last))
+    if (!ir_is_zero(row->origin) || row->length != row->extent)
         at.mask = also(b, at.mask, OP_LT, indices, row->length);
     for (int i = 0; i <= last; i++) {
         const ViewAxis *axis = &view->axes[i];

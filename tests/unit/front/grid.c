@@ -1,0 +1,75 @@
+/* The grid, inferred and stated. */
+#include "tests/unit/front/harness.h"
+
+static const char *kernel_of(const char *attributes, const char *body) {
+    return arena_format(test_arena(),
+                        "%s @autotune(T in [8])\nkernel k(a: tensor<i32>[A], b: tensor<i32>[B], "
+                        "m: tensor<i32>[R, C], n: i32) {\n"
+                        "let x = ctx.block.x; let y = ctx.block.y; let z = program_id(2)\n%s }",
+                        attributes, body);
+}
+
+static void has_grid(const char *attributes, const char *body, const char *wanted) {
+    const IrKernel *ir = lowered(kernel_of(attributes, body), "C=100");
+    CLEANUP(text_done) Text text = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        text_puts(&text, axis ? "; " : "");
+        formula_print(ir->plan.grid[axis], &text);
+    }
+    expect_text(text_string(&text), wanted, body);
+}
+
+static void infers(const char *body, const char *wanted) {
+    has_grid("", body, wanted);
+}
+
+Test(grid, strides) {
+    infers("a[0] = 1", "1; 1; 1");
+    infers("a[x * T + 3 :+ T] = 1", "ceil_div(A, 8); 1; 1");
+    infers("m[z, T * (y + 1) * 2 :+ T] = 1", "1; ceil_div(C, 16); R");
+    infers("a[(x << 4) - x * 4] = 1", "ceil_div(A, 12); 1; 1");
+    infers("a[i32(x) * T] = 1", "ceil_div(A, 8); 1; 1");
+    infers("a[x * n] = 1", "ceil_div(A, max(n, 1)); 1; 1");
+    infers("a[x * (B / 2) + b[0]] = 1", "ceil_div(A, max(B / 2, 1)); 1; 1");
+    infers("a[x * C :+ C] = 1", "ceil_div(A, 100); 1; 1");
+}
+
+Test(grid, stores_come_first) {
+    infers("a[x * T :+ T] = b[x * T :+ T]", "ceil_div(A, 8); 1; 1");
+    infers("a[x * T] = 1; b[x] = 1", "max(ceil_div(A, 8), B); 1; 1");
+    infers("a[0] = b[x] + m[x * 2, 0]", "min(B, ceil_div(R, 2)); 1; 1");
+    infers("atomic_add(a, b[x], 1)", "B; 1; 1");
+    infers("atomic_add(a, x, b[x])", "A; 1; 1");
+    infers("a[x * C + y] = m[x, y]", "min(R, ceil_div(A, max(C, 1))); min(C, A); 1");
+    infers("a[x + b[y]] = 1", "A; B; 1");
+}
+
+Test(grid, loops_and_variables) {
+    infers("for i in range(x * 64, x * 64 + 64, T) { a[i :+ T] = 1 }", "ceil_div(A, 64); 1; 1");
+    infers("var at = x * T; for i in range(0, n) { a[at + i] = 1 }", "ceil_div(A, 8); 1; 1");
+    infers("var at = x * T; while at < x * T + T { a[at] = 1; at += 1 }", "ceil_div(A, 8); 1; 1");
+}
+
+Test(grid, views) {
+    infers("let v = a[x * 64 :+ 64]; for i in range(0, 64) { v[i] = 1 }", "ceil_div(A, 64); 1; 1");
+    infers("let v = a[x * 64 :+ 64]; v[y * T :+ T] = 1", "ceil_div(A, 64); 8; 1");
+    infers("let v = a[:32]; v[x * T :+ T] = 1", "ceil_div(min(32, A), 8); 1; 1");
+    infers("let t = b[:32] + 1; atomic_add(a, 0, t[x * 2])", "16; 1; 1");
+}
+
+Test(grid, what_cannot_be_inferred_asks_for_grid) {
+    static const char *const bodies[] = {"a[x / 2] = 1",    "a[x - x / 4 * 4] = 1", "a[x % n] = 1",
+                                         "a[x * x] = 1",    "a[A - 1 - x] = 1",     "a[0] = x",
+                                         "a[x * b[0]] = 1", "a[A - x * B] = 1"};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        expect_text(faults_of(kernel_of("", bodies[i])),
+                    "3:9: the grid cannot be inferred, since no subscript's start grows linearly "
+                    "with ctx.block.x; state it with @grid\n",
+                    bodies[i]);
+}
+
+Test(grid, stated) {
+    has_grid("@grid(ceil_div(A, T) * n, 2)", "a[x / 2] = y", "ceil_div(A, 8) * n; 2; 1");
+    has_grid("@persistent", "a[x] = 1", PLAN_UNITS "; 1; 1");
+    has_grid("@persistent @grid(2)", "a[x] = 1", "2; 1; 1");
+}
