@@ -72,8 +72,7 @@ static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef
 
 static bool can_scale_natively(const Floats *f) {
     int bits = f->lanes * f->width;
-    return f->e->target->family == FAMILY_CPU && f->e->target->vector_bits == 512 &&
-           (bits == 128 || bits == 256 || bits == 512);
+    return f->e->target->features & FEATURE_SCALE && (bits == 128 || bits == 256 || bits == 512);
 }
 
 /* x * 2^n, given n + 2 * bias. It takes two factors, since 2^n alone may be out of range. */

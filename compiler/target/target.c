@@ -22,7 +22,7 @@ static const Target targets[] = {
     X86_ROW("x86-64-v2", .needs = v2_needs, .vector_bits = 128, .vector_registers = 16),
     X86_ROW("x86-64-v3", .needs = v3_needs, .features = FEATURE_FMA | FEATURE_F16C,
             .vector_bits = 256, .vector_registers = 16),
-    X86_ROW("x86-64-v4", .needs = v4_needs, .features = FEATURE_FMA | FEATURE_F16C,
+    X86_ROW("x86-64-v4", .needs = v4_needs, .features = FEATURE_FMA | FEATURE_F16C | FEATURE_SCALE,
             .vector_bits = 512, .vector_registers = 32),
 };
 

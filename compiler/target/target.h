@@ -5,8 +5,9 @@
 typedef enum TargetFamily { FAMILY_CPU } TargetFamily;
 
 enum {
-    FEATURE_FMA = 1 << 0,  /* fused multiply-add */
-    FEATURE_F16C = 1 << 1, /* converts between f16 and f32 */
+    FEATURE_FMA = 1 << 0,   /* fused multiply-add */
+    FEATURE_F16C = 1 << 1,  /* converts between f16 and f32 */
+    FEATURE_SCALE = 1 << 2, /* multiplies by a power of two, as vscalef does */
 };
 
 typedef struct Target {
