@@ -145,9 +145,7 @@ static const Step *run_step(Machine *m, const Step *step, Task *task) {
 }
 
 static int turn_cost(const IrOp *op) {
-    bool atomic =
-        op->attr.order != ORDER_NONE || op->code == OP_ATOMIC || op->code == OP_ATOMIC_CAS;
-    if (!atomic || !ir_has(op, TRAIT_READS))
+    if (!ir_synchronises(op) || !ir_has(op, TRAIT_READS))
         return 0;
     const IrOp *loop = ir_enclosing_loop(op->block);
     while (loop && loop->code != OP_LOOP)

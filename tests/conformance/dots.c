@@ -238,6 +238,45 @@ CASE(dots, factors_that_the_loop_changes) {
     conform(w);
 }
 
+/* Promises let a back end drop its checks on M and K, but N is a multiple of only half a tile. */
+CASE(dots, aligned_and_pipelined) {
+    workload_parse(
+        w, "@aligned(M = 8, N = 8, K = 12) @pipeline\n"
+           "kernel k(A: tensor<f32>[M, K], B: tensor<f32>[K, N], C: tensor<f32>[M, N]) {\n"
+           "  let m = ctx.block.x * 8; let n = ctx.block.y * 16\n"
+           "  var acc: tile<f32>[8, 16] = 0\n"
+           "  for k in range(0, K, 12) { acc += dot(A[m :+ 8, k :+ 12], B[k :+ 12, n :+ 16]) }\n"
+           "  for k in range(0, K, 6) { acc += rowsum(A[m + 1 :+ 8, k + 1 :+ 6]) }\n"
+           "  C[m :+ 8, n :+ 16] = acc\n"
+           "}");
+    for (int k = 0; k <= 300; k += 300) {
+        workload_scenario(w, "M=24 N=40 K=%d", k);
+        Data *a = named(w, "A"), *b = named(w, "B"), *c = named(w, "C");
+        each_index (at, c->count) {
+            Real sum = product(a, b, false, at / 40, at % 40, 0, k);
+            each_index (j, k)
+                sum += get(a, at / 40 + 1, j + 1);
+            put(c, sum, at / 40, at % 40);
+        }
+    }
+    conform(w);
+}
+
+/* One load is both factors, and the factor is longer than any cache of packed panels. */
+CASE(dots, of_a_long_matrix_with_itself) {
+    workload_parse(
+        w, "@grid(3) kernel k(A: tensor<f32>[3, K], C: tensor<f32>[3, 3, 3]) {\n"
+           "  var acc: tile<f32>[64, 64] = 0\n"
+           "  for k in range(0, K, 64) { var a = A[0 :+ 64, k :+ 64]; acc += dot_t(a, a) }\n"
+           "  C[ctx.block.x, 0 :+ 64, 0 :+ 64] = acc\n"
+           "}");
+    workload_scenario(w, "K=17001");
+    Data *a = named(w, "A"), *c = named(w, "C");
+    each_index (at, c->count)
+        put(c, product(a, a, true, at / 3 % 3, at % 3, 0, 17001), at / 9, at / 3 % 3, at % 3);
+    conform(w);
+}
+
 CASE(dots, attention_with_a_running_softmax) {
     workload_parse(
         w, "kernel k(Q: tensor<f32>[M, 24], K: tensor<f32>[N, 24], V: tensor<f32>[N, 20],\n"

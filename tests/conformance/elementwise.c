@@ -260,3 +260,22 @@ CASE(elementwise, scalar_parameters_and_constants) {
     }
     conform(w);
 }
+
+/* A back end may have other code for a vector that fills a register exactly. */
+CASE(elementwise, exp_of_one_whole_register) {
+    workload_parse(w, "@grid(1) kernel k(X: tensor<f32>[28], Y: tensor<f64>[14]) {\n"
+                      "  X[0 :+ 4] = exp(X[0 :+ 4]); Y[0 :+ 2] = exp(Y[0 :+ 2])\n"
+                      "  X[4 :+ 8] = exp(X[4 :+ 8]); Y[2 :+ 4] = exp(Y[2 :+ 4])\n"
+                      "  X[12 :+ 16] = exp(X[12 :+ 16]); Y[6 :+ 8] = exp(Y[6 :+ 8])\n"
+                      "}");
+    workload_scenario(w, " ");
+    each_index (param, 2) {
+        Data *data = named(w, param ? "Y" : "X");
+        each_index (i, data->count) {
+            give(data, awkward(ELEM_F32, (i * 5 + 4) % AWKWARD), i);
+            Real exact = expl(get(data, i));
+            put_near(data, exact, slack(OP_EXP, data->param->type, exact), i);
+        }
+    }
+    conform(w);
+}

@@ -13,13 +13,6 @@
 
 enum { PAGE = 4096, FENCE = 16 * PAGE, GUARD_BYTE = 0xa5, MAX_EXECUTORS = 16 };
 
-/* Memory between two fences that fault. The data touches one of them, and guard bytes fill the
- * gap on its other side. */
-typedef struct Guarded {
-    char *open, *data;
-    size_t open_bytes, bytes;
-} Guarded;
-
 static Guarded guarded_new(size_t bytes, bool at_end) {
     Guarded g = {.open_bytes = roundup(bytes, PAGE) + PAGE, .bytes = bytes};
     char *map = mmap(NULL, g.open_bytes + 2 * FENCE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -30,13 +23,15 @@ static Guarded guarded_new(size_t bytes, bool at_end) {
     return g;
 }
 
-/* Unmaps it, and says whether the guard bytes were intact. */
-static bool guarded_release(const Guarded *g) {
+static bool guarded_is_intact(const Guarded *g) {
     const char *guard = g->data == g->open ? g->data + g->bytes : g->open;
-    bool intact = (uint8_t)*guard == GUARD_BYTE &&
-                  memcmp(guard, guard + 1, g->open_bytes - g->bytes - 1) == 0;
-    munmap(g->open - FENCE, g->open_bytes + 2 * FENCE);
-    return intact;
+    return (uint8_t)*guard == GUARD_BYTE &&
+           memcmp(guard, guard + 1, g->open_bytes - g->bytes - 1) == 0;
+}
+
+static void guarded_done(const Guarded *g) {
+    if (g->open)
+        munmap(g->open - FENCE, g->open_bytes + 2 * FENCE);
 }
 
 static int interp_load(const Executor *executor, const Bindings *schedule, Diag *diag,
@@ -70,18 +65,20 @@ static int cpu_load(const Executor *executor, const Bindings *schedule, Diag *di
  * either its first contents or an earlier run's gives wrong answers. */
 static int cpu_launch(Loaded *loaded, void *const *args, const Launch *launch, int units,
                       Diag *diag) {
-    Guarded scratch = guarded_new(roundup(launch->scratch_bytes, 64), true);
-    memset(scratch.data, 0xff, scratch.bytes);
-    memcpy(scratch.data, text_string(&loaded->scratch), MIN(loaded->scratch.length, scratch.bytes));
-    ((CpuEntry *)jit_address(loaded->object))(args, launch->grid, scratch.data, units);
-    text_done(&loaded->scratch);
-    text_append(&loaded->scratch, scratch.data, scratch.bytes);
-    return guarded_release(&scratch) ? 0 : diag_fail(diag, -EFAULT, "it wrote before its scratch");
+    Guarded *scratch = &loaded->scratch;
+    size_t bytes = roundup(launch->scratch_bytes, 64);
+    if (!scratch->open || scratch->bytes != bytes) {
+        guarded_done(scratch);
+        *scratch = guarded_new(bytes, true);
+        memset(scratch->data, 0xff, bytes);
+    }
+    ((CpuEntry *)jit_address(loaded->object))(args, launch->grid, scratch->data, units);
+    return guarded_is_intact(scratch) ? 0 : diag_fail(diag, -EFAULT, "it wrote before its scratch");
 }
 
 void loaded_done(Loaded *loaded) {
     jit_free(loaded->object);
-    text_done(&loaded->scratch);
+    guarded_done(&loaded->scratch);
 }
 
 static Executor cpu_executor(const Target *target) {
@@ -140,8 +137,9 @@ static const char *run_scenario(const Executor *executor, Loaded *loaded, Worklo
             memcpy(data->expected, args[i], data->bytes);
         if (!fault)
             fault = data_compare(&w->arena, data, args[i]);
-        if (!guarded_release(&buffers[i]))
+        if (!guarded_is_intact(&buffers[i]))
             fault = arena_format(&w->arena, "it wrote outside %s", data->param->name);
+        guarded_done(&buffers[i]);
     }
     return fault;
 }
@@ -155,8 +153,8 @@ const char *executor_check(const Executor *executor, Workload *w, const Bindings
     if (executor->load(executor, schedule, &diag, &loaded) < 0)
         return arena_format(&w->arena, "%s {%s}: %s", executor->name, text_string(&setting),
                             diag_message(&diag));
-    vec_each (scenario, &w->scenarios) {
-        for (int units = 1; units <= 3 && executor->runs_here; units += 2) {
+    for (int units = 1; units <= 3 && executor->runs_here; units += 2) {
+        vec_each (scenario, &w->scenarios) {
             const char *fault = run_scenario(executor, &loaded, w, scenario, units, false);
             if (!fault)
                 continue;

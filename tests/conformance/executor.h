@@ -5,12 +5,19 @@
 
 typedef struct Executor Executor;
 
+/* Memory between two fences that fault. The data touches one of them, and guard bytes fill the
+ * gap on its other side. */
+typedef struct Guarded {
+    char *open, *data;
+    size_t open_bytes, bytes;
+} Guarded;
+
 /* A kernel that is ready to run. */
 typedef struct Loaded {
     const IrKernel *kernel;
     LaunchPlan plan;
     struct JitObject *object;
-    Text scratch; /* as the last run left it */
+    Guarded scratch; /* as the last run left it */
 } Loaded;
 
 struct Executor {

@@ -31,6 +31,9 @@ static const char *extent_text(Writer *g, int extent) {
         return SPELL(g, "%d", extent);
     const char *dimension = fresh_name(g, "D");
     text_printf(&g->shape, " %s=%d", dimension, extent);
+    int factor = between(g, 2, 8);
+    if (extent % factor == 0)
+        text_printf(&g->attributes, "@aligned(%s = %d) ", dimension, factor);
     return dimension;
 }
 
@@ -91,7 +94,7 @@ static void write_assignment(Writer *g) {
     Expr value = random_tile(g, elem, extents, between(g, 0, 2));
     double half = variable_bound(elem) / 2;
     place->unread |= place->is_tile;
-    if (!whole && one_in(g, 3)) {
+    if (one_in(g, whole && !g->uniform ? 10 : 3)) {
         line(g, "%s = %s", target.text, bounded(g, value, half).text);
     } else if (!elem_is_float(elem)) {
         line(g, "%s %s %s", target.text,
@@ -120,36 +123,86 @@ static void write_swap(Writer *g) {
     write_assignment(g);
 }
 
-/* A product of two new tensors, in the loop over K that back ends look for, or nearly that. */
-static void write_gemm(Writer *g) {
-    ElemType factors =
-        ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_F32, ELEM_F16, ELEM_BF16, ELEM_F64, ELEM_I8);
-    ElemType sums = factors == ELEM_F64 ? ELEM_F64 : factors == ELEM_I8 ? ELEM_I32 : ELEM_F32;
-    Extents size = random_extents(g);
-    int depth = random_extents(g).rows, length = between(g, 1, one_in(g, 3) ? 600 : 4 * depth);
-    int step = one_in(g, 6) ? depth + between(g, 1, 2) : depth;
-    const char *k = fresh_name(g, "k"), *slices[2];
-    bool transposed = one_in(g, 3);
-    each_index (side, 2) {
-        int own = side ? size.columns : size.rows;
-        int across = own * g->grid[side] + between(g, own > 1 ? -1 : 0, 1);
-        int along = length + between(g, 0, 2);
-        bool k_last = side == 0 || transposed;
-        Place tensor =
-            new_tensor(g, factors, k_last ? (Extents){across, along} : (Extents){along, across});
-        const char *mine = SPELL(g, "%s * %d + %s :+ %d", side ? "y" : "x", own,
-                                 one_in(g, 4) ? random_index(g) : "0", own);
-        const char *shared =
-            SPELL(g, "%s + %s :+ %d", k, one_in(g, 6) ? random_index(g) : "0", depth);
-        slices[side] = SPELL(g, "%s[%s, %s]", tensor.whole.text, k_last ? mine : shared,
-                             k_last ? shared : mine);
+/* A loop over K of the kind that back ends look for, or nearly that. */
+typedef struct Gemm {
+    ElemType factors;
+    Extents size;
+    int depth, length; /* of a step, and of the loop */
+    const char *index;
+} Gemm;
+
+/* One step's part of a new tensor, `own` wide for each block along a grid axis. */
+static Expr gemm_slice(Writer *g, const Gemm *gemm, int axis, int own, bool k_last) {
+    int across = own * g->grid[axis] + between(g, own > 1 ? -1 : 0, 1);
+    int along = gemm->length + between(g, 0, 2);
+    Expr x =
+        new_tensor(g, gemm->factors, k_last ? (Extents){across, along} : (Extents){along, across})
+            .whole;
+    const char *mine = SPELL(g, "%s * %d + %s :+ %d", axis ? "y" : "x", own,
+                             one_in(g, 4) ? random_index(g) : "0", own);
+    const char *shared =
+        SPELL(g, "%s + %s :+ %d", gemm->index, one_in(g, 6) ? random_index(g) : "0", gemm->depth);
+    x.text = SPELL(g, "%s[%s, %s]", x.text, k_last ? mine : shared, k_last ? shared : mine);
+    return x;
+}
+
+/* A slice, perhaps transposed, and perhaps changed by a scalar, a second slice or other tiles. */
+static Expr gemm_factor(Writer *g, const Gemm *gemm, int axis, bool k_last) {
+    int own = axis ? gemm->size.columns : gemm->size.rows;
+    bool flipped = one_in(g, 5);
+    Expr x = gemm_slice(g, gemm, axis, own, k_last != flipped), y = x;
+    if (flipped)
+        x.text = SPELL(g, "transpose(%s)", x.text);
+    switch (between(g, 0, 9)) {
+    case 0:
+        y.text = SPELL(g, "%s((%s) %% 4)", elem_name(x.elem),
+                       one_in(g, 4) ? gemm->index : random_index(g));
+        break;
+    case 1:
+        y = gemm_slice(g, gemm, axis, one_in(g, 2) ? 1 : own, k_last);
+        break;
+    case 2:
+        y = bounded(g, random_tile(g, x.elem, k_last ? (Extents){own, 1} : (Extents){1, own}, 0),
+                    SMALL);
+        break;
+    default:
+        return x;
     }
-    Expr first = bounded(g, random_tile(g, sums, size, 0), 100);
-    first.bound += SMALL * SMALL * (length + 2);
-    const char *sum = declare(g, "var", first, size)->whole.text;
+    return (Expr){SPELL(g, "%s + %s", x.text, y.text), x.elem, 2 * SMALL};
+}
+
+static void write_gemm(Writer *g) {
+    Gemm gemm = {.index = fresh_name(g, "k")};
+    gemm.factors =
+        ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_F32, ELEM_F16, ELEM_BF16, ELEM_F64, ELEM_I8);
+    gemm.size = random_extents(g);
+    gemm.depth = random_extents(g).rows;
+    gemm.length = between(g, 1, one_in(g, 3) ? 600 : 4 * gemm.depth);
+    ElemType sums = gemm.factors == ELEM_F64  ? ELEM_F64
+                    : gemm.factors == ELEM_I8 ? ELEM_I32
+                                              : ELEM_F32;
+    Expr a = gemm_factor(g, &gemm, 0, true);
+    Expr firsts[2], rights[2];
+    int n_sums = one_in(g, 4) ? 2 : 1;
+    bool transposed = one_in(g, 3);
+    each_index (i, n_sums) {
+        rights[i] = gemm_factor(g, &gemm, 1, transposed);
+        firsts[i] = bounded(g, random_tile(g, sums, gemm.size, 0), 100);
+        /* The loop starts a little below 0 at worst, and ends within a step of its length. */
+        firsts[i].bound += a.bound * rights[i].bound * (gemm.length + gemm.depth + 20);
+    }
+    const char *body = "";
+    each_index (i, n_sums) {
+        const char *sum = declare(g, "var", firsts[i], gemm.size)->whole.text;
+        if (one_in(g, 2))
+            line(g, "%s = 0", sum);
+        body = SPELL(g, "%s %s += %s(%s, %s);", body, sum, transposed ? "dot_t" : "dot", a.text,
+                     rights[i].text);
+    }
     const char *low = one_in(g, 4) ? random_index(g) : "0";
-    line(g, "for %s in range(%s, %d + p - 1, %d) { %s += %s(%s, %s) }", k, low, length, step, sum,
-         transposed ? "dot_t" : "dot", slices[0], slices[1]);
+    const char *high = SPELL(g, "%d%s", gemm.length, ONE_OF(g, const char *, "", " * p", " - x"));
+    line(g, "for %s in range(%s, %s, %d) {%s }", gemm.index, low, high,
+         gemm.depth + (one_in(g, 6) ? 1 : 0), body);
 }
 
 static void write_loop(Writer *g) {
@@ -167,7 +220,7 @@ static void write_loop(Writer *g) {
     g->in_loop = true;
     g->trips *= MOST_TRIPS;
     vec_push(g->arena, &g->indices, index);
-    write_block(g, between(g, 1, 3));
+    write_block(g, between(g, 1, g->uniform ? 4 : 3));
     g->indices.count--;
     g->trips /= MOST_TRIPS;
     g->in_loop = was_in_loop;
@@ -176,13 +229,13 @@ static void write_loop(Writer *g) {
 
 static void write_branch(Writer *g) {
     line(g, "if %s {", random_condition(g));
-    write_block(g, 1);
+    write_block(g, between(g, 1, 1 + g->uniform));
     if (g->in_loop && one_in(g, 2))
         line(g, "  %s",
              ONE_OF(g, const char *, "break", "continue", "continue", "if x == 1 { return }"));
     if (one_in(g, 2)) {
         line(g, "} else {");
-        write_block(g, 1);
+        write_block(g, between(g, 1, 1 + g->uniform));
     }
     line(g, "}");
 }
@@ -190,7 +243,7 @@ static void write_branch(Writer *g) {
 static void write_statement(Writer *g) {
     ElemType elem = random_type(g);
     Extents extents = random_extents(g);
-    switch (between(g, g->depth > 2 ? 4 : 0, 13)) {
+    switch (between(g, g->depth > 2 + g->uniform ? 4 : 0, g->uniform ? 11 : 13)) {
     case 0:
     case 1:
         write_loop(g);
@@ -199,7 +252,7 @@ static void write_statement(Writer *g) {
         write_branch(g);
         break;
     case 3:
-        write_gemm(g);
+        (g->uniform ? write_branch : write_gemm)(g);
         break;
     case 4:
         declare(g, "let", random_tile(g, elem, extents, between(g, 1, 3)), extents);
@@ -269,6 +322,7 @@ static void write_tensors(Writer *g) {
 void generate_workload(Workload *w, uint64_t seed) {
     CLEANUP(arena_done) Arena arena = {0};
     Writer writer = {.arena = &arena, .rng = {seed}, .depth = 1, .trips = 1}, *g = &writer;
+    g->uniform = one_in(g, 3);
     g->grid[0] = between(g, 1, 3);
     g->grid[1] = between(g, 1, 2);
     vec_push(&arena, &g->indices, "p");
@@ -279,17 +333,19 @@ void generate_workload(Workload *w, uint64_t seed) {
 
     ElemType elem = random_type(g);
     Extents extents = random_extents(g);
-    each_index (i, 2)
+    each_index (i, 2 + g->uniform)
         write_variable(g, elem, extents, 1);
     for (int i = between(g, 2, 5); i > 0; i--)
         write_statement(g);
     store_unread(g, 0);
 
-    workload_parse(w, "@grid(%d, %d)\nkernel generated(p: i64, far: i64%s) {\n%s}", g->grid[0],
-                   g->grid[1], text_string(&g->params), text_string(&g->body));
+    workload_parse(w, "%s@grid(%d, %d)\nkernel generated(p: i64, far: i64%s) {\n%s}",
+                   text_string(&g->attributes), g->grid[0], g->grid[1], text_string(&g->params),
+                   text_string(&g->body));
     workload_scenario(w, "p=1 far=%s%s",
                       ONE_OF(g, const char *, "4294967296", "9223372036854775807"),
                       text_string(&g->shape));
+    text_done(&g->attributes);
     text_done(&g->params);
     text_done(&g->body);
     text_done(&g->shape);

@@ -27,12 +27,12 @@ static int64_t setting(const char *name, int64_t fallback) {
 
 static const int fatal_signals[] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
 static struct sigaction earlier_actions[NSIG];
-static char seed_note[64];
+static const char *volatile current_kernel = "";
 
-/* Names the seed, and leaves the signal to whoever had it, such as a sanitizer. */
+/* Prints the kernel, and leaves the signal to whoever had it, such as a sanitizer. */
 static void on_crash(int number) {
     sigaction(number, &earlier_actions[number], NULL);
-    if (write(STDERR_FILENO, seed_note, strlen(seed_note)) < 0)
+    if (write(STDERR_FILENO, current_kernel, strlen(current_kernel)) < 0)
         _exit(EXIT_FAILURE);
 }
 
@@ -48,9 +48,9 @@ static Bindings random_schedule(Workload *w, const Target *target, uint64_t seed
 }
 
 static void check_seed(int64_t seed, bool everywhere) {
-    snprintf(seed_note, sizeof seed_note, "crashed with TUNERD_RANDOM_SEED=%" PRId64 "\n", seed);
     CLEANUP(workload_done) Workload w = {0};
     generate_workload(&w, seed);
+    current_kernel = arena_format(&w.arena, "// seed %" PRId64 "\n%s\n", seed, w.source);
     expect_as_interpreted(&w);
     VEC(const Executor *) runnable = {0};
     for (int i = 1; executor_at(i); i++) {
@@ -63,11 +63,12 @@ static void check_seed(int64_t seed, bool everywhere) {
         Bindings schedule = random_schedule(&w, &runnable.items[i]->target, seed);
         const char *fault = executor_check(runnable.items[i], &w, &schedule);
         if (fault) {
-            fprintf(stderr, "// seed %" PRId64 "\n%s\n", seed, w.source);
+            fputs(current_kernel, stderr);
             cr_expect_fail("TUNERD_RANDOM_SEED=%" PRId64 ": %s", seed, fault);
-            return;
+            break;
         }
     }
+    current_kernel = "";
 }
 
 /* The seeds are split between two tests, which can run side by side. */

@@ -183,7 +183,7 @@ void data_put_all(Data *data, const Real *values, int64_t count) {
 static bool matches(const Data *data, int64_t i, Real got, Real want) {
     if (isnan(got) || isnan(want))
         return isnan(got) && isnan(want);
-    if (data->slack[i] > 0)
+    if (data->slack[i] > 0 && isfinite(want))
         return got == want || fabsl(got - want) <= data->slack[i];
     return got == want && (!data->signed_zeros || !signbit(got) == !signbit(want));
 }

@@ -5,11 +5,15 @@
 #include <math.h>
 
 ElemType random_type(Writer *g) {
+    if (g->uniform && !one_in(g, 10))
+        return ELEM_I32;
     return one_in(g, 2) ? ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_I32)
                         : (ElemType)between(g, 0, ELEM_COUNT - 1);
 }
 
 static int random_size(Writer *g) {
+    if (g->uniform && !one_in(g, 10))
+        return g->sizes[0];
     return one_in(g, 12) ? 1 : g->sizes[between(g, 0, COUNT_OF(g->sizes) - 1)];
 }
 
@@ -235,7 +239,7 @@ static Expr random_gather(Writer *g, ElemType elem, Extents extents, int depth) 
 }
 
 Expr random_tile(Writer *g, ElemType elem, Extents extents, int depth) {
-    if (depth-- <= 0)
+    if (depth-- <= 0 || (g->uniform && one_in(g, 3)))
         return random_leaf(g, elem, extents);
     Expr x;
     switch (extents.columns == 1 && one_in(g, 2) ? 0 : between(g, 0, 13)) {

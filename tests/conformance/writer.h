@@ -29,7 +29,10 @@ typedef struct Place {
 typedef struct Writer {
     Arena *arena;
     Rng rng;
-    Text params, body, shape;
+    Text attributes, params, body, shape;
+    /* Nearly all tiles are squares of one size and type, in short expressions and many statements.
+     * Any of them can then take another's place, which tries how a back end reuses memory. */
+    bool uniform;
     int grid[2], sizes[4];     /* tiles share a few sizes, so that they often fit one another */
     VEC(Place) places;         /* those in scope */
     VEC(const char *) indices; /* small i64 scalars in scope */
