@@ -88,7 +88,7 @@ static void read_slots(Gen *g, const Scope *scope, IrValue *const *values) {
         if (scope->slots[i].buffer)
             gen_settle(g, values[i], scope->slots[i].buffer);
         else
-            g->held[values[i]->id].scalar = emit_get(g->e, scope->slots[i].variable);
+            g->scalars.values[values[i]->id] = emit_get(g->e, scope->slots[i].variable);
     }
 }
 
@@ -122,45 +122,15 @@ static void emit_branches(Gen *g, const IrOp *op, const Scope *outer) {
     close_scope(g, &scope);
 }
 
-static LLVMValueRef trip_count(Gen *g, const IrOp *loop) {
-    Emitter *e = g->e;
-    LLVMValueRef low = gen_scalar(g, ir_operand(loop, 0)),
-                 high = gen_scalar(g, ir_operand(loop, 1));
-    LLVMValueRef step = gen_scalar(g, ir_operand(loop, 2));
-    LLVMValueRef zero = emit_i64(e, 0), one = emit_i64(e, 1);
-    LLVMValueRef rises = emit_compare(e, LLVMIntSLT, low, high);
-    LLVMValueRef runs = emit_both(e, emit_compare(e, LLVMIntSGT, step, zero), rises);
-    /* The distance may be past 2^63, so it is taken as unsigned. */
-    LLVMValueRef reach = emit_sub(e, emit_sub(e, high, low), one);
-    LLVMValueRef later = LLVMBuildUDiv(e->builder, reach, emit_max(e, step, one), "");
-    return emit_choose(e, runs, emit_add(e, later, one), zero);
-}
-
 static void emit_for(Gen *g, const IrOp *op, const Scope *outer) {
-    enum { MOST_UNROLLED = 64 };
-    Emitter *e = g->e;
-    const IrBlock *body = op->regions[0];
     Scope scope = scope_of(g, op, outer);
     assign_slots(g, &scope, op->operands.items + op_info[OP_FOR].n_leading);
-    LLVMValueRef zero = emit_i64(e, 0), left = emit_variable_of(e, trip_count(g, op));
-    LLVMValueRef index = emit_variable_of(e, gen_scalar(g, ir_operand(op, 0)));
-    LLVMBasicBlockRef start = emit_new_block(e);
-    scope.next_trip = emit_new_block(e);
-    LLVMBuildCondBr(e->builder, emit_compare(e, LLVMIntNE, emit_get(e, left), zero), start,
-                    scope.end);
-
-    LLVMPositionBuilderAtEnd(e->builder, start);
-    g->held[body->args.items[0]->id].scalar = emit_get(e, index);
-    read_slots(g, &scope, body->args.items + 1);
-    emit_ops(g, body, &scope);
-
-    LLVMPositionBuilderAtEnd(e->builder, scope.next_trip);
-    emit_set(e, index, emit_add(e, emit_get(e, index), gen_scalar(g, ir_operand(op, 2))));
-    emit_set(e, left, emit_sub(e, emit_get(e, left), emit_i64(e, 1)));
-    LLVMValueRef again = emit_compare(e, LLVMIntNE, emit_get(e, left), zero);
-    LLVMValueRef back = LLVMBuildCondBr(e->builder, again, start, scope.end);
-    if (op->attr.unroll > 1)
-        emit_unroll_hint(e, back, MIN(op->attr.unroll, MOST_UNROLLED));
+    ForLoop loop = for_begin(&g->scalars, op, scope.end);
+    scope.next_trip = emit_new_block(g->e);
+    read_slots(g, &scope, op->regions[0]->args.items + 1);
+    emit_ops(g, op->regions[0], &scope);
+    LLVMPositionBuilderAtEnd(g->e->builder, scope.next_trip);
+    for_repeat(&g->scalars, &loop);
     close_scope(g, &scope);
 }
 
@@ -174,34 +144,16 @@ static void emit_endless_loop(Gen *g, const IrOp *op, const Scope *outer) {
     close_scope(g, &scope);
 }
 
-static LLVMValueRef scalar_result(Gen *g, const IrOp *op) {
-    LLVMValueRef operands[3];
-    Point origin = point_origin(g);
-    switch (op->code) {
-    case OP_CONST:
-        return emit_const(g->e, ir_result(op)->type.elem, 1, op->attr.constant);
-    case OP_PARAM:
-        return g->params[op->attr.param];
-    case OP_BLOCK_ID:
-        return g->block_id[op->attr.axis];
-    case OP_GRID_DIM:
-        return g->grid[op->attr.axis];
-    case OP_RESHAPE:
-        return element_at(g, ir_operand(op, 0), &origin);
-    default:
-        for (int i = 0; i < op->operands.count; i++)
-            operands[i] = gen_scalar(g, ir_operand(op, i));
-        return element_apply(g, op, operands);
-    }
-}
-
 /* Any op that has a result and no loops of its own: nothing happens here unless it is stored. */
 static void emit_value(Gen *g, const IrOp *op) {
     const IrValue *result = ir_result(op);
+    Point origin = point_origin(g);
     if (ir_has(op, TRAIT_WINDOW))
         window_read(g, op);
+    else if (result->type.rank == 0 && op->code == OP_RESHAPE)
+        g->scalars.values[result->id] = element_at(g, ir_operand(op, 0), &origin);
     else if (result->type.rank == 0)
-        g->held[result->id].scalar = scalar_result(g, op);
+        scalars_compute(&g->scalars, op);
     if (!g->fusion.stored[result->id])
         return;
     /* A dense tile is already laid out as any reshape of it. */
@@ -220,11 +172,11 @@ static void emit_contractions(Gen *g, const IrOp *loop) {
             nest_fill(g, ir_carried_init(loop, i), scope.slots[i].buffer);
 
     const IrBlock *body = loop->regions[0];
-    g->held[body->args.items[0]->id].scalar = gen_scalar(g, ir_operand(loop, 0));
+    g->scalars.values[body->args.items[0]->id] = gen_scalar(g, ir_operand(loop, 0));
     vec_each (op, &body->ops)
         if ((*op)->results.count == 1 && ir_result(*op)->type.rank == 0)
             emit_value(g, *op);
-    LLVMValueRef trips = trip_count(g, loop);
+    LLVMValueRef trips = scalars_trip_count(&g->scalars, loop);
     for (int i = 0; i < loop->results.count; i++) {
         const Contraction *sum = &g->fusion.contractions[loop->id][i];
         LLVMValueRef step_depth = emit_i64(g->e, ir_operand(sum->dot, 0)->type.extents[1]);

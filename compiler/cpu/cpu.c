@@ -7,18 +7,6 @@
 #include "base/hash.h"
 #include "compiler/cpu/grid.h"
 
-/* The code is already vectorised and tiled, so it needs tidying and no more; -O2 takes several
- * times as long and gains nothing. The unroller acts only on `for<unroll n>`. */
-#define TIDY "instcombine<no-verify-fixpoint>,simplifycfg"
-static const char passes[] = "function(sroa,early-cse," TIDY ",loop-mssa(licm),early-cse)";
-static const char passes_with_unrolling[] =
-    "function(sroa,early-cse," TIDY ",loop-mssa(licm),loop-unroll<O1;no-partial;no-peeling>,"
-    "early-cse," TIDY ")";
-
-static void note_unrolling(IrOp *op, void *context) {
-    *(bool *)context |= op->attr.unroll > 1;
-}
-
 static const char *unique_symbol(const IrKernel *kernel, const Emitter *e) {
     CLEANUP(text_done) Text module = {0};
     text_puts(&module, e->target->processor);
@@ -44,7 +32,7 @@ int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *dia
         .fusion = fusion_plan(&arena, kernel),
         .held = arena_array(&arena, Held, kernel->n_values),
         .tensors = arena_array(&arena, Memory, kernel->plan.params.count),
-        .params = arena_array(&arena, LLVMValueRef, kernel->plan.params.count),
+        .scalars = scalars_new(&e, &arena, kernel),
     };
     LLVMValueRef entry = grid_emit(&g, "entry", &plan->scratch_bytes);
     if (g.scratch_bytes > target->max_scratch_bytes)
@@ -59,7 +47,5 @@ int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *dia
     LLVMSetValueName2(entry, plan->symbol, strlen(plan->symbol));
     LLVMSetVisibility(entry, LLVMHiddenVisibility);
 
-    bool unrolls = false;
-    ir_walk(kernel->body, note_unrolling, &unrolls);
-    return emitter_finish(&e, unrolls ? passes_with_unrolling : passes, options->emit, diag, out);
+    return emitter_finish(&e, scalars_passes(kernel), options->emit, diag, out);
 }

@@ -11,6 +11,7 @@
 enum {
     KEPT_PANEL_BYTES = 4 << 20, /* for each thread: about its share of the last-level cache */
     NEAR_ROW_BYTES = 256,       /* rows of B this close together are as good as a packed panel */
+    MOST_STRIDED_ROWS = 6,      /* of A, with a run-time stride: each takes an address register */
 };
 
 typedef struct Product {
@@ -163,7 +164,7 @@ static KeptPanels keep_panels(Gen *g, const Product *p) {
                 emit_both(e, valid, is_unchanged(g, gen_scalar(g, *scalar), (*scalar)->type.elem));
     /* Panels that no other block wants are better left in one place, which stays in L2. */
     LLVMValueRef is_shared =
-        emit_compare(e, LLVMIntSGT, g->grid[p->contraction->shared_axis], emit_i64(e, 1));
+        emit_compare(e, LLVMIntSGT, g->scalars.grid[p->contraction->shared_axis], emit_i64(e, 1));
     return (KeptPanels){
         .base = buffer_address(g, buffer_permanent(g, (capacity + 1) * p->chunk_bytes)),
         .valid = valid,
@@ -194,7 +195,8 @@ static void provide_strip(Gen *g, Strip *strip) {
     const Chunk *chunk = strip->chunk;
     const Product *p = chunk->product;
     const Memory *own = readable_memory(g, p, p->a);
-    if (own && (g->held[p->a->id].buffer || p->columns <= 2 * p->panel_columns)) {
+    bool addressable = own && (LLVMIsConstant(own->strides[0]) || strip->rows <= MOST_STRIDED_ROWS);
+    if (addressable && (g->held[p->a->id].buffer || p->columns <= 2 * p->panel_columns)) {
         strip->a = *own;
         strip->a.base = memory_address(g, own, (LLVMValueRef[]){strip->top, chunk->first});
         return;

@@ -1,10 +1,8 @@
 #include "compiler/cpu/element.h"
 
 #include <string.h>
-#include <sys/param.h>
 
 #include "compiler/ir/axes.h"
-#include "compiler/llvm/elementwise.h"
 
 /* What a value last gave, so that an expression that uses it twice computes it once. */
 typedef struct Recent {
@@ -40,16 +38,6 @@ static LLVMValueRef iota_at(Gen *g, int axis, const Point *at) {
                            LLVMConstVector(steps, at->lanes), "");
 }
 
-LLVMValueRef element_apply(Gen *g, const IrOp *op, LLVMValueRef *operands) {
-    int count = op->operands.count, lanes = 1;
-    for (int i = 0; i < count; i++)
-        lanes = MAX(lanes, emit_lanes(operands[i]));
-    for (int i = 0; i < count; i++)
-        operands[i] = emit_splat(g->e, operands[i], lanes);
-    return emit_elementwise(g->e, op->code, ir_operand(op, count - 1)->type.elem,
-                            ir_result(op)->type.elem, operands);
-}
-
 static LLVMValueRef evaluate(Gen *g, const IrValue *value, const Point *at);
 
 static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
@@ -65,7 +53,7 @@ static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
     LLVMValueRef operands[3];
     for (int i = 0; i < op->operands.count; i++)
         operands[i] = evaluate(g, ir_operand(op, i), at);
-    return element_apply(g, op, operands);
+    return scalars_apply(&g->scalars, op, operands);
 }
 
 /* Gives a scalar when all the lanes are equal. */

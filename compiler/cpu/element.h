@@ -4,7 +4,5 @@
 
 /* Has the point's lanes. */
 LLVMValueRef element_at(Gen *g, const IrValue *value, const Point *at);
-/* Applies an element-wise op to operands that are scalars, or vectors of one length. */
-LLVMValueRef element_apply(Gen *g, const IrOp *op, LLVMValueRef *operands);
 /* The memory that a tile mainly comes from, or NULL. Moves the point to its place there. */
 const Memory *element_source(Gen *g, const IrValue *value, Point *at);

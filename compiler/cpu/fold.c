@@ -15,19 +15,8 @@ typedef struct Fold {
     Memory output;
 } Fold;
 
-/* Runs the op's region on whole vectors. */
 static LLVMValueRef combine(Gen *g, const Fold *fold, LLVMValueRef x, LLVMValueRef y) {
-    const IrBlock *region = fold->op->regions[0];
-    g->held[region->args.items[0]->id].scalar = x;
-    g->held[region->args.items[1]->id].scalar = y;
-    for (int i = 0; i < region->ops.count - 1; i++) {
-        const IrOp *op = region->ops.items[i];
-        LLVMValueRef operands[3];
-        for (int j = 0; j < op->operands.count; j++)
-            operands[j] = gen_scalar(g, ir_operand(op, j));
-        g->held[ir_result(op)->id].scalar = element_apply(g, op, operands);
-    }
-    return emit_splat(g->e, gen_scalar(g, ir_operand(ir_terminator(region), 0)), emit_lanes(x));
+    return scalars_combine(&g->scalars, fold->op, x, y);
 }
 
 static LLVMValueRef identity(Gen *g, const Fold *fold) {

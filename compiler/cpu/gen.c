@@ -3,19 +3,8 @@
 #include <limits.h>
 #include <sys/param.h>
 
-#include "compiler/llvm/elementwise.h"
-
 int gen_register_lanes(const Gen *g, ElemType elem) {
     return g->e->target->vector_bits / 8 / elem_bytes(elem);
-}
-
-LLVMValueRef gen_extent(Gen *g, int tensor, int axis) {
-    const Params *params = &g->kernel->plan.params;
-    const Formula *extent = params->items[tensor].extents[axis];
-    if (extent->kind == FORMULA_INT)
-        return emit_i64(g->e, extent->value);
-    int dim = params_find(params, extent->name);
-    return emit_convert(g->e, g->params[dim], params->items[dim].type, ELEM_I64);
 }
 
 static Buffer *buffer_new(Gen *g, int64_t bytes, int until) {
@@ -78,31 +67,6 @@ Point point_origin(Gen *g) {
     for (int axis = 0; axis < MAX_RANK; axis++)
         point.index[axis] = emit_i64(g->e, 0);
     return point;
-}
-
-LLVMTypeRef memory_type(Gen *g, ElemType elem, int lanes) {
-    return emit_type(g->e, elem == ELEM_BOOL ? ELEM_U8 : elem, lanes);
-}
-
-LLVMValueRef memory_decode(Gen *g, LLVMValueRef raw, ElemType elem) {
-    return elem == ELEM_BOOL ? emit_compare(g->e, LLVMIntNE, raw, LLVMConstNull(LLVMTypeOf(raw)))
-                             : raw;
-}
-
-LLVMValueRef memory_encode(Gen *g, LLVMValueRef value, ElemType elem) {
-    return elem == ELEM_BOOL
-               ? LLVMBuildZExt(g->e->builder, value, memory_type(g, elem, emit_lanes(value)), "")
-               : value;
-}
-
-LLVMValueRef memory_load_at(Gen *g, LLVMValueRef address, ElemType elem, int lanes) {
-    LLVMValueRef raw = LLVMBuildLoad2(g->e->builder, memory_type(g, elem, lanes), address, "");
-    LLVMSetAlignment(raw, 1);
-    return memory_decode(g, raw, elem);
-}
-
-void memory_store_at(Gen *g, LLVMValueRef address, ElemType elem, LLVMValueRef value) {
-    LLVMSetAlignment(LLVMBuildStore(g->e->builder, memory_encode(g, value, elem), address), 1);
 }
 
 /* One step for each axis, so that the outer ones can leave the inner loops. */

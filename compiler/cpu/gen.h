@@ -1,7 +1,8 @@
 /* gen.h: the state of the CPU back end while it writes one kernel, and tiles in memory. */
 #pragma once
 #include "compiler/cpu/fusion.h"
-#include "compiler/llvm/flow.h"
+#include "compiler/llvm/access.h"
+#include "compiler/llvm/scalars.h"
 #include "compiler/target/schedule.h"
 
 enum { CACHE_LINE = 64 };
@@ -25,9 +26,8 @@ typedef struct Buffer {
     int busy_until; /* a moment */
 } Buffer;
 
-/* Where a value is. A fused tile that is not a load has none of these. */
+/* Where a tile is. One that is fused, and is not a load, is nowhere. */
 typedef struct Held {
-    LLVMValueRef scalar;
     Memory memory;  /* if its base is set */
     Buffer *buffer; /* if that memory is the tile's own */
 } Held;
@@ -40,13 +40,12 @@ typedef struct Gen {
     Fusion fusion;
     int moment; /* of the op being written */
 
+    Scalars scalars;
     Held *held;            /* by value */
     struct Recent *recent; /* by value; see element.c */
     int evaluation;
 
-    Memory *tensors;      /* by parameter */
-    LLVMValueRef *params; /* by parameter */
-    LLVMValueRef block_id[3], grid[3];
+    Memory *tensors;                /* by parameter */
     LLVMValueRef barrier;           /* the address of the grid barrier's state */
     LLVMValueRef scratch;           /* this thread's */
     LLVMValueRef nowhere;           /* an address for single accesses that must have no effect */
@@ -58,9 +57,6 @@ typedef struct Gen {
 
 /* Lanes of that type in one of the target's registers. */
 int gen_register_lanes(const Gen *g, ElemType elem);
-
-/* A tensor's extent, as an i64. */
-LLVMValueRef gen_extent(Gen *g, int tensor, int axis);
 
 /* A buffer that nothing else uses from now until the moment `until`. */
 Buffer *buffer_take(Gen *g, int64_t bytes, int until);
@@ -76,19 +72,21 @@ void gen_settle(Gen *g, const IrValue *value, Buffer *buffer);
 Buffer *gen_result_buffer(Gen *g, const IrOp *op);
 
 static inline LLVMValueRef gen_scalar(const Gen *g, const IrValue *value) {
-    return g->held[value->id].scalar;
+    return g->scalars.values[value->id];
 }
 
 /* The element at index 0 on every axis. */
 Point point_origin(Gen *g);
 
-/* The type in memory, where a bool is a byte. */
-LLVMTypeRef memory_type(Gen *g, ElemType elem, int lanes);
-LLVMValueRef memory_decode(Gen *g, LLVMValueRef raw, ElemType elem);
-LLVMValueRef memory_encode(Gen *g, LLVMValueRef value, ElemType elem);
 /* Consecutive elements at an address, which need not be aligned. */
-LLVMValueRef memory_load_at(Gen *g, LLVMValueRef address, ElemType elem, int lanes);
-void memory_store_at(Gen *g, LLVMValueRef address, ElemType elem, LLVMValueRef value);
+static inline LLVMValueRef memory_load_at(Gen *g, LLVMValueRef address, ElemType elem, int lanes) {
+    return access_load(g->e, address, elem, lanes, 1);
+}
+
+static inline void memory_store_at(Gen *g, LLVMValueRef address, ElemType elem,
+                                   LLVMValueRef value) {
+    access_store(g->e, address, elem, value, 1);
+}
 
 LLVMValueRef memory_address(Gen *g, const Memory *memory, const LLVMValueRef *index);
 bool memory_is_contiguous(const Memory *memory, int axis);

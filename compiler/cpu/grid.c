@@ -43,23 +43,21 @@ static void load_arguments(Gen *g, const Team *team) {
     const Params *params = &g->kernel->plan.params;
     for (int axis = 0; axis < 3; axis++) {
         const Formula *extent = g->kernel->plan.grid[axis];
-        g->grid[axis] = extent->kind == FORMULA_INT
-                            ? emit_i64(e, extent->value)
-                            : load_word(e, e->i64, team->words[TEAM_GRID], axis);
+        g->scalars.grid[axis] = extent->kind == FORMULA_INT
+                                    ? emit_i64(e, extent->value)
+                                    : load_word(e, e->i64, team->words[TEAM_GRID], axis);
     }
     for (int i = 0; i < params->count; i++) {
-        g->params[i] = load_word(e, e->pointer, team->words[TEAM_ARGS], i);
+        g->scalars.params[i] = load_word(e, e->pointer, team->words[TEAM_ARGS], i);
         if (params->items[i].kind != PARAM_TENSOR)
-            g->params[i] = memory_load_at(g, g->params[i], params->items[i].type, 1);
+            g->scalars.params[i] =
+                memory_load_at(g, g->scalars.params[i], params->items[i].type, 1);
     }
     for (int i = 0; i < params->count; i++) {
         const Param *param = &params->items[i];
-        g->tensors[i] = (Memory){.elem = param->type, .rank = param->rank, .base = g->params[i]};
-        LLVMValueRef stride = emit_i64(e, 1);
-        for (int axis = param->rank - 1; axis >= 0; axis--) {
-            g->tensors[i].strides[axis] = stride;
-            stride = emit_mul(e, stride, gen_extent(g, i, axis));
-        }
+        g->tensors[i] =
+            (Memory){.elem = param->type, .rank = param->rank, .base = g->scalars.params[i]};
+        scalars_strides(&g->scalars, i, g->tensors[i].strides);
     }
 }
 
@@ -75,13 +73,14 @@ static void run_block(Gen *g, LLVMValueRef number) {
     Emitter *e = g->e;
     int first = innermost_grid_axis(g), order[3] = {first, first == 0, first == 2 ? 1 : 2};
     int last = 2;
-    while (last > 0 && emit_known(g->grid[order[last]], 0) == 1)
-        g->block_id[order[last--]] = emit_i64(e, 0);
+    while (last > 0 && emit_known(g->scalars.grid[order[last]], 0) == 1)
+        g->scalars.block_id[order[last--]] = emit_i64(e, 0);
     for (int i = 0; i < last; i++) {
-        g->block_id[order[i]] = LLVMBuildURem(e->builder, number, g->grid[order[i]], "");
-        number = LLVMBuildUDiv(e->builder, number, g->grid[order[i]], "");
+        g->scalars.block_id[order[i]] =
+            LLVMBuildURem(e->builder, number, g->scalars.grid[order[i]], "");
+        number = LLVMBuildUDiv(e->builder, number, g->scalars.grid[order[i]], "");
     }
-    g->block_id[order[last]] = number;
+    g->scalars.block_id[order[last]] = number;
     block_emit(g);
 }
 

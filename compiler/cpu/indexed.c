@@ -2,7 +2,6 @@
 
 #include "compiler/cpu/element.h"
 #include "compiler/cpu/nest.h"
-#include "compiler/llvm/elementwise.h"
 
 typedef struct Indexing {
     const IrOp *op;
@@ -32,106 +31,43 @@ static LLVMValueRef locate(Gen *g, const Indexing *x, const Point *at, LLVMValue
 
 static LLVMValueRef gather_vector(Gen *g, LLVMValueRef addresses, ElemType elem) {
     int lanes = emit_lanes(addresses);
-    LLVMTypeRef types[] = {memory_type(g, elem, lanes), LLVMTypeOf(addresses)};
+    LLVMTypeRef types[] = {access_type(g->e, elem, lanes), LLVMTypeOf(addresses)};
     LLVMValueRef args[] = {addresses, LLVMConstAllOnes(emit_type(g->e, ELEM_BOOL, lanes)),
                            LLVMGetPoison(types[0])};
-    return memory_decode(g, emit_intrinsic(g->e, "llvm.masked.gather", types, 2, args, 3), elem);
+    return access_decode(g->e, emit_intrinsic(g->e, "llvm.masked.gather", types, 2, args, 3), elem);
 }
 
-/* Atomic instructions work on integers. */
-static LLVMTypeRef bits_type(Gen *g, ElemType elem) {
-    return LLVMIntTypeInContext(g->e->context, 8 * elem_bytes(elem));
-}
-
-static LLVMValueRef to_bits(Gen *g, LLVMValueRef value, ElemType elem) {
-    return LLVMBuildBitCast(g->e->builder, memory_encode(g, value, elem), bits_type(g, elem), "");
-}
-
-static LLVMValueRef from_bits(Gen *g, LLVMValueRef bits, ElemType elem) {
-    return memory_decode(g, LLVMBuildBitCast(g->e->builder, bits, memory_type(g, elem, 1), ""),
-                         elem);
-}
-
-static LLVMValueRef load_atomically(Gen *g, LLVMValueRef address, ElemType elem) {
-    LLVMValueRef bits = LLVMBuildLoad2(g->e->builder, bits_type(g, elem), address, "");
-    LLVMSetOrdering(bits, LLVMAtomicOrderingAcquire);
-    return bits;
-}
-
-/* Gives the old bits. On x86 the strongest order of a read-modify-write costs nothing more. */
-static LLVMValueRef compare_and_swap(Gen *g, LLVMValueRef address, LLVMValueRef expected,
-                                     LLVMValueRef bits) {
-    LLVMAtomicOrdering order = LLVMAtomicOrderingSequentiallyConsistent;
-    LLVMValueRef pair =
-        LLVMBuildAtomicCmpXchg(g->e->builder, address, expected, bits, order, order, false);
-    return LLVMBuildExtractValue(g->e->builder, pair, 0, "");
-}
-
-static LLVMValueRef update_atomically(Gen *g, AtomicUpdate update, ElemType elem,
-                                      LLVMValueRef address, LLVMValueRef value) {
-    static const Opcode codes[] = {[UPDATE_ADD] = OP_ADD, [UPDATE_MIN] = OP_MIN,
-                                   [UPDATE_MAX] = OP_MAX, [UPDATE_AND] = OP_AND,
-                                   [UPDATE_OR] = OP_OR,   [UPDATE_XOR] = OP_XOR};
-    Emitter *e = g->e;
-    if (update == UPDATE_EXCHANGE || (update == UPDATE_ADD && elem_is_integer(elem)))
-        return LLVMBuildAtomicRMW(
-            e->builder, update == UPDATE_ADD ? LLVMAtomicRMWBinOpAdd : LLVMAtomicRMWBinOpXchg,
-            address, to_bits(g, value, elem), LLVMAtomicOrderingSequentiallyConsistent, false);
-
-    /* For the rest, x86 has no instruction that gives the old value. */
-    LLVMValueRef seen = emit_variable_of(e, load_atomically(g, address, elem));
-    LLVMBasicBlockRef attempt = emit_new_block(e), done = emit_new_block(e);
-    emit_fall_into(e, attempt);
-    LLVMValueRef old = emit_get(e, seen), operands[] = {from_bits(g, old, elem), value};
-    LLVMValueRef updated = emit_elementwise(e, codes[update], elem, elem, operands);
-    emit_set(e, seen, compare_and_swap(g, address, old, to_bits(g, updated, elem)));
-    LLVMBuildCondBr(e->builder, emit_compare(e, LLVMIntEQ, emit_get(e, seen), old), done, attempt);
-    LLVMPositionBuilderAtEnd(e->builder, done);
-    return old;
-}
-
-static LLVMValueRef read_elements(Gen *g, const Indexing *x, const Point *at,
-                                  LLVMValueRef address) {
+static LLVMValueRef access_elements(Gen *g, const Indexing *x, const Point *at,
+                                    LLVMValueRef address) {
     const IrOp *op = x->op;
     ElemType elem = x->table.elem;
-    if (op->code == OP_ATOMIC_CAS) {
-        LLVMValueRef expected = to_bits(g, element_at(g, ir_operand(op, 0), at), elem);
-        LLVMValueRef bits = to_bits(g, element_at(g, ir_operand(op, 1), at), elem);
-        return from_bits(g, compare_and_swap(g, address, expected, bits), elem);
-    }
-    if (op->code == OP_ATOMIC) {
-        LLVMValueRef value = element_at(g, ir_operand(op, 0), at);
-        return from_bits(g, update_atomically(g, op->attr.update, elem, address, value), elem);
-    }
+    LLVMValueRef values[2] = {0};
+    for (int i = 0; ir_has(op, TRAIT_WRITES) && i < op_info[op->code].n_leading; i++)
+        values[i] = element_at(g, ir_operand(op, i), at);
+    /* On x86 this order costs no more than a weaker one. */
     if (ir_synchronises(op))
-        return from_bits(g, load_atomically(g, address, elem), elem);
-    return at->lanes > 1 ? gather_vector(g, address, elem) : memory_load_at(g, address, elem, 1);
-}
-
-static void write_element(Gen *g, const Indexing *x, const Point *at, LLVMValueRef address) {
-    LLVMValueRef value = element_at(g, ir_operand(x->op, 0), at);
-    if (ir_synchronises(x->op))
-        LLVMSetOrdering(LLVMBuildStore(g->e->builder, to_bits(g, value, x->table.elem), address),
-                        LLVMAtomicOrderingRelease);
-    else
-        memory_store_at(g, address, x->table.elem, value);
+        return access_atomically(g->e, op, elem, address, values,
+                                 (Ordering){LLVMAtomicOrderingAcquireRelease, ""});
+    if (op->code != OP_SCATTER)
+        return at->lanes > 1 ? gather_vector(g, address, elem)
+                             : memory_load_at(g, address, elem, 1);
+    memory_store_at(g, address, elem, values[0]);
+    return NULL;
 }
 
 static void visit_elements(Gen *g, const Point *at, void *context) {
     const Indexing *x = context;
     LLVMValueRef taken, address = locate(g, x, at, &taken);
-    if (x->op->code == OP_SCATTER) {
-        write_element(g, x, at, address);
+    LLVMValueRef found = access_elements(g, x, at, address);
+    if (!found)
         return;
-    }
-    LLVMValueRef found = read_elements(g, x, at, address);
     LLVMValueRef otherwise = x->op->code == OP_GATHER ? element_at(g, ir_operand(x->op, 0), at)
                                                       : LLVMConstNull(LLVMTypeOf(found));
     found = emit_choose(g->e, taken, found, otherwise);
     if (x->output.base)
         memory_store(g, &x->output, at, found);
     else
-        g->held[ir_result(x->op)->id].scalar = found;
+        g->scalars.values[ir_result(x->op)->id] = found;
 }
 
 static Indexing indexing_of(Gen *g, const IrOp *op) {
@@ -145,7 +81,7 @@ static Indexing indexing_of(Gen *g, const IrOp *op) {
     x.at = ir_indexed(op);
     x.table = g->tensors[op->attr.param];
     for (int axis = 0; axis < x.at.rank; axis++)
-        x.extents[axis] = gen_extent(g, op->attr.param, axis);
+        x.extents[axis] = scalars_extent(&g->scalars, op->attr.param, axis);
     return x;
 }
 

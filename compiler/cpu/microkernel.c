@@ -11,10 +11,12 @@ typedef struct Registers {
     LLVMValueRef sums[MOST_ROWS][MOST_VECTORS]; /* variables */
 } Registers;
 
+static bool has_fma(const Gen *g, ElemType elem) {
+    return elem_is_float(elem) && g->e->target->features & FEATURE_FMA;
+}
+
 int microkernel_rows(const Gen *g, ElemType elem, int vectors) {
-    const Target *target = g->e->target;
-    bool fused = elem_is_float(elem) && target->features & FEATURE_FMA;
-    int spare = target->vector_registers - vectors - (fused ? 1 : 3);
+    int spare = g->e->target->vector_registers - vectors - (has_fma(g, elem) ? 1 : 3);
     return MIN(spare / vectors, MOST_ROWS);
 }
 
@@ -57,7 +59,7 @@ static void multiply_range(Gen *g, const MicroTile *t, const Registers *r, LLVMV
     if (emit_range_is_empty(low, high))
         return;
     Loop loop = emit_loop(g->e, low, high, steps);
-    if (t->upcoming && steps > 1)
+    if (t->upcoming && LLVMIsNull(low))
         memory_prefetch(g, emit_offset(g->e, t->upcoming, loop.index, elem_bytes(t->elem)),
                         CACHE_L2);
     multiply(g, t, r, loop.index, steps);
@@ -92,8 +94,11 @@ static void define_body(Gen *g, const MicroTile *t) {
         for (int column = 0; column < t->columns; column += CACHE_LINE / elem_bytes(t->elem))
             memory_prefetch(g, c_address(g, t, row, column), CACHE_L1);
     }
-    LLVMValueRef whole = LLVMBuildAnd(e->builder, t->depth, emit_i64(e, -STEPS_PER_TRIP), "");
-    multiply_range(g, t, &r, emit_i64(e, 0), whole, STEPS_PER_TRIP);
+    /* With separate multiplies LLVM mixes the steps of a trip, and runs out of registers. */
+    int steps = has_fma(g, t->elem) ? STEPS_PER_TRIP : 1;
+    LLVMValueRef whole =
+        steps > 1 ? LLVMBuildAnd(e->builder, t->depth, emit_i64(e, -steps), "") : t->depth;
+    multiply_range(g, t, &r, emit_i64(e, 0), whole, steps);
     multiply_range(g, t, &r, whole, t->depth, 1);
 
     if (!LLVMIsConstant(t->overwrite)) {

@@ -89,21 +89,18 @@ static void define_copy(Gen *g, const char *name, int rank) {
 static void copy_inside(Gen *g, const Window *w, const Memory *staged, bool to_staged) {
     Emitter *e = g->e;
     int rank = w->whole.rank;
-    LLVMValueRef zero = emit_i64(e, 0), size = emit_i64(e, elem_bytes(staged->elem));
+    LLVMValueRef size = emit_i64(e, elem_bytes(staged->elem));
     LLVMValueRef in_whole[MAX_RANK], in_part[MAX_RANK], args[3 * MAX_RANK];
     for (int axis = 0; axis < rank; axis++) {
-        /* Further out than this nothing is inside either, and the sums below could overflow. */
-        LLVMValueRef nearest = emit_max(e, w->origin[axis], emit_sub(e, zero, w->extents[axis]));
-        LLVMValueRef origin = emit_min(e, nearest, w->high[axis]);
-        LLVMValueRef end = emit_min(e, emit_add(e, origin, w->extents[axis]), w->high[axis]);
-        in_whole[axis] = emit_max(e, origin, w->low[axis]);
-        in_part[axis] = emit_sub(e, in_whole[axis], origin);
-        LLVMValueRef count = emit_sub(e, end, in_whole[axis]);
+        Clipped inside =
+            access_clip(e, w->origin[axis], w->extents[axis], w->low[axis], w->high[axis]);
+        in_part[axis] = inside.first;
+        in_whole[axis] = emit_add(e, w->origin[axis], inside.first);
         if (axis == rank - 1) {
-            args[2] = emit_mul(e, count, size);
+            args[2] = emit_mul(e, inside.count, size);
             continue;
         }
-        args[3 * axis + 3] = count;
+        args[3 * axis + 3] = inside.count;
         args[3 * axis + 4 + !to_staged] = emit_mul(e, staged->strides[axis], size);
         args[3 * axis + 4 + to_staged] = emit_mul(e, w->whole.strides[axis], size);
     }
@@ -145,7 +142,7 @@ void window_read(Gen *g, const IrOp *op) {
     LLVMValueRef inside = is_inside(g, &w);
     LLVMValueRef address = emit_choose(g->e, inside, in_place(g, &w).base, g->nowhere);
     LLVMValueRef element = memory_load_at(g, address, whole->elem, 1);
-    g->held[result->id].scalar =
+    g->scalars.values[result->id] =
         emit_choose(g->e, inside, element, LLVMConstNull(LLVMTypeOf(element)));
 }
 

@@ -1,9 +1,12 @@
 codegen_sources += files(
+  'access.c',
   'convert.c',
   'elementwise.c',
-  'emitter.c', 'flow.c',
+  'emitter.c',
   'exponential.c',
   'floats.c',
+  'flow.c',
   'jit.c',
+  'scalars.c',
   'trigonometry.c',
 )

@@ -1,0 +1,138 @@
+#include "compiler/llvm/access.h"
+
+#include <string.h>
+
+#include "compiler/llvm/elementwise.h"
+
+LLVMTypeRef access_type(Emitter *e, ElemType elem, int lanes) {
+    return emit_type(e, elem == ELEM_BOOL ? ELEM_U8 : elem, lanes);
+}
+
+LLVMValueRef access_encode(Emitter *e, LLVMValueRef value, ElemType elem) {
+    if (elem != ELEM_BOOL)
+        return value;
+    return LLVMBuildZExt(e->builder, value, access_type(e, elem, emit_lanes(value)), "");
+}
+
+LLVMValueRef access_decode(Emitter *e, LLVMValueRef raw, ElemType elem) {
+    return elem == ELEM_BOOL ? LLVMBuildIsNotNull(e->builder, raw, "") : raw;
+}
+
+LLVMValueRef access_load(Emitter *e, LLVMValueRef address, ElemType elem, int lanes,
+                         int alignment) {
+    LLVMValueRef raw = LLVMBuildLoad2(e->builder, access_type(e, elem, lanes), address, "");
+    LLVMSetAlignment(raw, alignment);
+    return access_decode(e, raw, elem);
+}
+
+void access_store(Emitter *e, LLVMValueRef address, ElemType elem, LLVMValueRef value,
+                  int alignment) {
+    LLVMSetAlignment(LLVMBuildStore(e->builder, access_encode(e, value, elem), address), alignment);
+}
+
+/* Atomic instructions work on integers. */
+static LLVMTypeRef bits_type(Emitter *e, ElemType elem) {
+    return LLVMIntTypeInContext(e->context, 8 * elem_bytes(elem));
+}
+
+static LLVMValueRef to_bits(Emitter *e, LLVMValueRef value, ElemType elem) {
+    return LLVMBuildBitCast(e->builder, access_encode(e, value, elem), bits_type(e, elem), "");
+}
+
+static LLVMValueRef from_bits(Emitter *e, LLVMValueRef bits, ElemType elem) {
+    return access_decode(e, LLVMBuildBitCast(e->builder, bits, access_type(e, elem, 1), ""), elem);
+}
+
+static LLVMValueRef in_scope(Emitter *e, LLVMValueRef instruction, const char *scope) {
+    LLVMSetAtomicSyncScopeID(instruction, LLVMGetSyncScopeID(e->context, scope, strlen(scope)));
+    return instruction;
+}
+
+/* The half of an order that a load, or a store, can have. */
+static LLVMAtomicOrdering narrowed(LLVMAtomicOrdering order, LLVMAtomicOrdering half) {
+    return order == LLVMAtomicOrderingMonotonic ? order : half;
+}
+
+LLVMValueRef access_order(Emitter *e, LLVMValueRef instruction, Ordering how) {
+    if (LLVMIsALoadInst(instruction))
+        how.order = narrowed(how.order, LLVMAtomicOrderingAcquire);
+    else if (LLVMIsAStoreInst(instruction))
+        how.order = narrowed(how.order, LLVMAtomicOrderingRelease);
+    LLVMSetOrdering(instruction, how.order);
+    return in_scope(e, instruction, how.scope);
+}
+
+static LLVMValueRef load_bits(Emitter *e, LLVMValueRef address, ElemType elem, Ordering how) {
+    return access_order(e, LLVMBuildLoad2(e->builder, bits_type(e, elem), address, ""), how);
+}
+
+static LLVMValueRef swap_if_equal(Emitter *e, LLVMValueRef address, LLVMValueRef expected,
+                                  LLVMValueRef bits, Ordering how) {
+    LLVMValueRef pair =
+        LLVMBuildAtomicCmpXchg(e->builder, address, expected, bits, how.order,
+                               narrowed(how.order, LLVMAtomicOrderingAcquire), false);
+    return LLVMBuildExtractValue(e->builder, in_scope(e, pair, how.scope), 0, "");
+}
+
+/* For the updates that LLVM has no instruction for, or none with our meaning. */
+static LLVMValueRef update_by_swapping(Emitter *e, AtomicUpdate update, ElemType elem,
+                                       LLVMValueRef address, LLVMValueRef value, Ordering how) {
+    static const Opcode codes[] = {[UPDATE_ADD] = OP_ADD, [UPDATE_MIN] = OP_MIN,
+                                   [UPDATE_MAX] = OP_MAX, [UPDATE_AND] = OP_AND,
+                                   [UPDATE_OR] = OP_OR,   [UPDATE_XOR] = OP_XOR};
+    LLVMValueRef seen = emit_variable_of(e, load_bits(e, address, elem, how));
+    LLVMBasicBlockRef attempt = emit_new_block(e), done = emit_new_block(e);
+    emit_fall_into(e, attempt);
+    LLVMValueRef old = emit_get(e, seen), operands[] = {from_bits(e, old, elem), value};
+    LLVMValueRef updated = emit_elementwise(e, codes[update], elem, elem, operands);
+    emit_set(e, seen, swap_if_equal(e, address, old, to_bits(e, updated, elem), how));
+    LLVMBuildCondBr(e->builder, emit_compare(e, LLVMIntEQ, emit_get(e, seen), old), done, attempt);
+    LLVMPositionBuilderAtEnd(e->builder, done);
+    return operands[0];
+}
+
+static LLVMValueRef apply_update(Emitter *e, AtomicUpdate update, ElemType elem,
+                                 LLVMValueRef address, LLVMValueRef value, Ordering how) {
+    bool is_signed = elem_is_signed(elem);
+    const LLVMAtomicRMWBinOp on_integers[] = {
+        [UPDATE_ADD] = LLVMAtomicRMWBinOpAdd,
+        [UPDATE_MIN] = is_signed ? LLVMAtomicRMWBinOpMin : LLVMAtomicRMWBinOpUMin,
+        [UPDATE_MAX] = is_signed ? LLVMAtomicRMWBinOpMax : LLVMAtomicRMWBinOpUMax,
+        [UPDATE_AND] = LLVMAtomicRMWBinOpAnd,
+        [UPDATE_OR] = LLVMAtomicRMWBinOpOr,
+        [UPDATE_XOR] = LLVMAtomicRMWBinOpXor,
+        [UPDATE_EXCHANGE] = LLVMAtomicRMWBinOpXchg};
+    if (update == UPDATE_ADD && (elem == ELEM_F32 || elem == ELEM_F64))
+        return in_scope(e,
+                        LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpFAdd, address, value,
+                                           how.order, false),
+                        how.scope);
+    if (update != UPDATE_EXCHANGE && !elem_is_integer(elem))
+        return update_by_swapping(e, update, elem, address, value, how);
+    LLVMValueRef old = LLVMBuildAtomicRMW(e->builder, on_integers[update], address,
+                                          to_bits(e, value, elem), how.order, false);
+    return from_bits(e, in_scope(e, old, how.scope), elem);
+}
+
+LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
+                               const LLVMValueRef *values, Ordering how) {
+    if (op->code == OP_GATHER)
+        return from_bits(e, load_bits(e, address, elem, how), elem);
+    if (op->code == OP_ATOMIC)
+        return apply_update(e, op->attr.update, elem, address, values[0], how);
+    LLVMValueRef first = to_bits(e, values[0], elem);
+    if (op->code == OP_ATOMIC_CAS)
+        return from_bits(e, swap_if_equal(e, address, first, to_bits(e, values[1], elem), how),
+                         elem);
+    access_order(e, LLVMBuildStore(e->builder, first, address), how);
+    return NULL;
+}
+
+Clipped access_clip(Emitter *e, LLVMValueRef origin, LLVMValueRef extent, LLVMValueRef low,
+                    LLVMValueRef high) {
+    /* Further out than this nothing is inside either, and the sums below could overflow. */
+    origin = emit_min(e, emit_max(e, origin, emit_sub(e, emit_i64(e, 0), extent)), high);
+    LLVMValueRef start = emit_max(e, origin, low);
+    LLVMValueRef end = emit_min(e, emit_add(e, origin, extent), high);
+    return (Clipped){.first = emit_sub(e, start, origin), .count = emit_sub(e, end, start)};
+}

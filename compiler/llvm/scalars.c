@@ -1,0 +1,124 @@
+#include "compiler/llvm/scalars.h"
+
+#include <sys/param.h>
+
+#include "compiler/llvm/elementwise.h"
+
+Scalars scalars_new(Emitter *e, Arena *arena, const IrKernel *kernel) {
+    return (Scalars){.e = e,
+                     .kernel = kernel,
+                     .values = arena_array(arena, LLVMValueRef, kernel->n_values),
+                     .params = arena_array(arena, LLVMValueRef, kernel->plan.params.count)};
+}
+
+LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *operands) {
+    int count = op->operands.count, lanes = 1;
+    for (int i = 0; i < count; i++)
+        lanes = MAX(lanes, emit_lanes(operands[i]));
+    for (int i = 0; i < count; i++)
+        operands[i] = emit_splat(s->e, operands[i], lanes);
+    return emit_elementwise(s->e, op->code, ir_operand(op, count - 1)->type.elem,
+                            ir_result(op)->type.elem, operands);
+}
+
+static LLVMValueRef result_of(const Scalars *s, const IrOp *op) {
+    LLVMValueRef operands[3];
+    switch (op->code) {
+    case OP_CONST:
+        return emit_const(s->e, ir_result(op)->type.elem, 1, op->attr.constant);
+    case OP_PARAM:
+        return s->params[op->attr.param];
+    case OP_BLOCK_ID:
+        return s->block_id[op->attr.axis];
+    case OP_GRID_DIM:
+        return s->grid[op->attr.axis];
+    default:
+        for (int i = 0; i < op->operands.count; i++)
+            operands[i] = scalars_operand(s, op, i);
+        return scalars_apply(s, op, operands);
+    }
+}
+
+void scalars_compute(Scalars *s, const IrOp *op) {
+    s->values[ir_result(op)->id] = result_of(s, op);
+}
+
+LLVMValueRef scalars_combine(Scalars *s, const IrOp *fold, LLVMValueRef x, LLVMValueRef y) {
+    const IrBlock *region = fold->regions[0];
+    s->values[region->args.items[0]->id] = x;
+    s->values[region->args.items[1]->id] = y;
+    for (int i = 0; i < region->ops.count - 1; i++)
+        scalars_compute(s, region->ops.items[i]);
+    return emit_splat(s->e, scalars_operand(s, ir_terminator(region), 0), emit_lanes(x));
+}
+
+LLVMValueRef scalars_extent(const Scalars *s, int tensor, int axis) {
+    const Params *params = &s->kernel->plan.params;
+    const Formula *extent = params->items[tensor].extents[axis];
+    if (extent->kind == FORMULA_INT)
+        return emit_i64(s->e, extent->value);
+    int dim = params_find(params, extent->name);
+    return emit_convert(s->e, s->params[dim], params->items[dim].type, ELEM_I64);
+}
+
+void scalars_strides(const Scalars *s, int tensor, LLVMValueRef ret_strides[MAX_RANK]) {
+    LLVMValueRef stride = emit_i64(s->e, 1);
+    for (int axis = s->kernel->plan.params.items[tensor].rank - 1; axis >= 0; axis--) {
+        ret_strides[axis] = stride;
+        stride = emit_mul(s->e, stride, scalars_extent(s, tensor, axis));
+    }
+}
+
+LLVMValueRef scalars_trip_count(const Scalars *s, const IrOp *loop) {
+    Emitter *e = s->e;
+    LLVMValueRef low = scalars_operand(s, loop, 0), high = scalars_operand(s, loop, 1);
+    LLVMValueRef step = scalars_operand(s, loop, 2), zero = emit_i64(e, 0), one = emit_i64(e, 1);
+    LLVMValueRef rises = emit_compare(e, LLVMIntSLT, low, high);
+    LLVMValueRef runs = emit_both(e, emit_compare(e, LLVMIntSGT, step, zero), rises);
+    /* The distance may be past 2^63, so it is taken as unsigned. */
+    LLVMValueRef reach = emit_sub(e, emit_sub(e, high, low), one);
+    LLVMValueRef later = LLVMBuildUDiv(e->builder, reach, emit_max(e, step, one), "");
+    return emit_choose(e, runs, emit_add(e, later, one), zero);
+}
+
+static LLVMValueRef branch_on_trips_left(Emitter *e, const ForLoop *loop) {
+    LLVMValueRef any = emit_compare(e, LLVMIntNE, emit_get(e, loop->left), emit_i64(e, 0));
+    return LLVMBuildCondBr(e->builder, any, loop->start, loop->end);
+}
+
+ForLoop for_begin(Scalars *s, const IrOp *op, LLVMBasicBlockRef end) {
+    Emitter *e = s->e;
+    ForLoop loop = {.op = op, .start = emit_new_block(e), .end = end};
+    loop.index = emit_variable_of(e, scalars_operand(s, op, 0));
+    loop.left = emit_variable_of(e, scalars_trip_count(s, op));
+    branch_on_trips_left(e, &loop);
+    LLVMPositionBuilderAtEnd(e->builder, loop.start);
+    s->values[op->regions[0]->args.items[0]->id] = emit_get(e, loop.index);
+    return loop;
+}
+
+void for_repeat(Scalars *s, const ForLoop *loop) {
+    enum { MOST_UNROLLED = 64 };
+    Emitter *e = s->e;
+    emit_set(e, loop->index,
+             emit_add(e, emit_get(e, loop->index), scalars_operand(s, loop->op, 2)));
+    emit_set(e, loop->left, emit_sub(e, emit_get(e, loop->left), emit_i64(e, 1)));
+    LLVMValueRef back = branch_on_trips_left(e, loop);
+    if (loop->op->attr.unroll > 1)
+        emit_unroll_hint(e, back, MIN(loop->op->attr.unroll, MOST_UNROLLED));
+}
+
+static void note_unrolling(IrOp *op, void *context) {
+    *(bool *)context |= op->attr.unroll > 1;
+}
+
+/* -O2 takes several times as long on such code, and gains nothing. */
+const char *scalars_passes(const IrKernel *kernel) {
+#define TIDY "early-cse,instcombine<no-verify-fixpoint>,simplifycfg"
+    bool unrolls = false;
+    ir_walk(kernel->body, note_unrolling, &unrolls);
+    return unrolls ? "function(sroa," TIDY ",loop-mssa(licm),"
+                     "loop-unroll<O1;no-partial;no-peeling>," TIDY ")"
+                   : "function(sroa," TIDY ",loop-mssa(licm),early-cse)";
+#undef TIDY
+}
