@@ -76,8 +76,8 @@ static void refuse_unknown(Lowering *l, const char *name) {
 
 Value builtin_call(Lowering *l, const Expr *expr) {
     const Builtin *builtin = find_builtin(expr->name);
-    int count = expr->operands.count, wanted = builtin ? (int)strlen(builtin->signature) : -1;
-    if (count != wanted) {
+    int count = expr->operands.count, wanted = builtin ? (int)strlen(builtin->signature) : 0;
+    if (!builtin || count != wanted) {
         if (builtin)
             lower_fail(l, "%s(%s) takes %d argument%s, not %d", builtin->name, builtin->usage,
                        wanted, wanted == 1 ? "" : "s", count);

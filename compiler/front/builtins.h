@@ -34,6 +34,6 @@ extern const Builtin elementwise_builtins[], tile_builtins[], memory_builtins[];
 bool builtin_exists(const char *name);
 bool builtin_has_effects(const char *name);
 /* Lowers a call of anything but a fn. */
-Value builtin_call(Lowering *l, const Expr *call);
+Value builtin_call(Lowering *l, const Expr *expr);
 /* Notes that an argument is not `wanted`: "a tile of integers". Gives a broken value. */
 Value builtin_refuse(Lowering *l, const Call *call, int argument, const char *wanted);

@@ -8,8 +8,12 @@ enum { BARRIER_ELEMENTS = 2 };
 static Value lower_gather(Lowering *l, const Call *call) {
     if (!elem_is_integer(call->args[1].elem))
         return builtin_refuse(l, call, 1, "integers");
-    view_expect_row(l, call->args[0].view, "the table of gather");
-    return value_gather(l, call->args[0].view, call->args[1]);
+    const View *table = call->args[0].view;
+    view_expect_row(l, table, "the table of gather");
+    /* Noted now, since a fault in a shape can keep a pending gather from ever being built. */
+    if (!table->tile)
+        l->attempt->footprint.read[table->tensor] = true;
+    return value_gather(l, table, call->args[1]);
 }
 
 static IrAttributes atomic_attributes(Opcode code, int tensor) {

@@ -163,33 +163,35 @@ static void check_body(Kernel *kernel, Faults *faults) {
                     kernel->name);
 }
 
-static int pick_kernel(const Program *program, const char *name, Diag *diag,
-                       const Definition **ret_definition) {
+/* NULL, with a message, if the name picks none. */
+static const Definition *pick_kernel(const Program *program, const char *name, Diag *diag) {
     enum { MOST_LISTED = 32 };
     const Definitions *kernels = &program->kernels;
-    *ret_definition = name                  ? names_get(&program->kernel_names, name)
-                      : kernels->count == 1 ? kernels->items[0]
-                                            : NULL;
-    if (*ret_definition)
-        return 0;
+    const Definition *found = name                  ? names_get(&program->kernel_names, name)
+                              : kernels->count == 1 ? kernels->items[0]
+                                                    : NULL;
+    if (found)
+        return found;
     CLEANUP(text_done) Text list = {0};
     for (int i = 0; i < kernels->count && i <= MOST_LISTED; i++)
         text_printf(&list, "%s%s", i ? ", " : "",
                     i < MOST_LISTED ? kernels->items[i]->name : "...");
     if (name)
-        return diag_fail(diag, -ENOENT, "the source has no kernel named '%.255s'; it has %s", name,
-                         text_string(&list));
-    return diag_fail(diag, -ENOENT, "the source has %d kernels, so one must be named: %s",
-                     kernels->count, text_string(&list));
+        diag_set(diag, "the source has no kernel named '%.255s'; it has %s", name,
+                 text_string(&list));
+    else
+        diag_set(diag, "the source has %d kernels, so one must be named: %s", kernels->count,
+                 text_string(&list));
+    return NULL;
 }
 
 int program_check(Arena *arena, const Program *program, const char *name, Diag *diag,
                   const Kernel **ret_kernel) {
     KernelSyntax *syntax = arena_new(arena, KernelSyntax);
     syntax->program = program;
-    int r = pick_kernel(program, name, diag, &syntax->definition);
-    if (r < 0)
-        return r;
+    syntax->definition = pick_kernel(program, name, diag);
+    if (!syntax->definition)
+        return -ENOENT;
 
     CLEANUP(arena_done) Arena scratch = {0};
     Faults faults = {.arena = &scratch};

@@ -69,12 +69,12 @@ void heading_read_signature(Heading *h) {
         if (!add_param(h, (Param){parameter->name, kind, type->elem}, parameter->pos))
             return;
     }
-    for (int i = 0; i < definition->parameters.count; i++) {
-        vec_each (syntax, &definition->parameters.items[i].type->extents) {
+    vec_each (parameter, &definition->parameters) {
+        vec_each (syntax, &parameter->type->extents) {
             const Formula *extent = read_extent(h, *syntax);
             if (!extent)
                 return;
-            Param *tensor = &h->kernel->params.items[i];
+            Param *tensor = &h->kernel->params.items[parameter - definition->parameters.items];
             tensor->extents[tensor->rank++] = extent;
         }
     }

@@ -147,8 +147,9 @@ static void state_assumptions(Lowering *l, const Bindings *known) {
         if (holds->kind != FORMULA_INT || holds->value == 0)
             vec_push(arena, &ir->plan.assumptions, {holds, arena_strdup(arena, condition->why)});
     }
-    for (int i = config.count; i < known->count; i++) {
-        const Binding *dim = &known->items[i];
+    vec_each (dim, known) {
+        if (bindings_find(&config, dim->name))
+            continue;
         vec_push(arena, &ir->plan.assumptions,
                  {formula_apply(arena, FORMULA_EQ, formula_name(arena, dim->name),
                                 formula_int(arena, dim->value)),

@@ -212,7 +212,6 @@ IrValue *view_gather(Lowering *l, const View *view, IrValue *indices) {
         IrType row = {.rank = 1, .extents = {ir_elements(&table->type)}};
         return ir_take(b, ir_reshape(b, table, row), indices);
     }
-    l->attempt->footprint.read[view->tensor] = true;
     IrValue *zero = ir_zero(b, ir_scalar_type(view->elem));
     return ir_indexed_op(b, OP_GATHER, &zero, view_elements(l, view, indices),
                          (IrAttributes){.param = view->tensor});

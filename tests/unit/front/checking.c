@@ -74,6 +74,9 @@ Test(checking, reads_and_writes_cover_every_configuration) {
                     param->written ? "w" : "");
     expect_text(text_string(&text), "a:r b:w c:rw d: s: N: M: ", source);
     cr_expect_not(lowered(source, "T=1")->plan.params.items[1].written);
+
+    source = with("T in [4, 8]", "x[0, 0 :+ 8] = x[1, 0 :+ T] + gather(y, iota(-1))");
+    cr_expect(checked(source)->params.items[1].read, "hidden by the default's fault");
 }
 
 static void specialises(const char *body, const char *wanted) {
