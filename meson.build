@@ -34,6 +34,13 @@ subdir('client')
 
 # The programs are declared here so that they land at the top of the build folder.
 programs = []
+programs += executable(
+  'tunerd-worker',
+  'tuner/worker/main.c',
+  dependencies: worker_dep,
+  link_args: worker_link_args,
+  install: true,
+)
 programs += executable('tunectl', 'client/tunectl/main.c', dependencies: tunectl_dep, install: true)
 
 criterion_dep = dependency('criterion', required: get_option('tests'))

@@ -1,0 +1,50 @@
+# What the daemon links: no LLVM, and it runs no kernel.
+tuner_lib = static_library(
+  'tuner',
+  'arguments.c',
+  'blobs.c',
+  'gate.c',
+  'job/election.c',
+  'job/job.c',
+  'job/playoff.c',
+  'job/result.c',
+  'job/session.c',
+  'job/timing.c',
+  'job/trials.c',
+  'job/variant.c',
+  'node.c',
+  'once.c',
+  'request.c',
+  'search/search.c',
+  'search/space.c',
+  'search/statistics.c',
+  'worker/message.c',
+  'worker/process.c',
+  dependencies: compiler_dep,
+)
+tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: compiler_dep)
+
+# All of a worker but its main(), so that tests can give it other devices.
+worker_lib = static_library(
+  'worker',
+  'device/cpu.c',
+  'device/limits.c',
+  'verify/compare.c',
+  'verify/data.c',
+  'verify/judge.c',
+  'verify/rounding.c',
+  'verify/sample.c',
+  'verify/small.c',
+  'verify/subject.c',
+  'verify/tensors.c',
+  'worker/bench.c',
+  'worker/checks.c',
+  'worker/launcher.c',
+  'worker/serve.c',
+  'worker/single.c',
+  dependencies: [tuner_dep, codegen_dep],
+)
+worker_dep = declare_dependency(link_with: worker_lib, dependencies: [tuner_dep, codegen_dep])
+
+# The build id names the compiler in every result.
+worker_link_args = ['-Wl,--gc-sections', '-Wl,--build-id=sha1']

@@ -1,10 +1,33 @@
 /* request.h: a tuning request, checked against its kernel and its device.
  * Functions here only read their arguments, start no worker, and are quick. */
 #pragma once
-#include "compiler/front/front.h"
-#include "tuner/tuner.h"
+#include "tuner/arguments.h"
+#include "tuner/search/search.h"
 
-typedef struct TuneRequest TuneRequest;
+typedef struct VerifyOptions {
+    double rtol, atol; /* NAN where the tuner is to choose */
+    bool across_variants;
+} VerifyOptions;
+
+typedef struct Budget {
+    int trials;           /* INT_MAX for no limit */
+    double seconds;       /* INFINITY likewise */
+    double trial_seconds; /* for one launch of a variant */
+} Budget;
+
+typedef struct TuneRequest {
+    Arena arena;
+    const DeviceInfo *device;
+    Arguments arguments;
+    Bindings pins;
+    VerifyOptions verify;
+    Budget budget;
+    Strategy strategy;
+    int64_t seed;
+    int priority;
+    bool cold, force;
+    json_t *key, *conditions, *canonical;
+} TuneRequest;
 
 /* Reads every member but `source`, `kernel`, `name`, `language` and `device`, which it lets pass.
  * -EINVAL names what is wrong or unknown; -ENOMEM means a shape past the device's memory.
@@ -27,6 +50,8 @@ const json_t *request_canonical(const TuneRequest *request);
  * that are extents. */
 const json_t *request_key(const TuneRequest *request);
 int request_priority(const TuneRequest *request);
+/* The configurations that the shape and the pins leave. */
+Space request_space(const TuneRequest *request, Arena *arena);
 
 /* The same key for a lookup, from an object with `shape`, `types`, `pin`, `cache` and `workload`;
  * other members are not looked at. Whole numbers and booleans may be strings, as a query gives

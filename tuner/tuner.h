@@ -37,7 +37,7 @@ const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
 /* By id or by class; NULL picks the default device. -ENOENT, listing the devices, otherwise. */
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device);
-/* {id, class, backend, name, arch, environment, memory_bytes, cache_bytes, units} */
+/* {id, class, backend, name, arch, environment, memory_bytes, cache_bytes, units, default_cache} */
 json_t *device_to_json(const DeviceInfo *device);
 
 /* What a long call needs from its caller. It is all called on the caller's thread. */

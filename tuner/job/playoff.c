@@ -1,0 +1,264 @@
+/* playoff.c: the best few, the default and the incumbent, timed in turns.
+ * The best of many noisy times is lucky, and trials are minutes apart on a device that drifts. Here
+ * every round times each finalist once, and finalists are compared round by round. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "tuner/job/state.h"
+
+enum {
+    FASTEST_FINALISTS = 4,
+    MOST_FINALISTS = FASTEST_FINALISTS + 3,
+    LEAST_ROUNDS = 11,
+    LEAST_SLOW_ROUNDS = 5
+};
+
+/* A trial this near the best may only have been unlucky. */
+static const double contending_ratio = 1.3;
+/* Within the first ratio is a tie. So is anything that noise cannot tell from it, up to the second.
+ */
+static const double tie_ratio = 1.02, noisy_tie_ratio = 1.05;
+/* A finalist that is this far behind in every round is timed no more. */
+static const double hopeless_ratio = 1.15;
+static const double slow_round_seconds = 0.5, least_seconds = 0.1, share_of_timing = 0.25;
+
+typedef struct Finalist {
+    Variant *variant;
+    Samples samples;
+    Estimate time_ms;
+    bool is_incumbent, is_baseline, is_out, is_tied;
+} Finalist;
+
+/* In the order that breaks ties: the incumbent, the baseline, then as the space has them. */
+typedef struct Field {
+    int count;
+    Finalist finalists[MOST_FINALISTS];
+} Field;
+
+/* Choosing the finalists. */
+
+static Finalist *find_finalist(Field *field, const Variant *variant) {
+    for (int i = 0; i < field->count; i++)
+        if (streq(field->finalists[i].variant->identity.hex, variant->identity.hex))
+            return &field->finalists[i];
+    return NULL;
+}
+
+static Finalist *enter(Field *field, Variant *variant) {
+    Finalist *finalist = find_finalist(field, variant);
+    if (!finalist)
+        *(finalist = &field->finalists[field->count++]) = (Finalist){.variant = variant};
+    return finalist;
+}
+
+static bool comes_before(const Job *job, const Variant *a, const Variant *b) {
+    return candidate_compare(&job->space, &a->candidate, &b->candidate) < 0;
+}
+
+/* Among the ok trials up to `limit_ms` whose code is not in the field. */
+static Variant *pick(const Job *job, Field *field, double limit_ms, bool by_time) {
+    Variant *best = NULL;
+    vec_each (it, &job->trials) {
+        Variant *trial = *it;
+        if (trial->status != TRIAL_OK || trial->time_ms.low > limit_ms ||
+            find_finalist(field, trial))
+            continue;
+        if (!best || (by_time && trial->time_ms.low != best->time_ms.low
+                          ? trial->time_ms.low < best->time_ms.low
+                          : comes_before(job, trial, best)))
+            best = trial;
+    }
+    return best;
+}
+
+/* The search begins with the default configuration. If that failed, the next trial stands in. */
+static Variant *find_baseline(const Job *job) {
+    vec_each (trial, &job->trials)
+        if ((*trial)->status == TRIAL_OK)
+            return *trial;
+    return NULL;
+}
+
+static int in_tie_order(const void *a, const void *b, void *job) {
+    return comes_before(job, ((const Finalist *)a)->variant, ((const Finalist *)b)->variant) ? -1
+                                                                                             : 1;
+}
+
+static void choose_field(Job *job, Variant *incumbent, Variant *baseline, Field *field) {
+    if (incumbent && incumbent->status == TRIAL_OK)
+        enter(field, incumbent)->is_incumbent = true;
+    enter(field, baseline)->is_baseline = true;
+    int n_seeded = field->count;
+    Variant *variant;
+    for (int i = 0; i < FASTEST_FINALISTS &&
+                    (variant = pick(job, field, contending_ratio * job->best_ms, true));
+         i++)
+        enter(field, variant);
+    /* When many are level, chance picks those, so the one that would win their tie comes too. */
+    if ((variant = pick(job, field, tie_ratio * job->best_ms, false)))
+        enter(field, variant);
+    qsort_r(field->finalists + n_seeded, field->count - n_seeded, sizeof(Finalist), in_tie_order,
+            job);
+}
+
+/* The rounds. */
+
+static const Finalist *find_leader(const Field *field) {
+    const Finalist *leader = NULL;
+    for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++)
+        if (!it->is_out && (!leader || it->time_ms.median < leader->time_ms.median))
+            leader = it;
+    return leader ? leader : field->finalists;
+}
+
+/* Drops the hopeless, and gives whether it is clear of everyone else if they tie with the leader.
+ */
+static bool review(Field *field, int rounds, bool is_slow) {
+    const Finalist *leader = find_leader(field);
+    bool is_clear = estimate_is_tight(leader->time_ms, tie_ratio - 1);
+    for (Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
+        Estimate ratio = samples_ratio(&it->samples, &leader->samples);
+        it->is_out |= rounds >= (is_slow ? 3 : LEAST_SLOW_ROUNDS) ? ratio.low > hopeless_ratio
+                                                                  : is_slow && ratio.low > 2;
+        it->is_tied = !it->is_out && ratio.low <= tie_ratio &&
+                      (ratio.median <= noisy_tie_ratio || it->is_incumbent);
+        is_clear &= it->is_out || ratio.low > tie_ratio || ratio.high <= tie_ratio;
+    }
+    return is_clear;
+}
+
+/* Gives how many rounds there were, or 0 if a finalist failed. Each begins with another finalist.
+ */
+static int play_rounds(Job *job, Field *field) {
+    double began = job->seconds[TIMING], allowed = fmax(least_seconds, share_of_timing * began);
+    for (int rounds = 1;; rounds++) {
+        double round_began = job->seconds[TIMING];
+        for (int i = 0; i < field->count; i++) {
+            Finalist *finalist = &field->finalists[(rounds + i) % field->count];
+            int r = finalist->is_out ? 1 : time_once(job, finalist->variant, &finalist->samples);
+            if (r <= 0)
+                return r;
+            finalist->time_ms = samples_estimate(&finalist->samples);
+        }
+        bool is_slow = job->seconds[TIMING] - round_began > slow_round_seconds;
+        bool is_over = review(field, rounds, is_slow) || job->seconds[TIMING] - began > allowed;
+        if (rounds == MOST_SAMPLES ||
+            (is_over && rounds >= (is_slow ? LEAST_SLOW_ROUNDS : LEAST_ROUNDS)))
+            return rounds;
+    }
+}
+
+static int by_time(const void *a, const void *b) {
+    return ((const Finalist *)a)->time_ms.median < ((const Finalist *)b)->time_ms.median ? -1 : 1;
+}
+
+static json_t *field_to_json(Field field) {
+    json_t *array = json_array();
+    qsort(field.finalists, field.count, sizeof(Finalist), by_time);
+    for (const Finalist *it = field.finalists; it < field.finalists + field.count; it++)
+        json_array_append_new(
+            array, json_pack("{s:o, s:o, s:f, s:o, s:b}", "config",
+                             bindings_to_json(&it->variant->candidate.config), "schedule",
+                             bindings_to_json(&it->variant->candidate.schedule), "time_ms",
+                             it->time_ms.median, "ci95_ms", estimate_interval_to_json(it->time_ms),
+                             "tied", it->is_tied));
+    return array;
+}
+
+/* Only an incumbent may win with a longer time than the baseline's, and the two then count as
+ * equal. */
+static void declare(const Field *field, Playoff *playoff) {
+    const Finalist *baseline = field->finalists + !field->finalists[0].is_baseline, *winner = NULL;
+    int n_tied = 0;
+    for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
+        n_tied += it->is_tied;
+        if (!winner && it->is_tied &&
+            (it->is_incumbent || it->time_ms.median <= baseline->time_ms.median))
+            winner = it;
+    }
+    winner = winner ? winner : baseline;
+    playoff->winner = winner->variant;
+    playoff->time_ms = winner->time_ms;
+    playoff->default_time_ms = fmax(baseline->time_ms.median, winner->time_ms.median);
+    playoff->tie = n_tied > 1;
+    playoff->finalists = field_to_json(*field);
+}
+
+/* Failures. */
+
+/* A finalist that has failed takes every trial of the same code with it. Gives 1 if none has. */
+static int overturn_failures(Job *job, const Field *field) {
+    int all_ok = 1;
+    for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
+        const Variant *failed = it->variant;
+        all_ok &= failed->status == TRIAL_OK;
+        for (int i = 0; failed->status != TRIAL_OK && i < job->trials.count; i++) {
+            Variant *trial = job->trials.items[i];
+            if (!streq(trial->identity.hex, failed->identity.hex))
+                continue;
+            trial->status = failed->status;
+            trial->reason = failed->reason;
+            int r = trial_record(job, trial);
+            if (r < 0)
+                return r;
+        }
+    }
+    return all_ok;
+}
+
+/* Gives 1 if it ends with a winner that passes its audit. */
+static int play(Job *job, Field *field, Playoff *playoff) {
+    Variant *variants[MOST_FINALISTS];
+    for (int i = 0; i < field->count; i++)
+        variants[i] = field->finalists[i].variant;
+    int r = variants_compile(job, variants, field->count);
+    if (r < 0 || (r = overturn_failures(job, field)) <= 0)
+        return r;
+    if ((r = playoff->rounds = play_rounds(job, field)) > 0) {
+        declare(field, playoff);
+        r = session_check(job, playoff->winner, &playoff->audit);
+    }
+    return r < 0 ? r : overturn_failures(job, field);
+}
+
+/* The incumbent was checked under other conditions, or by another build, so it is checked again. */
+static int admit_incumbent(Job *job, Variant **ret_incumbent) {
+    Variant *incumbent =
+        job->hooks->incumbent ? variant_from_json(job, job->hooks->incumbent) : NULL;
+    *ret_incumbent = incumbent;
+    if (!incumbent)
+        return 0;
+    vec_each (trial, &job->trials) {
+        if (candidate_compare(&job->space, &(*trial)->candidate, &incumbent->candidate) == 0) {
+            *ret_incumbent = *trial;
+            return 0;
+        }
+    }
+    int r = variants_compile(job, &incumbent, 1);
+    if (r < 0 || incumbent->status != TRIAL_OK || (r = session_check(job, incumbent, NULL)) <= 0)
+        return r;
+    return time_variant(job, incumbent);
+}
+
+int playoff_run(Job *job, Playoff *playoff) {
+    Variant *incumbent = NULL, *baseline;
+    int r = find_baseline(job) ? admit_incumbent(job, &incumbent) : 0;
+    if (r < 0)
+        return r;
+    while ((baseline = find_baseline(job))) {
+        Field field = {0};
+        choose_field(job, incumbent, baseline, &field);
+        playoff->baseline = baseline;
+        if ((r = play(job, &field, playoff)) != 0)
+            return r < 0 ? r : 0;
+        playoff_done(playoff);
+    }
+    return 0;
+}
+
+void playoff_done(Playoff *playoff) {
+    json_decref(playoff->finalists);
+    json_decref(playoff->audit);
+    *playoff = (Playoff){0};
+}

@@ -1,0 +1,71 @@
+#include <math.h>
+
+#include "base/json.h"
+#include "tuner/job/state.h"
+
+json_t *estimate_interval_to_json(Estimate estimate) {
+    return json_pack("[f, f]", estimate.low, estimate.high);
+}
+
+static json_t *search_to_json(const Job *job, const Playoff *playoff) {
+    const json_t *request = job->request->canonical;
+    int64_t left_out = search_left_out(job->search);
+    return json_pack(
+        "{s:O, s:O, s:O, s:i, s:b, s:o, s:i}", "strategy", json_object_get(request, "strategy"),
+        "budget", json_object_get(request, "budget"), "seed", json_object_get(request, "seed"),
+        "trials", job->trials.count, "exhausted", search_exhausted(job->search), "left_out",
+        left_out < 0 ? json_null() : json_integer(left_out), "rounds", playoff->rounds);
+}
+
+static json_t *verification_to_json(const json_t *audit) {
+    return json_pack("{s:O, s:O, s:O, s:O}", "checks", json_object_get(audit, "checks"), "warnings",
+                     json_object_get(audit, "warnings"), "rtol", json_object_get(audit, "rtol"),
+                     "atol", json_object_get(audit, "atol"));
+}
+
+static json_t *per_nanosecond(const Playoff *playoff, const char *work) {
+    return json_finite(json_get_number(playoff->audit, work, NAN) /
+                       (playoff->time_ms.median * 1e6));
+}
+
+int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
+    const Kernel *kernel = job->source->kernel;
+    const DeviceInfo *device = &job->device->info;
+    const Variant *winner = playoff->winner;
+    LaunchPlan plan;
+    Launch launch;
+    int r = variant_resolve(job, winner, &job->arena, job->diag, &plan, &launch);
+    if (r < 0)
+        return r;
+
+    const struct {
+        const char *name;
+        json_t *value;
+    } members[] = {
+        {"config", bindings_to_json(&winner->candidate.config)},
+        {"schedule", bindings_to_json(&winner->candidate.schedule)},
+        {"time_ms", json_real(playoff->time_ms.median)},
+        {"ci95_ms", estimate_interval_to_json(playoff->time_ms)},
+        {"default_config", bindings_to_json(&playoff->baseline->candidate.config)},
+        {"default_time_ms", json_real(playoff->default_time_ms)},
+        {"gflops", per_nanosecond(playoff, "flops")},
+        {"gbps", per_nanosecond(playoff, "bytes")},
+        {"tie", json_boolean(playoff->tie)},
+        {"finalists", json_incref(playoff->finalists)},
+        {"verified", json_boolean(json_get_bool(playoff->audit, "verified", false))},
+        {"verification", verification_to_json(playoff->audit)},
+        {"conditions", json_deep_copy(job->request->conditions)},
+        {"search", search_to_json(job, playoff)},
+        {"environment", json_string(device->environment)},
+        {"artifact", json_string(hash_bytes(winner->code.data, winner->code.length).hex)},
+        {"launch", launch_to_json(&plan, &launch)},
+        {"plan", json_incref(winner->plan)},
+    };
+    outcome->result = json_pack("{s:s, s:s, s:s}", "kernel", kernel->id.hex, "name", kernel->name,
+                                "device", device->class_slug);
+    json_object_update_new(outcome->result, json_deep_copy(job->request->key));
+    for (size_t i = 0; i < COUNT_OF(members); i++)
+        json_object_set_new(outcome->result, members[i].name, members[i].value);
+    text_append(&outcome->artifact, winner->code.data, winner->code.length);
+    return 0;
+}

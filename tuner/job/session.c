@@ -1,0 +1,163 @@
+#include <errno.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "tuner/job/state.h"
+
+/* A worker ends itself when a launch is late, and bounds its interpreter. These deadlines are for a
+ * worker that is stuck in some other way. */
+enum { SPARE_SECONDS = 600, SPARE_LAUNCHES = 16, CLOSING_SECONDS = 10 };
+
+static int call(Job *job, Outgoing request, Message *reply) {
+    double seconds = SPARE_SECONDS + SPARE_LAUNCHES * job->request->budget.trial_seconds;
+    return worker_call(&job->device->worker, &request,
+                       (Patience){clock_deadline_ns(seconds), &job->hooks->host}, job->diag, reply);
+}
+
+static int load(Job *job, const Variant *variant, Message *reply, int *ret_slot) {
+    for (*ret_slot = 0; *ret_slot < BENCH_SLOTS; ++*ret_slot)
+        if (job->slots[*ret_slot] == variant)
+            return 0;
+    int slot = *ret_slot = job->next_slot++ % BENCH_SLOTS;
+    json_auto_t *request = variant_request("load", job->source, &variant->candidate.config,
+                                           &variant->candidate.schedule);
+    json_object_set_new(request, "slot", json_integer(slot));
+    json_object_set(request, "plan", variant->plan);
+    int r = call(job, (Outgoing){.json = request, .code = &variant->code}, reply);
+    job->slots[slot] = r == 0 ? variant : NULL;
+    return r;
+}
+
+static int call_about(Job *job, const Variant *variant, json_t *request, Message *reply) {
+    int slot, r = variant ? load(job, variant, reply, &slot) : 0;
+    if (r < 0)
+        return r;
+    if (variant)
+        json_object_set_new(request, "slot", json_integer(slot));
+    return call(job, (Outgoing){.json = request}, reply);
+}
+
+static int open_bench(Job *job, Message *reply) {
+    json_auto_t *request =
+        variant_request("open", job->source, job->opening_config, &(Bindings){0});
+    json_object_set_new(request, "device", device_to_json(&job->device->info));
+    json_object_set(request, "request", job->request->canonical);
+    if (job->blobs.places)
+        json_object_set(request, "blobs", job->blobs.places);
+    int r =
+        call(job, (Outgoing){.json = request, .source = job->source, .fd = &job->blobs.fd}, reply);
+    if (r == -ECHILD || r == -ETIMEDOUT)
+        return diag_fail(job->diag, -EIO, "preparing the tensors %s", diag_message(job->diag));
+    return r;
+}
+
+/* Gives a new worker all that the last one had. */
+static int prepare_worker(Job *job, Message *reply) {
+    Worker *worker = &job->device->worker;
+    int r = worker_start(worker, job->tuner->spawner, &job->hooks->host, job->diag);
+    if (r < 0 || worker->pid == job->opened_in)
+        return r;
+    for (int i = 0; i < BENCH_SLOTS; i++)
+        job->slots[i] = NULL;
+    if ((r = open_bench(job, reply)) < 0)
+        return r;
+    job->opened_in = worker->pid;
+
+    json_auto_t *request = json_pack("{s:s}", "op", "adopt");
+    for (int i = 0; r == 0 && i < job->founders.count; i++)
+        r = call_about(job, job->founders.items[i], request, reply);
+    if (r == -ECHILD || r == -ETIMEDOUT)
+        return diag_fail(job->diag, -EIO, "the reference variant, run again, %s",
+                         diag_message(job->diag));
+    return r;
+}
+
+/* All that decides whether a launch ends in time. */
+static Digest launch_digest(const Job *job, const Variant *variant) {
+    const TuneRequest *request = job->request;
+    json_auto_t *json =
+        json_pack("[s, s, O, O, I, f]", variant->identity.hex, job->device->info.id, request->key,
+                  request->conditions, (json_int_t)request->seed, request->budget.trial_seconds);
+    CLEANUP(freep) char *text = json_canonical(json);
+    Hasher hasher;
+    hasher_init(&hasher);
+    hasher_add_string(&hasher, text);
+    return hasher_finish(&hasher);
+}
+
+static int fail_as_late(Job *job, Variant *variant, const char *when) {
+    return variant_fail(job, variant, TRIAL_TIMEOUT,
+                        "a launch did not end within budget.trial_seconds (%g)%s",
+                        job->request->budget.trial_seconds, when);
+}
+
+static int blame(Job *job, Variant *variant, int error, const Message *reply) {
+    const char *fault = json_get_string(reply->json, "fault", NULL);
+    if (error == -ETIMEDOUT) {
+        Digest launch = launch_digest(job, variant);
+        node_remember_hang(job->tuner, &launch);
+        return fail_as_late(job, variant, "");
+    }
+    if (error == -ECHILD)
+        return variant_fail(job, variant, TRIAL_CRASHED, "the kernel %s", diag_message(job->diag));
+    if (error < 0)
+        return error;
+    return fault ? variant_fail(job, variant, TRIAL_WRONG, "%s", fault) : 1;
+}
+
+int session_call(Job *job, Variant *variant, json_t *request, Activity activity, Message *reply) {
+    json_auto_t *owned = request;
+    CLEANUP(gate_leave) Pass pass = {0};
+    if (!job->opening_config && variant)
+        job->opening_config = &variant->candidate.config;
+    int r = node_reserve(job->tuner, &job->hooks->host, job->diag, &pass);
+    if (r < 0 || (r = prepare_worker(job, reply)) < 0)
+        return r;
+
+    int64_t began_ns = clock_now_ns();
+    r = call_about(job, variant, owned, reply);
+    job->seconds[activity] += (double)(clock_now_ns() - began_ns) * 1e-9;
+    if (!variant)
+        return r < 0 ? r : 1;
+    return blame(job, variant, r, reply);
+}
+
+int session_check(Job *job, Variant *variant, json_t **ret_audit) {
+    Digest launch = launch_digest(job, variant);
+    if (!job->request->force && !ret_audit && node_recalls_hang(job->tuner, &launch))
+        return fail_as_late(job, variant, " when it was last tried");
+
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    json_t *request = json_pack("{s:s, s:b, s:b}", "op", "check", "vote", job->is_electing, "audit",
+                                ret_audit != NULL);
+    int r = session_call(job, variant, request, VERIFYING, &reply);
+    if (r <= 0)
+        return r;
+    variant->camp = (int)json_get_int(reply.json, "camp", -1);
+    variant->launch_ms = json_get_number(reply.json, "launch_ms", 0);
+    if (json_get_string(reply.json, "dissent", NULL))
+        job->dissent = arena_strdup(&job->arena, json_get_string(reply.json, "dissent", NULL));
+    if (ret_audit) {
+        *ret_audit = json_incref(json_object_get(reply.json, "audit"));
+        return 1;
+    }
+    /* That launch is also the warm-up, and the first measurement. */
+    job->seconds[VERIFYING] -= variant->launch_ms * 1e-3;
+    job->seconds[TIMING] += variant->launch_ms * 1e-3;
+    return 1;
+}
+
+/* A job that was told to stop does not wait for its turn. It has usually lost its worker, and if
+ * not, the next job's `open` frees the memory. */
+void session_close(Job *job) {
+    CLEANUP(gate_leave) Pass pass = {0};
+    CLEANUP(diag_done) Diag diag = {0};
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    Worker *worker = &job->device->worker;
+    if (!job->opened_in || node_reserve(job->tuner, &job->hooks->host, &diag, &pass) < 0 ||
+        !worker_is_alive(worker))
+        return;
+    json_auto_t *request = json_pack("{s:s}", "op", "close");
+    worker_call(worker, &(Outgoing){.json = request},
+                (Patience){.deadline_ns = clock_deadline_ns(CLOSING_SECONDS)}, &diag, &reply);
+}

@@ -1,0 +1,148 @@
+/* state.h: a job in progress, shared by the files of this folder.
+ * Functions that work on a variant give 1 if it is still good, 0 if it has failed, with its status
+ * and reason set, or a negative errno if the job cannot go on. */
+#pragma once
+#include "tuner/blobs.h"
+#include "tuner/job.h"
+#include "tuner/node.h"
+#include "tuner/search/statistics.h"
+
+typedef enum TrialStatus {
+    TRIAL_OK,
+    TRIAL_PRUNED,
+    TRIAL_COMPILE_ERROR,
+    TRIAL_WRONG,
+    TRIAL_CRASHED,
+    TRIAL_TIMEOUT,
+} TrialStatus;
+
+typedef struct Variant {
+    Candidate candidate;
+    TrialStatus status; /* ok until something fails */
+    const char *reason;
+    int number; /* of its trial, or -1 while that is not recorded */
+
+    Digest identity; /* of its code and its launch; empty until it has compiled */
+    Text code;       /* dropped once it has lost, and then compiled again if need be */
+    json_t *plan;
+    const struct Variant *twin; /* an earlier one of the same identity, whose outcome it shares */
+
+    int camp;
+    double launch_ms; /* of its checked launch */
+    Estimate time_ms;
+    int n_samples;
+    bool stopped_early;
+} Variant;
+
+typedef VEC(Variant *) Variants;
+
+typedef enum Activity { COMPILING, VERIFYING, TIMING, ACTIVITY_COUNT } Activity;
+
+typedef struct Job {
+    Arena arena;
+    Tuner *tuner;
+    Device *device;
+    const KernelSource *source;
+    const TuneRequest *request;
+    const JobHooks *hooks;
+    Diag *diag;
+    Blobs blobs;
+    Space space;
+    Search *search;
+
+    Variants variants; /* all that there are */
+    Variants trials;   /* those that are recorded, by number */
+    double best_ms;
+    const char *phase;
+    int64_t began_ns;
+    double prior_seconds; /* that earlier runs of the job took from its budget */
+    double seconds[ACTIVITY_COUNT];
+    bool store_failed;
+
+    /* What the run worker holds, and a new one must be given. */
+    pid_t opened_in;
+    const Bindings *opening_config;
+    Variants founders; /* of the camps; after the election only the reference */
+    const Variant *slots[BENCH_SLOTS];
+    int next_slot;
+
+    bool is_electing;
+    Variants voters; /* checked, but neither timed nor recorded yet */
+    const char *dissent;
+    bool disagreed;
+} Job;
+
+/* variant.c */
+
+Variant *variant_new(Job *job, const Candidate *candidate);
+/* From a trial or a result; NULL if its configuration is not in the space. */
+Variant *variant_from_json(Job *job, const json_t *json);
+/* Gives 0. */
+int variant_fail(Job *job, Variant *variant, TrialStatus status, const char *format, ...)
+    PRINTF(4, 5);
+void variant_drop_code(Variant *variant);
+/* Compiles those that have no code, side by side. Gives 0 or a negative errno. */
+int variants_compile(Job *job, Variant *const *variants, int count);
+/* Its plan, and that resolved for the job's shape. */
+int variant_resolve(const Job *job, const Variant *variant, Arena *arena, Diag *diag,
+                    LaunchPlan *ret_plan, Launch *ret_launch);
+
+/* trials.c */
+
+/* Records the variant's trial, for the first time or anew, and tells the search. */
+int trial_record(Job *job, Variant *variant);
+/* Makes the prior trials the job's own. */
+void trials_resume(Job *job);
+/* The failures, grouped and counted: [{status, count, reason}]. */
+json_t *trials_reasons(Job *job);
+void job_report(const Job *job);
+/* Of the job's budget. */
+double job_seconds_spent(const Job *job);
+
+/* session.c: the daemon's side of worker/bench.h */
+
+/* Sends `request`, which it takes over, about a variant or NULL, to a worker that is ready for it.
+ */
+int session_call(Job *job, Variant *variant, json_t *request, Activity activity, Message *reply);
+/* Runs every check. The caller owns *ret_audit; without it there is no audit. */
+int session_check(Job *job, Variant *variant, json_t **ret_audit);
+/* Frees the job's memory in the worker. */
+void session_close(Job *job);
+
+/* election.c */
+
+/* Finds the reference among the prior trials, or opens an election if one is needed. */
+int election_open(Job *job);
+/* Counts a variant that has passed its checks, and gives whether that decides the election. */
+bool election_count(Job *job, Variant *voter);
+/* Fails the voters that lost: all of them, if none won. Gives 0 or a negative errno. */
+int election_close(Job *job);
+
+/* timing.c */
+
+/* Times a variant until its time is known, or it has clearly lost. */
+int time_variant(Job *job, Variant *variant);
+/* Adds one sample that is long enough to trust. */
+int time_once(Job *job, Variant *variant, Samples *samples);
+
+/* playoff.c */
+
+typedef struct Playoff {
+    Variant *winner; /* NULL if no variant is left */
+    const Variant *baseline;
+    Estimate time_ms;
+    double default_time_ms;
+    int rounds;
+    bool tie;
+    json_t *finalists; /* [{config, schedule, time_ms, ci95_ms, tied}], fastest first */
+    json_t *audit;
+} Playoff;
+
+/* Gives 0 or a negative errno. */
+int playoff_run(Job *job, Playoff *playoff);
+void playoff_done(Playoff *playoff);
+
+/* result.c */
+
+int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome);
+json_t *estimate_interval_to_json(Estimate estimate);

@@ -1,0 +1,127 @@
+#include <errno.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "tuner/job/state.h"
+
+/* A short limit on launches is no reason to give up on a compiler. */
+static const double least_compile_seconds = 5;
+
+Variant *variant_new(Job *job, const Candidate *candidate) {
+    Variant *variant = arena_new(&job->arena, Variant);
+    *variant = (Variant){.candidate = *candidate, .number = -1, .camp = -1};
+    vec_push(&job->arena, &job->variants, variant);
+    return variant;
+}
+
+Variant *variant_from_json(Job *job, const json_t *json) {
+    CLEANUP(diag_done) Diag diag = {0};
+    Candidate candidate = {0};
+    Bindings config = {0};
+    int *point = arena_array(&job->arena, int, job->space.choices.count);
+    if (bindings_from_json(&config, &job->arena, json_object_get(json, "config"), "", &diag) < 0 ||
+        bindings_from_json(&candidate.schedule, &job->arena, json_object_get(json, "schedule"), "",
+                           &diag) < 0 ||
+        !space_locate(&job->space, &config, point))
+        return NULL;
+    candidate.config = space_config(&job->space, &job->arena, point);
+    return variant_new(job, &candidate);
+}
+
+int variant_fail(Job *job, Variant *variant, TrialStatus status, const char *format, ...) {
+    CLEANUP(text_done) Text reason = {0};
+    va_list args;
+    va_start(args, format);
+    text_vprintf(&reason, format, args);
+    va_end(args);
+    variant->status = status;
+    variant->reason = arena_strdup(&job->arena, text_string(&reason));
+    return 0;
+}
+
+void variant_drop_code(Variant *variant) {
+    text_done(&variant->code);
+    json_decref(TAKE(variant->plan));
+}
+
+int variant_resolve(const Job *job, const Variant *variant, Arena *arena, Diag *diag,
+                    LaunchPlan *ret_plan, Launch *ret_launch) {
+    int r = plan_from_json(arena, variant->plan, diag, ret_plan);
+    if (r < 0)
+        return r;
+    return plan_resolve(ret_plan, &job->request->arguments.shape, job->device->info.units, diag,
+                        ret_launch);
+}
+
+static void accept_code(Job *job, Variant *variant, Message *reply) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(diag_done) Diag diag = {0};
+    variant->plan = json_incref(json_object_get(reply->json, "plan"));
+    variant->code = reply->code;
+    reply->code = (Text){0};
+
+    LaunchPlan plan;
+    Launch launch;
+    if (variant_resolve(job, variant, &arena, &diag, &plan, &launch) < 0) {
+        variant_fail(job, variant, TRIAL_PRUNED, "%s", diag_message(&diag));
+        return;
+    }
+    if (launch.scratch_bytes > job->device->info.memory_bytes / 2) {
+        variant_fail(job, variant, TRIAL_PRUNED, "needs %.4g GiB of scratch memory",
+                     (double)launch.scratch_bytes * 0x1p-30);
+        return;
+    }
+    Hasher hasher;
+    hasher_init(&hasher);
+    hasher_add(&hasher, &launch, sizeof launch);
+    hasher_add(&hasher, variant->code.data, variant->code.length);
+    variant->identity = hasher_finish(&hasher);
+}
+
+static void accept_failure(Job *job, Variant *variant, const Errand *errand, double seconds) {
+    const char *message = diag_message(&errand->diag);
+    const DiagNote *note = errand->diag.notes.count > 0 ? errand->diag.notes.items : NULL;
+    TrialStatus status = errand->error == -ENOSPC ? TRIAL_PRUNED : TRIAL_COMPILE_ERROR;
+    if (errand->error == -ETIMEDOUT)
+        variant_fail(job, variant, TRIAL_TIMEOUT, "the compiler did not end within %g seconds",
+                     seconds);
+    else if (errand->error == -ECHILD)
+        variant_fail(job, variant, status, "the compiler %s", message);
+    else if (note && note->pos.line > 0)
+        variant_fail(job, variant, status, "line %d, column %d: %s", note->pos.line,
+                     note->pos.column, note->message);
+    else
+        variant_fail(job, variant, status, "%s", message);
+}
+
+int variants_compile(Job *job, Variant *const *variants, int count) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Errand *errands = arena_array(&arena, Errand, count);
+    Variants unbuilt = {0};
+    for (int i = 0; i < count; i++) {
+        if (variants[i]->plan || variants[i]->status != TRIAL_OK)
+            continue;
+        const Candidate *candidate = &variants[i]->candidate;
+        errands[unbuilt.count] =
+            compile_errand(job->source, &candidate->config, &candidate->schedule,
+                           &job->request->arguments.shape, job->device->info.arch, "bin");
+        vec_push(&arena, &unbuilt, variants[i]);
+    }
+    if (unbuilt.count == 0)
+        return 0;
+
+    double seconds = fmax(job->request->budget.trial_seconds, least_compile_seconds);
+    int64_t began_ns = clock_now_ns();
+    int r = node_run_errands(job->tuner, errands, unbuilt.count, job->source, seconds,
+                             &job->hooks->host, job->diag);
+    job->seconds[COMPILING] += (double)(clock_now_ns() - began_ns) * 1e-9;
+    for (int i = 0; i < unbuilt.count; i++) {
+        if (r == 0 && errands[i].error == 0)
+            accept_code(job, unbuilt.items[i], &errands[i].reply);
+        else if (r == 0)
+            accept_failure(job, unbuilt.items[i], &errands[i], seconds);
+        errand_done(&errands[i]);
+    }
+    return r;
+}

@@ -1,0 +1,282 @@
+#include "tuner/node.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/json.h"
+#include "compiler/front/front.h"
+
+enum { MOST_HELPERS = 16, LISTING_SECONDS = 60 };
+
+json_t *device_to_json(const DeviceInfo *device) {
+    return json_pack("{s:s, s:s, s:s, s:o, s:s, s:s, s:I, s:I, s:i, s:s}", "id", device->id,
+                     "class", device->class_slug, "backend", device->backend, "name",
+                     json_text(device->name), "arch", device->arch, "environment",
+                     device->environment, "memory_bytes", (json_int_t)device->memory_bytes,
+                     "cache_bytes", (json_int_t)device->cache_bytes, "units", device->units,
+                     "default_cache", device->cold_by_default ? "cold" : "warm");
+}
+
+static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
+    return (DeviceInfo){
+        .id = arena_strdup(arena, json_get_string(json, "id", "")),
+        .class_slug = arena_strdup(arena, json_get_string(json, "class", "")),
+        .backend = arena_strdup(arena, json_get_string(json, "backend", "")),
+        .name = arena_strdup(arena, json_get_string(json, "name", "")),
+        .arch = arena_strdup(arena, json_get_string(json, "arch", "")),
+        .environment = arena_strdup(arena, json_get_string(json, "environment", "")),
+        .memory_bytes = json_get_int(json, "memory_bytes", 0),
+        .cache_bytes = json_get_int(json, "cache_bytes", 0),
+        .units = (int)json_get_int(json, "units", 1),
+        .cold_by_default = streq(json_get_string(json, "default_cache", ""), "cold"),
+    };
+}
+
+static int list_devices(Tuner *tuner, Diag *diag) {
+    CLEANUP(worker_stop) Worker worker = {0};
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    json_auto_t *request = json_pack("{s:s}", "op", "devices");
+    int r = worker_start(&worker, tuner->spawner, NULL, diag);
+    if (r < 0)
+        return r;
+    r = worker_call(&worker, &(Outgoing){.json = request},
+                    (Patience){.deadline_ns = clock_deadline_ns(LISTING_SECONDS)}, diag, &reply);
+    if (r < 0)
+        return diag_fail(diag, r, "listing the devices %s", diag_message(diag));
+
+    size_t i;
+    json_t *item;
+    json_array_foreach (json_object_get(reply.json, "devices"), i, item) {
+        Device *device = arena_new(&tuner->arena, Device);
+        device->info = device_from_json(&tuner->arena, item);
+        gate_init(&device->jobs, 1);
+        vec_push(&tuner->arena, &tuner->devices, device);
+    }
+    return 0;
+}
+
+static int narrow_devices(Tuner *tuner, const char *list, Diag *diag) {
+    bool *wanted = arena_array(&tuner->arena, bool, tuner->devices.count);
+    char *rest = streq(list, "none") ? NULL : arena_strdup(&tuner->arena, list);
+    for (const char *name; (name = strsep(&rest, ", "));) {
+        const DeviceInfo *info;
+        if (!*name)
+            continue;
+        if (tuner_find_device(tuner, name, diag, &info) < 0)
+            return -EINVAL;
+        for (int i = 0; i < tuner->devices.count; i++)
+            wanted[i] |= info == &tuner->devices.items[i]->info;
+    }
+    int kept = 0;
+    for (int i = 0; i < tuner->devices.count; i++)
+        if (wanted[i])
+            tuner->devices.items[kept++] = tuner->devices.items[i];
+    tuner->devices.count = kept;
+    return 0;
+}
+
+/* One for each thread of the CPU, and one more so that a job leaves room for a single request. */
+static int count_helpers(const Tuner *tuner) {
+    int threads = tuner->cpu->units;
+    return (threads < MOST_HELPERS ? threads : MOST_HELPERS) + 1;
+}
+
+int tuner_new(const TunerOptions *options, Diag *diag, Tuner **ret_tuner) {
+    CLEANUP(tuner_freep) Tuner *tuner = xcalloc(1, sizeof *tuner);
+    CLEANUP(freep) char *beside = file_beside_program("tunerd-worker");
+    pthread_mutex_init(&tuner->lock, NULL);
+    int r =
+        spawner_new(options->worker_path ? options->worker_path : beside, diag, &tuner->spawner);
+    if (r < 0 || (r = list_devices(tuner, diag)) < 0 ||
+        (r = tuner_find_device(tuner, "cpu", diag, &tuner->cpu)) < 0)
+        return r;
+    gate_init(&tuner->processors, count_helpers(tuner));
+    tuner->helpers = arena_array(&tuner->arena, Helper, tuner->processors.capacity);
+    if (options->devices && (r = narrow_devices(tuner, options->devices, diag)) < 0)
+        return r;
+    *ret_tuner = TAKE(tuner);
+    return 0;
+}
+
+void tuner_free(Tuner *tuner) {
+    if (!tuner)
+        return;
+    vec_each (device, &tuner->devices)
+        worker_stop(&(*device)->worker);
+    for (int i = 0; i < tuner->processors.capacity; i++)
+        worker_stop(&tuner->helpers[i].worker);
+    spawner_free(tuner->spawner);
+    arena_done(&tuner->arena);
+    free(tuner);
+}
+
+const DeviceInfo *tuner_device_at(const Tuner *tuner, int index) {
+    return index >= 0 && index < tuner->devices.count ? &tuner->devices.items[index]->info : NULL;
+}
+
+/* Workers list the CPU last, so the first device is the default. */
+int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
+                      const DeviceInfo **ret_device) {
+    CLEANUP(text_done) Text known = {0};
+    vec_each (device, &tuner->devices) {
+        const DeviceInfo *info = &(*device)->info;
+        if (!name || streq(name, info->id) || streq(name, info->class_slug)) {
+            *ret_device = info;
+            return 0;
+        }
+        text_printf(&known, "%s%s (%s)", known.length ? ", " : "", info->id, info->class_slug);
+    }
+    return diag_fail(diag, -ENOENT, "there is no device %.100s; this node has %s",
+                     name ? name : "to use", known.length ? text_string(&known) : "none");
+}
+
+Device *node_device(const Tuner *tuner, const DeviceInfo *info) {
+    Device **device = tuner->devices.items;
+    while (&(*device)->info != info)
+        device++;
+    return *device;
+}
+
+int node_reserve(Tuner *tuner, const Host *host, Diag *diag, Pass *pass) {
+    return gate_enter(&tuner->processors, tuner->processors.capacity, host, diag, pass);
+}
+
+/* Errands. */
+
+Errand errand_make(json_t *request) {
+    return (Errand){.request = request, .reply = NO_MESSAGE};
+}
+
+void errand_done(Errand *errand) {
+    json_decref(TAKE(errand->request));
+    diag_done(&errand->diag);
+    message_done(&errand->reply);
+}
+
+json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,
+                        const Bindings *schedule) {
+    return json_pack("{s:s, s:s, s:o, s:o}", "op", op, "name", source->kernel->name, "config",
+                     bindings_to_json(config), "schedule", bindings_to_json(schedule));
+}
+
+Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,
+                      const Bindings *shape, const char *target, const char *emit) {
+    json_t *request = variant_request("compile", source, config, schedule);
+    json_object_update_new(request, json_pack("{s:o, s:s, s:s}", "shape", bindings_to_json(shape),
+                                              "target", target, "emit", emit));
+    return errand_make(request);
+}
+
+typedef struct Lane {
+    Helper *helper;
+    Errand *errand; /* NULL while it is free */
+    Patience patience;
+} Lane;
+
+typedef struct Crew {
+    Tuner *tuner;
+    Pass pass;
+    int n_lanes;
+    Lane lanes[MOST_HELPERS];
+} Crew;
+
+int node_width(const Tuner *tuner) {
+    return tuner->processors.capacity - 1;
+}
+
+/* The pass vouches that there are enough. */
+static void crew_hire(Crew *crew) {
+    pthread_mutex_lock(&crew->tuner->lock);
+    for (Helper *helper = crew->tuner->helpers; crew->n_lanes < crew->pass.share; helper++) {
+        if (!helper->busy)
+            crew->lanes[crew->n_lanes++].helper = helper;
+        helper->busy = true;
+    }
+    pthread_mutex_unlock(&crew->tuner->lock);
+}
+
+static void crew_done(Crew *crew) {
+    for (int i = 0; i < crew->n_lanes; i++)
+        if (crew->lanes[i].errand)
+            worker_stop(&crew->lanes[i].helper->worker);
+    pthread_mutex_lock(&crew->tuner->lock);
+    for (int i = 0; i < crew->n_lanes; i++)
+        crew->lanes[i].helper->busy = false;
+    pthread_mutex_unlock(&crew->tuner->lock);
+    gate_leave(&crew->pass);
+}
+
+static void lane_begin(Lane *lane, Errand *errand, const KernelSource *source, Patience patience) {
+    Outgoing request = {.json = errand->request, .source = source, .fd = errand->fd};
+    errand->error = worker_send(&lane->helper->worker, &request, patience, &errand->diag);
+    lane->errand = errand->error == 0 ? errand : NULL;
+    lane->patience = patience;
+}
+
+/* Waits a moment, and ends the errands that are answered or late. Gives how many go on. */
+static int crew_collect(Crew *crew) {
+    struct pollfd watches[MOST_HELPERS];
+    int n_busy = 0;
+    for (int i = 0; i < crew->n_lanes; i++) {
+        const Lane *lane = &crew->lanes[i];
+        watches[i] = (struct pollfd){lane->errand ? lane->helper->worker.socket : -1, POLLIN, 0};
+        n_busy += lane->errand != NULL;
+    }
+    if (n_busy > 0)
+        poll(watches, crew->n_lanes, STOP_POLL_MS);
+    for (int i = 0; i < crew->n_lanes; i++) {
+        Lane *lane = &crew->lanes[i];
+        if (!lane->errand || (!watches[i].revents && clock_now_ns() < lane->patience.deadline_ns))
+            continue;
+        Errand *errand = TAKE(lane->errand);
+        errand->error =
+            worker_receive(&lane->helper->worker, lane->patience, &errand->diag, &errand->reply);
+        n_busy--;
+    }
+    return n_busy;
+}
+
+int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSource *source,
+                     double seconds, const Host *host, Diag *diag) {
+    CLEANUP(crew_done) Crew crew = {.tuner = tuner};
+    int width = count < node_width(tuner) ? count : node_width(tuner);
+    int r = gate_enter(&tuner->processors, width, host, diag, &crew.pass);
+    if (r < 0)
+        return r;
+    crew_hire(&crew);
+
+    for (int next = 0, n_busy = 0; next < count || n_busy > 0;) {
+        for (Lane *lane = crew.lanes; lane < crew.lanes + crew.n_lanes && next < count; lane++) {
+            if (lane->errand)
+                continue;
+            if ((r = worker_start(&lane->helper->worker, tuner->spawner, host, diag)) < 0)
+                return r;
+            lane_begin(lane, &errands[next++], source,
+                       (Patience){clock_deadline_ns(seconds), host});
+        }
+        n_busy = crew_collect(&crew);
+        if (host_wants_stop(host))
+            return diag_fail(diag, -ECANCELED, "it was told to stop");
+    }
+    return 0;
+}
+
+void node_remember_hang(Tuner *tuner, const Digest *launch) {
+    pthread_mutex_lock(&tuner->lock);
+    tuner->hangs[tuner->n_hangs++ % HANGS_REMEMBERED] = *launch;
+    pthread_mutex_unlock(&tuner->lock);
+}
+
+bool node_recalls_hang(Tuner *tuner, const Digest *launch) {
+    bool found = false;
+    pthread_mutex_lock(&tuner->lock);
+    for (int i = 0; i < HANGS_REMEMBERED; i++)
+        found |= streq(tuner->hangs[i].hex, launch->hex);
+    pthread_mutex_unlock(&tuner->lock);
+    return found;
+}

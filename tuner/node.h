@@ -1,0 +1,68 @@
+/* node.h: the inside of a Tuner: its workers, and who may use the processors when. */
+#pragma once
+#include "base/bindings.h"
+#include "tuner/gate.h"
+#include "tuner/worker/process.h"
+
+typedef struct Device {
+    DeviceInfo info;
+    Gate jobs;     /* one at a time */
+    Worker worker; /* used only by whoever is alone at the tuner's `processors` */
+} Device;
+
+/* Has no device, and compiles or interprets. */
+typedef struct Helper {
+    Worker worker;
+    bool busy;
+} Helper;
+
+enum { HANGS_REMEMBERED = 256 };
+
+struct Tuner {
+    Arena arena;
+    Spawner *spawner;
+    VEC(Device *) devices;
+    const DeviceInfo *cpu; /* where helpers work, even if it is not among the devices */
+    /* Each helper at work holds one share. A launch on the CPU holds all, so nothing disturbs it.
+     */
+    Gate processors;
+
+    pthread_mutex_t lock; /* for what follows */
+    Helper *helpers;      /* as many as there are shares */
+    Digest hangs[HANGS_REMEMBERED];
+    unsigned n_hangs;
+};
+
+Device *node_device(const Tuner *tuner, const DeviceInfo *info);
+/* Waits until nothing else runs that could disturb a measurement on the device. */
+int node_reserve(Tuner *tuner, const Host *host, Diag *diag, Pass *pass);
+
+/* One request to a helper, and what came of it. It owns `request`. */
+typedef struct Errand {
+    json_t *request;
+    const int *fd;
+    int error; /* as worker_call() gives it, with the reason in `diag` */
+    Diag diag;
+    Message reply;
+} Errand;
+
+Errand errand_make(json_t *request);
+/* `emit` is "ir", "llvm", "asm" or "bin". The reply has {plan} and the code. */
+Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,
+                      const Bindings *shape, const char *target, const char *emit);
+void errand_done(Errand *errand);
+
+/* How many errands of one call can be under way at once. */
+int node_width(const Tuner *tuner);
+/* Runs errands on several helpers, each with the source, and each for at most `seconds` once its
+ * turn has come. It fails only when it is stopped or can start no worker. */
+int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSource *source,
+                     double seconds, const Host *host, Diag *diag);
+
+/* The latest launches that never ended, so that asking again does not wait for them again. */
+void node_remember_hang(Tuner *tuner, const Digest *launch);
+bool node_recalls_hang(Tuner *tuner, const Digest *launch);
+
+/* {op, name, config, schedule}: how every op that takes a variant of a kernel names it. */
+json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,
+                        const Bindings *schedule);

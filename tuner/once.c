@@ -1,0 +1,298 @@
+#include "tuner/once.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "compiler/target/schedule.h"
+#include "tuner/blobs.h"
+#include "tuner/node.h"
+#include "tuner/request.h"
+
+enum {
+    COMPILE_SECONDS = 120,
+    DEFAULT_RUN_SECONDS = 60,
+    MOST_RUN_SECONDS = 3600,
+    SPARE_SECONDS = 600, /* for what a worker does beside the launch, which it limits itself */
+    WRITTEN_COPIES = 2,  /* the tensor and its file */
+};
+
+typedef struct Once {
+    Arena arena;
+    Tuner *tuner;
+    const KernelSource *source;
+    const Host *host;
+    Diag *diag;
+    Arguments arguments;
+    Bindings config, schedule;
+    Errand compilation;
+
+    const DeviceInfo *device; /* NULL for the interpreter */
+    Blobs blobs;
+    Errand run;
+} Once;
+
+static Once once_make(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
+    return (Once){.tuner = tuner,
+                  .source = source,
+                  .host = host,
+                  .diag = diag,
+                  .compilation = errand_make(NULL),
+                  .blobs = NO_BLOBS,
+                  .run = errand_make(NULL)};
+}
+
+static void once_done(Once *once) {
+    errand_done(&once->compilation);
+    errand_done(&once->run);
+    blobs_done(&once->blobs);
+    arena_done(&once->arena);
+}
+
+/* Leaves *value alone if the member is absent. */
+static int read_string(const json_t *body, const char *key, Diag *diag, const char **value) {
+    const json_t *member = json_object_get(body, key);
+    if (member && !json_is_string(member) && !json_is_null(member))
+        return diag_fail(diag, -EINVAL, "%s must be a string", key);
+    *value = json_get_string(body, key, *value);
+    return 0;
+}
+
+/* Reads `config` and `schedule`, of a request or of a result. */
+static int read_variant(Once *once, const json_t *json) {
+    int r = arguments_read_constants(&once->arguments, json_object_get(json, "config"), "config",
+                                     false, once->diag, &once->config);
+    if (r < 0)
+        return r;
+    return bindings_from_json(&once->schedule, &once->arena, json_object_get(json, "schedule"),
+                              "schedule", once->diag);
+}
+
+static void complete_config(Once *once) {
+    Bindings given = once->config;
+    once->config = (Bindings){0};
+    vec_each (choice, &once->source->kernel->constants) {
+        int64_t usual = bindings_get(&once->arguments.shape, choice->name, choice->values.items[0]);
+        bindings_set(&once->config, &once->arena, choice->name,
+                     bindings_get(&given, choice->name, usual));
+    }
+}
+
+/* Conditions on a dimension that is not known are left to the launch. */
+static int check_conditions(Once *once) {
+    Bindings values = {0};
+    Conditions decided = {0};
+    bindings_set_all(&values, &once->arena, &once->arguments.shape);
+    bindings_set_all(&values, &once->arena, &once->config);
+    int64_t unused;
+    vec_each (condition, &once->source->kernel->conditions)
+        if (formula_evaluate(condition->holds, &values, &unused) != -ENOENT)
+            vec_push(&once->arena, &decided, *condition);
+    return conditions_check(&decided, &values, once->diag);
+}
+
+/* A worker's own answers are whole sentences. News of its end lacks a subject. */
+static int finish(Once *once, Errand *errand, const char *subject, double seconds) {
+    Diag own = *once->diag;
+    *once->diag = errand->diag;
+    errand->diag = own;
+    if (errand->error == -ETIMEDOUT)
+        diag_set(once->diag, "%s did not end within %g seconds", subject, seconds);
+    else if (errand->error == -ECHILD)
+        diag_set(once->diag, "%s %s", subject, diag_message(once->diag));
+    return errand->error;
+}
+
+static int compile(Once *once, const char *target_name, const char *emit) {
+    const Target *target;
+    if (target_find(target_name, once->diag, &target) < 0)
+        return -EINVAL;
+    int r = schedule_check(&once->schedule, target, once->diag);
+    if (r < 0)
+        return r;
+    once->compilation = compile_errand(once->source, &once->config, &once->schedule,
+                                       &once->arguments.shape, target->name, emit);
+    r = node_run_errands(once->tuner, &once->compilation, 1, once->source, COMPILE_SECONDS,
+                         once->host, once->diag);
+    return r < 0 ? r : finish(once, &once->compilation, "the compiler", COMPILE_SECONDS);
+}
+
+static json_t *reply_make(const Once *once) {
+    const Kernel *kernel = once->source->kernel;
+    return json_pack("{s:s, s:s, s:o, s:o}", "kernel", kernel->id.hex, "name", kernel->name,
+                     "config", bindings_to_json(&once->config), "schedule",
+                     bindings_to_json(&once->schedule));
+}
+
+int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
+                  Diag *diag, json_t **ret_reply) {
+    static const char *const keys[] = {"source", "kernel", "name",     "language", "target", "emit",
+                                       "config", "shape",  "schedule", "types",    NULL};
+    CLEANUP(once_done) Once once = once_make(tuner, source, host, diag);
+    const char *target = "host", *emit = "bin";
+    int r = json_check_keys(body, "a request to compile", keys, diag);
+    if (r < 0 || (r = read_string(body, "target", diag, &target)) < 0 ||
+        (r = read_string(body, "emit", diag, &emit)) < 0 ||
+        (r = arguments_read(&once.arena, source->kernel, body, diag, &once.arguments)) < 0 ||
+        (r = read_variant(&once, body)) < 0)
+        return r;
+    complete_config(&once);
+
+    const Message *compiled = &once.compilation.reply;
+    Digest blob;
+    if ((r = check_conditions(&once)) < 0 || (r = compile(&once, target, emit)) < 0 ||
+        (r = host->store_blob(host->context, text_string(&compiled->code), compiled->code.length,
+                              diag, &blob)) < 0)
+        return r;
+    *ret_reply = reply_make(&once);
+    json_object_update_new(
+        *ret_reply, json_pack("{s:s, s:s, s:s, s:I, s:O}", "target",
+                              json_get_string(once.compilation.request, "target", ""), "emit", emit,
+                              "blob", blob.hex, "bytes", (json_int_t)compiled->code.length, "plan",
+                              json_object_get(compiled->json, "plan")));
+    return 0;
+}
+
+/* Runs. */
+
+/* Gives the names as the keys of an object. */
+static int read_outputs(const Kernel *kernel, const json_t *list, Diag *diag, json_t *names) {
+    if (list && !json_is_array(list))
+        return diag_fail(diag, -EINVAL, "outputs must be an array of tensor names");
+    vec_each (param, &kernel->params)
+        if (!list && param->kind == PARAM_TENSOR && param->written)
+            json_object_set_new(names, param->name, json_true());
+    size_t i;
+    json_t *item;
+    json_array_foreach (list, i, item) {
+        const char *name = json_is_string(item) ? json_string_value(item) : "(not a string)";
+        int index = params_find(&kernel->params, name);
+        if (index < 0 || kernel->params.items[index].kind != PARAM_TENSOR)
+            return diag_fail(diag, -EINVAL, "%.100s in outputs is not a tensor of kernel %s", name,
+                             kernel->name);
+        json_object_set_new(names, name, json_true());
+    }
+    return 0;
+}
+
+/* The interpreter works in the memory of the CPU, which a node need not offer as a device. */
+static int read_device(Once *once, const json_t *body, const DeviceInfo **ret_memory) {
+    const char *name = NULL;
+    int r = read_string(body, "device", once->diag, &name);
+    if (r < 0)
+        return r;
+    *ret_memory = once->tuner->cpu;
+    if (name && streq(name, "interp"))
+        return 0;
+    r = tuner_find_device(once->tuner, name, once->diag, &once->device);
+    *ret_memory = once->device;
+    return r;
+}
+
+/* What the request says of the variant has the last word. */
+static int prefer_tuned_variant(Once *once, const json_t *body, FindResult *find_result) {
+    if (!once->device || !find_result || json_object_size(json_object_get(body, "config")) > 0)
+        return 0;
+    json_auto_t *query = json_pack("{s:o}", "shape", arguments_shape_to_json(&once->arguments));
+    json_auto_t *key = NULL;
+    int r = lookup_key(query, once->source->kernel, once->device, once->diag, &key);
+    if (r < 0)
+        return r;
+    json_auto_t *result = find_result(once->host->context, once->device, key);
+    return (r = read_variant(once, result)) < 0 ? r : read_variant(once, body);
+}
+
+static int read_run(Once *once, const json_t *body, FindResult *find_result) {
+    static const char *const keys[] = {"source", "kernel",  "name",    "language", "device",
+                                       "shape",  "types",   "config",  "schedule", "args",
+                                       "inputs", "outputs", "seconds", NULL};
+    const Kernel *kernel = once->source->kernel;
+    Diag *diag = once->diag;
+    json_auto_t *outputs = json_object();
+    const DeviceInfo *memory;
+    int r = json_check_keys(body, "a request to run", keys, diag);
+    if (r < 0 || (r = read_device(once, body, &memory)) < 0 ||
+        (r = read_outputs(kernel, json_object_get(body, "outputs"), diag, outputs)) < 0 ||
+        (r = arguments_read(&once->arena, kernel, body, diag, &once->arguments)) < 0 ||
+        (r = read_variant(once, body)) < 0 ||
+        (r = blobs_gather(&once->blobs, &once->arguments, once->host, diag)) < 0 ||
+        (r = arguments_complete(&once->arguments, diag)) < 0 ||
+        (r = arguments_check_memory(&once->arguments, WRITTEN_COPIES, memory, diag)) < 0 ||
+        (r = prefer_tuned_variant(once, body, find_result)) < 0)
+        return r;
+    double seconds = json_object_get(body, "seconds") ? json_get_number(body, "seconds", 0)
+                                                      : DEFAULT_RUN_SECONDS;
+    if (seconds <= 0 || seconds > MOST_RUN_SECONDS)
+        return diag_fail(diag, -EINVAL, "seconds must be a number above 0 and at most %d",
+                         MOST_RUN_SECONDS);
+    complete_config(once);
+
+    once->run.fd = &once->blobs.fd;
+    once->run.request = variant_request(once->device ? "run" : "interpret", once->source,
+                                        &once->config, &once->schedule);
+    json_object_update_new(once->run.request,
+                           json_pack("{s:o, s:O*, s:O, s:f}", "arguments",
+                                     arguments_to_json(&once->arguments), "blobs",
+                                     once->blobs.places, "outputs", outputs, "seconds", seconds));
+    return check_conditions(once);
+}
+
+static int run_on_device(Once *once, double seconds) {
+    int r = compile(once, once->device->arch, "bin");
+    if (r < 0)
+        return r;
+    const Message *compiled = &once->compilation.reply;
+    Errand *run = &once->run;
+    json_object_set_new(run->request, "device", device_to_json(once->device));
+    json_object_set(run->request, "plan", json_object_get(compiled->json, "plan"));
+
+    CLEANUP(gate_leave) Pass pass = {0};
+    Worker *worker = &node_device(once->tuner, once->device)->worker;
+    if ((r = node_reserve(once->tuner, once->host, once->diag, &pass)) < 0 ||
+        (r = worker_start(worker, once->tuner->spawner, once->host, once->diag)) < 0)
+        return r;
+    Outgoing request = {run->request, once->source, &compiled->code, run->fd};
+    run->error = worker_call(worker, &request, (Patience){clock_deadline_ns(seconds), once->host},
+                             &run->diag, &run->reply);
+    return 0;
+}
+
+static int store_outputs(Once *once, json_t *outputs) {
+    const Message *reply = &once->run.reply;
+    const char *name;
+    json_t *place;
+    json_object_foreach (json_object_get(reply->json, "outputs"), name, place) {
+        CLEANUP(mapping_done) Mapping file = {0};
+        Digest blob;
+        int r = mapping_open(reply->fd, place, once->diag, &file);
+        if (r < 0 || (r = once->host->store_blob(once->host->context, file.bytes, file.length,
+                                                 once->diag, &blob)) < 0)
+            return r;
+        json_object_set_new(outputs, name, json_pack("{s:s}", "blob", blob.hex));
+    }
+    return 0;
+}
+
+int tuner_run(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
+              FindResult *find_result, Diag *diag, json_t **ret_reply) {
+    CLEANUP(once_done) Once once = once_make(tuner, source, host, diag);
+    int r = read_run(&once, body, find_result);
+    if (r < 0)
+        return r;
+    double seconds = json_get_number(once.run.request, "seconds", 0);
+    r = once.device
+            ? run_on_device(&once, seconds + SPARE_SECONDS)
+            : node_run_errands(tuner, &once.run, 1, source, seconds + SPARE_SECONDS, host, diag);
+    json_auto_t *outputs = json_object();
+    if (r < 0 || (r = finish(&once, &once.run, "the kernel", seconds)) < 0 ||
+        (r = store_outputs(&once, outputs)) < 0)
+        return r;
+    *ret_reply = reply_make(&once);
+    json_object_update_new(
+        *ret_reply, json_pack("{s:s, s:o, s:O, s:O}", "device",
+                              once.device ? once.device->class_slug : "interp", "shape",
+                              arguments_shape_to_json(&once.arguments), "time_ms",
+                              json_object_get(once.run.reply.json, "time_ms"), "outputs", outputs));
+    return 0;
+}

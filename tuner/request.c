@@ -1,0 +1,298 @@
+#include "tuner/request.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/json.h"
+#include "tuner/blobs.h"
+
+enum {
+    DEFAULT_TRIALS = 100,
+    DEFAULT_SECONDS = 300,
+    DEFAULT_TRIAL_SECONDS = 30,
+    MOST_WORKLOAD_BYTES = 256,
+    /* Its first contents, the variant's answer, the reference, and the interpreter's answer. */
+    WRITTEN_COPIES = 4,
+};
+
+static const char *const strategy_names[] = {"auto", "exhaustive", "random", NULL};
+static const char *const cache_names[] = {"warm", "cold", NULL};
+
+/* Members. Each of these leaves its value alone when the member is absent or null. */
+
+static const json_t *given(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
+static int read_word(const json_t *object, const char *key, const char *const *words, Diag *diag,
+                     int *index) {
+    if (!given(object, key))
+        return 0;
+    CLEANUP(text_done) Text list = {0};
+    for (int i = 0; words[i]; i++) {
+        if (streq(json_get_string(object, key, ""), words[i])) {
+            *index = i;
+            return 0;
+        }
+        text_printf(&list, "%s\"%s\"", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
+    }
+    CLEANUP(freep) char *found = json_canonical(given(object, key));
+    return diag_fail(diag, -EINVAL, "%s must be %s, not %.100s", key, text_string(&list), found);
+}
+
+static int read_flag(const json_t *object, const char *key, Diag *diag, bool *flag) {
+    if (given(object, key) && !json_is_boolean(given(object, key)))
+        return diag_fail(diag, -EINVAL, "%s must be true or false", key);
+    *flag = json_get_bool(object, key, *flag);
+    return 0;
+}
+
+static int read_int(const json_t *object, const char *key, int least, Diag *diag, int *value) {
+    if (!given(object, key))
+        return 0;
+    double number = json_get_number(object, key, NAN);
+    if (number != trunc(number) || number < least || number > INT_MAX)
+        return diag_fail(diag, -EINVAL, "%s must be a whole number from %d to %d", key, least,
+                         INT_MAX);
+    *value = (int)number;
+    return 0;
+}
+
+static int read_amount(const json_t *object, const char *key, bool may_be_zero, Diag *diag,
+                       double *value) {
+    if (!given(object, key))
+        return 0;
+    double number = json_get_number(object, key, -1);
+    if (number < 0 || (number == 0 && !may_be_zero))
+        return diag_fail(diag, -EINVAL, "%s must be a number %s", key,
+                         may_be_zero ? "that is not negative" : "above 0");
+    *value = number;
+    return 0;
+}
+
+/* Parts of a request. */
+
+static int read_budget(TuneRequest *request, const json_t *json, Diag *diag) {
+    static const char *const keys[] = {"trials", "seconds", "trial_seconds", NULL};
+    Budget *budget = &request->budget;
+    *budget = request->strategy == STRATEGY_EXHAUSTIVE
+                  ? (Budget){INT_MAX, INFINITY, DEFAULT_TRIAL_SECONDS}
+                  : (Budget){DEFAULT_TRIALS, DEFAULT_SECONDS, DEFAULT_TRIAL_SECONDS};
+    int r = json ? json_check_keys(json, "budget", keys, diag) : 0;
+    if (r < 0)
+        return r;
+    if ((r = read_int(json, "trials", 1, diag, &budget->trials)) < 0 ||
+        (r = read_amount(json, "seconds", false, diag, &budget->seconds)) < 0 ||
+        (r = read_amount(json, "trial_seconds", false, diag, &budget->trial_seconds)) < 0)
+        return diag_fail(diag, r, "budget.%s", diag_message(diag));
+    return 0;
+}
+
+static int read_verify(VerifyOptions *verify, const json_t *json, Diag *diag) {
+    static const char *const keys[] = {"rtol", "atol", "across_variants", NULL};
+    *verify = (VerifyOptions){.rtol = NAN, .atol = NAN, .across_variants = true};
+    int r = json ? json_check_keys(json, "verify", keys, diag) : 0;
+    if (r < 0)
+        return r;
+    if ((r = read_amount(json, "rtol", true, diag, &verify->rtol)) < 0 ||
+        (r = read_amount(json, "atol", true, diag, &verify->atol)) < 0 ||
+        (r = read_flag(json, "across_variants", diag, &verify->across_variants)) < 0)
+        return diag_fail(diag, r, "verify.%s", diag_message(diag));
+    return 0;
+}
+
+static int read_search(TuneRequest *request, const json_t *body, Diag *diag) {
+    int strategy = STRATEGY_AUTO;
+    int r = read_word(body, "strategy", strategy_names, diag, &strategy);
+    if (r < 0)
+        return r;
+    request->strategy = strategy;
+    if (given(body, "seed") && !json_is_integer(given(body, "seed")))
+        return diag_fail(diag, -EINVAL, "seed must be a whole number");
+    request->seed = json_get_int(body, "seed", 0);
+    if ((r = read_budget(request, given(body, "budget"), diag)) < 0 ||
+        (r = read_int(body, "priority", -INT_MAX, diag, &request->priority)) < 0)
+        return r;
+    return read_flag(body, "force", diag, &request->force);
+}
+
+/* Reads `pin`, `cache` and `workload`, and completes the shape. */
+static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *device, Diag *diag,
+                    Bindings *pins, json_t **ret_key) {
+    int cache = device && device->cold_by_default;
+    int r = arguments_read_constants(arguments, given(body, "pin"), "pin", true, diag, pins);
+    if (r < 0 || (r = arguments_complete(arguments, diag)) < 0 ||
+        (r = read_word(body, "cache", cache_names, diag, &cache)) < 0)
+        return r;
+    const char *workload = given(body, "workload") ? json_get_string(body, "workload", NULL) : "";
+    if (!workload || strlen(workload) > MOST_WORKLOAD_BYTES)
+        return diag_fail(diag, -EINVAL, "workload must be a string of at most %d bytes",
+                         MOST_WORKLOAD_BYTES);
+    *ret_key = json_pack("{s:o, s:o, s:s, s:o}", "shape", arguments_shape_to_json(arguments), "pin",
+                         bindings_to_json(pins), "cache", cache_names[cache], "workload",
+                         json_text(workload));
+    return 0;
+}
+
+int lookup_key(const json_t *query, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
+               json_t **ret_key) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Arguments arguments;
+    Bindings pins = {0};
+    int r = arguments_read_query(&arena, kernel, query, diag, &arguments);
+    return r < 0 ? r : read_key(&arguments, query, device, diag, &pins, ret_key);
+}
+
+Space request_space(const TuneRequest *request, Arena *arena) {
+    const Kernel *kernel = request->arguments.kernel;
+    Bindings fixed = {0};
+    bindings_set_all(&fixed, arena, &request->arguments.shape);
+    bindings_set_all(&fixed, arena, &request->pins);
+    return space_make(arena, &kernel->constants, &kernel->conditions, &fixed);
+}
+
+/* Refuses what can be seen at once to leave nothing to tune. */
+static int check_feasible(const TuneRequest *request, Diag *diag) {
+    const Arguments *arguments = &request->arguments;
+    vec_each (param, &arguments->kernel->params)
+        if (param->kind == PARAM_DIM && bindings_get(&arguments->shape, param->name, 0) == 0)
+            return diag_fail(diag, -EINVAL, "dimension %s is 0, which leaves nothing to time",
+                             param->name);
+    int r = arguments_check_memory(arguments, WRITTEN_COPIES, request->device, diag);
+    if (r < 0)
+        return r;
+
+    CLEANUP(arena_done) Arena arena = {0};
+    Space space = request_space(request, &arena);
+    Walk walk = walk_make(&space);
+    int64_t effort = 1 << 18;
+    if (walk_next(&space, &walk, &effort) != WALK_ENDED)
+        return 0;
+    r = space_check(&space, walk.start, diag);
+    return diag_fail(diag, r,
+                     "no configuration of kernel %s is legal here; with the first values, %s",
+                     arguments->kernel->name, diag_message(diag));
+}
+
+static void write_documents(TuneRequest *request) {
+    const VerifyOptions *verify = &request->verify;
+    const Budget *budget = &request->budget;
+    request->conditions = arguments_data_to_json(&request->arguments);
+    json_object_set_new(request->conditions, "verify",
+                        json_pack("{s:o, s:o, s:b}", "rtol", json_finite(verify->rtol), "atol",
+                                  json_finite(verify->atol), "across_variants",
+                                  verify->across_variants));
+    json_t *trials = budget->trials == INT_MAX && request->strategy == STRATEGY_EXHAUSTIVE
+                         ? json_null()
+                         : json_integer(budget->trials);
+    request->canonical =
+        json_pack("{s:{s:o, s:o, s:f}, s:s, s:I, s:b}", "budget", "trials", trials, "seconds",
+                  json_finite(budget->seconds), "trial_seconds", budget->trial_seconds, "strategy",
+                  strategy_names[request->strategy], "seed", (json_int_t)request->seed, "force",
+                  request->force);
+    json_object_update(request->canonical, request->key);
+    json_object_update(request->canonical, request->conditions);
+}
+
+int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
+                  TuneRequest **ret_request) {
+    static const char *const keys[] = {"source", "kernel", "name",     "language", "device",
+                                       "shape",  "types",  "args",     "inputs",   "expect",
+                                       "verify", "pin",    "workload", "budget",   "strategy",
+                                       "cache",  "seed",   "priority", "force",    NULL};
+    CLEANUP(request_freep) TuneRequest *request = xcalloc(1, sizeof *request);
+    request->device = device;
+    int r = json_check_keys(body, "a tuning request", keys, diag);
+    if (r < 0 ||
+        (r = arguments_read(&request->arena, kernel, body, diag, &request->arguments)) < 0 ||
+        (r = read_key(&request->arguments, body, device, diag, &request->pins, &request->key)) <
+            0 ||
+        (r = read_verify(&request->verify, given(body, "verify"), diag)) < 0 ||
+        (r = read_search(request, body, diag)) < 0 || (r = check_feasible(request, diag)) < 0)
+        return r;
+    request->cold = streq(json_get_string(request->key, "cache", ""), "cold");
+    write_documents(request);
+    *ret_request = TAKE(request);
+    return 0;
+}
+
+void request_free(TuneRequest *request) {
+    if (!request)
+        return;
+    json_decref(request->key);
+    json_decref(request->conditions);
+    json_decref(request->canonical);
+    arena_done(&request->arena);
+    free(request);
+}
+
+int request_check_blobs(const TuneRequest *request, const Host *host, Diag *diag) {
+    CLEANUP(blobs_done) Blobs blobs = NO_BLOBS;
+    Arguments arguments = request->arguments; /* the shape is complete, so nothing is added to it */
+    return blobs_gather(&blobs, &arguments, host, diag);
+}
+
+const json_t *request_canonical(const TuneRequest *request) {
+    return request->canonical;
+}
+
+const json_t *request_key(const TuneRequest *request) {
+    return request->key;
+}
+
+int request_priority(const TuneRequest *request) {
+    return request->priority;
+}
+
+/* Requests and results. */
+
+bool request_answered_by(const TuneRequest *request, const json_t *result) {
+    const json_t *search = json_object_get(result, "search");
+    const json_t *budget = json_object_get(search, "budget");
+    bool as_thorough = json_get_bool(search, "exhausted", false) ||
+                       (request->budget.trials <= json_get_int(budget, "trials", INT_MAX) &&
+                        request->budget.seconds <= json_get_number(budget, "seconds", INFINITY));
+    return !request->force && as_thorough &&
+           streq(json_get_string(result, "environment", ""), request->device->environment) &&
+           json_equal(json_object_get(result, "conditions"), request->conditions);
+}
+
+/* What the whole output was held against: nothing, other variants, or so many expected tensors. */
+static int whole_output_evidence(const json_t *result) {
+    const json_t *conditions = json_object_get(result, "conditions");
+    int n_expected = (int)json_object_size(json_object_get(conditions, "expect"));
+    if (n_expected > 0)
+        return 1 + n_expected;
+    return json_get_bool(json_object_get(conditions, "verify"), "across_variants", true);
+}
+
+/* Two results that both left a tolerance to the tuner are alike in it. */
+static bool is_looser(const json_t *result, const json_t *incumbent, const char *tolerance) {
+    const json_t *both[] = {result, incumbent};
+    double used[2];
+    bool asked = false;
+    for (int i = 0; i < 2; i++) {
+        asked |=
+            !!given(json_object_get(json_object_get(both[i], "conditions"), "verify"), tolerance);
+        used[i] = json_get_number(json_object_get(both[i], "verification"), tolerance, 0);
+    }
+    return asked && used[0] > used[1];
+}
+
+bool result_may_replace(const json_t *result, const json_t *incumbent) {
+    if (!incumbent || !json_equal(json_object_get(result, "environment"),
+                                  json_object_get(incumbent, "environment")))
+        return true;
+    bool verified = json_get_bool(result, "verified", false);
+    if (verified != json_get_bool(incumbent, "verified", false))
+        return verified;
+    int evidence = whole_output_evidence(result), old_evidence = whole_output_evidence(incumbent);
+    if (evidence < old_evidence)
+        return false;
+    return old_evidence == 0 ||
+           !(is_looser(result, incumbent, "rtol") || is_looser(result, incumbent, "atol"));
+}

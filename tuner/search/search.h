@@ -1,0 +1,50 @@
+/* search.h: which variant to try next, as ask and tell. It does no I/O and reads no clock, so one
+ * seed and the same answers give the same proposals. Every strategy begins with the default
+ * configuration, or with the first legal one, and proposes nothing twice.
+ *
+ *     exhaustive  every configuration, then other schedules for the best few
+ *     random      configurations at random
+ *     auto        exhaustive if the budget covers the space; otherwise a sample, then neighbours
+ *                 of the best, then schedules */
+#pragma once
+#include "tuner/search/space.h"
+
+typedef enum Strategy { STRATEGY_AUTO, STRATEGY_EXHAUSTIVE, STRATEGY_RANDOM } Strategy;
+
+typedef struct Candidate {
+    Bindings config;
+    Bindings schedule; /* only the knobs that are not at their default */
+} Candidate;
+
+typedef struct SearchOptions {
+    Strategy strategy;
+    uint64_t seed;
+    int trials; /* the budget */
+    /* The schedule's knobs under a configuration, each with its default first. May be NULL. */
+    Choices (*knobs)(void *context, Arena *arena, const Bindings *config);
+    void *context;
+} SearchOptions;
+
+typedef struct Search Search;
+
+/* The search borrows the space. */
+Search *search_new(Space *space, const SearchOptions *options);
+void search_free(Search *search);
+
+/* Proposes up to `most` candidates, which live as long as the search. It proposes none when it has
+ * ended, or when it needs answers that are still out. `time_used` is the share of a time budget
+ * that is gone. */
+int search_ask(Search *search, int most, double time_used, const Candidate **ret_candidates);
+/* `time_ms` is NAN for a failure, which costs no budget if `pruned`. The candidate need not have
+ * been proposed, so a job can resume, and a later answer replaces an earlier one. */
+void search_tell(Search *search, const Candidate *candidate, double time_ms, bool pruned);
+
+/* How many trials there will be in all, as far as it can tell now; pruned ones count. */
+int search_planned(const Search *search);
+/* Whether every legal configuration has had its answer. */
+bool search_exhausted(const Search *search);
+/* How many configurations the conditions leave out, or -1 if the space is too large to say. */
+int64_t search_left_out(const Search *search);
+/* The fixed order that breaks ties: by the places of the values in their lists, then by schedule.
+ */
+int candidate_compare(const Space *space, const Candidate *a, const Candidate *b);

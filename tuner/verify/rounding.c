@@ -1,0 +1,216 @@
+#include "tuner/verify/rounding.h"
+
+#include <errno.h>
+#include <math.h>
+
+#include "base/clock.h"
+#include "base/rng.h"
+#include "compiler/ir/build.h"
+#include "compiler/ir/simplify.h"
+
+enum {
+    /* A nudge flips a near tie about every other round, so a true one hides once in millions. */
+    MOST_ROUNDS = 24,
+    MOST_SECONDS = 10,
+    MOST_RUNS = 4096,    /* of blocks, when looking for the writer of an element */
+    ATOMIC_TERMS = 4096, /* a guess at how many values an atomic sum adds */
+};
+
+/* Rewriting IR in place. */
+
+typedef struct Rewriter {
+    IrBuilder builder;
+    IrValue **replacements; /* by the id of an old value */
+    uint64_t seed;
+    /* May change the op's operands. Ops that it builds come before the op. */
+    void (*before)(struct Rewriter *rewriter, IrOp *op);
+    /* Gives what stands for the op's result from now on, or NULL. May itself be NULL. */
+    IrValue *(*after)(struct Rewriter *rewriter, IrOp *op);
+} Rewriter;
+
+static void rewrite_block(Rewriter *rewriter, IrBlock *block) {
+    IrBuilder *b = &rewriter->builder;
+    IrBlock old = *block, *outer = ir_enter(b, block);
+    block->ops = (__typeof__(block->ops)){0};
+    vec_each (it, &old.ops) {
+        IrOp *op = *it;
+        vec_each (operand, &op->operands)
+            if (rewriter->replacements[(*operand)->id])
+                *operand = rewriter->replacements[(*operand)->id];
+        rewriter->before(rewriter, op);
+        for (int i = 0; i < 2 && op->regions[i] && !ir_has(op, TRAIT_PURE); i++)
+            rewrite_block(rewriter, op->regions[i]);
+        vec_push(b->kernel->arena, &block->ops, op);
+        if (rewriter->after && op->results.count == 1)
+            rewriter->replacements[ir_result(op)->id] = rewriter->after(rewriter, op);
+    }
+    ir_enter(b, outer);
+}
+
+static void rewrite(IrKernel *ir, Rewriter rewriter) {
+    rewriter.builder = ir_builder(ir);
+    rewriter.replacements = arena_array(ir->arena, IrValue *, ir->n_values);
+    rewrite_block(&rewriter, ir->body);
+}
+
+/* x * (1 + noise), where the noise is a hash of the low bits of x: equal values stay equal, and
+ * values whose low bits are zeros stay as they are. `terms` is the length of the sum it is part of.
+ */
+static IrValue *nudge(Rewriter *rewriter, IrValue *x, int64_t terms) {
+    IrBuilder *b = &rewriter->builder;
+    ElemType type = x->type.elem, wide = type == ELEM_F64 ? ELEM_F64 : ELEM_F32;
+    ElemType whole = type == ELEM_F64 ? ELEM_I64 : ELEM_I32;
+    int bits = elem_info[type].precision_bits, width = 8 * elem_bytes(whole);
+    int shift = width - (elem_info[wide].precision_bits - bits) - bits / 2;
+    double roundings = type == wide ? fmax(32, 4 * sqrt((double)terms)) : 3;
+
+    IrValue *value = ir_convert(b, x, wide);
+    IrValue *low =
+        ir_binary(b, OP_SHL, ir_bitcast(b, value, whole), ir_const(b, whole, (Scalar){.i = shift}));
+    IrValue *hash =
+        ir_binary(b, OP_MUL, low, ir_const(b, whole, (Scalar){.u = rewriter->seed | 1}));
+    IrValue *scale = ir_const(b, wide, (Scalar){.f = ldexp(roundings, 1 - width - bits)});
+    IrValue *noise = ir_binary(b, OP_MUL, ir_convert(b, hash, wide), scale);
+    IrValue *factor = ir_binary(b, OP_ADD, noise, ir_const(b, wide, (Scalar){.f = 1}));
+    return ir_convert(b, ir_binary(b, OP_MUL, value, factor), type);
+}
+
+/* 0 unless the op is a sum. */
+static int64_t terms_of(const IrOp *op) {
+    if (op->code == OP_DOT)
+        return ir_operand(op, 0)->type.extents[1];
+    if (op->code == OP_REDUCE || op->code == OP_SCAN)
+        return ir_operand(op, 0)->type.extents[op->attr.axis];
+    return op->code == OP_ATOMIC ? ATOMIC_TERMS : 0;
+}
+
+/* The error of a sum follows its terms, however small it turns out itself. */
+static void nudge_terms(Rewriter *rewriter, IrOp *op) {
+    if (op_rounds(op) && terms_of(op) > 0)
+        op->operands.items[0] = nudge(
+            rewriter, ir_convert(&rewriter->builder, ir_operand(op, 0), ir_result(op)->type.elem),
+            terms_of(op));
+}
+
+static IrValue *nudge_result(Rewriter *rewriter, IrOp *op) {
+    return op_rounds(op) ? nudge(rewriter, ir_result(op), terms_of(op)) : NULL;
+}
+
+static void store_zeros(Rewriter *rewriter, IrOp *op) {
+    if (op->code == OP_STORE || op->code == OP_SCATTER)
+        op->operands.items[0] = ir_zero(&rewriter->builder, ir_operand(op, 0)->type);
+}
+
+/* The inquiry. */
+
+typedef struct Inquiry {
+    Arena arena;
+    const Subject *subject;
+    const Dispute *disputes;
+    int count;
+    bool *settled;
+    InterpRun run; /* the blocks in question */
+    Tensors exact, shaken;
+} Inquiry;
+
+static void inquiry_done(Inquiry *inquiry) {
+    tensors_done(&inquiry->exact);
+    tensors_done(&inquiry->shaken);
+    arena_done(&inquiry->arena);
+}
+
+static int count_marked(const Inquiry *inquiry, uint8_t *const *marks) {
+    int count = 0;
+    for (int i = 0; i < inquiry->count; i++)
+        count += marks[inquiry->disputes[i].tensor][inquiry->disputes[i].index];
+    return count;
+}
+
+/* Narrows the inquiry to the blocks that write the disputed elements. A kernel that stores only
+ * zeros loses its arithmetic to the simplifier, and still shows where it writes. */
+static int find_writers(Inquiry *inquiry, Diag *diag) {
+    Arena *arena = &inquiry->arena;
+    IrKernel *hollow;
+    int r = subject_lower(inquiry->subject, arena, diag, &hollow);
+    if (r < 0)
+        return r;
+    rewrite(hollow, (Rewriter){.before = store_zeros});
+    ir_simplify(hollow);
+
+    int64_t n_blocks = subject_blocks(inquiry->subject, &inquiry->shaken.shape);
+    int64_t per_run = n_blocks / MOST_RUNS + 1, *numbers = arena_array(arena, int64_t, per_run);
+    InterpRun run = {.blocks = numbers,
+                     .written = marks_new(arena, &inquiry->shaken),
+                     .deadline_ns = inquiry->run.deadline_ns};
+    VEC(int64_t) writers = {0};
+    int n_found = 0;
+    for (int64_t first = 0; first < n_blocks && n_found < inquiry->count; first += per_run) {
+        for (run.n_blocks = 0; run.n_blocks < per_run && first + run.n_blocks < n_blocks;
+             run.n_blocks++)
+            numbers[run.n_blocks] = first + run.n_blocks;
+        if ((r = subject_interpret(inquiry->subject, hollow, &inquiry->shaken, run, diag)) < 0)
+            return r;
+        int n_marked = count_marked(inquiry, run.written);
+        for (int i = 0; n_marked > n_found && i < run.n_blocks; i++)
+            vec_push(arena, &writers, numbers[i]);
+        n_found = n_marked;
+    }
+    if (n_found == inquiry->count) {
+        inquiry->run.blocks = writers.items;
+        inquiry->run.n_blocks = writers.count;
+    }
+    return 0;
+}
+
+/* Gives how many disputes are still open. */
+static int shake(Inquiry *inquiry, uint64_t seed, Diag *diag) {
+    CLEANUP(arena_done) Arena arena = {0};
+    IrKernel *ir;
+    int r = subject_lower(inquiry->subject, &arena, diag, &ir);
+    if (r < 0)
+        return r;
+    rewrite(ir, (Rewriter){.seed = seed, .before = nudge_terms, .after = nudge_result});
+    tensors_reset(&inquiry->shaken, true);
+    if ((r = subject_interpret(inquiry->subject, ir, &inquiry->shaken, inquiry->run, diag)) < 0)
+        return r;
+
+    int n_open = 0;
+    for (int i = 0; i < inquiry->count; i++) {
+        const Dispute *dispute = &inquiry->disputes[i];
+        double moved = compare_elements(&inquiry->shaken.items[dispute->tensor],
+                                        &inquiry->exact.items[dispute->tensor], dispute->index);
+        /* Each of the two answers may be that far from the interpreter's. */
+        inquiry->settled[i] |= 2 * moved >= dispute->distance;
+        n_open += !inquiry->settled[i];
+    }
+    return n_open;
+}
+
+static int inquire(Inquiry *inquiry, Diag *diag) {
+    const Subject *subject = inquiry->subject;
+    int r = subject->interacts ? 0 : find_writers(inquiry, diag);
+    if (r < 0 ||
+        (r = subject_interpret(subject, subject->ir, &inquiry->exact, inquiry->run, diag)) < 0)
+        return r;
+    Rng seeds = {0};
+    int n_open = inquiry->count;
+    for (int round = 0; round < MOST_ROUNDS && n_open > 0; round++)
+        n_open = shake(inquiry, rng_next(&seeds), diag);
+    return n_open;
+}
+
+int rounding_explains(const Subject *subject, const Tensors *problem, const Dispute *disputes,
+                      int count, Diag *diag) {
+    if (subject->bits == BITS_EXACT)
+        return 0;
+    CLEANUP(inquiry_done)
+    Inquiry inquiry = {.subject = subject,
+                       .disputes = disputes,
+                       .count = count,
+                       .run.deadline_ns = clock_deadline_ns(MOST_SECONDS)};
+    inquiry.settled = arena_array(&inquiry.arena, bool, count);
+    int r = tensors_fork(&inquiry.exact, problem, diag);
+    if (r < 0 || (r = tensors_fork(&inquiry.shaken, problem, diag)) < 0)
+        return r;
+    return inquire(&inquiry, diag) == 0;
+}

@@ -1,0 +1,77 @@
+#include "tuner/verify/sample.h"
+
+#include <math.h>
+
+#include "base/clock.h"
+
+enum { LEAST_BLOCKS = 2, MOST_BLOCKS = 32 };
+
+/* More than the least blocks are taken only while they are this cheap. */
+static const double spare_seconds = 0.01;
+
+static void estimate_work(Sample *sample, const InterpCounts *last, const InterpCounts *others,
+                          double weight) {
+    double readable = 0, writable = 0;
+    for (int i = 0; i < sample->answer.count; i++) {
+        const Tensor *tensor = &sample->answer.items[i];
+        readable += tensor->param->read ? (double)tensor->bytes : 0;
+        writable += tensor->param->written ? (double)tensor->bytes : 0;
+    }
+    sample->flops = (double)last->flops + weight * (double)others->flops;
+    sample->bytes =
+        fmin(readable, (double)last->bytes_loaded + weight * (double)others->bytes_loaded) +
+        fmin(writable, (double)last->bytes_stored + weight * (double)others->bytes_stored);
+}
+
+/* Steps of about 0.618 of the way round spread evenly however few are taken, and a step that shares
+ * no factor with the count never comes back to a block. */
+static int64_t spreading_step(int64_t count) {
+    for (int64_t step = (int64_t)((double)count * 0.618) + 1;; step++) {
+        int64_t a = step, b = count;
+        while (b != 0) {
+            int64_t rest = a % b;
+            a = b;
+            b = rest;
+        }
+        if (a == 1)
+            return step;
+    }
+}
+
+int sample_take(Sample *sample, const Subject *subject, const Tensors *problem, double seconds,
+                Diag *diag) {
+    int r = tensors_fork(&sample->answer, problem, diag);
+    if (r < 0)
+        return r;
+    int64_t total = subject_blocks(subject, &problem->shape), block = total - 1;
+    int64_t spare_ns = clock_deadline_ns(spare_seconds);
+    InterpCounts last = {0}, others = {0};
+    InterpRun run = {.deadline_ns = clock_deadline_ns(seconds), .counts = &last};
+    if (subject->interacts || total <= 1) {
+        sample->n_blocks = total;
+        r = subject_interpret(subject, subject->ir, &sample->answer, run, diag);
+        estimate_work(sample, &last, &others, 0);
+        return r;
+    }
+
+    /* The last block has the ragged edges and the largest addresses. It is not like the rest. */
+    run.blocks = &block;
+    run.n_blocks = 1;
+    run.written = sample->written = marks_new(&sample->arena, problem);
+    for (int64_t step = spreading_step(total - 1);
+         sample->n_blocks < total && sample->n_blocks < MOST_BLOCKS &&
+         (sample->n_blocks < LEAST_BLOCKS || clock_now_ns() < spare_ns);
+         sample->n_blocks++) {
+        if ((r = subject_interpret(subject, subject->ir, &sample->answer, run, diag)) < 0)
+            return r;
+        run.counts = &others;
+        block = (int64_t)(((uint64_t)block + step) % (total - 1));
+    }
+    estimate_work(sample, &last, &others, (double)(total - 1) / (double)(sample->n_blocks - 1));
+    return 0;
+}
+
+void sample_done(Sample *sample) {
+    tensors_done(&sample->answer);
+    arena_done(&sample->arena);
+}

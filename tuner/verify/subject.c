@@ -1,0 +1,166 @@
+#include "tuner/verify/subject.h"
+
+#include <string.h>
+
+#include "tuner/verify/compare.h"
+
+static bool is_maths(Opcode code) {
+    switch (code) {
+    case OP_DIV:
+    case OP_SQRT:
+    case OP_RSQRT:
+    case OP_EXP:
+    case OP_LOG:
+    case OP_TANH:
+    case OP_SIN:
+    case OP_COS:
+    case OP_POW:
+        return true;
+    default:
+        return false;
+    }
+}
+
+static int bits_of(const IrValue *value) {
+    return elem_is_float(value->type.elem) ? elem_info[value->type.elem].precision_bits
+                                           : BITS_EXACT;
+}
+
+bool op_rounds(const IrOp *op) {
+    if (op->results.count != 1 || !elem_is_float(ir_result(op)->type.elem))
+        return false;
+    switch (op->code) {
+    case OP_ADD:
+    case OP_SUB:
+    case OP_MUL:
+    case OP_DOT:
+        return true;
+    case OP_CONVERT:
+        return elem_is_float(ir_operand(op, 0)->type.elem) &&
+               bits_of(ir_result(op)) < bits_of(ir_operand(op, 0));
+    case OP_ATOMIC:
+        return op->attr.update == UPDATE_ADD;
+    case OP_REDUCE:
+    case OP_SCAN:
+        vec_each (inner, &op->regions[0]->ops)
+            if (op_rounds(*inner))
+                return true;
+        return false;
+    default:
+        return is_maths(op->code);
+    }
+}
+
+static void narrow_to(Subject *subject, int bits) {
+    if (bits < subject->bits)
+        subject->bits = bits;
+}
+
+/* A conversion on the way out rounds only that tensor, whose type the comparison allows for. */
+static void note_rounding(Subject *subject, const IrOp *op) {
+    if (op_rounds(op))
+        narrow_to(subject, bits_of(op->code == OP_CONVERT ? ir_operand(op, 0) : ir_result(op)));
+    if (op->code == OP_DOT && op_rounds(op) && subject->ir->hints.tensorcore != MATRIX_OFF &&
+        subject->setting->target->family != FAMILY_CPU)
+        narrow_to(subject, elem_info[ELEM_F16].precision_bits);
+    if (op->code == OP_STORE || op->code == OP_SCATTER)
+        return;
+    vec_each (operand, &op->operands)
+        if (ir_is(*operand, OP_CONVERT) && op_rounds((*operand)->op))
+            narrow_to(subject, bits_of(*operand));
+}
+
+static void note_op(IrOp *op, void *context) {
+    Subject *subject = context;
+    note_rounding(subject, op);
+    subject->has_dot |= op->code == OP_DOT;
+    subject->has_maths |= is_maths(op->code) && op_rounds(op);
+    subject->interacts |= ir_synchronises(op);
+    subject->branches |= op->code == OP_IF || op->code == OP_LOOP;
+    if (!ir_has(op, TRAIT_READS | TRAIT_WRITES))
+        return;
+    const Param *param = &subject->setting->kernel->params.items[op->attr.param];
+    bool is_float = elem_is_float(param->type);
+    subject->branches |= ir_synchronises(op) || (param->read && param->written && !is_float);
+    subject->synchronises[op->attr.param] |= ir_synchronises(op) && param->written && !is_float;
+}
+
+typedef struct Taint {
+    bool *from_memory; /* by value */
+    bool reaches_address;
+} Taint;
+
+/* What passes through a region is taken to come from memory, but for a loop's own index. */
+static bool is_from_memory(const Taint *taint, const IrValue *value) {
+    bool is_index = !value->op && value->index == 0 && value->block->owner->code == OP_FOR;
+    return value->op ? taint->from_memory[value->id] : !is_index;
+}
+
+static void spread_taint(IrOp *op, void *context) {
+    Taint *taint = context;
+    bool tainted = ir_has(op, TRAIT_READS) || op->regions[0];
+    for (int i = ir_has(op, TRAIT_WRITES) ? op_info[op->code].n_leading : 0; i < op->operands.count;
+         i++)
+        tainted |= is_from_memory(taint, ir_operand(op, i));
+    taint->reaches_address |= tainted && ir_has(op, TRAIT_WRITES);
+    vec_each (result, &op->results)
+        taint->from_memory[(*result)->id] = tainted;
+}
+
+int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **ret_ir) {
+    const Setting *setting = subject->setting;
+    Specialisation how = {&subject->config, setting->shape, setting->target->warp_lanes};
+    return kernel_lower(arena, setting->kernel, &how, diag, ret_ir);
+}
+
+int subject_init(Subject *subject, const Setting *setting, const Bindings *config, Diag *diag) {
+    Arena *arena = &subject->arena;
+    *subject = (Subject){.setting = setting, .bits = BITS_EXACT};
+    bindings_set_all(&subject->config, arena, config);
+    subject->synchronises = arena_array(arena, bool, setting->kernel->params.count);
+    subject->unordered = arena_array(arena, bool, setting->kernel->params.count);
+    IrKernel *ir;
+    int r = subject_lower(subject, arena, diag, &ir);
+    if (r < 0)
+        return r;
+    subject->ir = ir;
+    ir_walk(ir->body, note_op, subject);
+    Taint taint = {.from_memory = arena_array(arena, bool, ir->n_values)};
+    ir_walk(ir->body, spread_taint, &taint);
+    subject->may_collide = subject->interacts || taint.reaches_address;
+    return 0;
+}
+
+void subject_done(Subject *subject) {
+    arena_done(&subject->arena);
+    *subject = (Subject){0};
+}
+
+int subject_grid(const Subject *subject, const Bindings *shape, Diag *diag, int64_t ret_grid[3]) {
+    Launch launch;
+    int r = plan_resolve(&subject->ir->plan, shape, subject->setting->units, diag, &launch);
+    if (r == 0)
+        memcpy(ret_grid, launch.grid, sizeof launch.grid);
+    return r;
+}
+
+int64_t subject_blocks(const Subject *subject, const Bindings *shape) {
+    CLEANUP(diag_done) Diag diag = {0};
+    int64_t grid[3];
+    return subject_grid(subject, shape, &diag, grid) < 0 ? 0 : grid[0] * grid[1] * grid[2];
+}
+
+int subject_interpret(const Subject *subject, const IrKernel *ir, Tensors *tensors, InterpRun run,
+                      Diag *diag) {
+    run.args = tensors->args;
+    int r = subject_grid(subject, &tensors->shape, diag, run.grid);
+    return r < 0 ? r : interp_run(ir, &run, diag);
+}
+
+uint8_t **marks_new(Arena *arena, const Tensors *tensors) {
+    uint8_t **marks = arena_array(arena, uint8_t *, tensors->count);
+    for (int i = 0; i < tensors->count; i++)
+        if (tensor_is_output(&tensors->items[i]))
+            marks[i] = arena_alloc(arena, tensors->items[i].count);
+    return marks;
+}

@@ -1,0 +1,186 @@
+/* bench.c: a job's memory and its timed launches. checks.c has the rest of bench.h. */
+#include "tuner/worker/bench.h"
+
+#include <stdlib.h>
+
+#include "base/json.h"
+#include "compiler/target/schedule.h"
+#include "tuner/verify/data.h"
+
+/* A kernel that works in place is launched no more often than this on what it left itself, so its
+ * values stay about as they were: neither infinite nor denormal. */
+enum { MOST_LAUNCHES_IN_PLACE = 4 };
+
+static void slot_done(Slot *slot) {
+    launcher_done(&slot->launcher);
+    subject_done(&slot->subject);
+}
+
+void bench_free(Bench *bench) {
+    if (!bench)
+        return;
+    for (int i = 0; i < BENCH_SLOTS; i++)
+        slot_done(&bench->slots[i]);
+    for (int i = 0; i < bench->n_camps; i++)
+        camp_free(bench->camps[i]);
+    small_problem_done(&bench->small);
+    free(bench->small_key);
+    tensors_done(&bench->expected);
+    tensors_done(&bench->live);
+    tensors_done(&bench->problem);
+    runway_done(&bench->runway);
+    request_free(bench->request);
+    arena_done(&bench->arena);
+    free(bench);
+}
+
+DEFINE_CLEANUP(Bench *, bench_free)
+
+static int load_problem(Bench *bench, const Subject *subject, const Blobs *blobs, Diag *diag) {
+    const Arguments *arguments = &bench->request->arguments;
+    const Params *params = &arguments->kernel->params;
+    int r = tensors_init(&bench->problem, params, &arguments->shape, arguments->floats, diag);
+    for (int i = 0; r == 0 && i < params->count; i++) {
+        const Param *param = &params->items[i];
+        DataSpec spec = arguments->inputs[i];
+        bool is_given = spec.kind != DATA_ABSENT, is_counter = subject->synchronises[i];
+        if (param->kind != PARAM_TENSOR ||
+            (param->written && !param->read && !is_given && !is_counter))
+            continue;
+        if (!is_given && !is_counter)
+            spec = data_default(param->type);
+        r = data_load(&bench->problem, i, &spec, blobs, bench->request->seed, diag);
+    }
+    return r < 0 ? r : tensors_fork(&bench->live, &bench->problem, diag);
+}
+
+static int load_expected(Bench *bench, const Blobs *blobs, Diag *diag) {
+    const Arguments *arguments = &bench->request->arguments;
+    const Params *params = &arguments->kernel->params;
+    int r = 0;
+    for (int i = 0; r == 0 && i < params->count; i++) {
+        if (arguments->expected[i].kind == DATA_ABSENT)
+            continue;
+        if (bench->expected.count == 0)
+            r = tensors_init(&bench->expected, params, &arguments->shape, arguments->floats, diag);
+        if (r == 0)
+            r = data_load(&bench->expected, i, &arguments->expected[i], blobs, 0, diag);
+    }
+    return r;
+}
+
+int bench_open(Call *call) {
+    bench_close(call);
+    CLEANUP(bench_freep) Bench *bench = xcalloc(1, sizeof *bench);
+    Runway *runway = &bench->runway;
+    Setting *setting = &bench->setting;
+    Diag *diag = &call->diag;
+    int r = call_device(call, &runway->device, &runway->backend);
+    if (r < 0 || (r = target_find(runway->device->arch, diag, &setting->target)) < 0 ||
+        (r = call_parse_kernel(call, &bench->arena, &setting->kernel)) < 0 ||
+        (r = request_parse(json_object_get(call->json, "request"), setting->kernel, runway->device,
+                           diag, &bench->request)) < 0)
+        return r;
+    setting->shape = &bench->request->arguments.shape;
+    setting->units = runway->device->units;
+    runway->seconds = bench->request->budget.trial_seconds;
+
+    CLEANUP(subject_done) Subject subject = {0};
+    Blobs blobs = {call->request->fd, json_object_get(call->json, "blobs")};
+    Bindings config;
+    if ((r = call_bindings(call, "config", &config)) < 0 ||
+        (r = subject_init(&subject, setting, &config, diag)) < 0 ||
+        (r = load_problem(bench, &subject, &blobs, diag)) < 0 ||
+        (r = load_expected(bench, &blobs, diag)) < 0)
+        return r;
+    call->server->bench = TAKE(bench);
+    return 0;
+}
+
+int bench_close(Call *call) {
+    bench_free(TAKE(call->server->bench));
+    return 0;
+}
+
+Slot *bench_slot(Call *call) {
+    return &call->server->bench->slots[(uint64_t)json_get_int(call->json, "slot", 0) % BENCH_SLOTS];
+}
+
+int bench_load(Call *call) {
+    Bench *bench = call->server->bench;
+    Slot *slot = bench_slot(call);
+    Bindings config, schedule;
+    slot_done(slot);
+    int r = call_bindings(call, "config", &config);
+    if (r < 0 || (r = call_bindings(call, "schedule", &schedule)) < 0 ||
+        (r = subject_init(&slot->subject, &bench->setting, &config, &call->diag)) < 0)
+        return r;
+    slot->merged_depth = schedule_for_cpu(&schedule, bench->setting.target).k_depth;
+    return launcher_load(&slot->launcher, &bench->runway, call);
+}
+
+/* Timing. */
+
+/* How a sample's launches are grouped. Only the launches themselves are ever timed. */
+typedef struct Method {
+    int group;   /* launches in a row */
+    bool resets; /* before each group */
+    bool warms;  /* an untimed launch before each group, since a reset moves data between caches */
+    bool evicts;
+} Method;
+
+static Method choose_method(const Bench *bench, const Subject *subject, int batch, bool warm_up) {
+    bool in_place = false;
+    vec_each (param, &bench->setting.kernel->params)
+        in_place |= param->read && param->written;
+    if (bench->request->cold)
+        return (Method){.group = 1, .resets = in_place, .evicts = true};
+    if (!in_place)
+        return (Method){.group = batch};
+    /* A second launch might find its queue drained or its iteration converged. */
+    if (subject->branches)
+        return (Method){.group = 1, .resets = true};
+    return (Method){.group = MOST_LAUNCHES_IN_PLACE, .resets = true, .warms = warm_up};
+}
+
+static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag, double *ret_ms) {
+    int64_t total_ns = 0, ns;
+    for (int done = 0, count; done < batch; done += count) {
+        count = batch - done < method.group ? batch - done : method.group;
+        if (method.resets)
+            tensors_reset(launcher->tensors, false);
+        if (method.evicts)
+            launcher_evict(launcher);
+        int r = method.warms ? launcher_launch(launcher, 1, diag, &ns) : 0;
+        if (r < 0 || (r = launcher_launch(launcher, count, diag, &ns)) < 0)
+            return r;
+        total_ns += ns;
+    }
+    *ret_ms = (double)(total_ns > 0 ? total_ns : 1) * 1e-6 / batch;
+    return 0;
+}
+
+int bench_time(Call *call) {
+    Bench *bench = call->server->bench;
+    Slot *slot = bench_slot(call);
+    int batch = (int)json_get_int(call->json, "batch", 1);
+    bool warm_up = json_get_bool(call->json, "warm_up", false);
+    Method method = choose_method(bench, &slot->subject, batch, warm_up);
+    json_auto_t *samples = json_array();
+    double ms;
+    int r = launcher_aim(&slot->launcher, &bench->live, &call->diag);
+    if (r == 0 && warm_up && !method.warms)
+        r = take_sample(&slot->launcher, method, 1, &call->diag, &ms);
+    for (int64_t i = json_get_int(call->json, "samples", 1); r == 0 && i > 0; i--)
+        if ((r = take_sample(&slot->launcher, method, batch, &call->diag, &ms)) == 0)
+            json_array_append_new(samples, json_real(ms));
+    if (r < 0)
+        return r;
+
+    CLEANUP(text_done) Text fault = {0};
+    if (launcher_kept_in_bounds(&slot->launcher, &fault))
+        call_reply(call, "samples_ms", TAKE(samples));
+    else
+        call_reply(call, "fault", json_text(text_string(&fault)));
+    return 0;
+}

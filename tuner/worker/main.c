@@ -1,0 +1,7 @@
+/* tunerd-worker: compiles and runs kernels for tunerd. */
+#include "tuner/worker/serve.h"
+
+int main(void) {
+    static const Backend *const backends[] = {&cpu_backend, NULL};
+    return worker_serve(backends);
+}

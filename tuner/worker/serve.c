@@ -1,0 +1,203 @@
+#include "tuner/worker/serve.h"
+
+#include <errno.h>
+#include <link.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+#include "base/json.h"
+#include "tuner/worker/bench.h"
+#include "tuner/worker/single.h"
+
+enum { BUILD_ID_BYTES = 8 };
+
+int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
+    const Text *source = &call->request->source;
+    Program *program;
+    int r = program_parse(arena, text_string(source), source->length, &call->diag, &program);
+    if (r < 0)
+        return r;
+    return program_check(arena, program, json_get_string(call->json, "name", NULL), &call->diag,
+                         ret_kernel);
+}
+
+int call_kernel(Call *call, const Kernel **ret_kernel) {
+    Server *server = call->server;
+    const Text *source = &call->request->source;
+    if (!server->kernel || !streq(server->kernel->name, json_get_string(call->json, "name", "")) ||
+        server->source.length != source->length ||
+        memcmp(text_string(&server->source), text_string(source), source->length) != 0) {
+        arena_done(&server->kernel_arena);
+        text_done(&server->source);
+        server->kernel = NULL;
+        int r = call_parse_kernel(call, &server->kernel_arena, &server->kernel);
+        if (r < 0)
+            return r;
+        text_append(&server->source, text_string(source), source->length);
+    }
+    *ret_kernel = server->kernel;
+    return 0;
+}
+
+int call_bindings(Call *call, const char *member, Bindings *ret_bindings) {
+    *ret_bindings = (Bindings){0};
+    return bindings_from_json(ret_bindings, &call->arena, json_object_get(call->json, member),
+                              member, &call->diag);
+}
+
+void call_reply(Call *call, const char *member, json_t *value) {
+    json_object_set_new(call->reply.json, member, value);
+}
+
+/* Devices. */
+
+/* The linker's hash of this program, which holds the compiler and LLVM. */
+static int print_build_id(struct dl_phdr_info *program, size_t size, void *out) {
+    (void)size;
+    for (const ElfW(Phdr) *part = program->dlpi_phdr;
+         part < program->dlpi_phdr + program->dlpi_phnum; part++) {
+        // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives addresses as numbers
+        const char *at = (const char *)(program->dlpi_addr + part->p_vaddr);
+        for (const char *end = at + part->p_memsz; part->p_type == PT_NOTE && at < end;) {
+            const ElfW(Nhdr) *note = (const ElfW(Nhdr) *)at;
+            const char *id = at + sizeof *note + (note->n_namesz + 3) / 4 * 4;
+            for (unsigned i = 0;
+                 note->n_type == NT_GNU_BUILD_ID && i < note->n_descsz && i < BUILD_ID_BYTES; i++)
+                text_printf(out, "%02x", (unsigned char)id[i]);
+            at = id + (note->n_descsz + 3) / 4 * 4;
+        }
+    }
+    return 1;
+}
+
+static void list_devices(Server *server) {
+    if (server->devices.count > 0)
+        return;
+    CLEANUP(text_done) Text build = {0};
+    dl_iterate_phdr(print_build_id, &build);
+    for (const Backend *const *backend = server->backends; *backend; backend++)
+        (*backend)->list(&server->arena, &server->devices);
+    vec_each (device, &server->devices)
+        device->environment = arena_format(&server->arena, "tunerd %s build %s%s%s", TUNERD_VERSION,
+                                           text_string(&build), *device->environment ? ", " : "",
+                                           device->environment);
+}
+
+static int serve_devices(Call *call) {
+    json_t *devices = json_array();
+    list_devices(call->server);
+    vec_each (device, &call->server->devices)
+        json_array_append_new(devices, device_to_json(device));
+    call_reply(call, "devices", devices);
+    return 0;
+}
+
+/* The daemon's description holds, so that all workers agree even if a limit has changed since. */
+int call_device(Call *call, const DeviceInfo **ret_device, const Backend **ret_backend) {
+    const json_t *wanted = json_object_get(call->json, "device");
+    const char *id = json_get_string(wanted, "id", "");
+    list_devices(call->server);
+    vec_each (device, &call->server->devices) {
+        for (const Backend *const *backend = call->server->backends; *backend; backend++) {
+            if (!streq(device->id, id) || !streq(device->backend, (*backend)->name))
+                continue;
+            device->units = (int)json_get_int(wanted, "units", device->units);
+            *ret_device = device;
+            *ret_backend = *backend;
+            return 0;
+        }
+    }
+    return diag_fail(&call->diag, -ENOENT, "the device %s has gone", id);
+}
+
+/* The loop. */
+
+static const struct {
+    const char *op;
+    Handler *handler;
+    bool needs_bench;
+    bool trims; /* it leaves much freed memory behind */
+} handlers[] = {
+    {"devices", serve_devices},
+    {"compile", serve_compile, .trims = true},
+    {"interpret", serve_interpret, .trims = true},
+    {"run", serve_run, .trims = true},
+    {"open", bench_open},
+    {"load", bench_load, true},
+    {"check", bench_check, true},
+    {"adopt", bench_adopt, true},
+    {"elect", bench_elect, true},
+    {"time", bench_time, true},
+    {"close", bench_close, .trims = true},
+};
+
+static void call_done(Call *call) {
+    message_done(&call->reply);
+    diag_done(&call->diag);
+    arena_done(&call->arena);
+}
+
+static int answer(Server *server, const Message *request) {
+    CLEANUP(call_done)
+    Call call = {.server = server, .json = request->json, .request = request, .reply = NO_MESSAGE};
+    const char *op = json_get_string(request->json, "op", "");
+    size_t i = 0;
+    while (i < COUNT_OF(handlers) && !streq(handlers[i].op, op))
+        i++;
+    if (i == COUNT_OF(handlers) || (handlers[i].needs_bench && !server->bench))
+        return -EBADMSG;
+
+    call.reply.json = json_object();
+    int r = handlers[i].handler(&call);
+    if (r < 0) {
+        message_done(&call.reply);
+        call.reply.json = error_to_json(r, &call.diag);
+    }
+    /* Before the reply, since after it the processors may belong to a measurement. */
+    arena_done(&call.arena);
+    if (handlers[i].trims)
+        malloc_trim(0);
+    Outgoing reply = {.json = call.reply.json, .code = &call.reply.code, .fd = &call.reply.fd};
+    return message_send(WORKER_SOCKET_FD, &reply, (Patience){0});
+}
+
+/* The daemon alone decides when a worker ends, unless memory runs out: then the worker goes first.
+ * A daemon that died before this has closed the socket, so the loop ends at once. */
+static void become_a_worker(void) {
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    prctl(PR_SET_NAME, "tunerd-worker");
+    signal(SIGTERM, SIG_IGN);
+    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+    FILE *score = fopen("/proc/self/oom_score_adj", "we");
+    if (score) {
+        fputs("1000", score);
+        fclose(score);
+    }
+}
+
+int worker_serve(const Backend *const *backends) {
+    struct stat status;
+    if (fstat(WORKER_SOCKET_FD, &status) < 0 || !S_ISSOCK(status.st_mode)) {
+        fputs("tunerd-worker is started by tunerd, and is of no use alone\n", stderr);
+        return 2;
+    }
+    become_a_worker();
+
+    Server server = {.backends = backends};
+    CLEANUP(message_done) Message request = NO_MESSAGE;
+    json_auto_t *ready = json_object();
+    int r = message_send(WORKER_SOCKET_FD, &(Outgoing){.json = ready}, (Patience){0});
+    while (r == 0 && (r = message_receive(WORKER_SOCKET_FD, (Patience){0}, &request)) == 0)
+        r = answer(&server, &request);
+
+    bench_free(server.bench);
+    text_done(&server.source);
+    arena_done(&server.kernel_arena);
+    arena_done(&server.arena);
+    return r == -EPIPE ? 0 : 1;
+}

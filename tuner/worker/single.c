@@ -1,0 +1,133 @@
+#include "tuner/worker/single.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "compiler/compile.h"
+#include "tuner/verify/data.h"
+#include "tuner/verify/subject.h"
+#include "tuner/worker/launcher.h"
+
+/* A @persistent kernel is interpreted with a grid of this many blocks on every machine. */
+enum { INTERPRETER_UNITS = 4 };
+
+static int read_emit(Call *call, EmitKind *ret_emit) {
+    static const char *const names[] = {
+        [EMIT_IR] = "ir", [EMIT_LLVM] = "llvm", [EMIT_ASM] = "asm", [EMIT_BIN] = "bin"};
+    const char *name = json_get_string(call->json, "emit", "");
+    for (*ret_emit = 0; *ret_emit < COUNT_OF(names); ++*ret_emit)
+        if (streq(names[*ret_emit], name))
+            return 0;
+    return diag_fail(&call->diag, -EINVAL, "emit must be ir, llvm, asm or bin, not \"%.100s\"",
+                     name);
+}
+
+int serve_compile(Call *call) {
+    Bindings config, schedule, shape;
+    CompileOptions options = {.schedule = &schedule};
+    const Kernel *kernel;
+    int r = read_emit(call, &options.emit);
+    if (r < 0 || (r = call_kernel(call, &kernel)) < 0 ||
+        (r = call_bindings(call, "config", &config)) < 0 ||
+        (r = call_bindings(call, "schedule", &schedule)) < 0 ||
+        (r = call_bindings(call, "shape", &shape)) < 0 ||
+        (r = target_find(json_get_string(call->json, "target", ""), &call->diag, &options.target)) <
+            0)
+        return r;
+
+    IrKernel *ir;
+    Artifact artifact;
+    Specialisation how = {&config, &shape, options.target->warp_lanes};
+    if ((r = kernel_lower(&call->arena, kernel, &how, &call->diag, &ir)) < 0 ||
+        (r = compile_kernel(ir, &options, &call->diag, &artifact)) < 0)
+        return r;
+    call_reply(call, "plan", plan_to_json(&artifact.plan));
+    text_append(&call->reply.code, artifact.code, artifact.code_bytes);
+    return 0;
+}
+
+static int load_tensors(Call *call, Tensors *tensors) {
+    const Kernel *kernel;
+    Arguments arguments;
+    Blobs blobs = {call->request->fd, json_object_get(call->json, "blobs")};
+    int r = call_kernel(call, &kernel);
+    if (r < 0 || (r = arguments_read(&call->arena, kernel, json_object_get(call->json, "arguments"),
+                                     &call->diag, &arguments)) < 0)
+        return r;
+    r = tensors_init(tensors, &kernel->params, &arguments.shape, arguments.floats, &call->diag);
+    for (int i = 0; r == 0 && i < kernel->params.count; i++)
+        if (kernel->params.items[i].kind == PARAM_TENSOR)
+            r = data_load(tensors, i, &arguments.inputs[i], &blobs, 0, &call->diag);
+    return r;
+}
+
+/* Appends a .npy file to the reply's memory file, on a page of its own. */
+static int write_output(Call *call, const Tensor *tensor, json_t *places, int64_t *offset) {
+    const Param *param = tensor->param;
+    size_t length = npy_file_bytes(param->type, param->rank, tensor->extents);
+    void *file = MAP_FAILED;
+    if (fallocate(call->reply.fd, 0, *offset, length) == 0)
+        file = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_SHARED, call->reply.fd, *offset);
+    if (file == MAP_FAILED)
+        return diag_fail(&call->diag, -ENOMEM, "there is no memory for the %zu bytes of output %s",
+                         length, param->name);
+    npy_write(param->type, param->rank, tensor->extents, tensor->data, file);
+    munmap(file, length);
+    json_object_set_new(places, param->name,
+                        json_pack("[I, I]", (json_int_t)*offset, (json_int_t)length));
+    *offset += (int64_t)(length | 0xffff) + 1;
+    return 0;
+}
+
+static int reply_with_outputs(Call *call, const Tensors *tensors, int64_t ns) {
+    json_t *places = json_object();
+    call_reply(call, "time_ms", json_real((double)ns * 1e-6));
+    call_reply(call, "outputs", places);
+    if ((call->reply.fd = memfd_create("tunerd-outputs", MFD_CLOEXEC)) < 0)
+        return diag_fail(&call->diag, -EAGAIN, "cannot create a memory file: %m");
+    int r = 0;
+    int64_t offset = 0;
+    for (int i = 0; r == 0 && i < tensors->count; i++)
+        if (json_object_get(json_object_get(call->json, "outputs"), tensors->items[i].param->name))
+            r = write_output(call, &tensors->items[i], places, &offset);
+    return r;
+}
+
+int serve_interpret(Call *call) {
+    CLEANUP(tensors_done) Tensors tensors = {0};
+    CLEANUP(subject_done) Subject subject = {0};
+    Setting setting = {
+        .shape = &tensors.shape, .target = target_host(), .units = INTERPRETER_UNITS};
+    Bindings config;
+    int r = load_tensors(call, &tensors);
+    if (r < 0 || (r = call_kernel(call, &setting.kernel)) < 0 ||
+        (r = call_bindings(call, "config", &config)) < 0 ||
+        (r = subject_init(&subject, &setting, &config, &call->diag)) < 0)
+        return r;
+
+    int64_t began_ns = clock_now_ns();
+    InterpRun run = {.deadline_ns = clock_deadline_ns(json_get_number(call->json, "seconds", 0))};
+    if ((r = subject_interpret(&subject, subject.ir, &tensors, run, &call->diag)) < 0)
+        return r;
+    return reply_with_outputs(call, &tensors, clock_now_ns() - began_ns);
+}
+
+int serve_run(Call *call) {
+    CLEANUP(tensors_done) Tensors tensors = {0};
+    CLEANUP(runway_done) Runway runway = {.seconds = json_get_number(call->json, "seconds", 0)};
+    CLEANUP(launcher_done) Launcher launcher = {0};
+    CLEANUP(text_done) Text fault = {0};
+    int64_t ns;
+    int r = call_device(call, &runway.device, &runway.backend);
+    if (r < 0 || (r = launcher_load(&launcher, &runway, call)) < 0 ||
+        (r = load_tensors(call, &tensors)) < 0 ||
+        (r = launcher_aim(&launcher, &tensors, &call->diag)) < 0 ||
+        (r = launcher_launch(&launcher, 1, &call->diag, &ns)) < 0)
+        return r;
+    if (!launcher_kept_in_bounds(&launcher, &fault))
+        return diag_fail(&call->diag, -ECHILD, "%s", text_string(&fault));
+    return reply_with_outputs(call, &tensors, ns);
+}

@@ -1,0 +1,15 @@
+/* single.h: the requests that stand alone, and leave nothing behind in a worker. */
+#pragma once
+#include "tuner/worker/serve.h"
+
+/* {name, config, schedule, shape, target, emit} and a source -> {plan} and code */
+Handler serve_compile;
+
+/* These two take {name, arguments, blobs, outputs: {NAME: true}, seconds}, a source and a
+ * descriptor with the blobs. They give {time_ms, outputs: {NAME: [offset, length]}} and a
+ * descriptor with those .npy files. */
+
+/* Also takes {config}. */
+Handler serve_interpret;
+/* Also takes {device, plan} and code. */
+Handler serve_run;
