@@ -41,6 +41,7 @@ programs += executable(
   link_args: worker_link_args,
   install: true,
 )
+programs += executable('tunerd', 'daemon/main.c', dependencies: daemon_dep, install: true)
 programs += executable('tunectl', 'client/tunectl/main.c', dependencies: tunectl_dep, install: true)
 
 criterion_dep = dependency('criterion', required: get_option('tests'))

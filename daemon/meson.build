@@ -1,0 +1,26 @@
+daemon_deps = [tuner_dep, store_dep, dependency('libmicrohttpd', version: '>=0.9.71'), dependency('inih')]
+daemon_lib = static_library(
+  'daemon',
+  'attempt.c',
+  'exchange.c',
+  'http.c',
+  'intake.c',
+  'kernel.c',
+  'listener.c',
+  'origin.c',
+  'pool.c',
+  'routes/blobs.c',
+  'routes/events.c',
+  'routes/jobs.c',
+  'routes/kernels.c',
+  'routes/node.c',
+  'routes/once.c',
+  'routes/results.c',
+  'routes/table.c',
+  'scheduler.c',
+  'service.c',
+  'settings.c',
+  'watch.c',
+  dependencies: daemon_deps,
+)
+daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)

@@ -1,0 +1,6 @@
+suites += {
+  'service': [
+    files('faults.c', 'fixture.c', 'http.c', 'jobs.c', 'kernels.c', 'life.c', 'once.c', 'results.c'),
+    [support_dep],
+  ],
+}

@@ -35,7 +35,8 @@ static bool find_address(TestDaemon *daemon) {
     at += strlen(marker);
     daemon->url = arena_strndup(&daemon->folder.arena, at, strcspn(at, "\n"));
     daemon->socket = starts_with(daemon->url, "unix:") ? daemon->url + strlen("unix:") : NULL;
-    daemon->port = daemon->socket ? 0 : (int)strtol(strrchr(daemon->url, ':') + 1, NULL, 10);
+    const char *colon = daemon->socket ? NULL : strrchr(daemon->url, ':');
+    daemon->port = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
     return true;
 }
 

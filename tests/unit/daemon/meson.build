@@ -1,0 +1,1 @@
+suites += {'daemon': [files('origin.c', 'settings.c'), [daemon_dep, support_dep]]}

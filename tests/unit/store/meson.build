@@ -1,0 +1,3 @@
+suites += {
+  'store': [files('blobs.c', 'fixture.c', 'jobs.c', 'open.c', 'results.c'), [store_dep, support_dep]],
+}

@@ -1,0 +1,173 @@
+#include "daemon/attempt.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/log.h"
+#include "daemon/kernel.h"
+#include "tuner/job.h"
+
+typedef struct Attempt {
+    Workshop *workshop;
+    Store *store;
+    const DeviceInfo *device;
+    const Lease *lease;
+    unsigned endings_seen;
+    int64_t renew_ns;
+    bool is_lost, is_stalled;
+} Attempt;
+
+static bool is_store_trouble(int r) {
+    return r == -EAGAIN || r == -EDQUOT || r == -EIO;
+}
+
+/* Takes note of what a call with the lease gave, and says whether to make it again. */
+static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
+    bool stalled = is_store_trouble(r);
+    if (stalled && !attempt->is_stalled)
+        log_at(LOG_WARNING, "job %s waits: %s", attempt->lease->job.text, diag_message(diag));
+    attempt->is_stalled = stalled;
+    attempt->is_lost |= r == -ESTALE;
+    if (!stalled || attempt->workshop->stopping)
+        return false;
+    usleep(200000);
+    return true;
+}
+
+static bool should_stop(void *context) {
+    Attempt *attempt = context;
+    unsigned endings = attempt->workshop->endings;
+    if (endings != attempt->endings_seen || clock_now_ns() >= attempt->renew_ns) {
+        CLEANUP(diag_done) Diag diag = {0};
+        int r = store_renew(attempt->store, attempt->lease, LEASE_SECONDS, &diag);
+        attempt->is_lost |= r == -ESTALE;
+        attempt->endings_seen = endings;
+        attempt->renew_ns = clock_deadline_ns(r == 0 ? LEASE_SECONDS / 4 : 1);
+    }
+    return attempt->is_lost || attempt->workshop->stopping;
+}
+
+static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
+    return blob_copy_out(((Attempt *)context)->store, sha256, fd, diag);
+}
+
+static int record_trial(void *context, int number, const json_t *trial, Diag *diag) {
+    Attempt *attempt = context;
+    /* The signal that stops us may have reached the workers too, and that is no variant's crash. */
+    if (attempt->workshop->stopping)
+        return diag_fail(diag, -ECANCELED, "the daemon is stopping");
+    int r;
+    do {
+        diag_done(diag);
+        r = store_record_trial(attempt->store, attempt->lease, number, trial, diag);
+    } while (should_retry(attempt, r, diag));
+    return r;
+}
+
+/* Progress that cannot be written is soon out of date, so it is not waited for. */
+static void report_progress(void *context, const json_t *progress) {
+    Attempt *attempt = context;
+    CLEANUP(diag_done) Diag diag = {0};
+    attempt->is_lost |=
+        store_record_progress(attempt->store, attempt->lease, progress, &diag) == -ESTALE;
+}
+
+static int load_trials(const Attempt *attempt, Diag *diag, json_t **ret_trials) {
+    json_auto_t *list = NULL;
+    int r = store_list_trials(attempt->store, attempt->lease->job.text, (Page){0, INT_MAX}, diag,
+                              &list);
+    if (r == 0)
+        *ret_trials = json_incref(json_object_get(list, "items"));
+    return r;
+}
+
+static int tune_request(Attempt *attempt, const KernelSource *source, const TuneRequest *request,
+                        Diag *diag, JobOutcome *ret_outcome) {
+    json_auto_t *trials = NULL, *incumbent = NULL;
+    ResultKey key = {source->kernel->id.hex, attempt->device->class_slug, request_key(request)};
+    int r = store_get_result(attempt->store, &key, diag, &incumbent);
+    if (r == 0 || r == -ENOENT)
+        r = load_trials(attempt, diag, &trials);
+    if (r < 0)
+        return r;
+    diag_done(diag);
+
+    log_at(LOG_INFO, "job %s: tuning %s on %s from trial %zu", attempt->lease->job.text,
+           source->kernel->name, attempt->device->id, json_array_size(trials));
+    JobHooks hooks = {.host = {attempt, should_stop, fetch_blob},
+                      .prior_trials = trials,
+                      .incumbent = incumbent,
+                      .record_trial = record_trial,
+                      .report_progress = report_progress};
+    return tuner_tune(attempt->workshop->tuner, source, request, &hooks, diag, ret_outcome);
+}
+
+static int tune(Attempt *attempt, Diag *diag, JobOutcome *ret_outcome) {
+    CLEANUP(arena_done) Arena arena = {0};
+    json_auto_t *job = NULL;
+    int r = store_get_job(attempt->store, attempt->lease->job.text, diag, &job);
+    if (r < 0)
+        return r;
+    KernelSource source;
+    r = kernel_from_store(&arena, attempt->store, json_get_string(job, "kernel", ""), diag,
+                          &source);
+    if (r < 0)
+        return r;
+    CLEANUP(request_freep) TuneRequest *request = NULL;
+    r = request_parse(json_object_get(job, "request"), source.kernel, attempt->device, diag,
+                      &request);
+    return r < 0 ? r : tune_request(attempt, &source, request, diag, ret_outcome);
+}
+
+static void finish(Attempt *attempt, const JobOutcome *outcome) {
+    Ending ending = {.result = outcome->result,
+                     .error = outcome->error,
+                     .seconds = outcome->seconds,
+                     .artifact = outcome->artifact.data,
+                     .artifact_bytes = outcome->artifact.length,
+                     .may_replace = result_may_replace};
+    CLEANUP(diag_done) Diag diag = {0};
+    int r;
+    do {
+        diag_done(&diag);
+        r = store_finish(attempt->store, attempt->lease, &ending, &diag);
+    } while (should_retry(attempt, r, &diag));
+
+    const char *id = attempt->lease->job.text;
+    if (r < 0)
+        log_at(LOG_INFO, "job %s: %s", id, diag_message(&diag));
+    else if (outcome->result)
+        log_at(LOG_INFO, "job %s: done, %.4g ms", id,
+               json_get_number(outcome->result, "time_ms", 0));
+    else
+        log_at(LOG_INFO, "job %s: failed: %s", id, json_get_string(outcome->error, "detail", ""));
+}
+
+/* If this fails, the next daemon to open the store does it. */
+static void release(Attempt *attempt) {
+    CLEANUP(diag_done) Diag diag = {0};
+    int r = store_release(attempt->store, attempt->lease, &diag);
+    log_at(LOG_INFO, "job %s: %s", attempt->lease->job.text,
+           r == 0 ? "queued again" : diag_message(&diag));
+}
+
+void attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease) {
+    /* The first should_stop() renews, and so sees a cancel that came just after the lease. */
+    Attempt attempt = {workshop, workshop->store, device, lease};
+    CLEANUP(job_outcome_done) JobOutcome outcome = {0};
+    CLEANUP(diag_done) Diag diag = {0};
+    int r = tune(&attempt, &diag, &outcome);
+
+    if (attempt.is_lost || (workshop->stopping && !outcome.result)) {
+        release(&attempt);
+        return;
+    }
+    /* Such as a job that was queued by another version, or on a node with more memory. */
+    if (r < 0)
+        outcome.error = json_pack("{s:s, s:o, s:[]}", "code", "cannot_run", "detail",
+                                  json_text(diag_message(&diag)), "reasons");
+    finish(&attempt, &outcome);
+}

@@ -1,0 +1,172 @@
+#include "daemon/exchange.h"
+
+#include <errno.h>
+#include <strings.h>
+#include <sys/param.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "daemon/kernel.h"
+#include "daemon/routes/routes.h"
+
+enum { PAGE_DEFAULT = 100, PAGE_MOST = 1000 };
+
+#define AS_INFO(id, ...) [PROBLEM_##id] = {__VA_ARGS__},
+static const struct {
+    const char *code;
+    unsigned status;
+} problems[PROBLEM_COUNT] = {PROBLEMS(AS_INFO)};
+
+static int append_json(const char *bytes, size_t length, void *out) {
+    text_append(out, bytes, length);
+    return 0;
+}
+
+void document_print(const json_t *document, Text *out) {
+    /* With 15 digits, 0.1 comes back as 0.1. */
+    json_dump_callback(document, append_json, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    text_puts(out, "\n");
+}
+
+int exchange_reply(Exchange *exchange, unsigned status, const char *type,
+                   struct MHD_Response *response) {
+    if (exchange->response)
+        MHD_destroy_response(exchange->response);
+    exchange->status = status;
+    exchange->response = response;
+    exchange->next = NULL;
+    exchange_add_header(exchange, "Content-Type", type);
+    exchange_add_header(exchange, "X-Content-Type-Options", "nosniff");
+    return 0;
+}
+
+static int reply_as(Exchange *exchange, unsigned status, const char *type, json_t *document) {
+    Text text = {0};
+    document_print(document, &text);
+    json_decref(document);
+    return exchange_reply(
+        exchange, status, type,
+        MHD_create_response_from_buffer(text.length, text.data, MHD_RESPMEM_MUST_FREE));
+}
+
+int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document) {
+    return reply_as(exchange, status, "application/json", document);
+}
+
+int exchange_refuse(Exchange *exchange, Problem problem) {
+    unsigned status = problems[problem].status;
+    const char *detail = diag_message(&exchange->diag);
+    json_t *document = json_pack("{s:s, s:s, s:i, s:s, s:o}", "type", "about:blank", "title",
+                                 MHD_get_reason_phrase_for(status), "status", (int)status, "code",
+                                 problems[problem].code, "detail", json_text(detail));
+    if (exchange->diag.notes.count > 0)
+        json_object_set_new(document, "diagnostics", diag_notes_to_json(&exchange->diag));
+    if (problem == PROBLEM_INTERNAL || problem == PROBLEM_STORE_FULL)
+        log_at(LOG_ERROR, "a request failed: %s", detail);
+    reply_as(exchange, status, "application/problem+json", document);
+    if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
+        exchange_add_header(exchange, "Retry-After", "1");
+    return 0;
+}
+
+static Problem problem_for(const Exchange *exchange, int error) {
+    switch (error) {
+    case -EBADMSG:
+        return PROBLEM_UNREADABLE;
+    case -EACCES:
+        return PROBLEM_FORBIDDEN;
+    case -ENOENT:
+        /* The resource is there; it is the body that names something absent. */
+        return exchange->route->body == BODY_JSON ? PROBLEM_INVALID : PROBLEM_NOT_FOUND;
+    case -E2BIG:
+        return PROBLEM_TOO_LARGE;
+    case -EINVAL:
+    case -ERANGE:
+        return exchange->diag.notes.count > 0 ? PROBLEM_COMPILE_ERROR : PROBLEM_INVALID;
+    case -ENOMEM:
+    case -ENOSPC:
+        return PROBLEM_DOES_NOT_FIT;
+    case -ETIMEDOUT:
+        return PROBLEM_TIMEOUT;
+    case -ECHILD:
+        return PROBLEM_CRASHED;
+    case -EAGAIN:
+        return PROBLEM_STORE_BUSY;
+    case -EDQUOT:
+        return PROBLEM_STORE_FULL;
+    default:
+        return PROBLEM_INTERNAL;
+    }
+}
+
+int exchange_fail(Exchange *exchange, int error) {
+    if (error != -ECANCELED)
+        return exchange_refuse(exchange, problem_for(exchange, error));
+    if (exchange->service->stopping) {
+        diag_set(&exchange->diag, "the daemon is shutting down");
+        return exchange_refuse(exchange, PROBLEM_SHUTTING_DOWN);
+    }
+    diag_set(&exchange->diag, "the client closed its side of the connection before the answer");
+    return exchange_refuse(exchange, PROBLEM_UNREADABLE);
+}
+
+void exchange_add_header(Exchange *exchange, const char *name, const char *value) {
+    if (exchange->response)
+        MHD_add_response_header(exchange->response, name, value);
+}
+
+const char *exchange_header(const Exchange *exchange, const char *name) {
+    return MHD_lookup_connection_value(exchange->connection, MHD_HEADER_KIND, name);
+}
+
+const char *exchange_query(const Exchange *exchange, const char *name) {
+    const char *value = json_get_string(exchange->query, name, "");
+    return *value ? value : NULL;
+}
+
+int exchange_choice(Exchange *exchange, const char *name, const char *const *choices,
+                    const char **ret_choice) {
+    const char *value = exchange_query(exchange, name);
+    CLEANUP(text_done) Text list = {0};
+    for (; value && *choices && strcasecmp(value, *choices) != 0; choices++)
+        text_printf(&list, "%s%s", list.length ? ", " : "", *choices);
+    if (value && !*choices)
+        return diag_fail(&exchange->diag, -EINVAL, "%s=%.100s is not supported; \"%s\" can be: %s",
+                         name, value, name, text_string(&list));
+    if (ret_choice)
+        *ret_choice = value ? *choices : NULL;
+    return 0;
+}
+
+int exchange_page(Exchange *exchange, Page *ret_page) {
+    const char *limit_text = exchange_query(exchange, "limit");
+    const char *after_text = exchange_query(exchange, "after");
+    int64_t limit = PAGE_DEFAULT, after = 0;
+    if (limit_text && (!parse_int64(limit_text, &limit) || limit < 1))
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "\"limit\" must be a whole number from 1 up, not \"%.100s\"", limit_text);
+    if (after_text && (!parse_int64(after_text, &after) || after < 0))
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "\"after\" must be the \"next\" of an earlier page, not \"%.100s\"",
+                         after_text);
+    *ret_page = (Page){after, (int)MIN(limit, PAGE_MOST)};
+    return 0;
+}
+
+static bool should_stop(void *context) {
+    const Exchange *exchange = context;
+    return exchange->service->stopping || socket_is_hung_up(exchange->socket);
+}
+
+static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
+    return blob_copy_out(((Exchange *)context)->service->store, sha256, fd, diag);
+}
+
+static int store_blob(void *context, const void *bytes, size_t length, Diag *diag,
+                      Digest *ret_sha256) {
+    return store_put_blob(((Exchange *)context)->service->store, bytes, length, diag, ret_sha256);
+}
+
+Host exchange_host(Exchange *exchange) {
+    return (Host){exchange, should_stop, fetch_blob, store_blob};
+}

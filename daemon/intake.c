@@ -1,0 +1,176 @@
+#include "daemon/intake.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+#include "daemon/origin.h"
+#include "daemon/routes/routes.h"
+
+/* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. */
+enum { JSON_MAX_BYTES = 8 << 20, JSON_MAX_VALUES = 100000 };
+
+typedef struct QueryReader {
+    Exchange *exchange;
+    int error;
+} QueryReader;
+
+static int add_parameter(Exchange *exchange, const char *name, const char *value, size_t length) {
+    const Route *route = exchange->route;
+    CLEANUP(text_done) Text list = {0};
+    const char *const *known = route->parameters;
+    for (; *known && !streq(*known, name); known++)
+        text_printf(&list, "%s%s", list.length ? ", " : "", *known);
+    if (!*known)
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "%s %s has no query parameter \"%.100s\"; it takes %s", route->method,
+                         route->path, name, list.length ? list.data : "none");
+    if (json_object_get(exchange->query, name))
+        return diag_fail(&exchange->diag, -EINVAL, "the query gives \"%s\" twice", name);
+    if (strlen(value) != length ||
+        json_object_set_new(exchange->query, name, json_string(value)) < 0)
+        return diag_fail(&exchange->diag, -EBADMSG, "the query's \"%s\" is not UTF-8 text", name);
+    return 0;
+}
+
+static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+                                      size_t name_length, const char *value, size_t value_length) {
+    (void)kind;
+    QueryReader *reader = context;
+    if (name_length > 0 || value)
+        reader->error = add_parameter(reader->exchange, name, value ? value : "", value_length);
+    return reader->error < 0 ? MHD_NO : MHD_YES;
+}
+
+/* Whether the path has the route's form. *ret_id is then what stands for its {id}, if anything. */
+static bool path_matches(Arena *arena, const char *pattern, const char *path, const char **ret_id) {
+    size_t before = strcspn(pattern, "{");
+    if (!pattern[before])
+        return streq(pattern, path);
+    if (strncmp(pattern, path, before) != 0)
+        return false;
+    size_t length = strcspn(path + before, "/");
+    if (length == 0 || !streq(strchr(pattern, '}') + 1, path + before + length))
+        return false;
+    *ret_id = arena_strndup(arena, path + before, length);
+    return true;
+}
+
+static void find_route(Exchange *exchange, const char *method, const char *path) {
+    CLEANUP(text_done) Text allowed = {0};
+    for (const Route *route = routes; route->path; route++) {
+        if (!path_matches(&exchange->arena, route->path, path, &exchange->id))
+            continue;
+        bool is_get = streq(route->method, "GET");
+        if (streq(route->method, method) || (is_get && streq(method, "HEAD"))) {
+            exchange->route = route;
+            return;
+        }
+        text_printf(&allowed, "%s%s", allowed.length ? ", " : "",
+                    is_get ? "GET, HEAD" : route->method);
+    }
+    if (allowed.length == 0) {
+        diag_set(&exchange->diag, "there is no route %.200s", path);
+        exchange_refuse(exchange, PROBLEM_UNKNOWN_ROUTE);
+        return;
+    }
+    diag_set(&exchange->diag, "%.200s takes %s, not %.20s", path, allowed.data, method);
+    exchange_refuse(exchange, PROBLEM_WRONG_METHOD);
+    exchange_add_header(exchange, "Allow", allowed.data);
+}
+
+int intake_head(Exchange *exchange, const char *method, const char *path) {
+    Service *service = exchange->service;
+    int r = origin_check(exchange_header(exchange, "Host"), exchange_header(exchange, "Origin"),
+                         service->on_unix_socket, &exchange->diag);
+    if (r < 0)
+        return r;
+    find_route(exchange, method, path);
+    if (!exchange->route)
+        return 0;
+
+    QueryReader reader = {exchange};
+    exchange->query = json_object();
+    MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
+                                &reader);
+    if (reader.error < 0 || exchange->route->body != BODY_RAW)
+        return reader.error;
+    exchange->spool = store_open_spool(service->store, &exchange->diag);
+    return exchange->spool < 0 ? exchange->spool : 0;
+}
+
+static int check_size(Exchange *exchange, int64_t bytes) {
+    bool is_blob = exchange->route && exchange->route->body == BODY_RAW;
+    long long limit = is_blob ? exchange->service->settings->max_blob_bytes : JSON_MAX_BYTES;
+    if (bytes <= limit)
+        return 0;
+    return diag_fail(&exchange->diag, -E2BIG, "the body is larger than the limit of %lld bytes%s",
+                     limit, is_blob ? ", which tunerd's --max-blob-size sets" : " (8 MiB)");
+}
+
+int intake_check_length(Exchange *exchange) {
+    const char *text = exchange_header(exchange, "Content-Length");
+    /* Other faults in the header are libmicrohttpd's to answer. */
+    unsigned long long bytes = text ? strtoull(text, NULL, 10) : 0;
+    return check_size(exchange, bytes > INT64_MAX ? INT64_MAX : (int64_t)bytes);
+}
+
+int intake_add(Exchange *exchange, const char *bytes, size_t length) {
+    exchange->body_bytes += length;
+    int r = check_size(exchange, (int64_t)exchange->body_bytes);
+    if (r < 0)
+        return r;
+    if (exchange->route->body == BODY_JSON)
+        text_append(&exchange->body_text, bytes, length);
+    if (exchange->route->body == BODY_RAW)
+        r = fd_write_all(exchange->spool, bytes, length);
+    if (r < 0)
+        return diag_fail(&exchange->diag, r == -ENOSPC || r == -EDQUOT ? -EDQUOT : -EIO,
+                         "cannot keep the upload: %s", strerror(-r));
+    return 0;
+}
+
+/* Near enough: every value but the first follows a comma or an opening bracket. */
+static size_t count_values(const char *text, size_t length) {
+    size_t count = 0;
+    bool in_string = false;
+    for (size_t i = 0; i < length; i++) {
+        if (text[i] == '"')
+            in_string = !in_string;
+        else if (in_string)
+            i += text[i] == '\\';
+        else
+            count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+    }
+    return count;
+}
+
+int intake_parse(Exchange *exchange) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf";
+    if (exchange->route->body != BODY_JSON)
+        return 0;
+    Diag *diag = &exchange->diag;
+    const char *text = text_string(&exchange->body_text);
+    size_t skipped = starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    size_t length = exchange->body_text.length - skipped;
+    if (length == 0)
+        return diag_fail(diag, -EBADMSG, "the body is empty, but must be a JSON object");
+    if (count_values(text + skipped, length) > JSON_MAX_VALUES)
+        return diag_fail(diag, -E2BIG, "the body has more than the limit of %d JSON values",
+                         JSON_MAX_VALUES);
+
+    json_error_t error;
+    exchange->body =
+        json_loadb(text + skipped, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
+    text_done(&exchange->body_text);
+    if (!exchange->body)
+        return diag_fail(diag, -EBADMSG, "the body is not valid JSON: line %d, column %d: %s",
+                         error.line, error.column,
+                         json_error_code(&error) == json_error_null_character
+                             ? "a string holds a NUL character"
+                             : error.text);
+    if (!json_is_object(exchange->body))
+        return diag_fail(diag, -EINVAL, "the body must be a JSON object");
+    return 0;
+}

@@ -1,0 +1,140 @@
+#include "daemon/kernel.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/json.h"
+
+static const char language[] = "tile";
+
+int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value) {
+    const json_t *member = json_object_get(body, key);
+    if (member && !json_is_null(member) && !json_is_string(member))
+        return diag_fail(diag, -EINVAL, "\"%s\" must be a string", key);
+    *ret_value = json_string_value(member);
+    return 0;
+}
+
+static int check_language(const json_t *body, Diag *diag) {
+    const char *asked;
+    int r = member_string(body, "language", diag, &asked);
+    if (r == 0 && asked && strcasecmp(asked, language) != 0)
+        return diag_fail(diag, -EINVAL,
+                         "the language \"%.100s\" is not supported; this tunerd has only \"%s\"",
+                         asked, language);
+    return r;
+}
+
+int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program) {
+    const char *text = NULL;
+    int r = check_language(body, diag);
+    if (r == 0)
+        r = member_string(body, "source", diag, &text);
+    if (r < 0)
+        return r;
+    if (!text)
+        return diag_fail(diag, -EINVAL, "the request needs \"source\", the text of a kernel");
+    return program_parse(arena, text, strlen(text), diag, ret_program);
+}
+
+/* From any document with `source`, and perhaps `name` and `language`. */
+static int kernel_from_source(Arena *arena, const json_t *document, Diag *diag,
+                              KernelSource *ret_source) {
+    Program *program = NULL;
+    const Kernel *kernel = NULL;
+    const char *name;
+    int r = member_string(document, "name", diag, &name);
+    if (r == 0)
+        r = kernel_parse_body(arena, document, diag, &program);
+    if (r == 0)
+        r = program_check(arena, program, name, diag, &kernel);
+    if (r < 0)
+        return r;
+    const char *text = arena_strdup(arena, json_get_string(document, "source", ""));
+    *ret_source = (KernelSource){kernel, text, strlen(text)};
+    return 0;
+}
+
+int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *diag,
+                      KernelSource *ret_source) {
+    json_auto_t *stored = NULL;
+    int r = store_get_kernel(store, id_or_name, diag, &stored);
+    return r < 0 ? r : kernel_from_source(arena, stored, diag, ret_source);
+}
+
+int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
+                     KernelSource *ret_source) {
+    const char *id, *name = NULL, *text = NULL;
+    int r = member_string(body, "kernel", diag, &id);
+    if (r < 0)
+        return r;
+    if (!id)
+        return kernel_from_source(arena, body, diag, ret_source);
+
+    r = check_language(body, diag);
+    if (r == 0)
+        r = member_string(body, "name", diag, &name);
+    if (r == 0)
+        r = member_string(body, "source", diag, &text);
+    if (r < 0)
+        return r;
+    if (text)
+        return diag_fail(diag, -EINVAL,
+                         "the request has both \"source\" and \"kernel\"; to pick a kernel from "
+                         "a source, use \"name\"");
+    KernelSource source;
+    r = kernel_from_store(arena, store, id, diag, &source);
+    if (r < 0)
+        return r;
+    if (name && !streq(name, source.kernel->name))
+        return diag_fail(diag, -EINVAL, "the kernel %.100s is named \"%s\", not \"%.100s\"", id,
+                         source.kernel->name, name);
+    *ret_source = source;
+    return 0;
+}
+
+int kernel_keep(Store *store, const KernelSource *source, Diag *diag) {
+    const Kernel *kernel = source->kernel;
+    json_auto_t *document = kernel_to_json(kernel);
+    KernelRecord record = {kernel->id.hex, kernel->name, language, source->text, document};
+    return store_put_kernel(store, &record, diag);
+}
+
+json_t *kernel_to_json(const Kernel *kernel) {
+    json_t *dims = json_array(), *space = json_object();
+    vec_each (param, &kernel->params)
+        if (param->kind == PARAM_DIM)
+            json_array_append_new(dims, json_string(param->name));
+
+    json_int_t size = 1;
+    vec_each (constant, &kernel->constants) {
+        json_t *values = json_array();
+        vec_each (value, &constant->values)
+            json_array_append_new(values, json_integer(*value));
+        json_object_set_new(space, constant->name, values);
+        if (__builtin_mul_overflow(size, constant->values.count, &size))
+            size = INT64_MAX;
+    }
+    return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:I}", "id", kernel->id.hex, "name",
+                     kernel->name, "language", language, "dims", dims, "params",
+                     params_to_json(&kernel->params), "space", space, "space_size", size);
+}
+
+int blob_copy_out(Store *store, const char *sha256, int fd, Diag *diag) {
+    char buffer[64 << 10];
+    int64_t size = 0;
+    int r = store_get_blob_size(store, sha256, diag, &size);
+    for (int64_t offset = 0; r == 0 && offset < size;) {
+        size_t length;
+        r = store_read_blob(store, sha256, offset, buffer, sizeof buffer, diag, &length);
+        if (r < 0)
+            return r;
+        r = fd_write_all(fd, buffer, length);
+        if (r < 0)
+            return diag_fail(diag, r, "cannot copy blob %s: %s", sha256, strerror(-r));
+        offset += (int64_t)length;
+    }
+    return r;
+}

@@ -1,0 +1,25 @@
+/* kernel.h: from what a request or a job says to a checked kernel, and the blobs around it: what
+ * the tuner is given to work on. Everything that a KernelSource points at is put in the arena. */
+#pragma once
+#include "compiler/front/front.h"
+#include "store/store.h"
+#include "tuner/tuner.h"
+
+/* A member that must be a string if it is there. *ret_value is NULL if it is absent or null. */
+int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value);
+
+/* Parses a body's `source`, once its `language` has passed. */
+int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program);
+/* By a body's `source` and `name`, or by its `kernel`. */
+int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
+                     KernelSource *ret_source);
+/* -ENOENT if the store has no such kernel. */
+int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *diag,
+                      KernelSource *ret_source);
+/* Stores the kernel as the newest of its name. */
+int kernel_keep(Store *store, const KernelSource *source, Diag *diag);
+/* {id, name, language, dims, params, space, space_size} */
+json_t *kernel_to_json(const Kernel *kernel);
+
+/* Writes a blob to a descriptor, as Host.fetch_blob must. */
+int blob_copy_out(Store *store, const char *sha256, int fd, Diag *diag);

@@ -1,0 +1,22 @@
+/* listener.h: the socket that clients connect to. The daemon has no tokens, so it takes only
+ * addresses that other machines cannot reach. */
+#pragma once
+#include <sys/types.h>
+
+#include "base/diag.h"
+
+/* Zeroed, it is closed. */
+typedef struct Listener {
+    char *url; /* "http://127.0.0.1:7150", with the port that was really given, or "unix:PATH" */
+    int fd;
+    const char *path; /* of a Unix socket, else NULL */
+    ino_t inode;
+} Listener;
+
+/* Takes "HOST:PORT", where HOST is localhost or a loopback address (IPv6 in brackets), or
+ * "unix:PATH". -EINVAL for anything else. A Unix socket is its owner's alone, and replaces one that
+ * nothing listens on. Call it before there are other threads: it changes the umask for a moment. */
+int listener_open(Listener *listener, const char *address, Diag *diag);
+/* Removes a Unix socket's name, so that no more clients can connect. */
+void listener_withdraw(Listener *listener);
+void listener_done(Listener *listener);

@@ -1,0 +1,30 @@
+/* pool.h: threads, and a fixed number of them working through a queue. */
+#pragma once
+#include <pthread.h>
+
+#include "base/diag.h"
+
+/* Every thread may run the front end or the JSON parser, whose depth the input decides. */
+enum { THREAD_STACK_BYTES = 16 << 20 };
+
+/* `name` is what top and gdb show, at most 15 characters. */
+int thread_start(const char *name, void *(*run)(void *), void *argument, Diag *diag,
+                 pthread_t *ret_thread);
+/* Waits for the condition, but not past a moment on clock_now_ns()'s clock. */
+void thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns);
+
+/* Owned by the submitter. The pool does not touch it once `run` has begun. */
+typedef struct Task {
+    void (*run)(void *context);
+    void *context;
+    struct Task *next;
+} Task;
+
+typedef struct Pool Pool;
+
+int pool_new(const char *name, int threads, Diag *diag, Pool **ret_pool);
+/* False once the pool has been stopped. */
+bool pool_submit(Pool *pool, Task *task);
+/* Runs what is queued, and ends the threads. Accepts NULL. */
+void pool_stop(Pool *pool);
+void pool_free(Pool *pool);

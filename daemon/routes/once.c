@@ -1,0 +1,41 @@
+/* One variant, compiled or run outside any job. */
+#include "tuner/once.h"
+
+#include "daemon/kernel.h"
+#include "daemon/routes/routes.h"
+
+int post_compile(Exchange *exchange) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const Service *service = exchange->service;
+    Host host = exchange_host(exchange);
+    KernelSource source;
+    json_t *reply = NULL;
+    int r = kernel_from_body(&arena, service->store, exchange->body, &exchange->diag, &source);
+    if (r == 0)
+        r = tuner_compile(service->tuner, &source, exchange->body, &host, &exchange->diag, &reply);
+    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
+}
+
+/* The kernel comes with the exchange, since the tuner passes on only the host's context. */
+static json_t *find_result(void *context, const DeviceInfo *device, const json_t *problem) {
+    const Exchange *exchange = context;
+    CLEANUP(diag_done) Diag diag = {0};
+    ResultKey key = {exchange->id, device->class_slug, problem};
+    json_t *result;
+    return store_get_result(exchange->service->store, &key, &diag, &result) == 0 ? result : NULL;
+}
+
+int post_run(Exchange *exchange) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const Service *service = exchange->service;
+    KernelSource source;
+    int r = kernel_from_body(&arena, service->store, exchange->body, &exchange->diag, &source);
+    if (r < 0)
+        return r;
+    exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
+    Host host = exchange_host(exchange);
+    json_t *reply;
+    r = tuner_run(service->tuner, &source, exchange->body, &host, find_result, &exchange->diag,
+                  &reply);
+    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
+}

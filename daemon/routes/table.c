@@ -1,0 +1,35 @@
+#include "daemon/routes/routes.h"
+
+#define PAGING "limit", "after"
+
+// clang-format off
+const Route routes[] = {
+    {"GET",    "/healthz",             get_health,    LANE_HTTP,    BODY_NONE},
+    {"GET",    "/readyz",              get_readiness, LANE_HTTP,    BODY_NONE},
+    {"GET",    "/v1/devices",          list_devices,  LANE_HTTP,    BODY_NONE, {PAGING}},
+    {"POST",   "/v1/shutdown",         post_shutdown, LANE_HTTP,    BODY_NONE},
+
+    {"POST",   "/v1/check",            post_check,    LANE_CHECK,   BODY_JSON},
+    {"POST",   "/v1/kernels",          post_kernel,   LANE_WRITE,   BODY_JSON},
+    {"GET",    "/v1/kernels",          list_kernels,  LANE_HTTP,    BODY_NONE, {PAGING}},
+    {"GET",    "/v1/kernels/{id}",     get_kernel,    LANE_HTTP,    BODY_NONE},
+
+    {"POST",   "/v1/jobs",             post_job,      LANE_WRITE,   BODY_JSON, {"wait", "match"}},
+    {"GET",    "/v1/jobs",             list_jobs,     LANE_HTTP,    BODY_NONE, {"state", PAGING}},
+    {"GET",    "/v1/jobs/{id}",        get_job,       LANE_HTTP,    BODY_NONE, {"wait"}},
+    {"DELETE", "/v1/jobs/{id}",        cancel_job,    LANE_WRITE,   BODY_NONE},
+    {"GET",    "/v1/jobs/{id}/trials", list_trials,   LANE_HTTP,    BODY_NONE, {PAGING}},
+    {"GET",    "/v1/jobs/{id}/events", stream_events, LANE_HTTP,    BODY_NONE},
+
+    {"GET",    "/v1/best",             get_best,      LANE_CHECK,   BODY_NONE,
+        {"kernel", "device", "shape", "types", "pin", "cache", "workload", "match"}},
+    {"GET",    "/v1/results",          list_results,  LANE_HTTP,    BODY_NONE,
+        {"kernel", "device", "history", PAGING}},
+
+    {"POST",   "/v1/blobs",            post_blob,     LANE_UPLOAD,  BODY_RAW},
+    {"GET",    "/v1/blobs/{sha256}",   get_blob,      LANE_HTTP,    BODY_NONE},
+    {"POST",   "/v1/compile",          post_compile,  LANE_COMPILE, BODY_JSON},
+    {"POST",   "/v1/runs",             post_run,      LANE_RUN,     BODY_JSON},
+    {0},
+};
+// clang-format on

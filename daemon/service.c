@@ -1,0 +1,65 @@
+#include "daemon/service.h"
+
+#include <libgen.h>
+
+#include "base/file.h"
+
+#define AS_INFO(id, ...) [LANE_##id] = {__VA_ARGS__},
+static const struct {
+    const char *name;
+    int threads;
+} lanes[LANE_COUNT] = {LANES(AS_INFO)};
+
+static void pass_on_change(void *context, const char *job, JobChange change) {
+    Service *service = context;
+    scheduler_notify(service->scheduler, change);
+    watcher_notify(service->watcher, job, change);
+}
+
+static int open_store(Service *service, Diag *diag) {
+    const char *path = service->settings->store;
+    if (service->settings->store_is_default) {
+        CLEANUP(freep) char *copy = xstrdup(path);
+        int r = file_make_folders(dirname(copy), 0700, diag);
+        if (r < 0)
+            return r;
+    }
+    return store_open(path, diag, &service->store);
+}
+
+int service_start(Service *service, const Settings *settings, bool on_unix_socket, Diag *diag) {
+    service->settings = settings;
+    service->on_unix_socket = on_unix_socket;
+    int r = tuner_new(&(TunerOptions){.devices = settings->devices}, diag, &service->tuner);
+    if (r == 0)
+        r = open_store(service, diag);
+    if (r == 0)
+        r = watcher_new(diag, &service->watcher);
+    for (Lane lane = LANE_HTTP + 1; r == 0 && lane < LANE_COUNT; lane++)
+        r = pool_new(lanes[lane].name, lanes[lane].threads, diag, &service->pools[lane]);
+    if (r < 0)
+        return r;
+
+    service->scheduler = scheduler_new(service->store, service->tuner);
+    store_observe(service->store, pass_on_change, service);
+    return scheduler_start(service->scheduler, diag);
+}
+
+void service_stop(Service *service) {
+    service->stopping = true;
+    /* The scheduler is first, so that those who wait for a job hear that it is queued again. */
+    scheduler_stop(service->scheduler);
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        pool_stop(service->pools[lane]);
+    watcher_stop(service->watcher);
+}
+
+void service_done(Service *service) {
+    service_stop(service);
+    for (Lane lane = 0; lane < LANE_COUNT; lane++)
+        pool_free(service->pools[lane]);
+    scheduler_free(service->scheduler);
+    watcher_free(service->watcher);
+    tuner_free(service->tuner);
+    store_free(service->store);
+}

@@ -1,0 +1,41 @@
+/* service.h: the parts of a running daemon that requests use, and the order of their lives. */
+#pragma once
+#include "daemon/pool.h"
+#include "daemon/scheduler.h"
+#include "daemon/settings.h"
+#include "daemon/watch.h"
+
+/* Where a request is handled. Work that can be slow has threads of its own kind, so that it holds
+ * up only its like: a lookup never waits behind a locked store, nor a submission behind a long run.
+ * id, name, threads */
+#define LANES(X)             \
+    X(CHECK, "check", 2)     \
+    X(WRITE, "write", 4)     \
+    X(UPLOAD, "upload", 2)   \
+    X(COMPILE, "compile", 4) \
+    X(RUN, "run", 4)
+
+#define AS_ENUM(id, ...) LANE_##id,
+typedef enum Lane {
+    LANE_HTTP, /* the connection's own thread: only for short reads */
+    LANES(AS_ENUM) LANE_COUNT
+} Lane;
+#undef AS_ENUM
+
+typedef struct Service {
+    const Settings *settings;
+    bool on_unix_socket;
+    atomic_bool stopping;
+    Store *store;
+    Tuner *tuner;
+    Scheduler *scheduler;
+    Watcher *watcher;
+    Pool *pools[LANE_COUNT];
+} Service;
+
+/* Fills in a zeroed Service, and begins on the jobs that the store holds. */
+int service_start(Service *service, const Settings *settings, bool on_unix_socket, Diag *diag);
+/* Queues running jobs again and resumes every suspended connection; none stays suspended after. */
+void service_stop(Service *service);
+/* No connection may be left. */
+void service_done(Service *service);

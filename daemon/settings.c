@@ -1,0 +1,300 @@
+#include "daemon/settings.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <ini.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/log.h"
+
+enum { CONFIG_MAX_BYTES = 1 << 20 };
+
+/* id, name, what the value is, default, help */
+#define SETTINGS(X)                                                                             \
+    X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "a loopback HOST:PORT, or unix:PATH")      \
+    X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")      \
+    X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")     \
+    X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")            \
+    X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                         \
+      "exit after so long with no client and no job; 0 is never")                               \
+    X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T") \
+    X(LOG_LEVEL, "log-level", "LEVEL", "info", "debug, info, warning or error")
+
+#define AS_ENUM(id, ...) SETTING_##id,
+#define AS_INFO(id, ...) [SETTING_##id] = {__VA_ARGS__},
+enum { SETTINGS(AS_ENUM) SETTING_COUNT };
+
+static const struct {
+    const char *name, *value_name, *fallback, *help;
+} table[SETTING_COUNT] = {SETTINGS(AS_INFO)};
+
+typedef struct Given {
+    const char *text;
+    const char *origin; /* for messages: "--listen", "TUNERD_LISTEN" or "FILE:LINE: listen" */
+} Given;
+
+typedef struct Loader {
+    Arena *arena;
+    Diag *diag;
+    const char *const *environment;
+    Given given[SETTING_COUNT];
+} Loader;
+
+/* Letter case does not matter, and _ is the same as -. */
+static const char *plain_name(Arena *arena, const char *name, size_t length) {
+    char *plain = arena_strndup(arena, name, length);
+    for (char *at = plain; *at; at++)
+        *at = *at == '_' ? '-' : (char)tolower((unsigned char)*at);
+    return plain;
+}
+
+static int find_setting(const Loader *loader, const char *name, const char *origin) {
+    Suggestion suggestion = {.typed = name};
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        if (streq(name, table[i].name))
+            return i;
+        suggestion_offer(&suggestion, table[i].name);
+    }
+    if (starts_with(name, "admin-token"))
+        return diag_fail(loader->diag, -ENOTSUP,
+                         "%s: this tunerd has no tokens and could not enforce it; without it, the "
+                         "daemon is open to local clients only",
+                         origin);
+    if (suggestion.best)
+        return diag_fail(loader->diag, -EINVAL, "%s: no such setting; did you mean %s?", origin,
+                         suggestion.best);
+    return diag_fail(loader->diag, -EINVAL, "%s: no such setting; see tunerd --help", origin);
+}
+
+static int read_flags(Loader *loader, const char *const *arguments, Settings *settings) {
+    for (const char *word; (word = *arguments++);) {
+        settings->wants_help = streq(word, "--help") || streq(word, "-h");
+        settings->wants_version = streq(word, "--version");
+        if (settings->wants_help || settings->wants_version)
+            return 0;
+        if (!starts_with(word, "--"))
+            return diag_fail(loader->diag, -EINVAL, "%s: not a flag; see tunerd --help", word);
+
+        size_t length = strcspn(word, "=");
+        const char *flag = arena_strndup(loader->arena, word, length);
+        int index = find_setting(loader, plain_name(loader->arena, word + 2, length - 2), flag);
+        if (index < 0)
+            return index;
+        const char *value = word[length] ? word + length + 1 : *arguments++;
+        if (!value || !*value || (!word[length] && starts_with(value, "--")))
+            return diag_fail(loader->diag, -EINVAL, "%s needs a value: %s %s", flag, flag,
+                             table[index].value_name);
+        loader->given[index] = (Given){value, flag};
+    }
+    return 0;
+}
+
+/* An unknown variable is only a warning: unlike flags, the environment is shared. Kubernetes, for
+ * one, sets TUNERD_PORT wherever there is a service of that name. */
+static int read_variables(Loader *loader) {
+    static const char prefix[] = "TUNERD_";
+    for (const char *const *entry = loader->environment; *entry; entry++) {
+        const char *equals = strchr(*entry, '=');
+        if (!starts_with(*entry, prefix) || !equals || !equals[1])
+            continue;
+        const char *variable = arena_strndup(loader->arena, *entry, equals - *entry);
+        const char *name = variable + strlen(prefix);
+        if (streq(name, "URL") || streq(name, "TOKEN") || starts_with(name, "TEST_"))
+            continue;
+        int index = find_setting(loader, plain_name(loader->arena, name, strlen(name)), variable);
+        if (index == -ENOTSUP)
+            return index;
+        if (index < 0)
+            log_at(LOG_WARNING, "ignoring %s", diag_message(loader->diag));
+        else if (!loader->given[index].text)
+            loader->given[index] = (Given){equals + 1, variable};
+    }
+    return 0;
+}
+
+typedef struct ConfigFile {
+    Loader *loader;
+    const char *path, *unread;
+    int line, error;
+    Given given[SETTING_COUNT];
+} ConfigFile;
+
+/* Hands inih one line, less its indentation, which inih would take to continue the value above. */
+static char *next_config_line(char *buffer, int capacity, void *context) {
+    ConfigFile *file = context;
+    if (!*file->unread || file->error < 0)
+        return NULL;
+    file->line++;
+    const char *start = file->unread + strspn(file->unread, " \t");
+    size_t length = strcspn(start, "\r\n");
+    file->unread = start + length + (starts_with(start + length, "\r\n") ? 2 : start[length] != 0);
+    if (*start == '#' || *start == ';')
+        length = 0;
+    if (length >= (size_t)capacity) {
+        file->error =
+            diag_fail(file->loader->diag, -EINVAL, "%s:%d: the line is longer than %d bytes",
+                      file->path, file->line, capacity - 1);
+        return NULL;
+    }
+    *(char *)mempcpy(buffer, start, length) = '\0';
+    return buffer;
+}
+
+/* inih knows comments after a value only by a semicolon, and knows no quotes. */
+static const char *bare_value(Arena *arena, const char *value) {
+    const char *close = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    if (close)
+        return arena_strndup(arena, value + 1, close - value - 1);
+    size_t length = 0;
+    for (size_t i = 0; value[i] && !(value[i] == '#' && i > length); i++)
+        if (!isblank((unsigned char)value[i]))
+            length = i + 1;
+    return arena_strndup(arena, value, length);
+}
+
+static int take_config_key(void *context, const char *section, const char *key, const char *value) {
+    ConfigFile *file = context;
+    Loader *loader = file->loader;
+    const char *origin = arena_format(loader->arena, "%s:%d: %s", file->path, file->line, key);
+    int index = find_setting(loader, plain_name(loader->arena, key, strlen(key)), origin);
+    if (*section && strcasecmp(section, "tunerd") != 0)
+        index = diag_fail(loader->diag, -EINVAL,
+                          "%s: is under [%s], but the only section is [tunerd]", origin, section);
+    else if (index == SETTING_CONFIG)
+        index = diag_fail(loader->diag, -EINVAL, "%s: one config file cannot name another", origin);
+    if (index < 0)
+        file->error = index;
+    else
+        file->given[index] = (Given){bare_value(loader->arena, value), origin};
+    return index >= 0;
+}
+
+static int read_config(Loader *loader, const char *path) {
+    CLEANUP(text_done) Text text = {0};
+    int r = file_read(path, CONFIG_MAX_BYTES, loader->diag, &text);
+    if (r < 0)
+        return r;
+    if (strlen(text_string(&text)) != text.length)
+        return diag_fail(loader->diag, -EINVAL, "%s is not UTF-8 text", path);
+
+    ConfigFile file = {loader, path, text_string(&text)};
+    int bad_line = ini_parse_stream(next_config_line, &file, take_config_key, &file);
+    if (file.error < 0)
+        return file.error;
+    if (bad_line != 0)
+        return diag_fail(loader->diag, -EINVAL, "%s:%d: expected NAME = VALUE", path, bad_line);
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (!loader->given[i].text && file.given[i].text && *file.given[i].text)
+            loader->given[i] = file.given[i];
+    return 0;
+}
+
+static int refuse_value(const Loader *loader, int index, const char *expected) {
+    const Given *given = &loader->given[index];
+    return diag_fail(loader->diag, -EINVAL, "%s: \"%s\" is not %s", given->origin, given->text,
+                     expected);
+}
+
+static bool parse_seconds(const char *text, double *ret_seconds) {
+    char *end;
+    *ret_seconds = strtod(text, &end);
+    return end != text && (!*end || streq(end, "s")) && isfinite(*ret_seconds) && *ret_seconds >= 0;
+}
+
+/* "4096", "64K", "1.5 GiB": every unit is a power of 1024. */
+static bool parse_bytes(const char *text, int64_t *ret_bytes) {
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(text, &end);
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+        end += 1 + (tolower((unsigned char)end[1]) == 'i');
+    }
+    if ((*end && strcasecmp(end, "B") != 0) || !(bytes >= 1 && bytes < 0x1p62))
+        return false;
+    *ret_bytes = (int64_t)bytes;
+    return true;
+}
+
+/* NULL unless the variable holds an absolute path, as the XDG specification asks. */
+static const char *path_variable(const Loader *loader, const char *name_and_equals) {
+    for (const char *const *entry = loader->environment; *entry; entry++)
+        if (starts_with(*entry, name_and_equals) && (*entry)[strlen(name_and_equals)] == '/')
+            return *entry + strlen(name_and_equals);
+    return NULL;
+}
+
+static int choose_store(const Loader *loader, Settings *settings) {
+    const char *store = loader->given[SETTING_STORE].text;
+    const char *state = path_variable(loader, "XDG_STATE_HOME=");
+    const char *home = path_variable(loader, "HOME=");
+    /* The rest of a URL may hold a password. */
+    if (store && strstr(store, "://"))
+        return diag_fail(loader->diag, -ENOTSUP,
+                         "%s: %.*s:// is not supported; this tunerd keeps its store in a file",
+                         loader->given[SETTING_STORE].origin, (int)strcspn(store, ":"), store);
+    if (!store && !state && !home)
+        return diag_fail(loader->diag, -EINVAL,
+                         "neither XDG_STATE_HOME nor HOME is set; name a store with --store");
+    settings->store_is_default = !store;
+    settings->store = store ? store
+                            : arena_format(loader->arena, "%s%s/tunerd/store.db",
+                                           state ? state : home, state ? "" : "/.local/state");
+    return 0;
+}
+
+static int convert(Loader *loader, Settings *settings) {
+    Given *given = loader->given;
+    for (int i = 0; i < SETTING_COUNT; i++)
+        if (!given[i].text)
+            given[i] = (Given){table[i].fallback, "the default"};
+
+    settings->listen = given[SETTING_LISTEN].text;
+    settings->devices = given[SETTING_DEVICES].text;
+    if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))
+        return refuse_value(loader, SETTING_EXIT_WHEN_IDLE, "a number of seconds");
+    if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, &settings->max_blob_bytes))
+        return refuse_value(loader, SETTING_MAX_BLOB_SIZE, "a size, such as 512M");
+    if (!log_set_level(given[SETTING_LOG_LEVEL].text))
+        return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);
+    return choose_store(loader, settings);
+}
+
+int settings_load(Settings *settings, const char *const *arguments, const char *const *environment,
+                  Diag *diag) {
+    Loader loader = {&settings->arena, diag, environment};
+    int r = read_flags(&loader, arguments, settings);
+    if (r < 0 || settings->wants_help || settings->wants_version)
+        return r;
+    r = read_variables(&loader);
+    if (r == 0 && loader.given[SETTING_CONFIG].text)
+        r = read_config(&loader, loader.given[SETTING_CONFIG].text);
+    return r < 0 ? r : convert(&loader, settings);
+}
+
+void settings_done(Settings *settings) {
+    arena_done(&settings->arena);
+}
+
+void settings_print_help(Text *out) {
+    text_puts(out, "Usage: tunerd [FLAG]...\n"
+                   "Tunes kernels sent over HTTP, and keeps the best variant of each.\n\n");
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        CLEANUP(freep) char *usage = xformat("--%s %s", table[i].name, table[i].value_name);
+        text_printf(out, "  %-26s%s", usage, table[i].help);
+        if (table[i].fallback)
+            text_printf(out, " (default %s)", table[i].fallback);
+        text_puts(out, "\n");
+    }
+    text_printf(out, "  %-26s%s\n  %-26s%s\n", "--help", "print this", "--version",
+                "print the version");
+    text_puts(out,
+              "\nA flag such as --log-level is also the variable TUNERD_LOG_LEVEL and the key\n"
+              "log-level in the config file. Flags override variables, and variables the file.\n");
+}

@@ -1,0 +1,23 @@
+/* settings.h: what the daemon is told at its start. One table gives each setting its flag
+ * (--exit-when-idle), its variable (TUNERD_EXIT_WHEN_IDLE) and its key in the config file
+ * (exit-when-idle). A flag overrides a variable, and a variable the file. */
+#pragma once
+#include "base/diag.h"
+
+typedef struct Settings {
+    Arena arena;
+    const char *listen, *store;
+    const char *devices; /* NULL for all */
+    bool store_is_default;
+    double exit_when_idle_seconds; /* 0 for never */
+    int64_t max_blob_bytes;
+    bool wants_help, wants_version; /* if so, the rest is not filled in */
+} Settings;
+
+/* Fills in a zeroed Settings from the arguments after the program's name, and from a
+ * NULL-terminated environment, and sets the log level. The message of a failure says where the
+ * faulty setting came from. */
+int settings_load(Settings *settings, const char *const *arguments, const char *const *environment,
+                  Diag *diag);
+void settings_done(Settings *settings);
+void settings_print_help(Text *out);

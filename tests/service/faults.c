@@ -1,0 +1,171 @@
+/* Killed daemons, and stores that are locked, shared, old or not ours. */
+#include <pthread.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "tests/service/fixture.h"
+
+TestSuite(faults, .init = start, .fini = tear_down);
+
+static const char *ask(const char *script) {
+    return database_ask(&tunerd.folder.arena, store_file(), script);
+}
+
+Test(faults, a_killed_daemons_job_goes_on_where_it_was) {
+    const char *source = "@autotune(T in [8, 9, 10, 11, 12, 13, 14, 15, 16, 17, 18, 19])\n"
+                         "kernel add(x: tensor<f32>[N], y: tensor<f32>[N]) {\n"
+                         "  y[ctx.block.x * T :+ T] = x[ctx.block.x * T :+ T] + 1.0\n"
+                         "}\n";
+    /* From its sixth trial on the job can record nothing, so it is there when it is killed. */
+    ask("CREATE TRIGGER hold BEFORE INSERT ON trials WHEN NEW.number >= 5 "
+        "BEGIN SELECT raise(FAIL, 'held'); END");
+    const char *job = submit(body(source, "'shape': {'N': 999}, 'strategy': 'exhaustive'"));
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "held"));
+    const char *early =
+        "SELECT number, document ->> 'config' FROM trials WHERE number < 5 ORDER BY 1";
+    const char *before = ask(early);
+    daemon_stop(&tunerd, SIGKILL);
+    cr_expect_str_eq(ask("PRAGMA integrity_check; SELECT state FROM jobs; DROP TRIGGER hold"),
+                     "ok\nrunning\n");
+
+    daemon_start(&tunerd, NULL, NULL);
+    EXPECT_JSON(await(job), "state", "'done'");
+    cr_expect_str_eq(ask(early), before);
+    cr_expect_str_eq(ask("SELECT count(DISTINCT document ->> 'config'), count(*) - "
+                         "count(DISTINCT (document ->> 'config') || (document ->> 'schedule')) "
+                         "FROM trials WHERE status = 'ok'"),
+                     "12|0\n");
+}
+
+Test(faults, no_number_of_deaths_counts_against_a_job) {
+    const char *job = occupy_device();
+    for (int i = 0; i < 6; i++) {
+        restart(SIGKILL);
+        WAIT_UNTIL(job_is(job, "running"));
+    }
+    EXPECT_JSON(get("/v1/jobs/%s", job), "counts", "{}");
+}
+
+typedef struct Writer {
+    pthread_t thread;
+    int number;
+    json_t *acknowledged; /* the paths of what the daemon said that it had */
+} Writer;
+
+static _Atomic int acknowledgements;
+
+static bool write_one(Writer *writer, const char *route, const char *text, const char *member) {
+    CLEANUP(http_reply_done)
+    HttpReply reply = daemon_http(&tunerd, (HttpCall){"POST", route, text, strlen(text)});
+    if (reply.status / 100 != 2)
+        return false;
+    json_array_append_new(writer->acknowledged,
+                          json_sprintf("%s/%s", route, string_at(reply.json, member)));
+    acknowledgements++;
+    return true;
+}
+
+static void *write_until_refused(void *argument) {
+    Writer *writer = argument;
+    for (int n = 1;; n++) {
+        json_auto_t *request = json_pack("{s:s, s:{s:i, s:i}}", "source", scale_source, "shape",
+                                         "M", writer->number, "N", n);
+        CLEANUP(freep) char *text = json_dumps(request, 0);
+        if (!write_one(writer, "/v1/jobs", text, "id") ||
+            !write_one(writer, "/v1/blobs", text, "sha256"))
+            return NULL;
+    }
+}
+
+Test(faults, nothing_acknowledged_is_lost_to_a_kill_among_writers) {
+    Writer writers[8];
+    for (size_t i = 0; i < COUNT_OF(writers); i++) {
+        writers[i] = (Writer){.number = (int)i + 1, .acknowledged = kept(json_array())};
+        pthread_create(&writers[i].thread, NULL, write_until_refused, &writers[i]);
+    }
+    WAIT_UNTIL(acknowledgements >= 150);
+    daemon_stop(&tunerd, SIGKILL);
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        pthread_join(writers[i].thread, NULL);
+
+    daemon_start(&tunerd, STRINGS("--devices", "none"), NULL);
+    for (size_t i = 0; i < COUNT_OF(writers); i++)
+        for (size_t j = 0; j < json_array_size(writers[i].acknowledged); j++)
+            get("%s", json_string_value(json_array_get(writers[i].acknowledged, j)));
+    cr_expect_str_eq(ask("PRAGMA integrity_check; PRAGMA foreign_key_check"), "ok\n");
+}
+
+static void expect_store_refused(const char *path, const char *reason) {
+    CLEANUP(outcome_done)
+    Outcome outcome =
+        process_run(STRINGS("tunerd", "--listen", "localhost:0", "--store", path), NULL);
+    cr_expect_eq(outcome.status, 1);
+    EXPECT_CONTAINS(outcome.err.data, path);
+    EXPECT_CONTAINS(outcome.err.data, reason);
+}
+
+Test(faults, a_second_daemon_is_refused_by_any_name_and_disturbs_nothing) {
+    const char *job = occupy_device(), *link = folder_path(&tunerd.folder, "link.db");
+    cr_assert_eq(symlink(store_file(), link), 0);
+    expect_store_refused(link, "in use by another tunerd");
+    cr_expect_str_eq(ask("SELECT token FROM leases"), "1\n");
+    EXPECT_JSON(cancel(job), "state", "'cancelled'");
+}
+
+Test(faults, a_file_that_is_not_ours_or_too_new_stops_the_start) {
+    expect_store_refused(folder_write(&tunerd.folder, "notes", "mine"), "not a tunerd store");
+    daemon_stop(&tunerd, SIGTERM);
+    ask("PRAGMA user_version = 9000");
+    expect_store_refused(store_file(), "too new");
+}
+
+Test(faults, a_locked_store_serves_reads_and_delays_jobs) {
+    tune(scale_request(1, ""));
+    const char *job = submit(scale_request(2, ""));
+    CLEANUP(sqlite3_closep) sqlite3 *other = database_open(store_file());
+    database_run(other, "BEGIN IMMEDIATE");
+
+    CLEANUP(http_reply_done)
+    HttpReply refused = daemon_http(&tunerd, (HttpCall){"POST", "/v1/blobs", "x", 1});
+    cr_expect_eq(refused.status, 503);
+    EXPECT_CONTAINS(refused.headers.data, "Retry-After: ");
+    expect_problem("POST", "/v1/jobs", scale_request(3, ""), 503, "store_busy", "locked");
+    get("/readyz");
+    get("/v1/best?kernel=scale&shape=M=1,N=64");
+    EXPECT_JSON(tune(scale_request(1, "")), "cached", "true");
+
+    database_run(other, "ROLLBACK");
+    EXPECT_JSON(await(job), "state", "'done'");
+    tune(scale_request(3, ""));
+}
+
+Test(faults, the_first_releases_store_is_served_and_its_queue_taken_up) {
+    const char *class = string_at(get("/v1/devices"), "items.0.class");
+    const char *old = folder_path(&tunerd.folder, "old.db");
+    daemon_stop(&tunerd, SIGTERM);
+    database_restore_first_store(old);
+    database_ask(&tunerd.folder.arena, old,
+                 format("UPDATE jobs SET device = '%s' WHERE state = 'queued'", class));
+    daemon_start(&tunerd, STRINGS("--store", old), NULL);
+
+    json_t *result = get("/v1/best?kernel=scale&device=lab&shape=M=4,N=64");
+    json_t *kernel = post(200, "/v1/kernels", body(scale_source, " "));
+    cr_expect_str_eq(string_at(result, "kernel"), string_at(kernel, "id"));
+    EXPECT_JSON(get("/v1/jobs/%s/trials", string_at(result, "job")), "items.0.status", "'ok'");
+    CLEANUP(http_reply_done)
+    HttpReply code = daemon_http(
+        &tunerd, (HttpCall){"GET", format("/v1/blobs/%s", string_at(result, "artifact"))});
+    Digest digest = hash_bytes(code.body.data, code.body.length);
+    cr_expect_str_eq(digest.hex, string_at(result, "artifact"));
+    EXPECT_JSON(await(string_at(get("/v1/jobs"), "items.0.id")), "result.revision", "2");
+}
+
+Test(faults, a_queued_job_that_can_no_longer_run_fails_and_holds_up_no_other) {
+    const char *blocker = occupy_device(), *job = submit(scale_request(1, ""));
+    ask("UPDATE jobs SET request = json_set(request, '$.later', 1) WHERE state = 'queued'");
+    cancel(blocker);
+    json_t *failed = await(job);
+    EXPECT_JSON(failed, "error.code", "'cannot_run'");
+    EXPECT_CONTAINS(string_at(failed, "error.detail"), "later");
+    tune(scale_request(2, ""));
+}

@@ -1,0 +1,70 @@
+#include "base/text.h"
+#include "tests/unit/store/fixture.h"
+
+TestSuite(results, .init = make_store, .fini = tear_down);
+
+static json_t *current(int n) {
+    ResultKey key = {"k1", "lab", kept(json_of("{'shape': {'N': %d}}", n))};
+    json_t *result;
+    OK(store_get_result(store, &key, &diag, &result));
+    return kept(result);
+}
+
+static json_t *listed(ResultFilter filter, Page page) {
+    json_t *list;
+    OK(store_list_results(store, &filter, page, &diag, &list));
+    return kept(list);
+}
+
+static size_t count_listed(ResultFilter filter) {
+    return json_array_size(json_at(listed(filter, (Page){0, 100}), "items"));
+}
+
+Test(results, a_new_one_replaces_the_old_which_stays_as_history) {
+    const char *first = string_at(tune(8, 1), "id");
+    tune(8, 2);
+    EXPECT_JSON(current(8), "rigour", "2");
+    EXPECT_JSON(current(8), "revision", "2");
+    EXPECT_JSON(job_named(first), "result.current", "false");
+    cr_expect_eq(count_listed((ResultFilter){0}), 1);
+    cr_expect_eq(count_listed((ResultFilter){.history = true}), 2);
+    EXPECT_JSON(submit(8, 1, 0), "cached", "false");
+}
+
+Test(results, one_that_may_not_replace_still_answers_its_own_request) {
+    tune(8, 2);
+    EXPECT_JSON(tune(8, 1), "result.current", "false");
+    EXPECT_JSON(current(8), "rigour", "2");
+    EXPECT_JSON(submit(8, 1, 0), "result.rigour", "1");
+    EXPECT_JSON(submit(8, 2, 0), "result.rigour", "2");
+}
+
+Test(results, are_filtered_and_paged) {
+    for (int n = 1; n <= 3; n++)
+        tune(n, 0);
+    cr_expect_eq(count_listed((ResultFilter){"k1", "lab"}), 3);
+    cr_expect_eq(count_listed((ResultFilter){"copy"}), 3);
+    cr_expect_eq(count_listed((ResultFilter){"k1", "other"}), 0);
+    cr_expect_eq(count_listed((ResultFilter){"%"}), 0);
+    EXPECT_JSON(listed((ResultFilter){0}, (Page){0, 2}), "next", "'2'");
+    EXPECT_JSON(listed((ResultFilter){0}, (Page){2, 2}), "items.0.revision", "3");
+
+    put_kernel("k2", "copy", "edited");
+    cr_expect_eq(count_listed((ResultFilter){"copy"}), 0);
+}
+
+static json_t *kernel_named(const char *id_or_name) {
+    json_t *kernel;
+    OK(store_get_kernel(store, id_or_name, &diag, &kernel));
+    return kept(kernel);
+}
+
+Test(results, a_name_means_the_kernel_that_was_sent_last) {
+    put_kernel("k2", "copy", "edited");
+    put_kernel("k3", "other", "other text");
+    EXPECT_JSON(kernel_named("copy"), "id", "'k2'");
+    put_kernel("k1", "copy", "first text, with a comment");
+    EXPECT_JSON(kernel_named("copy"), "id", "'k1'");
+    EXPECT_JSON(kernel_named("k1"), "source", "'first text, with a comment'");
+    EXPECT_JSON(kernel_named("k2"), "source", "'edited'");
+}
