@@ -80,31 +80,19 @@ static Real integer_result(Opcode code, ElemType elem, __int128 x, __int128 y) {
     }
 }
 
+/* Arithmetic is done in double: a long double would round an f64's result twice. */
 static Real float_result(Opcode code, double x, double y) {
     static Real (*const functions[OP_COUNT])(Real) = {
         [OP_FLOOR] = floorl, [OP_CEIL] = ceill, [OP_ROUND] = rintl, [OP_EXP] = expl,
         [OP_LOG] = logl,     [OP_TANH] = tanhl, [OP_SIN] = sinl,    [OP_COS] = cosl,
     };
-    switch (code) {
-    case OP_ADD:
-        return x + y;
-    case OP_SUB:
-        return x - y;
-    case OP_MUL:
-        return x * y;
-    case OP_DIV:
-        return x / y;
-    case OP_REM:
-        return fmod(x, y);
-    case OP_SQRT:
-        return sqrt(x);
-    case OP_RSQRT:
-        return 1 / sqrtl(x);
-    case OP_POW:
-        return pow(x, y);
-    default:
+    if (functions[code])
         return functions[code](x);
-    }
+    const Real results[OP_POW + 1] = {
+        [OP_ADD] = x + y,      [OP_SUB] = x - y,    [OP_MUL] = x * y,          [OP_DIV] = x / y,
+        [OP_REM] = fmod(x, y), [OP_SQRT] = sqrt(x), [OP_RSQRT] = 1 / sqrtl(x), [OP_POW] = pow(x, y),
+    };
+    return results[code];
 }
 
 static Real result(Opcode code, ElemType elem, Real x, Real y, bool condition) {

@@ -152,7 +152,7 @@ static void offer(IrOp *op, void *context) {
 
 /* A change can be harmless, in a branch that is never taken, say, so most must show, not all. */
 static void check_plant(Plant plant) {
-    int wanted = 8 * (int)setting("TUNERD_TEST_SCALE", 1), planted = 0, caught = 0;
+    int wanted = 12 * (int)setting("TUNERD_TEST_SCALE", 1), planted = 0, caught = 0;
     for (uint64_t seed = 1; planted < wanted; seed++) {
         CLEANUP(workload_done) Workload w = {0};
         CLEANUP(diag_done) Diag diag = {0};
