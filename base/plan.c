@@ -104,12 +104,13 @@ json_t *plan_to_json(const LaunchPlan *plan) {
         json_array_append_new(assumptions,
                               json_pack("{s:o, s:o}", "holds", formula_to_json(condition->holds),
                                         "why", json_text(condition->why)));
-    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:i, s:I}", "symbol", plan->symbol,
-                     "target", plan->target, "features", features, "params",
+    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:i, s:I, s:b}", "symbol",
+                     plan->symbol, "target", plan->target, "features", features, "params",
                      params_to_json(&plan->params), "assumptions", assumptions, "grid",
                      formulas_to_json(plan->grid, 3), "scratch_bytes",
                      formula_to_json(plan->scratch_bytes), "cooperative", plan->cooperative,
-                     "threads", plan->threads, "shared_bytes", (json_int_t)plan->shared_bytes);
+                     "threads", plan->threads, "shared_bytes", (json_int_t)plan->shared_bytes,
+                     "dynamic_shared", plan->dynamic_shared);
 }
 
 json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch) {
@@ -177,6 +178,7 @@ int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret
         .cooperative = json_get_bool(json, "cooperative", false),
         .threads = (int)json_get_int(json, "threads", 1),
         .shared_bytes = json_get_int(json, "shared_bytes", 0),
+        .dynamic_shared = json_get_bool(json, "dynamic_shared", false),
     };
     if (!plan.scratch_bytes || !read_string(arena, json_object_get(json, "symbol"), &plan.symbol) ||
         !read_string(arena, json_object_get(json, "target"), &plan.target) ||

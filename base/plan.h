@@ -42,6 +42,7 @@ typedef struct LaunchPlan {
     bool cooperative;     /* all blocks must be resident at once */
     int threads;          /* per block */
     int64_t shared_bytes; /* per block */
+    bool dynamic_shared;  /* the launch asks for those bytes; else the code has them built in */
 } LaunchPlan;
 
 /* A plan's formulas, evaluated for one shape. */

@@ -1,27 +1,29 @@
 #include "compiler/compile.h"
 
 #include "compiler/cpu/cpu.h"
+#include "compiler/gpu/nvidia/nvidia.h"
 #include "compiler/ir/print.h"
 #include "compiler/target/schedule.h"
 
 typedef int Backend(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
-                    LaunchPlan *plan, Text *out);
+                    Artifact *artifact, Text *out);
 
-static Backend *const backends[] = {[FAMILY_CPU] = cpu_compile};
+static Backend *const backends[] = {[FAMILY_CPU] = cpu_compile, [FAMILY_NVIDIA] = nvidia_compile};
 
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact) {
     int r = schedule_check(options->schedule, options->target, diag);
     if (r < 0)
         return r;
-    LaunchPlan plan = kernel->plan;
-    plan.target = options->target->name;
+    Artifact artifact = {.plan = kernel->plan};
+    artifact.plan.target = options->target->name;
     CLEANUP(text_done) Text code = {0};
     if (options->emit == EMIT_IR)
         ir_print(kernel, &code);
-    else if ((r = backends[options->target->family](kernel, options, diag, &plan, &code)) < 0)
+    else if ((r = backends[options->target->family](kernel, options, diag, &artifact, &code)) < 0)
         return r;
-    *ret_artifact = (Artifact){arena_copy(kernel->arena, text_string(&code), code.length + 1),
-                               code.length, plan};
+    artifact.code = arena_copy(kernel->arena, text_string(&code), code.length + 1);
+    artifact.code_bytes = code.length;
+    *ret_artifact = artifact;
     return 0;
 }

@@ -14,11 +14,13 @@ typedef struct CompileOptions {
 
 /* In the kernel's arena. For a CPU, EMIT_BIN is a position-independent ELF object whose only global
  * symbol is the plan's: a CpuEntry. That symbol ends in a hash of the code, so variants can be
- * linked side by side, and variants with the same code have the same bytes. */
+ * linked side by side, and variants with the same code have the same bytes. For a GPU, see
+ * compiler/gpu/gpu.h. */
 typedef struct Artifact {
     const void *code;
     size_t code_bytes;
     LaunchPlan plan;
+    const char *note; /* NULL, or what the kernel asked for and did not get */
 } Artifact;
 
 /* -ENOSPC if the variant does not fit the target; -EINVAL for a bad schedule. */

@@ -15,9 +15,10 @@ static const char *unique_symbol(const IrKernel *kernel, const Emitter *e) {
     return arena_format(kernel->arena, "%s_%.16s", kernel->name, digest.hex);
 }
 
-int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag, LaunchPlan *plan,
-                Text *out) {
+int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
+                Artifact *artifact, Text *out) {
     const Target *target = options->target;
+    LaunchPlan *plan = &artifact->plan;
     CLEANUP(emitter_done) Emitter e = {0};
     int r = emitter_init(&e, target, diag);
     if (r < 0)

@@ -2,6 +2,6 @@
 #pragma once
 #include "compiler/compile.h"
 
-/* Writes the code to `out` and completes `plan`, which starts as the kernel's own. */
-int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag, LaunchPlan *plan,
-                Text *out);
+/* Writes the code to `out` and completes the artifact's plan, which starts as the kernel's own. */
+int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
+                Artifact *artifact, Text *out);

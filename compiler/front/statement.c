@@ -28,6 +28,15 @@ static bool stays_view(Lowering *l, const Stmt *stmt, Value value, const IrType 
     return ir_same_type(&own, declared);
 }
 
+/* Marks a tile that has just been given a name which @registers lists. */
+static void pin_if_listed(const Lowering *l, const char *name, Value value) {
+    if (value.kind != VALUE_READY || !value_is_tile(value))
+        return;
+    vec_each (listed, &l->syntax->registers)
+        if (streq((*listed)->name, name))
+            value.ir->pinned_as = (*listed)->name;
+}
+
 static void lower_declaration(Lowering *l, const Stmt *stmt) {
     IrType type = {0};
     bool sound = !stmt->type || lower_type(l, stmt->type, &type);
@@ -44,6 +53,7 @@ static void lower_declaration(Lowering *l, const Stmt *stmt) {
     bool is_scalar = value.kind == VALUE_READY && !value_is_tile(value);
     if (l->syntax->registers.count > 0 && !is_scalar)
         vec_push(l->attempt->faults.arena, &l->attempt->footprint.tiles, stmt->name);
+    pin_if_listed(l, stmt->name, value);
     const char *fixed_as = stmt->kind == STMT_LET ? "declared with 'let'" : NULL;
     scope_bind(l, stmt->name, scope_new_symbol(l, value, fixed_as));
 }
@@ -80,6 +90,7 @@ static void assign_name(Lowering *l, const Stmt *stmt) {
     }
     Value value = lower_right_side(l, stmt, target);
     symbol->value.ir = value_assignable(l, value, target.ir->type);
+    pin_if_listed(l, name, symbol->value);
 }
 
 void lower_statement(Lowering *l, const Stmt *stmt) {

@@ -1,5 +1,7 @@
 #include "compiler/ir/facts.h"
 
+#include <sys/param.h>
+
 #include "compiler/ir/affine.h"
 
 /* Constants past this are not reasoned about, so that no sum or product here overflows. */
@@ -111,4 +113,61 @@ bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
         return ir_constant_int(window.high[axis], &high) && end <= high;
     return dim_of(window.high[axis]) == open.below_dim &&
            dim_is_aligned(kernel, open.below_dim, open.step, end);
+}
+
+enum { MOST_ALIGNMENT = 256, DEEPEST_ALIGNMENT_SEARCH = 8 };
+
+static int constant_alignment(int64_t value) {
+    uint64_t bits = (uint64_t)value | MOST_ALIGNMENT;
+    return (int)(bits & -bits);
+}
+
+static int dim_alignment(const IrKernel *kernel, int dim) {
+    int alignment = 1;
+    while (alignment < MOST_ALIGNMENT && dim_is_aligned(kernel, dim, 2 * alignment, 2 * alignment))
+        alignment *= 2;
+    return alignment;
+}
+
+/* A power of two divides a sum or a product even when that wraps. */
+static int alignment_of(const IrKernel *kernel, const IrValue *value, int depth) {
+    int64_t constant;
+    const IrOp *op = value->op, *owner = value->block->owner;
+    if (ir_constant_int(value, &constant))
+        return constant_alignment(constant);
+    if (ir_is(value, OP_PARAM))
+        return dim_alignment(kernel, op->attr.param);
+    if (depth == 0)
+        return 1;
+    if (!op && value->index == 0 && owner->code == OP_FOR) {
+        int low = alignment_of(kernel, ir_operand(owner, 0), depth - 1);
+        int step = alignment_of(kernel, ir_operand(owner, 2), depth - 1);
+        return MIN(low, step);
+    }
+    if (!op || !ir_has(op, TRAIT_ELEMENTWISE) || op->operands.count != 2)
+        return 1;
+    int x = alignment_of(kernel, ir_operand(op, 0), depth - 1);
+    int y = alignment_of(kernel, ir_operand(op, 1), depth - 1);
+    if (op->code == OP_MUL)
+        return MIN(x * y, MOST_ALIGNMENT);
+    bool keeps =
+        op->code == OP_ADD || op->code == OP_SUB || op->code == OP_MIN || op->code == OP_MAX;
+    return keeps ? MIN(x, y) : 1;
+}
+
+int facts_window_alignment(const IrKernel *kernel, const IrOp *op) {
+    IrWindow window = ir_window(op);
+    int last = window.rank - 1, alignment = MOST_ALIGNMENT;
+    if (last > 0) {
+        const Formula *row = kernel->plan.params.items[op->attr.param].extents[last];
+        alignment = row->kind == FORMULA_INT
+                        ? constant_alignment(row->value)
+                        : dim_alignment(kernel, params_find(&kernel->plan.params, row->name));
+    }
+    const IrValue *edges[] = {window.origin[last], window.low[last], window.high[last]};
+    for (int i = 0; i < (facts_axis_inside(kernel, op, last) ? 1 : 3); i++) {
+        int edge = alignment_of(kernel, edges[i], DEEPEST_ALIGNMENT_SEARCH);
+        alignment = MIN(alignment, edge);
+    }
+    return alignment;
 }

@@ -161,10 +161,11 @@ typedef struct IrBlock IrBlock;
 
 typedef struct IrValue {
     IrType type;
-    int id;         /* below the kernel's n_values, for side tables */
-    IrOp *op;       /* the op that gives it, or NULL for a block's argument */
-    IrBlock *block; /* where it is defined */
-    int index;      /* among the op's results or the block's arguments */
+    int id;                /* below the kernel's n_values, for side tables */
+    IrOp *op;              /* the op that gives it, or NULL for a block's argument */
+    IrBlock *block;        /* where it is defined */
+    int index;             /* among the op's results or the block's arguments */
+    const char *pinned_as; /* its name, if @registers wants this tile kept there */
 } IrValue;
 
 typedef VEC(IrValue *) IrValues;

@@ -139,6 +139,7 @@ static void print_op(const Printer *p, const IrOp *op, int indent) {
     for (int i = 0; i < op->results.count; i++) {
         text_puts(p->out, i ? ", " : " : ");
         ir_print_type(&op->results.items[i]->type, p->out);
+        text_puts(p->out, op->results.items[i]->pinned_as ? " in registers" : "");
     }
     for (int i = 0; i < 2 && op->regions[i]; i++) {
         const IrValues *args = &op->regions[i]->args;

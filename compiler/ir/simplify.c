@@ -264,6 +264,8 @@ static void copy_op(Round *round, const IrOp *op) {
         IrValue *result = copy_plain(round, op);
         if (result)
             round->copy[ir_result(op)->id] = result;
+        if (result && ir_result(op)->pinned_as)
+            result->pinned_as = ir_result(op)->pinned_as;
     }
 }
 

@@ -115,7 +115,9 @@ static LLVMValueRef float_op(const Floats *f, Opcode code, LLVMValueRef a, LLVMV
     case OP_DIV:
         return f_div(f, a, b);
     case OP_REM:
-        return LLVMBuildFRem(f->builder, a, b, ""); /* on a CPU, libm's fmod for each lane */
+        /* On a CPU this is libm's fmod for each lane. On a GPU it would not be exact. */
+        return f->e->target->family == FAMILY_CPU ? LLVMBuildFRem(f->builder, a, b, "")
+                                                  : maths_remainder(f, a, b);
     case OP_MIN:
         return binary_intrinsic(f->e, "llvm.minnum", a, b);
     case OP_MAX:

@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <errno.h>
 #include <llvm-c/Analysis.h>
+#include <llvm-c/Support.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
 #include <stdio.h>
@@ -16,6 +17,13 @@ static void register_once(void) {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+    /* Addresses in shared memory need only 32 bits, and there is no other way to say so. */
+    static const char *const options[] = {"tunerd", "-nvptx-short-ptr"};
+    LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
 }
 
 void llvm_register_targets(void) {
@@ -50,8 +58,9 @@ int emitter_init(Emitter *e, const Target *target, Diag *diag) {
     char *message;
     if (LLVMGetTargetFromTriple(target->triple, &llvm_target, &message))
         return fail_with_message(diag, "finding the target", message);
-    e->machine = LLVMCreateTargetMachine(llvm_target, target->triple, target->processor, "",
-                                         LLVMCodeGenLevelDefault, LLVMRelocPIC, LLVMCodeModelSmall);
+    e->machine = LLVMCreateTargetMachine(llvm_target, target->triple, target->processor,
+                                         target->llvm_features, LLVMCodeGenLevelDefault,
+                                         LLVMRelocPIC, LLVMCodeModelSmall);
     e->context = LLVMContextCreate();
     LLVMContextSetDiagnosticHandler(e->context, on_diagnostic, e);
     e->module = LLVMModuleCreateWithNameInContext("tunerd", e->context);
@@ -123,11 +132,13 @@ LLVMValueRef emit_function(Emitter *e, const char *name, LLVMTypeRef result, LLV
     LLVMValueRef function =
         LLVMAddFunction(e->module, name, LLVMFunctionType(result, params, n_params, false));
     emit_attribute(e, function, LLVMAttributeFunctionIndex, "nounwind");
-    /* Without both, LLVM splits 512-bit vectors on some processors. */
-    char bits[16];
-    snprintf(bits, sizeof bits, "%d", e->target->vector_bits);
-    LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", bits);
-    LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", bits);
+    if (e->target->family == FAMILY_CPU) {
+        /* Without both, LLVM splits 512-bit vectors on some processors. */
+        char bits[16];
+        snprintf(bits, sizeof bits, "%d", e->target->vector_bits);
+        LLVMAddTargetDependentFunctionAttr(function, "min-legal-vector-width", bits);
+        LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", bits);
+    }
     LLVMPositionBuilderAtEnd(e->builder, LLVMAppendBasicBlockInContext(e->context, function, ""));
     return function;
 }
@@ -136,6 +147,12 @@ LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int 
     LLVMValueRef function = emit_function(e, name, e->void_type, params, n_params);
     LLVMSetLinkage(function, LLVMInternalLinkage);
     return function;
+}
+
+void emit_mark_invariant(Emitter *e, LLVMValueRef load) {
+    static const char kind[] = "invariant.load";
+    LLVMSetMetadata(load, LLVMGetMDKindIDInContext(e->context, kind, strlen(kind)),
+                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, NULL, 0)));
 }
 
 LLVMTypeRef emit_type(Emitter *e, ElemType elem, int lanes) {

@@ -41,6 +41,8 @@ LLVMValueRef emit_function(Emitter *e, const char *name, LLVMTypeRef result, LLV
 /* The same for a function that only this module calls, and that has no result. */
 LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int n_params);
 void emit_attribute(Emitter *e, LLVMValueRef function, LLVMAttributeIndex at, const char *name);
+/* Promises that what a load reads never changes while the code runs. */
+void emit_mark_invariant(Emitter *e, LLVMValueRef load);
 
 LLVMTypeRef emit_type(Emitter *e, ElemType elem, int lanes);
 int emit_lanes(LLVMValueRef value);

@@ -17,3 +17,5 @@ LLVMValueRef maths_pow(const Floats *f, LLVMValueRef x, LLVMValueRef y);
 /* These two branch around a slow path for arguments past 2^20, so they end in a new basic block. */
 LLVMValueRef maths_sin(const Floats *f, LLVMValueRef x);
 LLVMValueRef maths_cos(const Floats *f, LLVMValueRef x);
+/* C's fmod, exactly, for one lane. The builder ends in a new basic block. */
+LLVMValueRef maths_remainder(const Floats *f, LLVMValueRef x, LLVMValueRef y);

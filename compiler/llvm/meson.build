@@ -7,6 +7,7 @@ codegen_sources += files(
   'floats.c',
   'flow.c',
   'jit.c',
+  'remainder.c',
   'scalars.c',
   'trigonometry.c',
 )

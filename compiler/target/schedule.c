@@ -3,7 +3,13 @@
 #include <errno.h>
 #include <inttypes.h>
 
-typedef enum KnobId { KNOB_MICRO_VECTORS, KNOB_K_DEPTH, KNOB_MAX_THREADS, KNOB_COUNT } KnobId;
+typedef enum KnobId {
+    KNOB_MICRO_VECTORS,
+    KNOB_K_DEPTH,
+    KNOB_MAX_THREADS,
+    KNOB_STAGES,
+    KNOB_COUNT
+} KnobId;
 
 typedef struct Knob {
     const char *name;
@@ -11,6 +17,10 @@ typedef struct Knob {
     int n_searched;
     int64_t searched[4]; /* the default first */
 } Knob;
+
+static bool has_knob(const Target *target, KnobId id) {
+    return (id == KNOB_STAGES) == (target->family != FAMILY_CPU);
+}
 
 static Knob knob_of(KnobId id, const Target *target) {
     bool roomy = target->vector_registers >= 32;
@@ -20,6 +30,10 @@ static Knob knob_of(KnobId id, const Target *target) {
                      : (Knob){"micro_vectors", 1, 4, 2, {2, 3}};
     case KNOB_K_DEPTH:
         return (Knob){"k_depth", 1, 4096, 3, {256, 128, 512}};
+    case KNOB_STAGES:
+        /* Without asynchronous copies, the second stage is in registers and there is no third. */
+        return target->features & FEATURE_ASYNC_COPY ? (Knob){"stages", 1, 8, 4, {3, 2, 4, 1}}
+                                                     : (Knob){"stages", 1, 2, 2, {2, 1}};
     default:
         return (Knob){"max_threads", 0, 4096, 2, {0, 1}};
     }
@@ -27,6 +41,7 @@ static Knob knob_of(KnobId id, const Target *target) {
 
 static void note_relevance(IrOp *op, void *context) {
     bool *matters = context;
+    matters[KNOB_STAGES] |= op->code == OP_LOAD && ir_enclosing_loop(op->block);
     if (op->code != OP_DOT)
         return;
     matters[KNOB_MICRO_VECTORS] = true;
@@ -41,7 +56,7 @@ Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *targe
 
     Choices choices = {0};
     for (KnobId id = 0; id < KNOB_COUNT; id++) {
-        if (!matters[id])
+        if (!matters[id] || !has_knob(target, id))
             continue;
         Knob knob = knob_of(id, target);
         Choice choice = {.name = knob.name};
@@ -55,8 +70,10 @@ Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *targe
 static int check_binding(const Binding *binding, const Target *target, Diag *diag) {
     CLEANUP(text_done) Text names = {0};
     for (KnobId id = 0; id < KNOB_COUNT; id++) {
+        if (!has_knob(target, id))
+            continue;
         Knob knob = knob_of(id, target);
-        text_printf(&names, "%s%s", id ? ", " : "", knob.name);
+        text_printf(&names, "%s%s", names.length ? ", " : "", knob.name);
         if (!streq(binding->name, knob.name))
             continue;
         if (binding->value >= knob.least && binding->value <= knob.most)
@@ -89,4 +106,10 @@ CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target) {
         .k_depth = value_of(schedule, KNOB_K_DEPTH, target),
         .max_threads = value_of(schedule, KNOB_MAX_THREADS, target),
     };
+}
+
+GpuSchedule schedule_for_gpu(const Bindings *schedule, const Target *target) {
+    int stages = value_of(schedule, KNOB_STAGES, target);
+    bool is_given = bindings_find(schedule, knob_of(KNOB_STAGES, target).name) != NULL;
+    return (GpuSchedule){.stages = stages, .fewest_stages = is_given ? stages : 1};
 }

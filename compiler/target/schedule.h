@@ -20,3 +20,11 @@ typedef struct CpuSchedule {
 
 /* For a schedule that schedule_check() accepts. */
 CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target);
+
+typedef struct GpuSchedule {
+    /* Buffers for each load that runs ahead of its loop; with 1, none does. If the schedule does
+     * not say, fewer are tried, down to `fewest_stages`, until they fit in shared memory. */
+    int stages, fewest_stages;
+} GpuSchedule;
+
+GpuSchedule schedule_for_gpu(const Bindings *schedule, const Target *target);

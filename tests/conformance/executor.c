@@ -92,7 +92,7 @@ const Executor *executor_at(int index) {
     if (count == 0) {
         table[count++] = (Executor){"the interpreter", .runs_here = true, .load = interp_load,
                                     .run = interp_launch};
-        for (int row = 0; target_at(row); row++)
+        for (int row = 0; target_at(row)->family == FAMILY_CPU; row++)
             table[count++] = cpu_executor(target_at(row));
         /* LLVM splits vectors that are too wide, so any host can run the code shapes of AVX-512. */
         Executor wide = cpu_executor(target_host());

@@ -127,7 +127,7 @@ ParameterizedTestParameters(elementwise, agrees_with_the_ir) {
 
 ParameterizedTest(const ElemType *from, elementwise, agrees_with_the_ir) {
     const Target *target;
-    for (int row = 0; (target = target_at(row)); row++) {
+    for (int row = 0; (target = target_at(row)) && target->family == FAMILY_CPU; row++) {
         int lane_counts[] = {1, 7, target->vector_bits / 32};
         for (size_t i = 0; i < COUNT_OF(lane_counts); i++) {
             CLEANUP(probe_done) Probe probe = probe_of_everything(target, *from, lane_counts[i]);

@@ -1,0 +1,66 @@
+/* gen.h: the state of the GPU back end while it writes one kernel, and what threads know of
+ * themselves. The code that it writes is that of one thread. */
+#pragma once
+#include "compiler/gpu/hazards.h"
+#include "compiler/gpu/staging.h"
+#include "compiler/llvm/scalars.h"
+
+/* One thread's share of a tile. A scalar is a tile that every thread holds whole. */
+typedef struct Tile {
+    Layout layout;
+    ElemType elem;
+    LLVMValueRef *regs;
+} Tile;
+
+typedef struct Region {
+    int64_t start, bytes;
+    const IrOp *until; /* free once this op is written */
+} Region;
+
+struct Gpu {
+    Emitter *e;
+    Arena *arena;
+    const IrKernel *kernel;
+    const Vendor *vendor;
+    Crew crew;
+    int stages;
+    Assignment assignment;
+    Staging staging;
+
+    const IrOp *op; /* being written */
+    Scalars scalars;
+    LLVMValueRef **regs;       /* by value, in its assigned layout */
+    LLVMValueRef **prefetched; /* by value: variables that hold the next trip's load */
+    LLVMValueRef thread;       /* i32 */
+    Hazards hazards;
+
+    LLVMValueRef shared;  /* the address of the block's shared memory */
+    VEC(Region) regions;  /* in use */
+    int64_t shared_bytes; /* the most that has been */
+};
+
+static inline const Layout *gpu_layout(const Gpu *g, const IrValue *value) {
+    return g->assignment.layouts[value->id];
+}
+
+Tile tile_new(Gpu *g, const Layout *layout, ElemType elem);
+
+/* Applies a map to an i32. */
+LLVMValueRef gpu_map(Gpu *g, const BitMap *map, LLVMValueRef input);
+/* As an i32, the coordinate that lies under `mask` in the flat index of a register's element. */
+LLVMValueRef gpu_coordinate(Gpu *g, const Layout *layout, int reg, uint32_t mask);
+/* Whether that coordinate is below `extent`. */
+LLVMValueRef gpu_within(Gpu *g, const Layout *layout, int reg, uint32_t mask, int64_t extent);
+/* Whether a register holds a real element, and not padding. */
+LLVMValueRef gpu_is_real(Gpu *g, const Layout *layout, int reg, const IrType *type);
+/* True in one of the threads that hold each element. */
+LLVMValueRef gpu_is_owner(Gpu *g, const Layout *layout);
+
+void gpu_barrier(Gpu *g);
+/* Call before an access, outside any branch that only some threads take. */
+void gpu_access(Gpu *g, Access access);
+void gpu_access_tensor(Gpu *g, int tensor, bool writes);
+
+/* Neighbouring registers as one value in memory, a scalar or a vector, and back. */
+LLVMValueRef gpu_pack(Gpu *g, const LLVMValueRef *regs, int count, ElemType elem);
+void gpu_unpack(Gpu *g, LLVMValueRef packed, int count, ElemType elem, LLVMValueRef *ret_regs);

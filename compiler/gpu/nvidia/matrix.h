@@ -1,0 +1,6 @@
+/* matrix.h: NVIDIA's tensor cores, through mma.sync and WMMA. */
+#pragma once
+#include "compiler/gpu/vendor.h"
+
+/* As Vendor's `matrix_unit`. */
+const MatrixUnit *nvidia_matrix_unit(const Target *target, MatrixUnits wanted, ElemType *elems);

@@ -1,0 +1,129 @@
+#include "compiler/gpu/pipeline.h"
+
+#include "compiler/gpu/global.h"
+#include "compiler/gpu/tile.h"
+
+/* Goes on in code that runs only if `trips_left` is more than `ahead`, with the body's scalars as
+ * they will be that many trips after the one with this index. */
+static LLVMBasicBlockRef enter_later_trip(Gpu *g, const Running *running, LLVMValueRef index,
+                                          LLVMValueRef trips_left, int ahead) {
+    Emitter *e = g->e;
+    LLVMBasicBlockRef after =
+        emit_if(e, emit_compare(e, LLVMIntUGT, trips_left, emit_i64(e, ahead)));
+    LLVMValueRef distance =
+        emit_mul(e, scalars_operand(&g->scalars, running->loop, 2), emit_i64(e, ahead));
+    g->scalars.values[running->loop->regions[0]->args.items[0]->id] = emit_add(e, index, distance);
+    vec_each (it, &running->pipeline->scalars) {
+        const IrOp *op = *it;
+        if (op->code == OP_LOAD)
+            g->scalars.values[ir_result(op)->id] =
+                global_load(g, op, gpu_layout(g, ir_result(op))).regs[0];
+        else
+            scalars_compute(&g->scalars, op);
+    }
+    return after;
+}
+
+static void select_buffer(Gpu *g, const Running *running, LLVMValueRef buffer) {
+    for (int i = 0; i < running->pipeline->rings.count; i++) {
+        SharedTile *tile = running->pipeline->rings.items[i]->tile;
+        tile->base = emit_offset(g->e, running->ring_bases[i], buffer,
+                                 shared_buffer_bytes(&tile->placement, tile->elem));
+    }
+}
+
+static void start_copies(Gpu *g, const Running *running, LLVMValueRef index,
+                         LLVMValueRef trips_left, int ahead, LLVMValueRef buffer) {
+    LLVMBasicBlockRef started = enter_later_trip(g, running, index, trips_left, ahead);
+    select_buffer(g, running, buffer);
+    vec_each (ring, &running->pipeline->rings)
+        global_copy(g, (*ring)->root->op, (*ring)->tile);
+    emit_fall_into(g->e, started);
+    g->vendor->commit_copies(g->e);
+}
+
+static void prefetch(Gpu *g, const Running *running, LLVMValueRef index, LLVMValueRef trips_left,
+                     int ahead) {
+    if (running->pipeline->prefetched.count == 0)
+        return;
+    LLVMBasicBlockRef fetched = enter_later_trip(g, running, index, trips_left, ahead);
+    vec_each (load, &running->pipeline->prefetched) {
+        const IrValue *result = ir_result(*load);
+        Tile tile = global_load(g, *load, gpu_layout(g, result));
+        for (int reg = 0; reg < layout_registers(&tile.layout); reg++)
+            emit_set(g->e, g->prefetched[result->id][reg], tile.regs[reg]);
+    }
+    emit_fall_into(g->e, fetched);
+}
+
+Running pipeline_start(Gpu *g, const IrOp *loop) {
+    Emitter *e = g->e;
+    const Pipeline *pipeline = g->staging.pipelines[loop->id];
+    Running running = {.loop = loop, .pipeline = pipeline};
+    if (!pipeline)
+        return running;
+    LLVMValueRef first = scalars_operand(&g->scalars, loop, 0),
+                 trips = scalars_trip_count(&g->scalars, loop);
+    running.buffer = emit_variable_of(e, emit_i32(e, 0));
+    running.ring_bases = arena_array(g->arena, LLVMValueRef, pipeline->rings.count);
+    for (int i = 0; i < pipeline->rings.count; i++) {
+        Stage *ring = pipeline->rings.items[i];
+        ring->tile = arena_new(g->arena, SharedTile);
+        *ring->tile = shared_take(g, &ring->placement, ring->elem, ring->buffers, loop);
+        running.ring_bases[i] = ring->tile->base;
+        shared_access(g, ring->tile, true);
+    }
+    for (int trip = 0; pipeline->rings.count > 0 && trip < g->stages - 1; trip++)
+        start_copies(g, &running, first, trips, trip, emit_i32(e, trip));
+
+    vec_each (load, &pipeline->prefetched) {
+        const IrValue *result = ir_result(*load);
+        int count = layout_registers(gpu_layout(g, result));
+        g->prefetched[result->id] = arena_array(g->arena, LLVMValueRef, count);
+        for (int reg = 0; reg < count; reg++)
+            g->prefetched[result->id][reg] = emit_variable(e, emit_type(e, result->type.elem, 1));
+    }
+    prefetch(g, &running, first, trips, 0);
+    return running;
+}
+
+static LLVMValueRef buffer_after(Gpu *g, LLVMValueRef buffer, int steps) {
+    Emitter *e = g->e;
+    LLVMValueRef later = emit_add(e, buffer, emit_i32(e, steps)), count = emit_i32(e, g->stages);
+    return emit_choose(e, emit_compare(e, LLVMIntSLT, later, count), later,
+                       emit_sub(e, later, count));
+}
+
+void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
+    Emitter *e = g->e;
+    if (!running->pipeline)
+        return;
+    LLVMValueRef index = emit_get(e, loop->index), trips_left = emit_get(e, loop->left);
+    if (running->pipeline->rings.count > 0) {
+        LLVMValueRef buffer = emit_get(e, running->buffer);
+        g->vendor->await_copies(e, g->stages - 2);
+        gpu_barrier(g);
+        start_copies(g, running, index, trips_left, g->stages - 1,
+                     buffer_after(g, buffer, g->stages - 1));
+        select_buffer(g, running, buffer);
+        emit_set(e, running->buffer, buffer_after(g, buffer, 1));
+    }
+    vec_each (load, &running->pipeline->prefetched) {
+        const IrValue *result = ir_result(*load);
+        Tile tile = tile_new(g, gpu_layout(g, result), result->type.elem);
+        for (int reg = 0; reg < layout_registers(&tile.layout); reg++)
+            tile.regs[reg] = emit_get(e, g->prefetched[result->id][reg]);
+        tile_define(g, result, &tile);
+    }
+    prefetch(g, running, index, trips_left, 1);
+    g->scalars.values[running->loop->regions[0]->args.items[0]->id] = index;
+}
+
+/* After a `break`, copies may still be on their way into memory that is about to be reused. */
+void pipeline_drain(Gpu *g, const Running *running) {
+    if (!running->pipeline || running->pipeline->rings.count == 0)
+        return;
+    g->vendor->await_copies(g->e, 0);
+    vec_each (ring, &running->pipeline->rings)
+        hazards_record(&g->hazards, shared_footprint((*ring)->tile, true));
+}

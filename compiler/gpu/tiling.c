@@ -1,0 +1,137 @@
+#include "compiler/gpu/tiling.h"
+
+#include <sys/param.h>
+
+enum { FMA_STEP_BITS = 2, FMA_VECTOR_BITS = 2, FMA_LANE_BITS_ALONG_N = 3 };
+
+/* The bits of M and of N that nothing has yet. */
+typedef struct FreeBits {
+    uint32_t m, n;
+} FreeBits;
+
+static int depth_bits(const IrOp *dot) {
+    return bits_for(ir_operand(dot, 0)->type.extents[1]);
+}
+
+const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *target,
+                                     const Vendor *vendor, const IrOp *dot, ElemType ret_elems[2],
+                                     const char **ret_why_not) {
+    const IrType *sums = &ir_result(dot)->type;
+    ElemType elems[2];
+    for (Side side = 0; side < 2; side++) {
+        elems[side] = ir_operand(dot, side)->type.elem;
+        ret_elems[side] = elems[side] == ELEM_BOOL ? sums->elem : elems[side];
+    }
+    *ret_why_not = NULL;
+    if (kernel->hints.tensorcore == MATRIX_OFF)
+        return NULL;
+
+    bool sums_suit = sums->elem == (elem_is_float(elems[0]) ? ELEM_F32 : ELEM_I32);
+    const MatrixUnit *unit =
+        sums_suit ? vendor->matrix_unit(target, kernel->hints.tensorcore, elems) : NULL;
+    if (!unit) {
+        *ret_why_not = arena_format(kernel->arena, "%s has no matrix instruction for %s and %s",
+                                    target->name, elem_name(ret_elems[0]), elem_name(ret_elems[1]));
+        return NULL;
+    }
+    if (bits_for(sums->extents[0]) < unit->m_bits || bits_for(sums->extents[1]) < unit->n_bits ||
+        depth_bits(dot) < unit->k_bits) {
+        *ret_why_not =
+            arena_format(kernel->arena, "its tiles are smaller than the %d x %d x %d of %s",
+                         1 << unit->m_bits, 1 << unit->n_bits, 1 << unit->k_bits, unit->name);
+        return NULL;
+    }
+    ret_elems[0] = elems[0];
+    ret_elems[1] = elems[1];
+    return unit;
+}
+
+/* The bit's place in the flat index of one side; 0 if that side lacks its coordinate. */
+static uint32_t column_of(const IrOp *dot, Side side, DotBit bit) {
+    static const int axes[SIDE_COUNT][2] = {{DOT_M, DOT_K}, {DOT_K, DOT_N}, {DOT_M, DOT_N}};
+    for (int axis = 0; axis < 2; axis++)
+        if (axes[side][axis] == (bit & DOT_AXIS))
+            return 1u << (axis_shift(&ir_operand(dot, side)->type, axis) + (bit & ~DOT_AXIS));
+    return 0;
+}
+
+static void add_to_all(Tiling *tiling, const IrOp *dot, Level level, DotBit bit) {
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        layout_add(&tiling->layouts[side], level, column_of(dot, side, bit));
+}
+
+/* Takes the lowest free bit of one coordinate, or failing that of the other. */
+static DotBit take(FreeBits *free, bool prefer_m) {
+    bool from_m = prefer_m ? free->m != 0 : free->n == 0;
+    uint32_t *bits = from_m ? &free->m : &free->n;
+    if (!*bits)
+        return 0;
+    int bit = __builtin_ctz(*bits);
+    *bits &= *bits - 1;
+    return (from_m ? DOT_M : DOT_N) | bit;
+}
+
+static void lay_out_unit(Tiling *tiling, const IrOp *dot, Crew crew, FreeBits *free) {
+    const MatrixUnit *unit = tiling->unit;
+    tiling->step_bits = unit->k_bits;
+    free->m &= -(1u << unit->m_bits);
+    free->n &= -(1u << unit->n_bits);
+    for (Side side = 0; side < SIDE_COUNT; side++) {
+        const Fragment *fragment = &unit->fragments[side];
+        for (const DotBit *bit = fragment->registers; *bit; bit++)
+            layout_add(&tiling->layouts[side], LEVEL_REGISTER, column_of(dot, side, *bit));
+        for (int i = 0; i < crew.lane_bits; i++)
+            layout_add(&tiling->layouts[side], LEVEL_LANE,
+                       column_of(dot, side, fragment->lanes[i]));
+    }
+}
+
+/* Eight lanes along N with four sums each cover a line of shared memory and of the output. Gives
+ * the bits of N that it keeps for those neighbouring sums. */
+static uint32_t lay_out_fma(Tiling *tiling, const IrOp *dot, Crew crew, FreeBits *free) {
+    tiling->step_bits = MIN(depth_bits(dot), FMA_STEP_BITS);
+    for (int bit = 0; bit < tiling->step_bits; bit++)
+        add_to_all(tiling, dot, LEVEL_REGISTER, DOT_K | bit);
+    int register_bits = tile_bits(&ir_result(dot)->type) - crew.lane_bits - crew.warp_bits;
+    int vector_bits =
+        MIN(MAX(register_bits, 0), FMA_VECTOR_BITS - (elem_bytes(ir_result(dot)->type.elem) == 8));
+    uint32_t vector = free->n & ((1u << vector_bits) - 1);
+    free->n &= ~vector;
+    for (int i = 0; i < crew.lane_bits; i++)
+        add_to_all(tiling, dot, LEVEL_LANE, take(free, i >= FMA_LANE_BITS_ALONG_N));
+    return vector;
+}
+
+Tiling tiling_of(const IrOp *dot, const MatrixUnit *unit, const ElemType elems[2], Crew crew,
+                 bool whole_rows) {
+    const IrType *sums = &ir_result(dot)->type;
+    Tiling tiling = {.unit = unit, .elems = {elems[0], elems[1]}};
+    FreeBits free = {(1u << bits_for(sums->extents[0])) - 1,
+                     (1u << bits_for(sums->extents[1])) - 1};
+    uint32_t vector = 0;
+    if (unit)
+        lay_out_unit(&tiling, dot, crew, &free);
+    else
+        vector = lay_out_fma(&tiling, dot, crew, &free);
+    for (Side side = 0; side < SIDE_COUNT; side++)
+        tiling.fragment_bits[side] = tiling.layouts[side].n_bits[LEVEL_REGISTER];
+
+    /* A square part of the sums needs the fewest factors read for its products. */
+    for (int i = 0; i < crew.warp_bits; i++) {
+        int m = __builtin_popcount(free.m) + (unit ? unit->m_bits : 0);
+        int n = __builtin_popcount(free.n | vector) + (unit ? unit->n_bits : 0);
+        add_to_all(&tiling, dot, LEVEL_WARP,
+                   whole_rows && !free.m ? 0 : take(&free, whole_rows || m > n));
+    }
+    free.n |= vector;
+    while (free.m || free.n)
+        add_to_all(&tiling, dot, LEVEL_REGISTER, take(&free, false));
+    return tiling;
+}
+
+Layout tiling_whole_left(const Tiling *tiling, const IrType *left) {
+    Layout layout = tiling->layouts[SIDE_LEFT];
+    for (int bit = tiling->step_bits; bit < bits_for(left->extents[1]); bit++)
+        layout_add(&layout, LEVEL_REGISTER, 1u << bit);
+    return layout;
+}
