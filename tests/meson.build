@@ -8,7 +8,7 @@ test_env = environment({
 # A folder below lists each Criterion program as `suites += {NAME: [sources, dependencies]}`.
 suites = {}
 subdir('support')
-foreach room : ['base', 'ir', 'front', 'interp', 'llvm', 'cpu', 'tuner', 'store', 'daemon', 'client']
+foreach room : ['base', 'ir', 'front', 'interp', 'llvm', 'cpu', 'gpu', 'tuner', 'store', 'daemon', 'client']
   subdir('unit' / room)
 endforeach
 subdir('conformance')

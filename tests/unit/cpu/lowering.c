@@ -4,48 +4,10 @@
 #include <errno.h>
 #include <string.h>
 
-#include "compiler/compile.h"
 #include "compiler/cpu/fusion.h"
-#include "compiler/front/front.h"
+#include "tests/unit/cpu/source.h"
 
-static Arena arena;
-static Diag diag;
-
-static void clean_up(void) {
-    arena_done(&arena);
-    diag_done(&diag);
-}
-
-TestSuite(lowering, .fini = clean_up);
-
-static IrKernel *lower(const char *source) {
-    Program *program;
-    const Kernel *kernel;
-    IrKernel *ir;
-    Specialisation how = {.config = &(Bindings){0}, .warp_lanes = 32};
-    cr_assert(program_parse(&arena, source, strlen(source), &diag, &program) == 0 &&
-                  program_check(&arena, program, NULL, &diag, &kernel) == 0 &&
-                  kernel_lower(&arena, kernel, &how, &diag, &ir) == 0,
-              "%s", diag.message);
-    return ir;
-}
-
-static int try_compile(const char *source, const char *target, EmitKind emit,
-                       const Bindings *schedule, Artifact *ret_artifact) {
-    CompileOptions options = {.emit = emit, .schedule = schedule};
-    cr_assert_eq(target_find(target, &diag, &options.target), 0);
-    return compile_kernel(lower(source), &options, &diag, ret_artifact);
-}
-
-static Artifact compile(const char *source, const char *target, EmitKind emit) {
-    Artifact artifact;
-    cr_assert_eq(try_compile(source, target, emit, NULL, &artifact), 0, "%s", diag.message);
-    return artifact;
-}
-
-static bool emits(const char *source, const char *target, const char *text) {
-    return strstr(compile(source, target, EMIT_ASM).code, text) != NULL;
-}
+TestSuite(lowering, .fini = source_clean_up);
 
 /* A product of 48 x 64 tiles whose loop over the depth has the given body. */
 static const char *product(const char *attributes, const char *body) {
@@ -70,7 +32,7 @@ static const char *on_rows(const char *body) {
 }
 
 static int stored_tiles(const char *source) {
-    IrKernel *kernel = lower(source);
+    IrKernel *kernel = source_lower(source);
     Fusion fusion = fusion_plan(&arena, kernel);
     int count = 0;
     for (int id = 0; id < kernel->n_values; id++)
@@ -79,7 +41,7 @@ static int stored_tiles(const char *source) {
 }
 
 static const Contraction *contraction_in(const char *body) {
-    IrKernel *kernel = lower(product("", body));
+    IrKernel *kernel = source_lower(product("", body));
     const Contraction **found = contractions_find(&arena, kernel);
     for (int id = 0; id < kernel->n_ops; id++)
         if (found[id])
@@ -121,7 +83,7 @@ Test(lowering, each_target_gets_its_widest_registers_and_no_spills_in_a_dot) {
                                           {"x86-64-v3", "vfmadd231ps\t%ymm", "zmm"},
                                           {"x86-64-v4", "vfmadd231ps\t%zmm", "vmulps"}};
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
-        const char *code = compile(product("", PLAIN_STEP), rows[i][0], EMIT_ASM).code;
+        const char *code = source_compile(product("", PLAIN_STEP), rows[i][0], EMIT_ASM).code;
         const char *start = strstr(code, "\ndot_");
         cr_assert_not_null(start);
         const char *micro = arena_strndup(&arena, start, strstr(start, ".Lfunc_end") - start);
@@ -131,22 +93,15 @@ Test(lowering, each_target_gets_its_widest_registers_and_no_spills_in_a_dot) {
 }
 
 Test(lowering, aligned_removes_the_code_for_edges) {
-    cr_assert(emits(product("", PLAIN_STEP), "x86-64-v3", "memcpy"));
-    cr_assert_not(
-        emits(product("@aligned(M = 48, N = 64, D = 8)", PLAIN_STEP), "x86-64-v3", "memcpy"));
+    cr_assert(source_emits(product("", PLAIN_STEP), "x86-64-v3", "memcpy"));
+    cr_assert_not(source_emits(product("@aligned(M = 48, N = 64, D = 8)", PLAIN_STEP), "x86-64-v3",
+                               "memcpy"));
 }
 
 Test(lowering, pipeline_prefetches_the_next_step) {
     const char *body = "t += P[i :+ 48, d :+ 64]";
-    cr_assert(emits(product("@pipeline", body), "x86-64-v3", "prefetch"));
-    cr_assert_not(emits(product("", body), "x86-64-v3", "prefetch"));
-}
-
-static int count_of(const char *text, const char *word) {
-    int count = 0;
-    for (; (text = strstr(text, word)); text++)
-        count++;
-    return count;
+    cr_assert(source_emits(product("@pipeline", body), "x86-64-v3", "prefetch"));
+    cr_assert_not(source_emits(product("", body), "x86-64-v3", "prefetch"));
 }
 
 Test(lowering, a_loop_is_unrolled_on_request) {
@@ -157,15 +112,15 @@ Test(lowering, a_loop_is_unrolled_on_request) {
                                           "  for<unroll %d> i in range(0, N) { s /= x[i] }\n"
                                           "  y[0] = s\n}",
                                           n);
-        int divisions = count_of(compile(source, "x86-64-v3", EMIT_LLVM).code, "fdiv");
+        int divisions = count_of(source_compile(source, "x86-64-v3", EMIT_LLVM).code, "fdiv");
         cr_assert(divisions >= n && divisions < 2 * n, "%d for unroll %d", divisions, n);
     }
 }
 
 Test(lowering, equal_code_has_equal_bytes_and_other_code_another_symbol) {
-    Artifact first = compile(product("", PLAIN_STEP), "x86-64-v3", EMIT_BIN);
-    Artifact same = compile(product("@launch(64)", PLAIN_STEP), "x86-64-v3", EMIT_BIN);
-    Artifact other = compile(product("", PLAIN_STEP), "x86-64-v4", EMIT_BIN);
+    Artifact first = source_compile(product("", PLAIN_STEP), "x86-64-v3", EMIT_BIN);
+    Artifact same = source_compile(product("@launch(64)", PLAIN_STEP), "x86-64-v3", EMIT_BIN);
+    Artifact other = source_compile(product("", PLAIN_STEP), "x86-64-v4", EMIT_BIN);
     cr_assert(first.code_bytes == same.code_bytes &&
               memcmp(first.code, same.code, first.code_bytes) == 0);
     cr_assert_str_neq(first.plan.symbol, other.plan.symbol);
@@ -175,7 +130,7 @@ Test(lowering, a_bad_schedule_is_named) {
     Bindings schedule = {0};
     Artifact artifact;
     bindings_set(&schedule, &arena, "micro_vectors", 9);
-    cr_assert_eq(try_compile(product("", PLAIN_STEP), "host", EMIT_BIN, &schedule, &artifact),
+    cr_assert_eq(source_try(product("", PLAIN_STEP), "host", EMIT_BIN, &schedule, &artifact),
                  -EINVAL);
     cr_assert_str_eq(diag.message, "micro_vectors in the schedule must be from 1 to 4, not 9");
 }
@@ -184,7 +139,7 @@ Test(lowering, tiles_past_the_scratch_limit_do_not_fit) {
     Target small = *target_host();
     small.max_scratch_bytes = 4096;
     Artifact artifact;
-    IrKernel *kernel = lower(product("", PLAIN_STEP));
+    IrKernel *kernel = source_lower(product("", PLAIN_STEP));
     cr_assert_eq(
         compile_kernel(kernel, &(CompileOptions){&small, NULL, EMIT_BIN}, &diag, &artifact),
         -ENOSPC);

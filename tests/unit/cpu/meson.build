@@ -1,1 +1,2 @@
-suites += {'cpu': [files('lowering.c'), [codegen_dep]]}
+source_helpers = files('source.c')
+suites += {'cpu': [files('lowering.c') + source_helpers, [codegen_dep]]}
