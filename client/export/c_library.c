@@ -7,7 +7,7 @@
 #include "client/export/c_names.h"
 
 #define ARG C_ARGUMENT_PREFIX
-enum { HASH_DIGITS = 16, LINE_WIDTH = 100 };
+enum { LINE_WIDTH = 100 };
 
 static const char types_text[] = "typedef struct tunerd_launch {\n"
                                  "    int64_t grid[3], scratch_bytes;\n"
@@ -400,10 +400,9 @@ LibraryFiles c_library_generate(Arena *arena, const Variants *variants, const ch
     LibraryFiles files = {0};
     vec_each (variant, &variants->all)
         if (is_first_with_code(variants, variant))
-            vec_push(
-                arena, &files,
-                {.name = arena_format(arena, "%s-%.*s.o", function, HASH_DIGITS, variant->artifact),
-                 .artifact = variant->artifact});
+            vec_push(arena, &files,
+                     {.name = arena_format(arena, "%s.o", variant->plan.symbol),
+                      .artifact = variant->artifact});
     CLEANUP(text_done) Text header = {0};
     CLEANUP(text_done) Text source = {0};
     write_header(arena, variants, function, &header);
@@ -415,9 +414,11 @@ LibraryFiles c_library_generate(Arena *arena, const Variants *variants, const ch
     return files;
 }
 
-bool c_library_owns_object(const char *function, const char *file_name) {
-    if (!starts_with(file_name, function) || file_name[strlen(function)] != '-')
+bool c_library_needs(const char *source, const char *file_name) {
+    const char *suffix = strrchr(file_name, '.');
+    if (!starts_with(source, C_LIBRARY_MARK) || !suffix || !streq(suffix, ".o"))
         return false;
-    const char *hash = file_name + strlen(function) + 1;
-    return strspn(hash, "0123456789abcdef") == HASH_DIGITS && streq(hash + HASH_DIGITS, ".o");
+    CLEANUP(freep)
+    char *declaration = xformat(" tunerd_code %.*s;", (int)(suffix - file_name), file_name);
+    return strstr(source, declaration) != NULL;
 }

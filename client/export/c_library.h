@@ -14,7 +14,8 @@ typedef struct LibraryFile {
 
 typedef VEC(LibraryFile) LibraryFiles;
 
-/* FUNCTION-HASH.o for each distinct code, then FUNCTION.h and FUNCTION.c. */
+/* SYMBOL.o for each distinct code, then FUNCTION.h and FUNCTION.c. As an object is named for its
+ * symbol, libraries in one folder share it and never define the symbol twice. */
 LibraryFiles c_library_generate(Arena *arena, const Variants *variants, const char *function);
-/* Whether a library with that function could have an object file of this name. */
-bool c_library_owns_object(const char *function, const char *file_name);
+/* Whether the text is a generated source that needs the object file of that name. */
+bool c_library_needs(const char *source, const char *file_name);

@@ -1,7 +1,7 @@
 /* The export command: fetches a kernel's results and artifacts, and writes them out as a library.
  */
 #include <dirent.h>
-#include <fcntl.h>
+#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -12,6 +12,8 @@
 #include "client/tunectl/commands.h"
 #include "client/tunectl/request.h"
 #include "client/tunectl/terminal.h"
+
+enum { SOURCE_BYTES = 64 << 20 };
 
 /* A class that the daemon has no device of can still have results. */
 static int find_class(Cli *cli, const char **ret_class) {
@@ -83,14 +85,20 @@ static const char *path_in_folder(Cli *cli, const char *name) {
     return arena_format(&cli->arena, "%s/%s", options_text(&cli->options, OPT_OUTPUT), name);
 }
 
-static int check_replaceable(Cli *cli, const char *path) {
-    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
-    char start[sizeof C_LIBRARY_MARK] = {0};
-    if (fd < 0 || read(fd, start, sizeof start - 1) <= 0 || streq(start, C_LIBRARY_MARK))
+/* As much of the file as can be read, which is "" if it is missing. */
+static const char *read_source(Cli *cli, const char *name) {
+    CLEANUP(text_done) Text text = {0};
+    file_read(path_in_folder(cli, name), SOURCE_BYTES, &cli->diag, &text);
+    return arena_strdup(&cli->arena, text_string(&text));
+}
+
+static int check_replaceable(Cli *cli, const char *name) {
+    const char *old = read_source(cli, name);
+    if (!*old || starts_with(old, C_LIBRARY_MARK))
         return 0;
     return diag_fail(&cli->diag, -EEXIST,
                      "%s was not made by an export, so it is left alone; choose another folder",
-                     path);
+                     path_in_folder(cli, name));
 }
 
 static int write_file(Cli *cli, const LibraryFile *file) {
@@ -103,32 +111,47 @@ static int write_file(Cli *cli, const LibraryFile *file) {
     return r < 0 ? r : file_write(path, code, length, &cli->diag);
 }
 
-static int remove_old_objects(Cli *cli, const char *function, const LibraryFiles *files) {
+typedef VEC(const char *) Strings;
+
+static Strings list_folder(Cli *cli, const char *pattern) {
+    Strings names = {0};
     DIR *folder = opendir(path_in_folder(cli, ""));
-    int r = 0;
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        bool old = c_library_owns_object(function, entry->d_name);
-        vec_each (file, files)
-            old &= !streq(file->name, entry->d_name);
-        const char *path = old ? path_in_folder(cli, entry->d_name) : NULL;
-        if (path && unlink(path) < 0 && errno != ENOENT)
-            r = diag_fail(&cli->diag, -errno, "cannot remove %s: %s", path, strerror(errno));
+    if (!folder)
+        return names;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        if (fnmatch(pattern, entry->d_name, 0) == 0)
+            vec_push(&cli->arena, &names, arena_strdup(&cli->arena, entry->d_name));
+    closedir(folder);
+    return names;
+}
+
+/* Removes the objects that a replaced source needed, and that no source in the folder needs now. */
+static int remove_old_objects(Cli *cli, const char *replaced) {
+    Strings sources = list_folder(cli, "*.c"), objects = list_folder(cli, "*.o");
+    vec_each (source, &sources)
+        *source = read_source(cli, *source);
+    vec_each (object, &objects) {
+        bool unused = c_library_needs(replaced, *object);
+        vec_each (source, &sources)
+            unused = unused && !c_library_needs(*source, *object);
+        const char *path = path_in_folder(cli, *object);
+        if (unused && unlink(path) < 0 && errno != ENOENT)
+            return diag_fail(&cli->diag, -errno, "cannot remove %s: %s", path, strerror(errno));
     }
-    if (folder)
-        closedir(folder);
-    return r;
+    return 0;
 }
 
 /* New objects come first and old ones go last, so the folder builds at every moment between. */
 static int write_library(Cli *cli, const char *function, const LibraryFiles *files) {
+    const char *replaced = read_source(cli, arena_format(&cli->arena, "%s.c", function));
     int r = file_make_folders(options_text(&cli->options, OPT_OUTPUT), 0777, &cli->diag);
     vec_each (file, files)
         if (r == 0 && file->text)
-            r = check_replaceable(cli, path_in_folder(cli, file->name));
+            r = check_replaceable(cli, file->name);
     vec_each (file, files)
         if (r == 0)
             r = write_file(cli, file);
-    return r < 0 ? r : remove_old_objects(cli, function, files);
+    return r < 0 ? r : remove_old_objects(cli, replaced);
 }
 
 static void print_library(Cli *cli, const Variants *variants, const char *function) {

@@ -42,26 +42,43 @@ static bool same_variant(const json_t *a, const json_t *b) {
 
 typedef VEC(const json_t *) Variants;
 
-/* The winner, then the fastest of the others. */
+static void add_new_variants(Arena *arena, const json_t *array, Variants *variants) {
+    int known = variants->count;
+    size_t i;
+    json_t *variant;
+    json_array_foreach (array, i, variant) {
+        bool is_new = time_of(variant) > 0;
+        for (int k = 0; k < known; k++)
+            is_new &= !same_variant(variant, variants->items[k]);
+        if (is_new)
+            vec_push(arena, variants, variant);
+    }
+}
+
+/* The winner, then the fastest of the others. A finalist has its time from the play-off. */
 static Variants rank_variants(Arena *arena, const json_t *result, const json_t *trials) {
     Variants variants = {0};
     vec_push(arena, &variants, result);
-    size_t i;
-    json_t *trial;
-    json_array_foreach (trials, i, trial)
-        if (streq(json_get_string(trial, "status", ""), "ok") && time_of(trial) > 0 &&
-            !same_variant(trial, result))
-            vec_push(arena, &variants, trial);
+    add_new_variants(arena, json_object_get(result, "finalists"), &variants);
+    add_new_variants(arena, trials, &variants);
     qsort(variants.items + 1, variants.count - 1, sizeof *variants.items, compare_times);
     if (variants.count > MOST_VARIANTS)
         variants.count = MOST_VARIANTS;
     return variants;
 }
 
+static const char *describe_standing(const json_t *result, const json_t *variant) {
+    if (variant == result)
+        return "winner";
+    if (json_get_bool(variant, "tied", false))
+        return "tied";
+    return json_object_get(variant, "status") ? "" : "finalist";
+}
+
 static void add_variant(Table *table, const json_t *result, const json_t *variant) {
     Arena *arena = &table->arena;
     table_add_row(table, variant == result ? STYLE_GOOD : STYLE_PLAIN);
-    table_add_cell(table, variant == result ? "*" : "");
+    table_add_cell(table, describe_standing(result, variant));
     const char *name;
     json_t *value;
     json_object_foreach (json_object_get(result, "config"), name, value)
@@ -91,9 +108,6 @@ void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
         add_variant(&table, result, *variant);
     fputc('\n', stream);
     table_print(&table, "  ", stream);
-    if (time_of(variants.items[1]) < time_of(result))
-        say(stream, STYLE_DIM,
-            "  * won the play-off, in which the finalists were timed again side by side\n");
 }
 
 static void report_line(FILE *stream, const char *label, Style style, const char *text) {
@@ -144,6 +158,11 @@ void report_result(const json_t *result, FILE *stream) {
     report_line(stream, "rate", STYLE_PLAIN, describe_rates(&arena, result));
     if (!json_get_bool(result, "verified", false))
         report_line(stream, "warning", STYLE_BAD, "its outputs were not verified");
+    size_t i;
+    json_t *warning;
+    json_array_foreach (json_object_get(json_object_get(result, "verification"), "warnings"), i,
+                        warning)
+        report_line(stream, "warning", STYLE_BAD, format_value(&arena, warning));
     if (json_get_bool(result, "stale", false))
         report_line(stream, "warning", STYLE_BAD,
                     "stale: another compiler or driver measured it, so tune again");

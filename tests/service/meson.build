@@ -3,4 +3,8 @@ suites += {
     files('faults.c', 'fixture.c', 'http.c', 'jobs.c', 'kernels.c', 'life.c', 'once.c', 'results.c'),
     [support_dep],
   ],
+  'tunectl': [
+    files('export.c', 'tunectl.c', 'tunectl_private.c', 'tunectl_support.c') + shared_object,
+    [support_dep],
+  ],
 }

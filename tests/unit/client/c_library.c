@@ -161,12 +161,12 @@ Test(c_library, is_the_same_for_results_in_any_order) {
                                     json_array_get(results, 1), json_array_get(results, 0));
     LibraryFiles files = generate(&arena, results), again = generate(&arena, turned);
     cr_assert(files.count == 4 && again.count == 4, "results with the same code share an object");
+    cr_assert_not(c_library_needs(files.items[3].text, "code_3.o"));
     for (int i = 0; i < files.count; i++) {
         const LibraryFile *file = &files.items[i];
         cr_assert_str_eq(file->name, again.items[i].name);
         cr_assert(!file->text || streq(file->text, again.items[i].text));
-        cr_assert_eq(c_library_owns_object("probe", file->name), !file->text);
-        cr_assert_not(c_library_owns_object("prob", file->name));
+        cr_assert_eq(c_library_needs(files.items[3].text, file->name), !file->text);
     }
 }
 
