@@ -167,9 +167,9 @@ static void check_body(Kernel *kernel, Faults *faults) {
 static const Definition *pick_kernel(const Program *program, const char *name, Diag *diag) {
     enum { MOST_LISTED = 32 };
     const Definitions *kernels = &program->kernels;
-    const Definition *found = name                  ? names_get(&program->kernel_names, name)
-                              : kernels->count == 1 ? kernels->items[0]
-                                                    : NULL;
+    if (!name && kernels->count == 1)
+        return kernels->items[0];
+    const Definition *found = name ? names_get(&program->kernel_names, name) : NULL;
     if (found)
         return found;
     CLEANUP(text_done) Text list = {0};
