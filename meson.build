@@ -44,6 +44,15 @@ programs += executable(
 programs += executable('tunerd', 'daemon/main.c', dependencies: daemon_dep, install: true)
 programs += executable('tunectl', 'client/tunectl/main.c', dependencies: tunectl_dep, install: true)
 
+# The stand-in GPU drivers, which are never installed. build/emulator is a link to their folder.
+subdir('tests/emulator')
+programs += custom_target(
+  output: 'emulator',
+  command: ['ln', '-sfn', 'tests/emulator', '@OUTPUT@'],
+  depends: emulator_targets,
+  build_by_default: true,
+)
+
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if criterion_dep.found()
   subdir('tests')

@@ -1,0 +1,8 @@
+/* access.h: one thread's access to shared or global memory, with every check. */
+#pragma once
+#include "tests/emulator/machine/grid.h"
+
+/* Gives the bytes for the caller to read or write, or NULL after failing the launch because they
+ * are stray, misaligned or raced for. `new` is what a write will store, if that is known. */
+uint8_t *block_access(Block *block, bool shared, const Access *access, int alignment,
+                      const void *new);

@@ -1,0 +1,272 @@
+#include "tests/emulator/machine/races.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/memory.h"
+
+enum { WORD_BYTES = 4, PAGE_WORDS = 64, FIRST_SLOTS = 256 };
+
+/* Lanes of one warp that touched the same bytes of a word at the same time. */
+typedef struct Record {
+    LaneSet lanes;
+    uint32_t next, time;
+    int line;
+    uint8_t warp, bytes; /* a bit for each byte; none once the record is free for reuse */
+    bool strong;
+} Record;
+
+typedef struct Word {
+    uint32_t reads, writes; /* the ids of the lists' first records */
+    int copy_line;
+    uint16_t copies;      /* in flight */
+    uint8_t ever_written; /* a bit for each byte */
+} Word;
+
+typedef struct Page {
+    uint64_t number;
+    Word words[PAGE_WORDS];
+} Page;
+
+typedef struct WarpClock {
+    uint32_t now;
+    uint32_t known[MAX_WARPS]; /* accesses of each warp before this time are ordered */
+    bool has_groups;           /* some of its lanes have met without the rest, so that... */
+    uint32_t lane_known[MAX_LANES][MAX_LANES]; /* ...this says the same of each pair of them */
+} WarpClock;
+
+struct Races {
+    /* Ids only grow. Those below `first_id` are forgotten, which ends a list. */
+    Record *records;
+    uint32_t first_id, n_records, max_records;
+    Page *pages, *last_page;
+    uint32_t n_pages, n_slots;
+    uint32_t *slots; /* a hash table of 1 + index in `pages`, at most half full */
+    WarpClock clocks[MAX_WARPS];
+};
+
+static uint32_t *find_slot(Races *races, uint64_t number) {
+    for (uint32_t at = number * UINT64_C(0x9e3779b97f4a7c15) >> 32;; at++) {
+        uint32_t *slot = &races->slots[at & (races->n_slots - 1)];
+        if (!*slot || races->pages[*slot - 1].number == number)
+            return slot;
+    }
+}
+
+static void resize_pages(Races *races, uint32_t n_slots) {
+    free(races->slots);
+    races->n_slots = n_slots;
+    races->slots = xcalloc(n_slots, sizeof(uint32_t));
+    races->pages = xrealloc(races->pages, n_slots / 2 * sizeof(Page));
+    for (uint32_t i = 0; i < races->n_pages; i++)
+        *find_slot(races, races->pages[i].number) = i + 1;
+}
+
+static Word *find_word(Races *races, uint64_t address) {
+    uint64_t number = address / WORD_BYTES / PAGE_WORDS;
+    if (!races->last_page || races->last_page->number != number) {
+        if (races->n_pages == races->n_slots / 2)
+            resize_pages(races, 2 * races->n_slots);
+        uint32_t *slot = find_slot(races, number);
+        if (!*slot) {
+            races->pages[races->n_pages] = (Page){.number = number};
+            *slot = ++races->n_pages;
+        }
+        races->last_page = &races->pages[*slot - 1];
+    }
+    return &races->last_page->words[address / WORD_BYTES % PAGE_WORDS];
+}
+
+Races *races_new(void) {
+    Races *races = xcalloc(1, sizeof *races);
+    resize_pages(races, FIRST_SLOTS);
+    races_reset(races);
+    return races;
+}
+
+void races_free(Races *races) {
+    if (!races)
+        return;
+    free(races->records);
+    free(races->pages);
+    free(races->slots);
+    free(races);
+}
+
+/* The clocks run on: nothing is known of any time that is yet to come. */
+void races_reset(Races *races) {
+    memset(races->slots, 0, races->n_slots * sizeof(uint32_t));
+    races->last_page = NULL;
+    races->n_pages = races->n_records = 0;
+    races->first_id = 1;
+}
+
+static Record *record_at(const Races *races, uint32_t id) {
+    return id < races->first_id ? NULL : &races->records[id - races->first_id];
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `it` is a declarator
+#define record_each(it, races, list) \
+    for (Record *it = record_at(races, list); it; it = record_at(races, it->next))
+// NOLINTEND(bugprone-macro-parentheses)
+
+/* The lanes of a record that the access is not ordered after. */
+static LaneSet unordered_lanes(const Races *races, const Record *record, const Access *access) {
+    const WarpClock *clock = &races->clocks[access->warp];
+    if (record->time < clock->known[record->warp] || (record->strong && access->strong))
+        return 0;
+    if (record->warp != access->warp)
+        return record->lanes;
+    LaneSet lanes = record->lanes & ~((LaneSet)1 << access->lane);
+    if (clock->has_groups)
+        set_each (lane, lanes)
+            if (record->time < clock->lane_known[access->lane][lane])
+                lanes &= ~((LaneSet)1 << lane);
+    return lanes;
+}
+
+static bool follows_all(const Races *races, uint32_t list, const Access *access, uint8_t bytes,
+                        HazardKind kind, Hazard *ret_hazard) {
+    record_each (record, races, list) {
+        LaneSet lanes = record->bytes & bytes ? unordered_lanes(races, record, access) : 0;
+        if (lanes) {
+            *ret_hazard = (Hazard){kind, record->warp, __builtin_ctzll(lanes), record->line};
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A thread's new access stands for its older ones of the same kind, which keeps the lists short. */
+static void remember(Races *races, uint32_t *list, const Access *access, uint8_t bytes) {
+    LaneSet lane = (LaneSet)1 << access->lane;
+    uint32_t now = races->clocks[access->warp].now;
+    Record *spare = NULL;
+    record_each (record, races, *list) {
+        if (record->warp == access->warp && record->bytes == bytes &&
+            record->strong == access->strong) {
+            if (record->time == now) {
+                record->lanes |= lane;
+                return;
+            }
+            record->lanes &= ~lane;
+        }
+        if (!record->lanes || !record->bytes)
+            spare = record;
+    }
+    if (!spare) {
+        if (races->n_records == races->max_records) {
+            races->max_records = MAX(1024, 2 * races->max_records);
+            races->records = xrealloc(races->records, races->max_records * sizeof(Record));
+        }
+        spare = &races->records[races->n_records];
+        spare->next = *list;
+        *list = races->first_id + races->n_records++;
+    }
+    *spare = (Record){lane, spare->next, now, access->line, access->warp, bytes, access->strong};
+}
+
+/* The plain writers on a byte's list all wrote one value, so it is enough to follow any of them. */
+static bool check_read(Races *races, Word *word, const Access *access, uint8_t bytes,
+                       Hazard *ret_hazard) {
+    if (access->action == ACTION_READ_CONSTANT && word->ever_written & bytes) {
+        *ret_hazard = (Hazard){HAZARD_STALE};
+        return false;
+    }
+    uint8_t unsettled = bytes;
+    record_each (record, races, word->writes)
+        if (!record->strong && unordered_lanes(races, record, access) != record->lanes)
+            unsettled &= ~record->bytes;
+    record_each (record, races, word->writes)
+        if (record->strong)
+            unsettled |= record->bytes & bytes;
+    if (!follows_all(races, word->writes, access, unsettled, HAZARD_AFTER_WRITE, ret_hazard))
+        return false;
+    remember(races, &word->reads, access, bytes);
+    return true;
+}
+
+static bool check_write(Races *races, Word *word, const Access *access, uint8_t bytes,
+                        bool changes_nothing, Hazard *ret_hazard) {
+    uint8_t fresh = bytes;
+    if (changes_nothing)
+        record_each (record, races, word->writes)
+            if (!record->strong)
+                fresh &= ~record->bytes;
+    if (!follows_all(races, word->reads, access, fresh, HAZARD_AFTER_READ, ret_hazard) ||
+        !follows_all(races, word->writes, access, fresh, HAZARD_AFTER_WRITE, ret_hazard))
+        return false;
+    if (access->action == ACTION_START_COPY) {
+        word->copies++;
+        word->copy_line = access->line;
+        return true;
+    }
+    record_each (record, races, word->writes)
+        if (!(record->strong && access->strong))
+            record->bytes &= ~fresh;
+    remember(races, &word->writes, access, bytes);
+    word->ever_written |= bytes;
+    word->copies -= access->action == ACTION_END_COPY;
+    return true;
+}
+
+static bool same_bytes(const uint8_t *a, const uint8_t *b, int count) {
+    return count == WORD_BYTES ? memcmp(a, b, WORD_BYTES) == 0 : memcmp(a, b, count) == 0;
+}
+
+bool races_check(Races *races, const Access *access, const uint8_t *old, const uint8_t *new,
+                 Hazard *ret_hazard) {
+    bool reads = access->action == ACTION_READ || access->action == ACTION_READ_CONSTANT;
+    for (int at = 0; at < access->bytes; at += WORD_BYTES) {
+        Word *word = find_word(races, access->address + at);
+        if (word->copies && (reads || access->action == ACTION_WRITE)) {
+            *ret_hazard = (Hazard){HAZARD_IN_FLIGHT, .line = word->copy_line};
+            return false;
+        }
+        int count = MIN(WORD_BYTES, access->bytes - at);
+        uint8_t bytes = ((1 << count) - 1) << access->address % WORD_BYTES;
+        if (reads ? !check_read(races, word, access, bytes, ret_hazard)
+                  : !check_write(races, word, access, bytes,
+                                 new && same_bytes(old + at, new + at, count), ret_hazard))
+            return false;
+    }
+    return true;
+}
+
+void races_sync_block(Races *races) {
+    races->first_id += races->n_records;
+    races->n_records = 0;
+    if (races->first_id <= INT32_MAX)
+        return;
+    for (Page *page = races->pages; page < races->pages + races->n_pages; page++)
+        for (int i = 0; i < PAGE_WORDS; i++)
+            page->words[i].reads = page->words[i].writes = 0;
+    races->first_id = 1;
+}
+
+void races_sync_warps(Races *races, WarpSet warps) {
+    uint32_t known[MAX_WARPS] = {0};
+    set_each (warp, warps) {
+        WarpClock *clock = &races->clocks[warp];
+        clock->known[warp] = ++clock->now;
+        for (int other = 0; other < MAX_WARPS; other++)
+            known[other] = MAX(known[other], clock->known[other]);
+    }
+    set_each (warp, warps)
+        memcpy(races->clocks[warp].known, known, sizeof known);
+}
+
+void races_sync_lanes(Races *races, int warp, LaneSet lanes) {
+    WarpClock *clock = &races->clocks[warp];
+    uint32_t known[MAX_LANES] = {0};
+    clock->has_groups = true;
+    clock->now++;
+    set_each (lane, lanes) {
+        clock->lane_known[lane][lane] = clock->now;
+        for (int other = 0; other < MAX_LANES; other++)
+            known[other] = MAX(known[other], clock->lane_known[lane][other]);
+    }
+    set_each (lane, lanes)
+        memcpy(clock->lane_known[lane], known, sizeof known);
+}

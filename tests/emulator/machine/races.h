@@ -1,0 +1,72 @@
+/* races.h: finds the data races between the threads of one block, in whatever order they ran.
+ *
+ * Each warp has a clock that ticks when it synchronises, and knows how far the others' clocks had
+ * got when it last met them. Each word of memory has a list of who read it and who wrote it, and at
+ * what time. Two accesses race if they share a byte, one of them writes, and the later thread does
+ * not know that the earlier one's clock has moved on. A barrier of the whole block orders all that
+ * came before it, so it simply forgets the lists.
+ *
+ * Two things are not races: a pair of strong accesses (atomic, volatile, acquire and so on), and
+ * threads that write the same value, as the holders of a replicated element do. */
+#pragma once
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { MAX_LANES = 64, MAX_WARPS = 32 };
+
+typedef uint64_t LaneSet;
+typedef uint32_t WarpSet;
+
+/* Declares `it`, each member of a set of lanes or warps in turn. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `it` is a declarator
+#define set_each(it, set) \
+    for (uint64_t left_ = (set), it; left_ && (it = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
+// NOLINTEND(bugprone-macro-parentheses)
+
+typedef enum Action {
+    ACTION_READ,
+    ACTION_READ_CONSTANT, /* through a cache that does not see the kernel's own writes */
+    ACTION_WRITE,
+    ACTION_START_COPY, /* the bytes, whole words, are no one's to touch until... */
+    ACTION_END_COPY,   /* ...this writes them */
+} Action;
+
+/* One thread's access, which is aligned to its size or to a word. */
+typedef struct Access {
+    Action action;
+    bool strong;
+    int warp, lane;
+    int line; /* of the instruction */
+    uint64_t address;
+    int bytes;
+} Access;
+
+typedef enum HazardKind {
+    HAZARD_AFTER_READ,
+    HAZARD_AFTER_WRITE,
+    HAZARD_IN_FLIGHT, /* names no thread */
+    HAZARD_STALE,     /* names no thread and no line */
+} HazardKind;
+
+/* The earlier half of a race. */
+typedef struct Hazard {
+    HazardKind kind;
+    int warp, lane, line;
+} Hazard;
+
+typedef struct Races Races;
+
+Races *races_new(void);
+void races_free(Races *races);
+/* Starts on a new block. */
+void races_reset(Races *races);
+
+/* Records an access, or gives false if it races. Memory holds `old`. A write is about to store
+ * `new`, which is NULL if that is not known. */
+bool races_check(Races *races, const Access *access, const uint8_t *old, const uint8_t *new,
+                 Hazard *ret_hazard);
+
+/* Orders the earlier accesses of these threads before their later ones. */
+void races_sync_block(Races *races);
+void races_sync_warps(Races *races, WarpSet warps);
+void races_sync_lanes(Races *races, int warp, LaneSet lanes);

@@ -1,0 +1,128 @@
+#include "tests/emulator/ptx/flow.h"
+
+enum { GUESSED_TRIPS = 8 };
+
+static bool ends_block(const Instruction *instruction) {
+    Control control = instruction->op->form->control;
+    return control == CONTROL_BRANCH || control == CONTROL_EXIT;
+}
+
+static void link_blocks(Flow *flow, int from, int to, Arena *arena) {
+    BasicBlock *block = &flow->items[from];
+    block->successors[block->n_successors++] = to;
+    vec_push(arena, &flow->items[to].predecessors, from);
+}
+
+Flow flow_build(const Kernel *kernel, Arena *arena) {
+    const Instruction *code = kernel->code.items;
+    int count = kernel->code.count, *block_of = arena_array(arena, int, count);
+    bool *is_target = arena_array(arena, bool, count);
+    for (int i = 0; i < count; i++)
+        is_target[code[i].target] = true;
+
+    Flow flow = {0};
+    for (int i = 0; i < count; i++) {
+        if (i == 0 || is_target[i] || ends_block(&code[i - 1]))
+            vec_push(arena, &flow, {.first = i});
+        block_of[i] = flow.count - 1;
+        flow.items[flow.count - 1].end = i + 1;
+    }
+    for (int i = 0; i < flow.count; i++) {
+        const Instruction *last = &code[flow.items[i].end - 1];
+        if (last->op->form->control == CONTROL_BRANCH)
+            link_blocks(&flow, i, block_of[last->target], arena);
+        if (last->guarded || !ends_block(last))
+            link_blocks(&flow, i, i + 1, arena);
+    }
+    return flow;
+}
+
+typedef struct Loop {
+    int header;
+    bool *holds; /* for each block */
+    double work;
+    bool reads_global;
+} Loop;
+
+typedef struct Search {
+    Arena *arena;
+    Flow flow;
+    enum { UNSEEN, OPEN, CLOSED } * states;
+    VEC(Loop) loops;
+} Search;
+
+/* Adds the blocks from which `block` is reached without passing the header. */
+static void gather(const Search *search, Loop *loop, int block) {
+    if (loop->holds[block])
+        return;
+    loop->holds[block] = true;
+    vec_each (predecessor, &search->flow.items[block].predecessors)
+        gather(search, loop, *predecessor);
+}
+
+static Loop *loop_at(Search *search, int header) {
+    vec_each (loop, &search->loops)
+        if (loop->header == header)
+            return loop;
+    bool *holds = arena_array(search->arena, bool, search->flow.count);
+    holds[header] = true;
+    vec_push(search->arena, &search->loops, {header, holds});
+    return &search->loops.items[search->loops.count - 1];
+}
+
+/* Depth first: an edge to a block that is still open closes a loop. */
+static void find_loops(Search *search, int at) {
+    const BasicBlock *block = &search->flow.items[at];
+    search->states[at] = OPEN;
+    for (int i = 0; i < block->n_successors; i++) {
+        int next = block->successors[i];
+        if (search->states[next] == OPEN)
+            gather(search, loop_at(search, next), at);
+        else if (search->states[next] == UNSEEN)
+            find_loops(search, next);
+    }
+    search->states[at] = CLOSED;
+}
+
+static void weigh_block(Search *search, const Kernel *kernel, const uint64_t *executions, int at) {
+    const BasicBlock *block = &search->flow.items[at];
+    double guess = 1;
+    vec_each (loop, &search->loops)
+        guess *= loop->holds[at] ? GUESSED_TRIPS : 1;
+    vec_each (loop, &search->loops) {
+        for (int i = block->first; loop->holds[at] && i < block->end; i++) {
+            loop->work += executions ? (double)executions[i] : guess;
+            const Opcode *op = kernel->code.items[i].op;
+            loop->reads_global |= has(op, M(global)) && opcode_is_load(op);
+        }
+    }
+}
+
+/* Among the loops within `outer`, or among all if it is NULL. */
+static const Loop *heaviest_loop(const Search *search, const Loop *outer) {
+    const Loop *best = NULL;
+    vec_each (loop, &search->loops)
+        if ((!outer || (loop->work < outer->work && outer->holds[loop->header])) &&
+            (!best || loop->work > best->work))
+            best = loop;
+    return best;
+}
+
+bool *flow_main_loop(const Kernel *kernel, const uint64_t *executions, Arena *arena) {
+    Search search = {arena, flow_build(kernel, arena)};
+    search.states = arena_alloc(arena, search.flow.count * sizeof *search.states);
+    find_loops(&search, 0);
+    for (int i = 0; i < search.flow.count; i++)
+        weigh_block(&search, kernel, executions, i);
+
+    const Loop *loop = heaviest_loop(&search, NULL);
+    for (const Loop *inner; loop && (inner = heaviest_loop(&search, loop)) && inner->reads_global &&
+                            inner->work > loop->work / 2;)
+        loop = inner;
+
+    bool *in_loop = arena_array(arena, bool, kernel->code.count);
+    for (int at = 0; loop && at < search.flow.count; at++)
+        for (int i = search.flow.items[at].first; i < search.flow.items[at].end; i++)
+            in_loop[i] = loop->holds[at];
+    return in_loop;
+}

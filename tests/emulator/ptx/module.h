@@ -1,0 +1,76 @@
+/* module.h: PTX, read once into a form that is quick to run. */
+#pragma once
+#include "tests/emulator/machine/memory.h"
+#include "tests/emulator/ptx/opcode.h"
+
+/* Shared addresses start here, so that a null one is stray. */
+enum { SHARED_BASE = 1024, MAX_STATIC_SHARED_BYTES = 48 << 10 };
+
+/* Every operand is a Row, in one of three arrays. */
+typedef enum Bank { BANK_REGISTER, BANK_CONSTANT, BANK_SPECIAL, BANK_COUNT } Bank;
+
+/* The first four have a row for each of x, y and z. */
+typedef enum Special {
+    SPECIAL_TID = 0,
+    SPECIAL_NTID = 3,
+    SPECIAL_CTAID = 6,
+    SPECIAL_NCTAID = 9,
+    SPECIAL_LANEID = 12,
+    SPECIAL_SINK,  /* the destination `_` */
+    SPECIAL_CARRY, /* of add.cc and its kin */
+    SPECIAL_COUNT,
+} Special;
+
+typedef struct Operand {
+    uint32_t row;
+    uint8_t bank, bits;
+    int64_t offset; /* added to an address */
+} Operand;
+
+struct Instruction {
+    const Opcode *op;
+    Operand *operands; /* destinations, then sources, with lists flattened; then the guard */
+    int n_destinations, n_operands;
+    bool guarded, guard_value; /* it runs where the guard has this value */
+    int target;                /* of a branch */
+    int line;
+};
+
+typedef struct Parameter {
+    uint32_t offset, bytes;
+} Parameter;
+
+typedef struct Kernel {
+    const struct Module *module;
+    const char *name;
+    VEC(Instruction) code; /* ends with an exit */
+    VEC(Parameter) parameters;
+    VEC(uint8_t) register_bits; /* as declared */
+    int n_rows;                 /* after registers whose lives do not overlap share one */
+    int register_pressure;      /* the most 32-bit words that are live at once */
+    uint32_t parameter_bytes, local_bytes, static_shared_bytes;
+    uint32_t dynamic_shared_offset; /* past the static part and its padding */
+    /* The performance directives; 0 where there is none. */
+    uint32_t required_threads[3], max_threads[3], min_blocks, max_registers;
+} Kernel;
+
+typedef struct Module {
+    Arena arena;
+    const char *text;
+    int version, sm;  /* 78 for PTX 7.8, and 90 for sm_90 */
+    bool sm_specific; /* as in sm_90a: it runs on that processor alone */
+    VEC(Kernel *) kernels;
+    Row *constants;
+    VEC(uint8_t) const_space;
+    Memory *memory;
+    VEC(uint64_t) globals; /* the addresses of its variables in `memory` */
+} Module;
+
+/* Gives -EBADMSG for PTX that is wrong or that the emulator lacks, with the line in the message;
+ * -ENOTSUP if its version is past `max_version`; -ENOMEM if its variables do not fit. */
+int module_load(const char *text, int max_version, Memory *memory, Diag *diag, Module **ret_module);
+void module_free(Module *module);
+DEFINE_CLEANUP(Module *, module_free)
+
+/* A line of the text, without its indentation. The caller frees it. */
+char *module_line(const Module *module, int line);

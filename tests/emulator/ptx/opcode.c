@@ -1,0 +1,101 @@
+#include "tests/emulator/ptx/opcode.h"
+
+#include <string.h>
+
+#define AS_INFO(name, class, ...) [TYPE_##name] = {#name, CLASS_##class, __VA_ARGS__},
+const TypeInfo type_info[TYPE_COUNT] = {PTX_TYPES(AS_INFO)};
+
+#define AS_NAME(name) #name,
+static const char *const modifier_names[MODIFIER_COUNT] = {PTX_MODIFIERS(AS_NAME)};
+
+bool type_from_name(const char *name, Type *ret_type) {
+    for (Type type = 0; type < TYPE_COUNT; type++) {
+        if (streq(name, type_info[type].name)) {
+            *ret_type = type;
+            return true;
+        }
+    }
+    return false;
+}
+
+static Modifiers find_modifier(const char *word) {
+    if (streq(word, "shared::cta"))
+        return M(shared);
+    if (starts_with(word, "L1::") || starts_with(word, "L2::") || streq(word, "cs"))
+        return M(hint);
+    for (Modifier modifier = 0; modifier < MODIFIER_COUNT; modifier++)
+        if (streq(word, modifier_names[modifier]))
+            return (Modifiers)1 << modifier;
+    return 0;
+}
+
+static bool read_words(char *words, Opcode *op) {
+    int n_layouts = 0;
+    for (const char *word; (word = strsep(&words, "."));) {
+        if (op->n_types < MAX_TYPES && type_from_name(word, &op->types[op->n_types])) {
+            op->n_types++;
+            continue;
+        }
+        Modifiers modifier = find_modifier(word);
+        if (!modifier)
+            return false;
+        if (modifier & (M(row) | M(col)) && n_layouts < 2)
+            op->by_column[n_layouts++] = modifier == M(col);
+        op->modifiers |= modifier;
+    }
+    op->width = type_width(op->types[0]);
+    return true;
+}
+
+static bool try_form(const Form *form, Opcode *op) {
+    if ((op->modifiers & ~form->optional) != form->required || !form->types != !op->n_types)
+        return false;
+    for (int i = 0; i < op->n_types; i++)
+        if (!(form->types >> op->types[i] & 1))
+            return false;
+    op->form = form;
+    op->lanewise = form->realwise ? run_realwise : form->lanewise;
+    op->sm = form->sm;
+    op->version = form->version;
+    return form->prepare ? form->prepare(op) : op->n_types <= 1;
+}
+
+bool opcode_decode(const char *text, Opcode *ret_op) {
+    static const Form *const families[] = {integer_forms,  float_forms,   convert_forms,
+                                           transfer_forms, control_forms, matrix_forms};
+    CLEANUP(freep) char *copy = xstrdup(text);
+    char *words = copy;
+    const char *root = strsep(&words, ".");
+    Opcode read = {.text = text};
+    if (!read_words(words, &read))
+        return false;
+    for (size_t i = 0; i < COUNT_OF(families); i++) {
+        for (const Form *form = families[i]; form->root; form++) {
+            Opcode op = read;
+            if (streq(form->root, root) && try_form(form, &op)) {
+                *ret_op = op;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool prepare_comparison(Opcode *op) {
+    enum { L = OUTCOME_LESS, E = OUTCOME_EQUAL, G = OUTCOME_GREATER, U = OUTCOME_UNORDERED };
+    static const struct {
+        Modifiers modifier;
+        unsigned outcomes;
+    } comparisons[] = {
+        {M(eq), E},          {M(ne), L | G},      {M(lt), L},      {M(le), L | E},
+        {M(gt), G},          {M(ge), G | E},      {M(lo), L},      {M(ls), L | E},
+        {M(hi), G},          {M(hs), G | E},      {M(equ), E | U}, {M(neu), L | G | U},
+        {M(ltu), L | U},     {M(leu), L | E | U}, {M(gtu), G | U}, {M(geu), G | E | U},
+        {M(num), L | E | G}, {M(nan), U},
+    };
+    for (size_t i = 0; i < COUNT_OF(comparisons); i++)
+        if ((op->modifiers & COMPARISONS) == comparisons[i].modifier)
+            op->outcomes = comparisons[i].outcomes;
+    op->lengths[0] = type_info[op->types[0]].count;
+    return op->outcomes && op->n_types == 1;
+}

@@ -1,0 +1,42 @@
+/* warp.h: a warp that is running, as its instructions see it. */
+#pragma once
+#include "tests/emulator/ptx/launch.h"
+
+/* A cp.async that has started. Its bytes land at the wait that covers it. */
+typedef struct Copy {
+    Access access;
+    uint32_t group;
+    uint8_t data[16];
+} Copy;
+
+struct Warp {
+    Launch *launch;
+    Block *block;
+    int index;
+    Row *banks[BANK_COUNT];
+    Row specials[SPECIAL_COUNT];
+    uint8_t *local; /* each lane's, one after another */
+
+    int next[LANES];  /* the instruction that each lane is at */
+    uint32_t live;    /* lanes that have not exited */
+    uint32_t parked;  /* lanes that wait for others of the warp */
+    uint32_t resting; /* lanes that have had a turn, and let the others have one */
+    bool yields;      /* an instruction has ended the turn */
+
+    Arena arena;
+    VEC(Copy) copies;
+    uint32_t committed_groups[LANES];
+};
+
+static inline uint64_t *row_of(const Warp *warp, const Instruction *instruction, int operand) {
+    return warp->banks[instruction->operands[operand].bank][instruction->operands[operand].row];
+}
+
+static inline int index_of(const Warp *warp, const Instruction *instruction) {
+    return instruction - warp->launch->kernel->code.items;
+}
+
+/* Stores the lanes of `values` that are in the mask. */
+void write_row(uint64_t *row, const uint64_t *values, uint32_t mask);
+/* Notes an instruction that may be waiting for another thread, so that others get a turn. */
+void warp_poll(Warp *warp);
