@@ -24,10 +24,9 @@ tuner_lib = static_library(
 )
 tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: compiler_dep)
 
-# All of a worker but its main(), so that tests can give it other devices.
-worker_lib = static_library(
-  'worker',
-  'device/cpu.c',
+# The parts of a worker that need no LLVM.
+verify_lib = static_library(
+  'verify',
   'device/limits.c',
   'verify/compare.c',
   'verify/data.c',
@@ -37,14 +36,22 @@ worker_lib = static_library(
   'verify/small.c',
   'verify/subject.c',
   'verify/tensors.c',
+  dependencies: tuner_dep,
+)
+verify_dep = declare_dependency(link_with: verify_lib, dependencies: tuner_dep)
+
+# The rest of it but its main(), so that tests can give it other devices.
+worker_lib = static_library(
+  'worker',
+  'device/cpu.c',
   'worker/bench.c',
   'worker/checks.c',
   'worker/launcher.c',
   'worker/serve.c',
   'worker/single.c',
-  dependencies: [tuner_dep, codegen_dep],
+  dependencies: [verify_dep, codegen_dep],
 )
-worker_dep = declare_dependency(link_with: worker_lib, dependencies: [tuner_dep, codegen_dep])
+worker_dep = declare_dependency(link_with: worker_lib, dependencies: [verify_dep, codegen_dep])
 
 # The build id names the compiler in every result.
 worker_link_args = ['-Wl,--gc-sections', '-Wl,--build-id=sha1']

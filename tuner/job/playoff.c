@@ -90,11 +90,14 @@ static void choose_field(Job *job, Variant *incumbent, Variant *baseline, Field 
         enter(field, incumbent)->is_incumbent = true;
     enter(field, baseline)->is_baseline = true;
     int n_seeded = field->count;
+    /* The best trial may be lucky, so it is the second that says who else is near enough. */
+    double limit_ms = INFINITY;
     Variant *variant;
-    for (int i = 0; i < FASTEST_FINALISTS &&
-                    (variant = pick(job, field, contending_ratio * job->best_ms, true));
-         i++)
+    for (int i = 0; i < FASTEST_FINALISTS && (variant = pick(job, field, limit_ms, true)); i++) {
         enter(field, variant);
+        if (i == 1)
+            limit_ms = contending_ratio * variant->time_ms.median;
+    }
     /* When many are level, chance picks those, so the one that would win their tie comes too. */
     if ((variant = pick(job, field, tie_ratio * job->best_ms, false)))
         enter(field, variant);

@@ -76,7 +76,7 @@ double compare_elements(const Tensor *a, const Tensor *b, int64_t index) {
     ElemType type = a->param->type;
     Scalar x = scalar_load(a->data, index, type), y = scalar_load(b->data, index, type);
     if (tensor_is_poisoned_at(a, index) != tensor_is_poisoned_at(b, index) &&
-        (elem_bytes(type) > 1 || type == ELEM_BOOL))
+        !elem_is_integer(type))
         return INFINITY;
     if (!elem_is_float(type)) {
         bool rises = elem_is_signed(type) ? x.i < y.i : x.u < y.u;
@@ -126,10 +126,8 @@ static bool are_all_close(const float *got, const float *wanted, int count, floa
 
 static void note_mismatch(Comparison *c, int64_t index, double distance) {
     Mismatch *mismatch = &c->mismatch;
-    if (isinf(distance)) {
-        mismatch->unwritten += tensor_is_poisoned_at(c->got, index);
-        mismatch->stray += tensor_is_poisoned_at(c->wanted, index);
-    }
+    mismatch->unwritten += tensor_is_poisoned_at(c->got, index);
+    mismatch->stray += tensor_is_poisoned_at(c->wanted, index);
     if (++mismatch->count == 1) {
         for (int i = 0; i < MOST_WITNESSES; i++)
             mismatch->witnesses[i] = index;

@@ -45,8 +45,11 @@ static int forgive(const Hearing *hearing, int index, const Mismatch *mismatch, 
     int r = find_unordered(hearing->subject, problem, diag);
     if (r < 0 || hearing->subject->unordered[index])
         return r < 0 ? r : 1;
+    /* Rounding decides what is written only through a branch. An integer may equal its poison. */
+    bool lacks_writes = mismatch->unwritten + mismatch->stray > 0 &&
+                        !elem_is_integer(hearing->got->items[index].param->type);
     if (!isnan(hearing->tolerance.rtol) || !isnan(hearing->tolerance.atol) ||
-        (mismatch->unwritten + mismatch->stray > 0 && !hearing->subject->branches))
+        (lacks_writes && !hearing->subject->branches))
         return 0;
 
     Dispute disputes[MOST_WITNESSES];

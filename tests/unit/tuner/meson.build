@@ -1,0 +1,13 @@
+programs += executable(
+  'mock-worker',
+  'mock_worker.c',
+  dependencies: worker_dep,
+  link_args: worker_link_args + ['-Wl,--wrap=compile_kernel'],
+)
+
+suites += {
+  'tuner': [
+    files('checks.c', 'faults.c', 'once.c', 'request.c', 'rig.c', 'search.c', 'timing.c', 'verify.c'),
+    [tuner_dep, verify_dep, support_dep],
+  ],
+}

@@ -1,0 +1,118 @@
+/* timing.c: who wins, on a device whose times are scripted. */
+#include <math.h>
+
+#include "tests/unit/tuner/rig.h"
+
+TestSuite(timing, .timeout = 600);
+
+static const json_t *plain_request(Rig *rig) {
+    return rig_json(rig, "{'shape': {'N': 1000}, 'strategy': 'random'}");
+}
+
+Test(timing, each_cache_mode_has_its_own_winner) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(
+        DOUBLING("8, 32"),
+        "{'8': {'ms': 9}, '16': {'ms': 1, 'cold_ms': 8}, '32': {'ms': 2, 'cold_ms': 4}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_eq(rig_winner(&rig), 16);
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 1000}, 'cache': 'cold'}"));
+    cr_assert_eq(rig_winner(&rig), 32);
+    cr_assert_float_eq(json_get_number(rig.result, "time_ms", 0), 4, 1e-6);
+    cr_assert_float_eq(json_get_number(rig.result, "default_time_ms", 0), 9, 1e-6);
+}
+
+Test(timing, noise_does_not_pick_among_equals) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 32"),
+                            "{'8': {'ms': 0.6, 'jitter': 0.02}, '*': {'ms': 0.5, 'jitter': 0.02}}");
+    for (int seed = 0; seed < 20; seed++) {
+        rig_tune(&rig,
+                 rig_json(&rig, "{'shape': {'N': 1000}, 'strategy': 'random', 'seed': %d}", seed));
+        cr_assert_eq(rig_winner(&rig), 16);
+        cr_assert(json_get_bool(rig.result, "tie", false));
+    }
+}
+
+Test(timing, a_tenth_faster_always_wins) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 32"),
+                            "{'32': {'ms': 0.9, 'jitter': 0.02}, '*': {'jitter': 0.02}}");
+    for (int i = 0; i < 5; i++) {
+        rig_tune(&rig, plain_request(&rig));
+        cr_assert_eq(rig_winner(&rig), 32);
+        cr_assert_not(json_get_bool(rig.result, "tie", true));
+    }
+}
+
+Test(timing, the_playoff_sees_through_luck_and_a_slow_start) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 32"), "{'slow_launches': 20, '8': {'ms': 1}, '16': {'ms': "
+                                               "2, 'lucky_launches': 14}, '32': {'ms': 1.5}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_lt(json_get_number(rig_trial(&rig, 16), "time_ms", 9),
+                 json_get_number(rig_trial(&rig, 8), "time_ms", 0));
+    cr_assert_eq(rig_winner(&rig), 8);
+    cr_assert_float_eq(json_get_number(rig.result, "time_ms", 0), 1, 1e-6);
+}
+
+Test(timing, one_lucky_sample_does_not_keep_the_best_out_of_the_playoff) {
+    CLEANUP(rig_done)
+    Rig rig =
+        rig_make_mock(DOUBLING("8, 32"),
+                      "{'8': {'ms': 3}, '16': {'ms': 2, 'lucky_launches': 14}, '32': {'ms': 1}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_eq(rig_winner(&rig), 32);
+}
+
+Test(timing, an_incumbent_yields_only_to_a_faster_variant) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 64"), "{'16': {'ms': 1.01}, '32': {'ms': 1.1}}");
+    const json_t *only_the_default =
+        rig_json(&rig, "{'shape': {'N': 1000}, 'budget': {'trials': 1}}");
+    rig.incumbent = rig_json(&rig, "{'config': {'T': 16}, 'schedule': {}}");
+    rig_tune(&rig, only_the_default);
+    cr_assert_eq(rig_winner(&rig), 16);
+    cr_assert_eq(json_array_size(rig.trials), 1);
+    rig.incumbent = rig_json(&rig, "{'config': {'T': 32}, 'schedule': {}}");
+    rig_tune(&rig, plain_request(&rig));
+    cr_assert_eq(rig_winner(&rig), 8);
+}
+
+Test(timing, losers_stop_early_and_equal_code_is_timed_once) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock("@autotune(UNUSED in [1, 2]) " DOUBLING("8, 16"), "{'16': {'ms': 3}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    int n_twins = 0;
+    for (size_t i = 0; i < json_array_size(rig.trials); i++)
+        n_twins += json_at(json_array_get(rig.trials, i), "same_as") != NULL;
+    cr_assert_eq(n_twins, 2);
+    cr_assert(json_get_bool(rig_trial(&rig, 16), "stopped_early", false));
+    cr_assert_lt(json_get_int(rig_trial(&rig, 16), "samples", 99),
+                 json_get_int(rig_trial(&rig, 8), "samples", 0));
+    cr_assert_eq(json_integer_value(json_at(rig.result, "config.UNUSED")), 1);
+}
+
+Test(timing, rates_come_from_the_work_that_the_kernel_does) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(
+        "@autotune(T in [32]) kernel k(A: tensor<f32>[M, K], B: tensor<f32>[K, N], C: "
+        "tensor<f32>[M, N]) {\n"
+        "  let i = ctx.block.x * T; let j = ctx.block.y * T\n  var c: tile<f32>[T, T] = 0.0\n"
+        "  for p in range(0, K, 16) { c += dot(A[i :+ T, p :+ 16], B[p :+ 16, j :+ T]) }\n"
+        "  C[i :+ T, j :+ T] = c }",
+        "{}");
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'M': 256, 'N': 256, 'K': 256}}"));
+    cr_assert_float_eq(json_get_number(rig.result, "gflops", 0), 2 * pow(256, 3) / 1e6, 1e-3);
+    cr_assert_float_eq(json_get_number(rig.result, "gbps", 0), 3 * 4 * 256 * 256 / 1e6, 1e-6);
+    cr_assert_gt(json_array_size(rig.trials), 3, "schedules are tried too");
+    cr_assert_str_eq(json_get_string(rig.result, "artifact", ""),
+                     hash_bytes(rig.outcome.artifact.data, rig.outcome.artifact.length).hex);
+}
+
+Test(timing, a_budget_of_seconds_still_gives_a_result) {
+    CLEANUP(rig_done) Rig rig = rig_make(DOUBLING("1, 4096"));
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 1000}, 'budget': {'seconds': 1e-6}}"));
+    cr_assert_eq(json_array_size(rig.trials), 1);
+    cr_assert(json_is_false(json_at(rig.result, "search.exhausted")));
+}
