@@ -99,7 +99,7 @@ static void render_line(const char *line, int column, Text *out) {
 void diag_render(const Diag *diag, const char *file, const char *source, Text *out) {
     vec_each (note, &diag->notes) {
         text_printf(out, "%s:%d:%d: %s\n", file, note->pos.line, note->pos.column, note->message);
-        const char *line = note->pos.line > 0 ? find_line(source, note->pos.line) : NULL;
+        const char *line = source && note->pos.line > 0 ? find_line(source, note->pos.line) : NULL;
         if (line)
             render_line(line, note->pos.column, out);
     }

@@ -41,5 +41,6 @@ void diag_done(Diag *diag);
 /* The notes as [{line, column, message}], and back. */
 json_t *diag_notes_to_json(const Diag *diag);
 void diag_notes_from_json(Diag *diag, const json_t *notes);
-/* Writes each note as "FILE:LINE:COLUMN: message", then the source line and a caret. */
+/* Writes each note as "FILE:LINE:COLUMN: message", then the source line and a caret if the source
+ * is given. */
 void diag_render(const Diag *diag, const char *file, const char *source, Text *out);

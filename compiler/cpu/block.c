@@ -99,7 +99,7 @@ static void close_scope(Gen *g, const Scope *scope) {
 
 static void emit_terminator(Gen *g, const IrOp *op, const Scope *scope) {
     const IrOp *target = ir_exit_target(op);
-    while (scope->op != target)
+    while (scope->op != target && scope->outer)
         scope = scope->outer;
     if (target)
         assign_slots(g, scope, op->operands.items);

@@ -177,7 +177,7 @@ static IrValue *fold_constants(IrBuilder *b, const OpKey *key) {
 
 /* An op on tiles that each repeat a scalar is done once, on the scalars. */
 static IrValue *fold_splats(IrBuilder *b, const OpKey *key) {
-    IrValue *scalars[3];
+    IrValue *scalars[3] = {0};
     for (int i = 0; i < key->n_operands; i++)
         if (!(scalars[i] = ir_splat_source(key->operands[i])))
             return NULL;
@@ -188,6 +188,7 @@ static IrValue *fold_splats(IrBuilder *b, const OpKey *key) {
 
 static IrValue *fold_identity(const OpKey *key) {
     IrValue *x = key->operands[0], *y = key->operands[key->n_operands > 1];
+    IrValue *last = key->operands[key->n_operands - 1];
     bool is_bool = key->type->elem == ELEM_BOOL;
     switch (key->code) {
     case OP_ADD:
@@ -209,8 +210,8 @@ static IrValue *fold_identity(const OpKey *key) {
         return x == y ? x : NULL;
     case OP_SELECT:
         if (is_constant(x, 0))
-            return key->operands[2];
-        return is_constant(x, 1) || y == key->operands[2] ? y : NULL;
+            return last;
+        return is_constant(x, 1) || y == last ? y : NULL;
     case OP_CONVERT:
     case OP_BITCAST:
         return x->type.elem == key->type->elem ? x : NULL;

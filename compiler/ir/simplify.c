@@ -35,8 +35,11 @@ static IrValue *resolve(const Round *round, IrValue *value) {
     IrValue *root = value;
     while (round->same[root->id])
         root = round->same[root->id];
-    if (root != value)
+    while (value != root) {
+        IrValue *next = round->same[value->id];
         round->same[value->id] = root;
+        value = next;
+    }
     return root;
 }
 
