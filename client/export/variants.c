@@ -40,6 +40,9 @@ static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant 
     int r = plan_from_json(arena, json_object_get(result, "plan"), diag, &variant.plan);
     if (r < 0)
         return r;
+    if (!starts_with(variant.plan.target, "x86-64"))
+        return diag_fail(diag, -EINVAL, "a C library holds code for an x86-64 CPU, not for %s",
+                         variant.plan.target);
     if (!is_sound(&variant.plan) || !is_digest(variant.artifact))
         return diag_fail(diag, -EBADMSG, "a result has a malformed launch plan or artifact");
     const char *name;

@@ -189,6 +189,12 @@ Test(c_library, takes_no_plan_that_would_become_other_code) {
     }
 }
 
+Test(c_library, takes_only_code_for_a_cpu) {
+    json_t *result = make_result(1, 8, 1);
+    json_object_set_new(json_object_get(result, "plan"), "target", json_string("sm_80"));
+    require_refusal(json_pack("[o]", result), -EINVAL, "not for sm_80");
+}
+
 Test(c_library, does_not_mix_tensors_of_different_fixed_extents) {
     json_t *narrow = make_result(1, 8, 1), *wide = make_result(2, 8, 1);
     json_object_set_new(json_object_get(narrow, "shape"), "D", json_integer(64));
