@@ -21,7 +21,9 @@ static const double contending_ratio = 1.3;
 static const double tie_ratio = 1.02, noisy_tie_ratio = 1.05;
 /* A finalist that is this far behind in every round is timed no more. */
 static const double hopeless_ratio = 1.15;
-static const double slow_round_seconds = 0.5, least_seconds = 0.1, share_of_timing = 0.25;
+static const double slow_round_seconds = 0.5;
+/* Rounds past the least are played for a share of what the trials took, within these bounds. */
+static const double share_of_timing = 0.25, least_seconds = 0.1, most_seconds = 3;
 
 typedef struct Finalist {
     Variant *variant;
@@ -134,7 +136,8 @@ static bool review(Field *field, int rounds, bool is_slow) {
 /* Gives how many rounds there were, or 0 if a finalist failed. Each begins with another finalist.
  */
 static int play_rounds(Job *job, Field *field) {
-    double began = job->seconds[TIMING], allowed = fmax(least_seconds, share_of_timing * began);
+    double began = job->seconds[TIMING];
+    double allowed = fmax(least_seconds, fmin(share_of_timing * began, most_seconds));
     for (int rounds = 1;; rounds++) {
         double round_began = job->seconds[TIMING];
         for (int i = 0; i < field->count; i++) {

@@ -147,14 +147,25 @@ int session_check(Job *job, Variant *variant, json_t **ret_audit) {
     return 1;
 }
 
-/* A job that was told to stop does not wait for its turn. It has usually lost its worker, and if
- * not, the next job's `open` frees the memory. */
+typedef struct Closing {
+    const Host *host;
+    int64_t grace_ns;
+} Closing;
+
+static bool must_leave(void *context) {
+    const Closing *closing = context;
+    return clock_now_ns() > closing->grace_ns && host_wants_stop(closing->host);
+}
+
+/* A job that was told to stop waits only a moment for its turn. If that does not come, the next
+ * job's `open` frees the memory. */
 void session_close(Job *job) {
     CLEANUP(gate_leave) Pass pass = {0};
     CLEANUP(diag_done) Diag diag = {0};
     CLEANUP(message_done) Message reply = NO_MESSAGE;
     Worker *worker = &job->device->worker;
-    if (!job->opened_in || node_reserve(job->tuner, &job->hooks->host, &diag, &pass) < 0 ||
+    Host host = {&(Closing){&job->hooks->host, clock_deadline_ns(0.1)}, must_leave};
+    if (!job->opened_in || node_reserve(job->tuner, &host, &diag, &pass) < 0 ||
         !worker_is_alive(worker))
         return;
     json_auto_t *request = json_pack("{s:s}", "op", "close");

@@ -62,7 +62,8 @@ int time_variant(Job *job, Variant *variant) {
         int count = estimate_ms < warm_up_below_ms ? 3 : 1;
         if ((r = take_samples(job, variant, estimate_ms, trial_sample_ms, count, &samples)) <= 0)
             return r;
-        spent_ms += count * fmax(samples_least(&samples), trial_sample_ms);
+        for (int i = samples.count - count; i < samples.count; i++)
+            spent_ms += fmax(samples.values[i], trial_sample_ms);
     }
     variant->time_ms = samples_estimate(&samples);
     variant->n_samples = samples.count;

@@ -9,7 +9,7 @@ typedef struct Sample {
     Tensors answer;
     uint8_t **written; /* where the answer holds; NULL if all blocks ran */
     int64_t n_blocks;
-    double flops;
+    double flops; /* with those on the padding of ragged tiles */
     double bytes; /* that must move: each tensor counts at most once in each direction */
 } Sample;
 

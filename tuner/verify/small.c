@@ -1,7 +1,6 @@
 #include "tuner/verify/small.h"
 
 #include "base/clock.h"
-#include "compiler/ir/affine.h"
 #include "tuner/verify/compare.h"
 #include "tuner/verify/data.h"
 
@@ -13,35 +12,14 @@ enum { WIDE_SPAN = 64, LEAST_LENGTH = 7, UNTILED_LENGTH = 67 };
 typedef struct Shrinker {
     const Subject *subject;
     const Params *params;
-    int64_t *spans; /* for each dimension, the widest tile or step along it */
+
     Bindings shape;
     Arena *arena;
 } Shrinker;
 
-static void widen(Shrinker *s, int param, int64_t span) {
-    if (param >= 0 && span > s->spans[param] && span <= IR_MAX_TILE_ELEMENTS)
-        s->spans[param] = span;
-}
-
-static void note_span(IrOp *op, void *context) {
-    Shrinker *s = context;
-    int64_t step;
-    if (op->code == OP_FOR && ir_constant_int(ir_operand(op, 2), &step) &&
-        step <= IR_MAX_TILE_ELEMENTS) {
-        Affine high = affine_of(ir_operand(op, 1));
-        for (int i = 0; i < high.n_terms; i++)
-            if (ir_is(high.terms[i].value, OP_PARAM) && step > 0)
-                widen(s, high.terms[i].value->op->attr.param,
-                      step * (op->attr.unroll ? op->attr.unroll : 1));
-    }
-    if (op->code != OP_LOAD && op->code != OP_STORE)
-        return;
-    const Param *tensor = &s->params->items[op->attr.param];
-    const IrType *part = ir_part_type(op);
-    for (int axis = 0; axis < tensor->rank; axis++)
-        if (tensor->extents[axis]->kind == FORMULA_NAME)
-            widen(s, params_find(s->params, tensor->extents[axis]->name),
-                  part->rank ? part->extents[axis] : 1);
+static int64_t span_of(const Shrinker *s, int dim) {
+    int64_t tile = s->subject->tiles[dim], step = s->subject->steps[dim];
+    return tile > step ? tile : step;
 }
 
 static bool spans_blocks(const Subject *subject, const char *name) {
@@ -51,7 +29,7 @@ static bool spans_blocks(const Subject *subject, const char *name) {
 }
 
 static int64_t least_length(const Shrinker *s, int dim, int64_t merged_depth) {
-    int64_t span = s->spans[dim], ragged = span / 2 | 1, tiles = span > WIDE_SPAN ? 1 : 2;
+    int64_t span = span_of(s, dim), ragged = span / 2 | 1, tiles = span > WIDE_SPAN ? 1 : 2;
     if (span == 0)
         return UNTILED_LENGTH;
     if (spans_blocks(s->subject, s->params->items[dim].name))
@@ -97,7 +75,8 @@ static int64_t round_up(int64_t value, int64_t step) {
 /* Tries the ragged length first, and then ever rounder ones. */
 static bool shrink_towards(Shrinker *s, int dim, int64_t length, bool together) {
     const Param *param = &s->params->items[dim];
-    int64_t old = bindings_get(&s->shape, param->name, 0), span = s->spans[dim] ? s->spans[dim] : 1;
+    int64_t old = bindings_get(&s->shape, param->name, 0),
+            span = span_of(s, dim) ? span_of(s, dim) : 1;
     for (int64_t step = 1; step < 2 * length; step *= 2)
         if (try_length(s, param, round_up(length, step), together))
             return true;
@@ -110,9 +89,9 @@ static bool shrink_towards(Shrinker *s, int dim, int64_t length, bool together) 
 
 Bindings small_shape(Arena *arena, const Subject *subject, int64_t merged_depth) {
     Shrinker s = {.subject = subject, .params = &subject->ir->plan.params, .arena = arena};
-    s.spans = arena_array(arena, int64_t, s.params->count);
+
     bindings_set_all(&s.shape, arena, subject->setting->shape);
-    ir_walk(subject->ir->body, note_span, &s);
+
     for (int dim = 0; dim < s.params->count; dim++) {
         if (s.params->items[dim].kind != PARAM_DIM)
             continue;

@@ -1,7 +1,9 @@
 #include "tuner/verify/subject.h"
 
+#include <math.h>
 #include <string.h>
 
+#include "compiler/ir/affine.h"
 #include "tuner/verify/compare.h"
 
 static bool is_maths(Opcode code) {
@@ -60,9 +62,6 @@ static void narrow_to(Subject *subject, int bits) {
 static void note_rounding(Subject *subject, const IrOp *op) {
     if (op_rounds(op))
         narrow_to(subject, bits_of(op->code == OP_CONVERT ? ir_operand(op, 0) : ir_result(op)));
-    if (op->code == OP_DOT && op_rounds(op) && subject->ir->hints.tensorcore != MATRIX_OFF &&
-        subject->setting->target->family != FAMILY_CPU)
-        narrow_to(subject, elem_info[ELEM_F16].precision_bits);
     if (op->code == OP_STORE || op->code == OP_SCATTER)
         return;
     vec_each (operand, &op->operands)
@@ -70,9 +69,39 @@ static void note_rounding(Subject *subject, const IrOp *op) {
             narrow_to(subject, bits_of(*operand));
 }
 
+static void widen(int64_t *spans, int param, int64_t span) {
+    if (param >= 0 && span > spans[param])
+        spans[param] = span;
+}
+
+static void note_step(Subject *subject, const IrOp *loop) {
+    int64_t step;
+    if (!ir_constant_int(ir_operand(loop, 2), &step) || step <= 0 || step > IR_MAX_TILE_ELEMENTS)
+        return;
+    Affine high = affine_of(ir_operand(loop, 1));
+    for (int i = 0; i < high.n_terms; i++)
+        if (ir_is(high.terms[i].value, OP_PARAM))
+            widen(subject->steps, high.terms[i].value->op->attr.param,
+                  step * (loop->attr.unroll ? loop->attr.unroll : 1));
+}
+
+static void note_tile(Subject *subject, const IrOp *access) {
+    const Params *params = &subject->ir->plan.params;
+    const Param *tensor = &params->items[access->attr.param];
+    const IrType *part = ir_part_type(access);
+    for (int axis = 0; axis < tensor->rank; axis++)
+        if (tensor->extents[axis]->kind == FORMULA_NAME)
+            widen(subject->tiles, params_find(params, tensor->extents[axis]->name),
+                  part->rank ? part->extents[axis] : 1);
+}
+
 static void note_op(IrOp *op, void *context) {
     Subject *subject = context;
     note_rounding(subject, op);
+    if (op->code == OP_FOR)
+        note_step(subject, op);
+    if (op->code == OP_LOAD || op->code == OP_STORE)
+        note_tile(subject, op);
     subject->has_dot |= op->code == OP_DOT;
     subject->has_maths |= is_maths(op->code) && op_rounds(op);
     subject->interacts |= ir_synchronises(op);
@@ -117,6 +146,8 @@ int subject_init(Subject *subject, const Setting *setting, const Bindings *confi
     Arena *arena = &subject->arena;
     *subject = (Subject){.setting = setting, .bits = BITS_EXACT};
     bindings_set_all(&subject->config, arena, config);
+    subject->tiles = arena_array(arena, int64_t, setting->kernel->params.count);
+    subject->steps = arena_array(arena, int64_t, setting->kernel->params.count);
     subject->synchronises = arena_array(arena, bool, setting->kernel->params.count);
     subject->unordered = arena_array(arena, bool, setting->kernel->params.count);
     IrKernel *ir;
@@ -148,6 +179,18 @@ int64_t subject_blocks(const Subject *subject, const Bindings *shape) {
     CLEANUP(diag_done) Diag diag = {0};
     int64_t grid[3];
     return subject_grid(subject, shape, &diag, grid) < 0 ? 0 : grid[0] * grid[1] * grid[2];
+}
+
+double subject_occupancy(const Subject *subject) {
+    const Params *params = &subject->ir->plan.params;
+    double share = 1;
+    for (int i = 0; i < params->count; i++) {
+        double length = (double)bindings_get(subject->setting->shape, params->items[i].name, 0);
+        double tile = (double)subject->tiles[i];
+        if (length > 0 && tile > 0)
+            share *= length / (ceil(length / tile) * tile);
+    }
+    return share;
 }
 
 int subject_interpret(const Subject *subject, const IrKernel *ir, Tensors *tensors, InterpRun run,

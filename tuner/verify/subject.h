@@ -28,6 +28,8 @@ typedef struct Subject {
     bool may_collide; /* data decides where blocks write, so their order may matter */
     bool branches;    /* what it finds in memory may decide how much work it does */
     /* For each parameter. */
+    int64_t *tiles;     /* the widest tile along a dimension, or 0 */
+    int64_t *steps;     /* the longest step, unrolled, of a loop up to a dimension, or 0 */
     bool *synchronises; /* an integer tensor that is a counter, a lock, a flag or a barrier */
     bool *unordered;    /* it was seen to depend on the order of the blocks */
 } Subject;
@@ -40,6 +42,8 @@ int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **r
 int subject_grid(const Subject *subject, const Bindings *shape, Diag *diag, int64_t ret_grid[3]);
 /* How many blocks it has under a legal shape. */
 int64_t subject_blocks(const Subject *subject, const Bindings *shape);
+/* The share of its tiles that lies inside the tensors, under the job's shape. */
+double subject_occupancy(const Subject *subject);
 /* Runs `ir`, which is its own or a changed copy. The arguments and the grid come from `tensors`. */
 int subject_interpret(const Subject *subject, const IrKernel *ir, Tensors *tensors, InterpRun run,
                       Diag *diag);

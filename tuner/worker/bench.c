@@ -10,6 +10,8 @@
 /* A kernel that works in place is launched no more often than this on what it left itself, so its
  * values stay about as they were: neither infinite nor denormal. */
 enum { MOST_LAUNCHES_IN_PLACE = 4 };
+/* A batch looks at its time this often, and ends early if a busy machine has made it long. */
+enum { MOST_LAUNCHES_IN_A_ROW = 64, LONG_SAMPLE_NS = 2000000 };
 
 static void slot_done(Slot *slot) {
     launcher_done(&slot->launcher);
@@ -129,14 +131,14 @@ typedef struct Method {
     bool evicts;
 } Method;
 
-static Method choose_method(const Bench *bench, const Subject *subject, int batch, bool warm_up) {
+static Method choose_method(const Bench *bench, const Subject *subject, bool warm_up) {
     bool in_place = false;
     vec_each (param, &bench->setting.kernel->params)
         in_place |= param->read && param->written;
     if (bench->request->cold)
         return (Method){.group = 1, .resets = in_place, .evicts = true};
     if (!in_place)
-        return (Method){.group = batch};
+        return (Method){.group = MOST_LAUNCHES_IN_A_ROW};
     /* A second launch might find its queue drained or its iteration converged. */
     if (subject->branches)
         return (Method){.group = 1, .resets = true};
@@ -145,7 +147,8 @@ static Method choose_method(const Bench *bench, const Subject *subject, int batc
 
 static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag, double *ret_ms) {
     int64_t total_ns = 0, ns;
-    for (int done = 0, count; done < batch; done += count) {
+    int done = 0;
+    for (int count; done < batch && total_ns < LONG_SAMPLE_NS; done += count) {
         count = batch - done < method.group ? batch - done : method.group;
         if (method.resets)
             tensors_reset(launcher->tensors, false);
@@ -156,7 +159,7 @@ static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag,
             return r;
         total_ns += ns;
     }
-    *ret_ms = (double)(total_ns > 0 ? total_ns : 1) * 1e-6 / batch;
+    *ret_ms = (double)(total_ns > 0 ? total_ns : 1) * 1e-6 / done;
     return 0;
 }
 
@@ -165,7 +168,7 @@ int bench_time(Call *call) {
     Slot *slot = bench_slot(call);
     int batch = (int)json_get_int(call->json, "batch", 1);
     bool warm_up = json_get_bool(call->json, "warm_up", false);
-    Method method = choose_method(bench, &slot->subject, batch, warm_up);
+    Method method = choose_method(bench, &slot->subject, warm_up);
     json_auto_t *samples = json_array();
     double ms;
     int r = launcher_aim(&slot->launcher, &bench->live, &call->diag);

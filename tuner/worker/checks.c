@@ -186,7 +186,7 @@ static int on_sample(Check *check) {
                          : interpreter_allowance(bench);
     if (sample_take(&sample, &check->slot->subject, &bench->problem, seconds, check->diag) < 0)
         return 1;
-    check->flops = sample.flops;
+    check->flops = sample.flops * subject_occupancy(&check->slot->subject);
     check->bytes = sample.bytes;
     Hearing hearing = {.got = &bench->live, .wanted = &sample.answer, .only = sample.written};
     return against_interpreter(check, hearing, "interpreter_full_shape");

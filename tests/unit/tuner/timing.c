@@ -102,9 +102,9 @@ Test(timing, rates_come_from_the_work_that_the_kernel_does) {
         "  for p in range(0, K, 16) { c += dot(A[i :+ T, p :+ 16], B[p :+ 16, j :+ T]) }\n"
         "  C[i :+ T, j :+ T] = c }",
         "{}");
-    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'M': 256, 'N': 256, 'K': 256}}"));
-    cr_assert_float_eq(json_get_number(rig.result, "gflops", 0), 2 * pow(256, 3) / 1e6, 1e-3);
-    cr_assert_float_eq(json_get_number(rig.result, "gbps", 0), 3 * 4 * 256 * 256 / 1e6, 1e-6);
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'M': 200, 'N': 200, 'K': 200}}"));
+    cr_assert_float_eq(json_get_number(rig.result, "gflops", 0), 2 * pow(200, 3) / 1e6, 1e-3);
+    cr_assert_float_eq(json_get_number(rig.result, "gbps", 0), 3 * 4 * 200 * 200 / 1e6, 1e-6);
     cr_assert_gt(json_array_size(rig.trials), 3, "schedules are tried too");
     cr_assert_str_eq(json_get_string(rig.result, "artifact", ""),
                      hash_bytes(rig.outcome.artifact.data, rig.outcome.artifact.length).hex);
