@@ -34,9 +34,9 @@ static bool find_address(TestDaemon *daemon) {
     }
     at += strlen(marker);
     daemon->url = arena_strndup(&daemon->folder.arena, at, strcspn(at, "\n"));
-    daemon->socket = starts_with(daemon->url, "unix:") ? daemon->url + strlen("unix:") : NULL;
-    const char *colon = daemon->socket ? NULL : strrchr(daemon->url, ':');
-    daemon->port = colon ? (int)strtol(colon + 1, NULL, 10) : 0;
+    bool is_unix = starts_with(daemon->url, "unix:");
+    daemon->socket = is_unix ? daemon->url + strlen("unix:") : NULL;
+    daemon->port = is_unix ? 0 : (int)strtol(strrchr(daemon->url, ':') + 1, NULL, 10);
     return true;
 }
 
