@@ -11,6 +11,7 @@ subdir('support')
 foreach room : ['base', 'ir', 'front', 'interp', 'llvm', 'cpu', 'gpu', 'tuner', 'store', 'daemon', 'client']
   subdir('unit' / room)
 endforeach
+subdir('emulator/checks')
 subdir('conformance')
 subdir('service')
 subdir('bench')

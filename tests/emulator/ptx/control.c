@@ -70,17 +70,13 @@ static void shuffle(Warp *warp, const Instruction *instruction, uint32_t mask) {
         write_row(row_of(warp, instruction, 1), in_range, mask);
 }
 
-#define SHUFFLE(mode) \
+// clang-format off
+#define SHUFFLE(mode)                                                                              \
     {"shfl", M(sync) | M(mode), 0, T(b32), "Dssss", .execute = shuffle, .control = CONTROL_MEMBERS}
-#define BARRIER(root, optional)     \
-    {root,                          \
-     M(sync),                       \
-     optional,                      \
-     0,                             \
-     "s?s",                         \
-     .execute = sync_block,         \
-     .control = CONTROL_WHOLE_WARP, \
+#define BARRIER(root, optional)                                                                    \
+    {root, M(sync), optional, 0, "s?s", .execute = sync_block, .control = CONTROL_WHOLE_WARP,      \
      .prepare = prepare_barrier}
+// clang-format on
 
 const Form control_forms[] = {
     {"bra", 0, M(uni), 0, "l", .control = CONTROL_BRANCH},

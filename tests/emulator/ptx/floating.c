@@ -14,8 +14,9 @@
         }                                                                                      \
     }
 
-static void unpack(const Opcode *op, const uint64_t *row, int part, double *ret_values) {
-    Type type = real_scalar_type(op->types[0]);
+static void unpack(const Opcode *op, int source, const uint64_t *row, int part,
+                   double *ret_values) {
+    Type type = real_scalar_type(op->types[source < op->narrow_sources]);
     int shift = part * type_info[type].bits;
     if (type == TYPE_f32 && !has(op, M(ftz))) {
         for (int lane = 0; lane < LANES; lane++)
@@ -50,7 +51,7 @@ void run_realwise(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) 
         for (int i = 0; i < 3; i++) {
             bool repeated = i > 0 && in[i] == in[i - 1];
             if (!repeated)
-                unpack(op, in[i], part, values[i]);
+                unpack(op, i, in[i], part, values[i]);
             sources[i] = repeated ? sources[i - 1] : values[i];
         }
         op->form->realwise(op, results, sources[0], sources[1], sources[2]);
@@ -137,14 +138,19 @@ REALWISE(sin_approx, coarse(sin(x)))
 REALWISE(cos_approx, coarse(cos(x)))
 REALWISE(tanh_approx, chopped(tanh(x), 12))
 
+static void is_infinite(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    for (int lane = 0; lane < LANES; lane++)
+        out[lane] = isinf(real_from_bits(in[0][lane], op->types[0])) != 0;
+}
+
 /* A packed comparison has a predicate for each half. */
 static void compare(Warp *warp, const Instruction *instruction, uint32_t mask) {
     const Opcode *op = instruction->op;
     int parts = instruction->n_destinations;
     for (int part = 0; part < parts; part++) {
         double x[LANES], y[LANES];
-        unpack(op, row_of(warp, instruction, parts), part, x);
-        unpack(op, row_of(warp, instruction, parts + 1), part, y);
+        unpack(op, 0, row_of(warp, instruction, parts), part, x);
+        unpack(op, 1, row_of(warp, instruction, parts + 1), part, y);
         Row holds;
         for (int lane = 0; lane < LANES; lane++) {
             unsigned outcome = x[lane] < y[lane]    ? OUTCOME_LESS
@@ -161,35 +167,38 @@ static bool prepare_rounded(Opcode *op) {
     return op->n_types == 1 && has(op, ROUNDINGS);
 }
 
+/* An f32 result and last source, after 16-bit ones. */
+static bool prepare_mixed(Opcode *op) {
+    op->narrow_sources = strlen(op->form->operands) - 2;
+    return op->n_types == 2 && op->types[0] == TYPE_f32 && op->types[1] != TYPE_f32;
+}
+
 #define HALVES (T(f16) | T(f16x2))
 #define BRAINS (T(bf16) | T(bf16x2))
 #define FTZ_SAT (M(ftz) | M(sat))
 
-#define ARITHMETIC(root, function)                                                        \
-    {root, 0, ROUNDINGS | FTZ_SAT, T(f32), "dss", .realwise = (function)},                \
-        {root, 0, ROUNDINGS, T(f64), "dss", .realwise = (function)},                      \
-        {root, 0, M(rn) | FTZ_SAT, HALVES, "dss", .realwise = (function)},                \
-        {root, 0, M(rn), BRAINS, "dss", .realwise = (function), .sm = 90, .version = 78}, \
-        {root, 0, ROUNDINGS | M(ftz), T(f32x2), "dss", .realwise = (function), .sm = 100}
-#define SIGN(root, function)                                     \
-    {root, 0, M(ftz), FLOATS, "ds", .realwise = (function)},     \
-        {root, 0, M(ftz), HALVES, "ds", .realwise = (function)}, \
-        {root, 0, 0, BRAINS, "ds", .realwise = (function), .sm = 80}
-#define EXTREME(root, function)                                                                  \
-    {root, 0, M(ftz), FLOATS, "dss?s", .realwise = (function)},                                  \
-        {root,    0, M(ftz) | M(NaN), T(f32) | HALVES | BRAINS, "dss?s", .realwise = (function), \
-         .sm = 80}
-#define ROUNDED(root, optional, types, operands, function, ...) \
-    {root,                                                      \
-     0,                                                         \
-     ROUNDINGS | (optional),                                    \
-     types,                                                     \
-     operands,                                                  \
-     .realwise = (function),                                    \
-     .prepare = prepare_rounded,                                \
-     __VA_ARGS__}
-#define APPROXIMATE(root, types, function, ...) \
+// clang-format off
+#define ARITHMETIC(root, function)                                                                 \
+    {root, 0, ROUNDINGS | FTZ_SAT, T(f32), "dss", .realwise = (function)},                         \
+    {root, 0, ROUNDINGS, T(f64), "dss", .realwise = (function)},                                   \
+    {root, 0, M(rn) | FTZ_SAT, HALVES, "dss", .realwise = (function)},                             \
+    {root, 0, M(rn), BRAINS, "dss", .realwise = (function), .sm = 90},                             \
+    {root, 0, ROUNDINGS | M(ftz), T(f32x2), "dss", .realwise = (function), .sm = 100}
+#define SIGN(root, function)                                                                       \
+    {root, 0, M(ftz), FLOATS | HALVES, "ds", .realwise = (function)},                              \
+    {root, 0, 0, BRAINS, "ds", .realwise = (function), .sm = 80}
+#define EXTREME(root, function)                                                                    \
+    {root, 0, M(ftz), FLOATS, "dss?s", .realwise = (function)},                                    \
+    {root, 0, M(ftz) | M(NaN), T(f32) | HALVES | BRAINS, "dss?s", .realwise = (function), .sm = 80}
+#define ROUNDED(root, optional, types, operands, function, ...)                                    \
+    {root, 0, ROUNDINGS | (optional), types, operands, .realwise = (function),                     \
+     .prepare = prepare_rounded, __VA_ARGS__}
+#define MIXED(root, operands, function)                                                            \
+    {root, 0, ROUNDINGS | M(sat), T(f32) | T(f16) | T(bf16), operands, .realwise = (function),     \
+     .sm = 100, .prepare = prepare_mixed}
+#define APPROXIMATE(root, types, function, ...)                                                    \
     {root, M(approx), M(ftz), types, "ds", .realwise = (function), __VA_ARGS__}
+// clang-format on
 
 const Form float_forms[] = {
     ARITHMETIC("add", add),
@@ -200,6 +209,9 @@ const Form float_forms[] = {
     ROUNDED("fma", M(ftz), T(f32x2), "dsss", multiply_add, .sm = 100),
     {"fma", M(rn), FTZ_SAT, HALVES, "dsss", .realwise = multiply_add},
     {"fma", M(rn), M(ftz) | M(relu), HALVES | BRAINS, "dsss", .realwise = multiply_add, .sm = 80},
+    MIXED("add", "dss", add),
+    MIXED("sub", "dss", subtract),
+    MIXED("fma", "dsss", multiply_add),
     ROUNDED("div", M(ftz), FLOATS, "dss", divide),
     ROUNDED("rcp", M(ftz), FLOATS, "ds", reciprocal),
     ROUNDED("sqrt", M(ftz), FLOATS, "ds", root),
@@ -220,6 +232,7 @@ const Form float_forms[] = {
     APPROXIMATE("sin", T(f32), sin_approx),
     APPROXIMATE("cos", T(f32), cos_approx),
     APPROXIMATE("tanh", T(f32) | HALVES, tanh_approx, .version = 70),
+    {"testp", M(infinite), 0, FLOATS, "ds", is_infinite},
     {"setp", 0, COMPARISONS | M(ftz), FLOATS | HALVES, "Dss", .execute = compare,
      .prepare = prepare_comparison},
     {"setp", 0, COMPARISONS, BRAINS, "Dss", .execute = compare, .sm = 90,

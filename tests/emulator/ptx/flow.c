@@ -41,7 +41,7 @@ typedef struct Loop {
     int header;
     bool *holds; /* for each block */
     double work;
-    bool reads_global;
+    bool reads_global, multiplies_matrices;
 } Loop;
 
 typedef struct Search {
@@ -94,6 +94,7 @@ static void weigh_block(Search *search, const Kernel *kernel, const uint64_t *ex
             loop->work += executions ? (double)executions[i] : guess;
             const Opcode *op = kernel->code.items[i].op;
             loop->reads_global |= has(op, M(global)) && opcode_is_load(op);
+            loop->multiplies_matrices |= streq(op->form->root, "mma") || has(op, M(mma));
         }
     }
 }
@@ -108,6 +109,11 @@ static const Loop *heaviest_loop(const Search *search, const Loop *outer) {
     return best;
 }
 
+static bool is_heart_of(const Loop *inner, const Loop *outer) {
+    return inner->work > outer->work / 2 && inner->reads_global &&
+           inner->multiplies_matrices == outer->multiplies_matrices;
+}
+
 bool *flow_main_loop(const Kernel *kernel, const uint64_t *executions, Arena *arena) {
     Search search = {arena, flow_build(kernel, arena)};
     search.states = arena_alloc(arena, search.flow.count * sizeof *search.states);
@@ -116,8 +122,8 @@ bool *flow_main_loop(const Kernel *kernel, const uint64_t *executions, Arena *ar
         weigh_block(&search, kernel, executions, i);
 
     const Loop *loop = heaviest_loop(&search, NULL);
-    for (const Loop *inner; loop && (inner = heaviest_loop(&search, loop)) && inner->reads_global &&
-                            inner->work > loop->work / 2;)
+    for (const Loop *inner;
+         loop && (inner = heaviest_loop(&search, loop)) && is_heart_of(inner, loop);)
         loop = inner;
 
     bool *in_loop = arena_array(arena, bool, kernel->code.count);

@@ -248,27 +248,22 @@ static void move_sums(Warp *warp, const Instruction *instruction, uint32_t mask)
 #define TOGETHER (M(sync) | M(aligned))
 #define LAYOUTS (M(row) | M(col))
 #define BYTES (T(s8) | T(u8))
-#define WARPWIDE(root, required, optional, types, operands, function, preparer, ...) \
-    {root,                                                                           \
-     TOGETHER | (required),                                                          \
-     optional,                                                                       \
-     types,                                                                          \
-     operands,                                                                       \
-     .execute = (function),                                                          \
-     .control = CONTROL_WHOLE_WARP,                                                  \
-     .prepare = (preparer),                                                          \
-     __VA_ARGS__}
-#define MMA(shape, optional, types, ...)                                                    \
-    WARPWIDE("mma", M(shape) | LAYOUTS, optional, types, "DSSS", multiply, prepare_product, \
+// clang-format off
+#define WARPWIDE(root, required, optional, types, operands, function, preparer, ...)               \
+    {root, TOGETHER | (required), optional, types, operands, .execute = (function),                \
+     .control = CONTROL_WHOLE_WARP, .prepare = (preparer), __VA_ARGS__}
+#define MMA(shape, optional, types, ...)                                                           \
+    WARPWIDE("mma", M(shape) | LAYOUTS, optional, types, "DSSS", multiply, prepare_product,        \
              __VA_ARGS__)
-#define WMMA_MOVE(what, types, operands, function, ...)                                       \
-    WARPWIDE("wmma", M(m16n16k16) | (what), LAYOUTS | M(global) | M(shared), types, operands, \
+#define WMMA_MOVE(what, types, operands, function, ...)                                            \
+    WARPWIDE("wmma", M(m16n16k16) | (what), LAYOUTS | M(global) | M(shared), types, operands,      \
              function, prepare_fragment, __VA_ARGS__)
-#define WMMA(type, ...)                                                                      \
-    WMMA_MOVE(M(load) | M(a), T(type), "Dm?s", load_factor, __VA_ARGS__),                    \
-        WMMA_MOVE(M(load) | M(b), T(type), "Dm?s", load_factor, __VA_ARGS__),                \
-        WARPWIDE("wmma", M(m16n16k16) | M(mma), LAYOUTS, T(f32) | T(type), "DSSS", multiply, \
-                 prepare_product, __VA_ARGS__)
+#define WMMA(type, ...)                                                                            \
+    WMMA_MOVE(M(load) | M(a), T(type), "Dm?s", load_factor, __VA_ARGS__),                          \
+    WMMA_MOVE(M(load) | M(b), T(type), "Dm?s", load_factor, __VA_ARGS__),                          \
+    WARPWIDE("wmma", M(m16n16k16) | M(mma), LAYOUTS, T(f32) | T(type), "DSSS", multiply,           \
+             prepare_product, __VA_ARGS__)
+// clang-format on
 
 const Form matrix_forms[] = {
     WARPWIDE("ldmatrix", M(m8n8), M(x1) | M(x2) | M(x4) | M(trans) | M(shared), T(b16), "Dm",

@@ -15,13 +15,29 @@ enum { LANES = 32, MAX_TYPES = 4, MAX_OPERANDS = 6 };
 typedef uint64_t Row[LANES];
 
 /* spelling, class (Bits, Unsigned, Signed or Float), bits of a value, values packed together */
-#define PTX_TYPES(X)                                                                               \
-    X(pred, B, 1, 1)                                                                               \
-    X(b8, B, 8, 1) X(b16, B, 16, 1) X(b32, B, 32, 1) X(b64, B, 64, 1) X(u8, U, 8, 1)               \
-        X(u16, U, 16, 1) X(u32, U, 32, 1) X(u64, U, 64, 1) X(u16x2, U, 16, 2) X(s8, S, 8, 1)       \
-            X(s16, S, 16, 1) X(s32, S, 32, 1) X(s64, S, 64, 1) X(s16x2, S, 16, 2) X(f16, F, 16, 1) \
-                X(bf16, F, 16, 1) X(f32, F, 32, 1) X(f64, F, 64, 1) X(f16x2, F, 16, 2)             \
-                    X(bf16x2, F, 16, 2) X(f32x2, F, 32, 2)
+#define PTX_TYPES(X)    \
+    X(pred, B, 1, 1)    \
+    X(b8, B, 8, 1)      \
+    X(b16, B, 16, 1)    \
+    X(b32, B, 32, 1)    \
+    X(b64, B, 64, 1)    \
+    X(u8, U, 8, 1)      \
+    X(u16, U, 16, 1)    \
+    X(u32, U, 32, 1)    \
+    X(u64, U, 64, 1)    \
+    X(u16x2, U, 16, 2)  \
+    X(s8, S, 8, 1)      \
+    X(s16, S, 16, 1)    \
+    X(s32, S, 32, 1)    \
+    X(s64, S, 64, 1)    \
+    X(s16x2, S, 16, 2)  \
+    X(f16, F, 16, 1)    \
+    X(bf16, F, 16, 1)   \
+    X(f32, F, 32, 1)    \
+    X(f64, F, 64, 1)    \
+    X(f16x2, F, 16, 2)  \
+    X(bf16x2, F, 16, 2) \
+    X(f32x2, F, 32, 2)
 
 #define AS_ENUM(name, ...) TYPE_##name,
 typedef enum Type { PTX_TYPES(AS_ENUM) TYPE_COUNT } Type;
@@ -63,7 +79,7 @@ static inline uint64_t extend(uint64_t value, Width width) {
     X(rn) X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(noftz) X(sat) X(satfinite)        \
     X(relu) X(NaN) X(approx) X(full) X(wide) X(cc) X(l) X(r) X(wrap) X(clamp) X(shiftamt)          \
     X(eq) X(ne) X(lt) X(le) X(gt) X(ge) X(lo) X(ls) X(hi) X(hs)                                    \
-    X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan)                                        \
+    X(equ) X(neu) X(ltu) X(leu) X(gtu) X(geu) X(num) X(nan) X(infinite)                            \
     X(param) X(global) X(const) X(shared) X(local) X(to) X(v2) X(v4) X(v8) X(nc) X(ca) X(cg)       \
     X(hint) X(volatile) X(relaxed) X(acquire) X(release) X(acq_rel) X(sc)                          \
     X(cta) X(gpu) X(sys) X(gl) X(add) X(min) X(max) X(and) X(or) X(xor) X(exch) X(cas)             \
@@ -142,6 +158,7 @@ struct Opcode {
     int sm, version;
     int lengths[MAX_OPERANDS]; /* 0 allows any */
     unsigned outcomes;         /* for which a comparison is true */
+    int narrow_sources;        /* how many, from the first, have types[1] */
     bool meets_anywhere;       /* the lanes that it waits for may be at another like it */
 };
 

@@ -197,12 +197,13 @@ static void await_copies(Warp *warp, const Instruction *instruction, uint32_t ma
 #define MOVE_OPTIONS (SPACES | STRONG | SCOPES | M(v2) | M(v4) | M(v8) | M(ca) | M(cg) | M(hint))
 #define ATOMIC_OPTIONS (M(global) | M(shared) | STRONG | SCOPES)
 #define ORDERED (T(u32) | T(s32) | T(u64) | T(s64))
-#define ATOMIC(operation, types, ...)                                                    \
-    {"atom", operation, ATOMIC_OPTIONS, types, "dms", .execute = update, __VA_ARGS__}, { \
-        "red", operation, ATOMIC_OPTIONS, types, "ms", .execute = update, __VA_ARGS__    \
-    }
-#define ASYNC(required, optional, operands, function) \
+// clang-format off
+#define ATOMIC(operation, types, ...)                                                              \
+    {"atom", operation, ATOMIC_OPTIONS, types, "dms", .execute = update, __VA_ARGS__},             \
+    {"red", operation, ATOMIC_OPTIONS, types, "ms", .execute = update, __VA_ARGS__}
+#define ASYNC(required, optional, operands, function)                                              \
     {"cp", M(async) | (required), optional, 0, operands, .execute = (function), .sm = 80}
+// clang-format on
 
 const Form transfer_forms[] = {
     {"ld", 0, MOVE_OPTIONS | M(nc), STORABLE, "Dm", .execute = load, .prepare = prepare_vector},

@@ -96,7 +96,7 @@ static int run_together(Warp *warp, uint32_t lanes, int place, int limit, int bu
             continue;
         if (control == CONTROL_NONE) {
             execute(warp, instruction, mask);
-        } else if (control == CONTROL_BRANCH && mask == lanes) {
+        } else if (control == CONTROL_BRANCH && mask == warp->live) {
             place = instruction->target;
         } else if (control == CONTROL_BRANCH) {
             move_lanes(warp, mask, instruction->target);

@@ -1,0 +1,11 @@
+# An RPATH, unlike a RUNPATH, comes before a real driver in LD_LIBRARY_PATH.
+stand_ins_dep = declare_dependency(
+  link_with: [stand_in_cuda, stand_in_nvml],
+  link_args: '-Wl,--disable-new-dtags',
+)
+suites += {
+  'emulator': [
+    files('driver.c', 'faults.c', 'instructions.c', 'loading.c', 'peers.c', 'rig.c', 'scheduling.c'),
+    [emulator_dep, stand_ins_dep, support_dep],
+  ],
+}
