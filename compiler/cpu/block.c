@@ -99,9 +99,9 @@ static void close_scope(Gen *g, const Scope *scope) {
 
 static void emit_terminator(Gen *g, const IrOp *op, const Scope *scope) {
     const IrOp *target = ir_exit_target(op);
-    while (scope->op != target && scope->outer)
+    while (scope->op && scope->op != target)
         scope = scope->outer;
-    if (target)
+    if (scope->op)
         assign_slots(g, scope, op->operands.items);
     LLVMBuildBr(g->e->builder, op->code == OP_CONTINUE ? scope->next_trip : scope->end);
 }
