@@ -177,7 +177,7 @@ int subject_grid(const Subject *subject, const Bindings *shape, Diag *diag, int6
 
 int64_t subject_blocks(const Subject *subject, const Bindings *shape) {
     CLEANUP(diag_done) Diag diag = {0};
-    int64_t grid[3];
+    int64_t grid[3] = {0};
     return subject_grid(subject, shape, &diag, grid) < 0 ? 0 : grid[0] * grid[1] * grid[2];
 }
 

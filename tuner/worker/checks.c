@@ -13,6 +13,8 @@
  * beyond it for every variant, and is given less. */
 static const double interpreter_seconds = 3, doubted_interpreter_seconds = 0.2;
 enum { MOST_UNANSWERED = 2 };
+/* For blocks that must all run together, when the small problem has already been answered. */
+static const double whole_grid_seconds = 1;
 
 typedef struct Check {
     Bench *bench;
@@ -180,9 +182,8 @@ static int on_small_problem(Check *check) {
 static int on_sample(Check *check) {
     Bench *bench = check->bench;
     CLEANUP(sample_done) Sample sample = {0};
-    /* With a small problem behind it, a whole grid is worth only a short try. */
     double seconds = check->interpreted && check->slot->subject.interacts
-                         ? doubted_interpreter_seconds
+                         ? whole_grid_seconds
                          : interpreter_allowance(bench);
     if (sample_take(&sample, &check->slot->subject, &bench->problem, seconds, check->diag) < 0)
         return 1;
