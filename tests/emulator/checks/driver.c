@@ -312,15 +312,15 @@ Test(driver, times_by_a_model_and_reports_throttling) {
     open_gpu("sm_100");
     CUfunction function = load(increment);
     unsigned long long reasons;
-    expect_batch_time(function, 1, 0.0025);
+    expect_batch_time(function, 1, 0.0056);
     json_auto_t *report = json_loads(folder_read(&folder, "EMULATED_REPORT", NULL), 0, NULL);
     EXPECT_JSON(report, "total.instructions", "10");
-    expect_batch_time(function, 10, 0.025);
+    expect_batch_time(function, 10, 0.056);
     OK(nvmlDeviceGetCurrentClocksEventReasons(card_of(0), &reasons));
     cr_expect_eq(reasons, 0);
 
     folder_write(&folder, "EMULATED_THROTTLED", "");
-    expect_batch_time(function, 1, 0.005);
+    expect_batch_time(function, 1, 0.0112);
     OK(nvmlDeviceGetCurrentClocksEventReasons(card_of(0), &reasons));
     cr_expect_eq(reasons, NVML_REASON_THERMAL_SLOWDOWN);
     cr_expect_eq(first_word(), 5 + 12);
@@ -383,7 +383,7 @@ Test(driver, answers_queries_while_a_kernel_hangs) {
     }
 }
 
-Test(driver, has_the_numbers_of_the_real_header) {
+Test(driver, has_the_error_numbers_of_the_real_header) {
     if (!rig_has_program("nvcc"))
         cr_skip_test("nvcc is not installed");
 #define SAME(name, number) "static_assert(" #name " == " #number ", \"\");\n"

@@ -63,7 +63,7 @@ int function_occupancy(const Function *function, const Chip *chip, int threads,
     return MIN(blocks, (chip->shared_kib_per_sm << 10) / roundup(MAX(shared, 1), SHARED_STEP));
 }
 
-/* An assembler that is short of registers first reorders and recomputes, so only what is well past
+/* An assembler that is short of registers first reorders and recomputes, so only what is past twice
  * the limit counts as spilled. */
 static void estimate_registers(Function *function, int asked) {
     const Kernel *kernel = function->kernel;
@@ -77,7 +77,7 @@ static void estimate_registers(Function *function, int asked) {
     int wanted = kernel->register_pressure + REGISTER_STEP;
     limit = MAX(limit, MIN_REGISTERS);
     function->registers = MAX(MIN(wanted, limit), MIN_REGISTERS);
-    function->spilled_bytes = 4 * MAX(wanted - limit * 3 / 2, 0);
+    function->spilled_bytes = 4 * MAX(wanted - 2 * limit, 0);
 }
 
 static CUresult compile(Context *context, const char *text, Diag *diag, Module **ret_module) {

@@ -9,8 +9,8 @@
 #include "tests/emulator/nvidia/queue.h"
 #include "tests/emulator/ptx/profile.h"
 
-/* The model of time is near what emulating really costs, so that a program which sizes its batches
- * by event times stays within its budget. */
+/* The model of time is within a few times of what emulating really costs, so that a program which
+ * sizes its batches by event times stays near its budget. */
 enum { START_NS = 2000, NS_PER_WORK = 50, INSTRUCTIONS_AT_A_TIME = 1 << 20 };
 
 typedef struct Shape {

@@ -94,7 +94,7 @@ static void weigh_block(Search *search, const Kernel *kernel, const uint64_t *ex
             loop->work += executions ? (double)executions[i] : guess;
             const Opcode *op = kernel->code.items[i].op;
             loop->reads_global |= has(op, M(global)) && opcode_is_load(op);
-            loop->multiplies_matrices |= streq(op->form->root, "mma") || has(op, M(mma));
+            loop->multiplies_matrices |= opcode_is_product(op);
         }
     }
 }

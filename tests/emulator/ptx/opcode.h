@@ -170,6 +170,10 @@ static inline bool opcode_is_load(const Opcode *op) {
     return streq(op->form->root, "ld") || has(op, M(async) | M(load));
 }
 
+static inline bool opcode_is_product(const Opcode *op) {
+    return streq(op->form->root, "mma") || has(op, M(mma));
+}
+
 enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_UNORDERED = 8 };
 
 /* A Form.prepare for comparisons. */

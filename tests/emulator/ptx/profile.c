@@ -83,9 +83,16 @@ json_t *profile_report(const Launch *launch) {
                      "main_loop", main_loop, "wasteful", wasteful_instructions(launch, in_loop));
 }
 
+static bool is_heavy(const Opcode *op) {
+    return opcode_is_product(op) || (strchr(op->form->operands, 'm') && !has(op, M(param)));
+}
+
 uint64_t profile_work(const Launch *launch) {
     uint64_t work = 0;
-    for (int i = 0; i < launch->kernel->code.count; i++)
-        work += launch->executions[i] + launch->bank_conflicts[i] + launch->wasted_sectors[i];
+    for (int i = 0; i < launch->kernel->code.count; i++) {
+        uint64_t weight = is_heavy(launch->kernel->code.items[i].op) ? LANES : 1;
+        work +=
+            weight * launch->executions[i] + launch->bank_conflicts[i] + launch->wasted_sectors[i];
+    }
     return work;
 }

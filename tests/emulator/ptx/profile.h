@@ -13,5 +13,6 @@ json_t *profile_mix(const Kernel *kernel, const uint64_t *executions);
  * that warps ran, and the extra turns and sectors that machine/traffic.h defines. */
 json_t *profile_report(const Launch *launch);
 
-/* Instructions, extra turns and extra sectors together: what the model of time goes by. */
+/* What the model of time goes by: 32 for each access to memory or product of matrices, and 1 for
+ * any other instruction, extra turn or extra sector. */
 uint64_t profile_work(const Launch *launch);
