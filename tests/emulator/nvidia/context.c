@@ -179,6 +179,7 @@ static void clear(Context *context) {
     while (context->objects)
         context_destroy(context, context->objects);
     memory_done(&context->memory);
+    context->lives++;
 }
 
 CUresult cuDevicePrimaryCtxRetain(CUcontext *ret_context, CUdevice device) {
@@ -227,6 +228,14 @@ CUresult cuCtxGetCurrent(CUcontext *ret_context) {
     if (!call.error)
         *ret_context = current;
     return call.error;
+}
+
+CUresult cuCtxGetId(CUcontext context, unsigned long long *ret_id) {
+    CLEANUP(call_end) Call call = {lock_driver(), context ?: current};
+    if (call.error || !call.context || !call.context->users)
+        return call.error ?: CUDA_ERROR_INVALID_CONTEXT;
+    *ret_id = 1 + call.context->ordinal + call.context->lives * SCRIPT_MAX_GPUS;
+    return CUDA_SUCCESS;
 }
 
 CUresult cuCtxGetDevice(CUdevice *ret_device) {

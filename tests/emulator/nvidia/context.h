@@ -17,6 +17,7 @@ typedef struct Context {
     Gpu gpu;
     CUdevice ordinal;
     int users;
+    unsigned lives; /* how often it has been reset or released for good */
     Memory memory;
     Object *objects;
     struct Task *first_task, *last_task; /* what the streams have yet to do, in order */

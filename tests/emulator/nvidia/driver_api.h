@@ -96,6 +96,7 @@ CUresult cuDevicePrimaryCtxReset_v2(CUdevice device);
 CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *ret_flags, int *ret_active);
 CUresult cuCtxSetCurrent(CUcontext context);
 CUresult cuCtxGetCurrent(CUcontext *ret_context);
+CUresult cuCtxGetId(CUcontext context, unsigned long long *ret_id);
 CUresult cuCtxGetDevice(CUdevice *ret_device);
 CUresult cuCtxSynchronize(void);
 
