@@ -26,11 +26,26 @@ import('pkgconfig').generate(
   libraries: ['-L${libdir}', '-ltunerd'],
 )
 
+# The fixed parts of exported libraries: NAME.c.in becomes the string literal NAME.c.quoted.
+quote = generator(
+  find_program('sed'),
+  arguments: ['-f', meson.current_source_dir() / 'export/runtime/quote.sed', '@INPUT@'],
+  output: '@BASENAME@.quoted',
+  capture: true,
+)
+export_runtime = []
+foreach name : ['bf16', 'common', 'cpu', 'cuda', 'dispatch', 'f16', 'ratio']
+  export_runtime += quote.process('export/runtime' / name + '.c.in')
+endforeach
+
 tunectl_lib = static_library(
   'tunectl',
+  export_runtime,
   'export/c_formula.c',
   'export/c_library.c',
   'export/c_names.c',
+  'export/c_platform.c',
+  'export/c_signature.c',
   'export/variants.c',
   'tunectl/cli.c',
   'tunectl/commands.c',

@@ -61,7 +61,7 @@ void c_formula_write(const Formula *formula, HelperSet *helpers, Text *out) {
     if (kind == FORMULA_INT) {
         c_write_integer(formula->value, out);
     } else if (kind == FORMULA_NAME && streq(formula->name, PLAN_UNITS)) {
-        text_puts(out, "shape->threads");
+        text_puts(out, "units");
     } else if (kind == FORMULA_NAME) {
         text_printf(out, "shape->" C_ARGUMENT_PREFIX "%s", formula->name);
     } else if (is_infix(formula)) {

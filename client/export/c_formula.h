@@ -1,6 +1,6 @@
 /* c_formula.h: formulas as C expressions that agree with formula_evaluate(), overflow included.
- * An expression reads names from `shape->`, and calls small helpers for the steps that can fail.
- * Those clear the variable `ok` and give 0. */
+ * An expression reads names from `shape->` and PLAN_UNITS from `units`, and calls small helpers for
+ * the steps that can fail. Those clear the variable `ok` and give 0. */
 #pragma once
 #include "base/formula.h"
 

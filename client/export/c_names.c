@@ -6,6 +6,8 @@
 #include <gnu/lib-names.h>
 #include <string.h>
 
+#include "base/json.h"
+
 /* Keywords of C and C++, then what compilers and standard headers define that is not a symbol. */
 static const char taken_words[] =
     " alignas alignof and and_eq asm auto bitand bitor bool break case catch char class co_await"
@@ -22,8 +24,10 @@ static const char taken_words[] =
     " stdbool stddef stdint stdlib uint ulong unix unreachable ushort wchar_t ";
 
 static const char *const taken_patterns[] = {
-    "_*",     "int*_t", "uint*_t", "char*_t",  "*div_t",   "tunerd_*",       "TUNERD_*",  "omp_*",
-    "GOMP_*", "va_*",   "EXIT_*",  "RAND_MAX", "SIZE_MAX", "INT*_M[AI][XN]", "UINT*_MAX",
+    "_*",       "int*_t",         "uint*_t",   "char*_t",   "*div_t",    "tunerd_*",
+    "TUNERD_*", "omp_*",          "GOMP_*",    "va_*",      "EXIT_*",    "RAND_MAX",
+    "SIZE_MAX", "INT*_M[AI][XN]", "UINT*_MAX", "pthread_*", "PTHREAD_*", "RTLD_*",
+    "CLOCK*",   "SCHED_*",        "clock*_t",  "time*_t",   "locale_t",  "pid_t",
 };
 
 bool c_is_identifier(const char *name) {
@@ -56,4 +60,32 @@ void c_append_comment(const char *text, Text *out) {
         if (starts_with(at, "*/") || starts_with(at, "/*") || starts_with(at, "??"))
             text_puts(out, " ");
     }
+}
+
+void c_append_members(const char *before, const json_t *object, Text *out) {
+    CLEANUP(freep) char *sorted = json_canonical(object);
+    CLEANUP(text_done) Text pairs = {0};
+    if (json_object_size(object) == 0)
+        return;
+    for (const char *at = sorted; *at; at++)
+        if (!strchr("{}\"", *at))
+            text_printf(&pairs, *at == ',' ? "%c " : "%c", *at == ':' ? '=' : *at);
+    text_puts(out, before);
+    c_append_comment(text_string(&pairs), out);
+}
+
+void c_append_string(const char *bytes, size_t length, Text *out) {
+    text_puts(out, "    \"");
+    for (size_t i = 0; i < length; i++) {
+        unsigned char byte = bytes[i];
+        if (byte == '\n')
+            text_puts(out, i + 1 < length ? "\\n\"\n    \"" : "\\n");
+        else if (byte == '\t')
+            text_puts(out, "\\t");
+        else if (byte < ' ' || byte > '~' || strchr("\"\\?", byte))
+            text_printf(out, "\\%03o", byte);
+        else
+            text_append(out, &byte, 1);
+    }
+    text_puts(out, "\"");
 }

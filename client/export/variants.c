@@ -12,22 +12,27 @@ bool param_is_in_shape(const Param *param) {
     return param->kind != PARAM_TENSOR && !elem_is_float(param->type);
 }
 
-static bool is_computable(const Formula *formula, const Params *params) {
+static bool is_computable(const Formula *formula, const Params *params, bool knows_units) {
     if (formula->kind == FORMULA_INT)
         return true;
     if (formula->kind != FORMULA_NAME)
-        return is_computable(formula->left, params) && is_computable(formula->right, params);
+        return is_computable(formula->left, params, knows_units) &&
+               is_computable(formula->right, params, knows_units);
     int index = params_find(params, formula->name);
-    return index >= 0 ? param_is_in_shape(&params->items[index]) : streq(formula->name, PLAN_UNITS);
+    return index >= 0 ? param_is_in_shape(&params->items[index])
+                      : knows_units && streq(formula->name, PLAN_UNITS);
 }
 
-/* A plan comes from a server or a file, and its words go into source code. */
+/* A plan comes from a server or a file, and its words go into source code. A library checks the
+ * assumptions before it loads the code, and so before it knows PLAN_UNITS. */
 static bool is_sound(const LaunchPlan *plan) {
-    bool sound = c_is_identifier(plan->symbol) && is_computable(plan->scratch_bytes, &plan->params);
+    bool sound = c_is_identifier(plan->symbol) && plan->threads > 0 && plan->shared_bytes >= 0 &&
+                 plan->shared_bytes <= INT32_MAX &&
+                 is_computable(plan->scratch_bytes, &plan->params, true);
     for (int axis = 0; axis < 3; axis++)
-        sound &= is_computable(plan->grid[axis], &plan->params);
+        sound &= is_computable(plan->grid[axis], &plan->params, true);
     vec_each (condition, &plan->assumptions)
-        sound &= is_computable(condition->holds, &plan->params);
+        sound &= is_computable(condition->holds, &plan->params, false);
     vec_each (param, &plan->params)
         sound &= c_is_identifier(param->name);
     vec_each (feature, &plan->features)
@@ -35,14 +40,26 @@ static bool is_sound(const LaunchPlan *plan) {
     return sound;
 }
 
+static int read_target(const LaunchPlan *plan, Diag *diag, int *ret_capability) {
+    int64_t capability = 0;
+    bool is_nvidia = starts_with(plan->target, "sm_") &&
+                     parse_int64(plan->target + strlen("sm_"), &capability) && capability > 0 &&
+                     capability <= INT32_MAX;
+    if (!is_nvidia && !starts_with(plan->target, "x86-64"))
+        return diag_fail(diag, -EINVAL,
+                         "a C library holds code for an x86-64 CPU or an NVIDIA GPU, not for %s",
+                         plan->target);
+    if (is_nvidia && (plan->scratch_bytes->kind != FORMULA_INT || plan->scratch_bytes->value != 0))
+        return diag_fail(diag, -EINVAL, "a C library has no scratch memory on a GPU");
+    *ret_capability = (int)capability;
+    return 0;
+}
+
 static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant *ret_variant) {
     Variant variant = {.result = result, .artifact = json_get_string(result, "artifact", "")};
     int r = plan_from_json(arena, json_object_get(result, "plan"), diag, &variant.plan);
-    if (r < 0)
+    if (r < 0 || (r = read_target(&variant.plan, diag, &variant.capability)) < 0)
         return r;
-    if (!starts_with(variant.plan.target, "x86-64"))
-        return diag_fail(diag, -EINVAL, "a C library holds code for an x86-64 CPU, not for %s",
-                         variant.plan.target);
     if (!is_sound(&variant.plan) || !is_digest(variant.artifact))
         return diag_fail(diag, -EBADMSG, "a result has a malformed launch plan or artifact");
     const char *name;
@@ -116,7 +133,8 @@ static int check_constants(const Variant *first, const Variant *variant, Diag *d
 
 static int merge_variant(Variants *variants, const Variant *variant, Diag *diag) {
     if (!streq(variants->kernel, json_get_string(variant->result, "kernel", "")) ||
-        !streq(variants->device, json_get_string(variant->result, "device", "")))
+        !streq(variants->device, json_get_string(variant->result, "device", "")) ||
+        !variant->capability != !variants->all.items->capability)
         return diag_fail(diag, -EINVAL, "the results are not all for one kernel and one device");
     int r = merge_params(&variants->params, &variant->plan.params, diag);
     return r < 0 ? r : check_constants(variants->all.items, variant, diag);

@@ -7,6 +7,9 @@ typedef struct Variant {
     LaunchPlan plan;
     Bindings shape;       /* what it was tuned for, with bools as 0 and 1 */
     const char *artifact; /* the SHA-256 of its code */
+    const char *code;     /* that blob, once the caller has fetched it */
+    size_t code_bytes;
+    int capability; /* of the oldest NVIDIA GPU that runs it, 86 for sm_86; 0 for a CPU */
 } Variant;
 
 typedef struct Variants {

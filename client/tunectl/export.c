@@ -65,6 +65,22 @@ static int fetch_results(Cli *cli, json_t **ret_results) {
     return 0;
 }
 
+static int fetch_code(Cli *cli, Variants *variants, Variant *variant) {
+    for (const Variant *earlier = variants->all.items; earlier < variant; earlier++) {
+        if (streq(earlier->artifact, variant->artifact)) {
+            variant->code = earlier->code;
+            variant->code_bytes = earlier->code_bytes;
+            return 0;
+        }
+    }
+    int r = cli_reply(cli, tunerd_download(cli->client, variant->artifact), NULL);
+    if (r < 0)
+        return r;
+    const char *code = tunerd_reply(cli->client, &variant->code_bytes);
+    variant->code = arena_copy(&cli->arena, code, variant->code_bytes);
+    return 0;
+}
+
 static int name_function(Cli *cli, const char *kernel, const char **ret_function) {
     const char *function = options_text(&cli->options, OPT_FUNCTION);
     if (!function && c_name_is_taken(kernel)) {
@@ -99,16 +115,6 @@ static int check_replaceable(Cli *cli, const char *name) {
     return diag_fail(&cli->diag, -EEXIST,
                      "%s was not made by an export, so it is left alone; choose another folder",
                      path_in_folder(cli, name));
-}
-
-static int write_file(Cli *cli, const LibraryFile *file) {
-    const char *path = path_in_folder(cli, file->name);
-    if (file->text)
-        return file_write(path, file->text, strlen(file->text), &cli->diag);
-    int r = cli_reply(cli, tunerd_download(cli->client, file->artifact), NULL);
-    size_t length;
-    const char *code = tunerd_reply(cli->client, &length);
-    return r < 0 ? r : file_write(path, code, length, &cli->diag);
 }
 
 typedef VEC(const char *) Strings;
@@ -146,11 +152,11 @@ static int write_library(Cli *cli, const char *function, const LibraryFiles *fil
     const char *replaced = read_source(cli, arena_format(&cli->arena, "%s.c", function));
     int r = file_make_folders(options_text(&cli->options, OPT_OUTPUT), 0777, &cli->diag);
     vec_each (file, files)
-        if (r == 0 && file->text)
+        if (r == 0 && file->is_source)
             r = check_replaceable(cli, file->name);
     vec_each (file, files)
         if (r == 0)
-            r = write_file(cli, file);
+            r = file_write(path_in_folder(cli, file->name), file->bytes, file->length, &cli->diag);
     return r < 0 ? r : remove_old_objects(cli, replaced);
 }
 
@@ -161,11 +167,9 @@ static void print_library(Cli *cli, const Variants *variants, const char *functi
         return;
     }
     const char *folder = options_text(&cli->options, OPT_OUTPUT);
-    say(stdout, STYLE_PLAIN,
-        "%s/%s.h declares %s(), from %d result%s on %s. To build it:\n"
-        "  cc -O2 -fopenmp -fPIC -shared %s/*.c %s/*.o -lm -o lib%s.so\n",
+    say(stdout, STYLE_PLAIN, "%s/%s.h declares %s(), from %d result%s on %s. To build it:\n  %s\n",
         folder, function, function, variants->all.count, variants->all.count == 1 ? "" : "s",
-        variants->device, folder, folder, function);
+        variants->device, c_library_command(&cli->arena, variants, folder, function));
 }
 
 int command_export(Cli *cli) {
@@ -178,6 +182,9 @@ int command_export(Cli *cli) {
     if (r < 0 || (r = variants_read(&cli->arena, results, &cli->diag, &variants)) < 0 ||
         (r = name_function(cli, variants.name, &function)) < 0)
         return r;
+    vec_each (variant, &variants.all)
+        if ((r = fetch_code(cli, &variants, variant)) < 0)
+            return r;
     LibraryFiles files = c_library_generate(&cli->arena, &variants, function);
     r = write_library(cli, function, &files);
     if (r == 0)

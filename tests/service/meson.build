@@ -4,7 +4,13 @@ suites += {
     [support_dep],
   ],
   'tunectl': [
-    files('export.c', 'tunectl.c', 'tunectl_private.c', 'tunectl_support.c') + shared_object,
-    [support_dep],
+    files(
+      'export.c',
+      'export_cuda.c',
+      'tunectl.c',
+      'tunectl_private.c',
+      'tunectl_support.c',
+    ) + shared_object,
+    [tunectl_dep, support_dep, stand_ins_dep],
   ],
 }

@@ -65,8 +65,8 @@ static Probe *build(Folder *folder, json_t *owned_results) {
     json_auto_t *results = owned_results;
     LibraryFiles files = generate(&folder->arena, results);
     vec_each (file, &files)
-        if (file->text)
-            folder_write(folder, file->name, file->text);
+        if (file->is_source)
+            folder_write(folder, file->name, file->bytes);
     folder_write(folder, "stand_ins.c", stand_ins);
     return shared_object_load(folder, ".", "probe");
 }
@@ -161,12 +161,12 @@ Test(c_library, is_the_same_for_results_in_any_order) {
                                     json_array_get(results, 1), json_array_get(results, 0));
     LibraryFiles files = generate(&arena, results), again = generate(&arena, turned);
     cr_assert(files.count == 4 && again.count == 4, "results with the same code share an object");
-    cr_assert_not(c_library_needs(files.items[3].text, "code_3.o"));
+    cr_assert_not(c_library_needs(files.items[3].bytes, "code_3.o"));
     for (int i = 0; i < files.count; i++) {
         const LibraryFile *file = &files.items[i];
         cr_assert_str_eq(file->name, again.items[i].name);
-        cr_assert(!file->text || streq(file->text, again.items[i].text));
-        cr_assert_eq(c_library_needs(files.items[3].text, file->name), !file->text);
+        cr_assert(!file->is_source || streq(file->bytes, again.items[i].bytes));
+        cr_assert_eq(c_library_needs(files.items[3].bytes, file->name), !file->is_source);
     }
 }
 
@@ -180,8 +180,12 @@ static void require_refusal(json_t *owned_results, int error, const char *said) 
 
 Test(c_library, takes_no_plan_that_would_become_other_code) {
     static const char *const changes[] = {
-        "{\"symbol\": \"f(); int g\"}", "{\"features\": [\"a\\\"\"]}",
-        "{\"scratch_bytes\": \"unknown\"}", "{\"grid\": [\"shape\", 1, 1]}"};
+        "{\"symbol\": \"f(); int g\"}",
+        "{\"features\": [\"a\\\"\"]}",
+        "{\"scratch_bytes\": \"unknown\"}",
+        "{\"grid\": [\"shape\", 1, 1]}",
+        "{\"threads\": 0}",
+        "{\"assumptions\": [{\"holds\": \"$units\", \"why\": \"\"}]}"};
     for (size_t i = 0; i < COUNT_OF(changes); i++) {
         json_t *result = make_result(1, 8, 1);
         json_object_update_new(json_object_get(result, "plan"), json_loads(changes[i], 0, NULL));
@@ -189,10 +193,34 @@ Test(c_library, takes_no_plan_that_would_become_other_code) {
     }
 }
 
-Test(c_library, takes_only_code_for_a_cpu) {
-    json_t *result = make_result(1, 8, 1);
-    json_object_set_new(json_object_get(result, "plan"), "target", json_string("sm_80"));
-    require_refusal(json_pack("[o]", result), -EINVAL, "not for sm_80");
+static json_t *for_target(json_t *result, const char *target, int scratch_bytes) {
+    json_object_update_new(
+        json_object_get(result, "plan"),
+        json_pack("{s:s, s:i}", "target", target, "scratch_bytes", scratch_bytes));
+    return result;
+}
+
+Test(c_library, takes_only_code_that_it_can_launch) {
+    require_refusal(json_pack("[o]", for_target(make_result(1, 8, 1), "gfx942", 0)), -EINVAL,
+                    "not for gfx942");
+    require_refusal(json_pack("[o]", for_target(make_result(1, 8, 1), "sm_80", 8)), -EINVAL,
+                    "no scratch");
+    require_refusal(
+        json_pack("[o, o]", make_result(1, 8, 1), for_target(make_result(2, 8, 1), "sm_80", 0)),
+        -EINVAL, "one device");
+}
+
+Test(c_library, embeds_any_bytes_as_they_are) {
+    char bytes[300] = "?\?/\"\\\n\0011*/";
+    for (int i = 0; i < 256; i++)
+        bytes[sizeof bytes - 1 - i] = (char)i;
+    CLEANUP(text_done) Text source = {0};
+    text_puts(&source, "const char embedded[] =\n");
+    c_append_string(bytes, sizeof bytes, &source);
+    text_puts(&source, ";\n");
+    CLEANUP(folder_done) Folder folder = folder_make();
+    folder_write(&folder, "embedded.c", source.data);
+    cr_assert_arr_eq(shared_object_load(&folder, ".", "embedded"), bytes, sizeof bytes);
 }
 
 Test(c_library, does_not_mix_tensors_of_different_fixed_extents) {

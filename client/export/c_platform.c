@@ -1,0 +1,85 @@
+#include "client/export/c_platform.h"
+
+#include <inttypes.h>
+
+#include "client/export/c_names.h"
+
+/* A symbol ends in a hash of its code. */
+static const char *name_object(Arena *arena, const Variant *variant) {
+    (void)arena;
+    return variant->plan.symbol;
+}
+
+static void declare_object(const Variant *variant, const char *name, Text *out) {
+    (void)variant;
+    text_printf(out, "__attribute__((visibility(\"hidden\"))) " C_OBJECT_DECLARATION "\n", name);
+}
+
+static const CPlatform cpu = {
+    .contract = "/* Runs the variant tuned for the nearest legal shape on OpenMP's threads, and "
+                "returns 0.\n"
+                " * Otherwise nothing is written, and it returns:\n"
+                " *    1  no variant is legal for this shape on this processor\n"
+                " *    2  there is no memory\n",
+    .includes = "#include <stdlib.h>\n#include <sys/mman.h>\n",
+    .runtime =
+#include "cpu.c.quoted"
+        ,
+    .compiler_flags = "-fopenmp",
+    .libraries = "-lm",
+    .name_code = name_object,
+    .declare_code = declare_object,
+};
+
+static const char *name_ptx(Arena *arena, const Variant *variant) {
+    return arena_format(arena, "tunerd_code_%.16s", variant->artifact);
+}
+
+static void declare_ptx(const Variant *variant, const char *name, Text *out) {
+    const LaunchPlan *plan = &variant->plan;
+    text_printf(
+        out,
+        "static const char %s_ptx[%zu];\n"
+        "static tunerd_code %s = {\n"
+        "    .ptx = %s_ptx, .symbol = \"%s\",\n"
+        "    .capability = %d, .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s};\n",
+        name, variant->code_bytes + 1, name, name, plan->symbol, variant->capability, plan->threads,
+        plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false");
+}
+
+static void embed_ptx(const Variant *variant, const char *name, Text *out) {
+    text_printf(out, "\nstatic const char %s_ptx[%zu] =\n", name, variant->code_bytes + 1);
+    c_append_string(variant->code, variant->code_bytes, out);
+    text_puts(out, ";\n");
+}
+
+static const CPlatform cuda = {
+    .contract =
+        "/* Queues the variant tuned for the nearest legal shape on a stream of the calling "
+        "thread's\n"
+        " * current CUDA context, and returns 0 without waiting for it. Tensors are addresses on "
+        "the\n"
+        " * device. Otherwise nothing is queued, and it returns:\n"
+        " *    1  no variant is legal for this shape\n"
+        " *    2  there is no memory\n"
+        " *    3  a tensor does not start at a multiple of 16 bytes\n"
+        " *    4  there is no CUDA driver, or this thread has no current context\n"
+        " *    5  the device or its driver is too old for the code, or it has too little room\n"
+        " *   -N  the driver failed with the CUresult N\n",
+    .includes = "#include <dlfcn.h>\n#include <pthread.h>\n#include <stdlib.h>\n"
+                "#include <string.h>\n\n"
+                "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n",
+    .runtime =
+#include "cuda.c.quoted"
+        ,
+    .compiler_flags = "-pthread",
+    .libraries = "-ldl",
+    .is_gpu = true,
+    .name_code = name_ptx,
+    .declare_code = declare_ptx,
+    .embed_code = embed_ptx,
+};
+
+const CPlatform *c_platform_of(const Variants *variants) {
+    return variants->all.items->capability ? &cuda : &cpu;
+}
