@@ -139,7 +139,7 @@ static bool must_store(const Planner *p, const IrOp *op, const Demand *demand) {
     if (op->block->owner && p->plan.contractions[op->block->owner->id])
         return false;
     if (op->code == OP_LOAD)
-        return is_overwritten(p, op, demand);
+        return demand->need == NEED_OWN || is_overwritten(p, op, demand);
     if (op->code == OP_EXTRACT)
         return demand->need == NEED_OWN;
     if (demand->need != NEED_ELEMENTS || demand->depth >= LONGEST_CHAIN)

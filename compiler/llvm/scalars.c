@@ -97,15 +97,34 @@ ForLoop for_begin(Scalars *s, const IrOp *op, LLVMBasicBlockRef end) {
     return loop;
 }
 
+/* As far as was asked, while the unrolled body stays small enough to compile in seconds. */
+static int unroll_count(const IrOp *loop, int body_ops) {
+    enum { MOST_UNROLLED_OPS = 512 };
+    return MAX(MIN(loop->attr.unroll, MOST_UNROLLED_OPS / body_ops), 1);
+}
+
+/* Inner loops are unrolled first, and so have the first claim. */
+static int unrolled_ops(const IrBlock *block) {
+    int count = 0;
+    vec_each (it, &block->ops) {
+        const IrOp *op = *it;
+        count++;
+        for (int i = 0; i < 2 && op->regions[i]; i++) {
+            int inside = unrolled_ops(op->regions[i]);
+            count += inside * unroll_count(op, inside);
+        }
+    }
+    return count;
+}
+
 void for_repeat(Scalars *s, const ForLoop *loop) {
-    enum { MOST_UNROLLED = 64 };
     Emitter *e = s->e;
     emit_set(e, loop->index,
              emit_add(e, emit_get(e, loop->index), scalars_operand(s, loop->op, 2)));
     emit_set(e, loop->left, emit_sub(e, emit_get(e, loop->left), emit_i64(e, 1)));
     LLVMValueRef back = branch_on_trips_left(e, loop);
     if (loop->op->attr.unroll > 1)
-        emit_unroll_hint(e, back, MIN(loop->op->attr.unroll, MOST_UNROLLED));
+        emit_unroll_hint(e, back, unroll_count(loop->op, unrolled_ops(loop->op->regions[0])));
 }
 
 static void note_unrolling(IrOp *op, void *context) {

@@ -229,3 +229,23 @@ CASE(control, a_tile_decides_when_to_stop) {
     }
     conform_under_every_schedule(w);
 }
+
+/* The edge tile is read only on the path that skips the branch, so the other path sees its memory
+ * as free. */
+CASE(control, an_edge_tile_survives_a_branch_that_is_not_taken) {
+    workload_parse(w,
+                   "kernel k(X: tensor<f32>[N], P: tensor<f32>[N], Q: tensor<f32>[N], c: i32) {\n"
+                   "  let i = ctx.block.x * 8\n"
+                   "  var a: tile<f32>[8] = 1.0; var b = X[i :+ 8]\n"
+                   "  if c > 0 { a += 1.0; b *= 3.0 }\n"
+                   "  P[i :+ 8] = a; Q[i :+ 8] = b\n"
+                   "}");
+    each_index (c, 2) {
+        workload_scenario(w, "N=13 c=%" PRId64, c);
+        each_index (i, 13) {
+            put(named(w, "P"), 1 + c, i);
+            put(named(w, "Q"), get(named(w, "X"), i) * (c ? 3 : 1), i);
+        }
+    }
+    conform(w);
+}

@@ -144,3 +144,13 @@ Test(lowering, tiles_past_the_scratch_limit_do_not_fit) {
         compile_kernel(kernel, &(CompileOptions){&small, NULL, EMIT_BIN}, &diag, &artifact),
         -ENOSPC);
 }
+
+Test(lowering, nested_unrolling_has_one_budget) {
+    const char *source = "kernel k(x: tensor<f32>[N], y: tensor<f32>[1]) {\n"
+                         "  var s = 1.0\n"
+                         "  for<unroll 16> i in range(0, N) { for<unroll 16> j in range(0, N) {\n"
+                         "    for<unroll 16> l in range(0, N) { s /= x[i + j + l] } } }\n"
+                         "  y[0] = s\n}";
+    int divisions = count_of(source_compile(source, "x86-64-v3", EMIT_LLVM).code, "fdiv");
+    cr_assert(divisions >= 16 && divisions < 512, "%d", divisions);
+}
