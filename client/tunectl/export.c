@@ -10,6 +10,7 @@
 #include "client/export/c_library.h"
 #include "client/export/c_names.h"
 #include "client/tunectl/commands.h"
+#include "client/tunectl/report.h"
 #include "client/tunectl/request.h"
 #include "client/tunectl/terminal.h"
 
@@ -25,7 +26,8 @@ static int find_class(Cli *cli, const char **ret_class) {
     *ret_class = wanted;
     size_t i;
     json_array_foreach (json_object_get(devices, "items"), i, device) {
-        if (streq(json_get_string(device, "id", ""), wanted ? wanted : "cpu"))
+        if (wanted ? streq(json_get_string(device, "id", ""), wanted)
+                   : json_get_bool(device, "default", i == 0))
             *ret_class = json_get_string(device, "class", NULL);
     }
     return *ret_class ? 0
@@ -161,6 +163,9 @@ static int write_library(Cli *cli, const char *function, const LibraryFiles *fil
 }
 
 static void print_library(Cli *cli, const Variants *variants, const char *function) {
+    if (report_is_emulated(variants->all.items->result))
+        say(stderr, STYLE_PLAIN,
+            "note: the device is emulated, so these variants were not chosen by measured speed\n");
     if (cli_has(cli, OPT_JSON)) {
         vec_each (variant, &variants->all)
             say_json(variant->result);

@@ -30,8 +30,7 @@ static const char *format_memory(Arena *arena, const json_t *bytes) {
 }
 
 static const char *format_result_time(Arena *arena, const json_t *result) {
-    double ms = json_get_number(result, "time_ms", 0);
-    return ms > 0 ? format_ms(arena, ms) : "";
+    return report_time(arena, result, json_get_number(result, "time_ms", 0));
 }
 
 static void print_table(const json_t *items, const Column *columns) {
@@ -70,10 +69,15 @@ static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, cons
 
 int command_devices(Cli *cli) {
     static const Column columns[] = {
-        {"DEVICE", "id", format_value},   {"STATE", "state", format_value},
-        {"CLASS", "class", format_value}, {"ARCH", "arch", format_value},
-        {"UNITS", "units", format_value}, {"MEMORY", "memory_bytes", format_memory},
-        {"NAME", "name", format_value},   {0},
+        {"DEVICE", "id", format_value},
+        {"STATE", "state", format_value},
+        {"CLASS", "class", format_value},
+        {"ARCH", "arch", format_value},
+        {"UNITS", "units", format_value},
+        {"MEMORY", "memory_bytes", format_memory},
+        {"NAME", "name", format_value},
+        {"REASON", "reason", format_value},
+        {0},
     };
     return list(cli, tunerd_devices, "devices", columns);
 }

@@ -110,6 +110,7 @@ int command_run(Cli *cli) {
     const char *config = format_pairs(&cli->arena, json_object_get(run, "config"));
     say(stderr, STYLE_PLAIN, "%s%s%s: %s\n", report_subject(&cli->arena, run),
         *config ? " with " : "", config,
-        format_ms(&cli->arena, json_get_number(run, "time_ms", 0)));
+        report_is_emulated(run) ? "done"
+                                : format_ms(&cli->arena, json_get_number(run, "time_ms", 0)));
     return 0;
 }

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "client/tunectl/report.h"
 #include "client/tunectl/terminal.h"
 
 enum {
@@ -55,9 +56,9 @@ static Status read_status(const Progress *progress, Arena *arena) {
     CLEANUP(text_done) Text text = {0};
     if (status.planned > 0)
         text_printf(&text, "%" PRId64 "/%" PRId64 "  ", status.trials, status.planned);
-    double best_ms = json_get_number(numbers, "best_ms", 0);
-    if (best_ms > 0)
-        text_printf(&text, "best %s  ", format_ms(arena, best_ms));
+    const char *best = report_time(arena, progress->job, json_get_number(numbers, "best_ms", 0));
+    if (*best)
+        text_printf(&text, "best %s  ", best);
     int seconds = (int)((clock_now_ns() - progress->started_ns) / 1000000000);
     status.figures =
         arena_format(arena, "%s%d:%02d", text_string(&text), seconds / 60, seconds % 60);

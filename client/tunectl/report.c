@@ -15,6 +15,14 @@ const char *report_subject(Arena *arena, const json_t *document) {
                         *shape ? " " : "", shape, json_get_string(document, "device", "?"));
 }
 
+bool report_is_emulated(const json_t *document) {
+    return strstr(json_get_string(document, "device", ""), "emulated") != NULL;
+}
+
+const char *report_time(Arena *arena, const json_t *document, double ms) {
+    return ms > 0 && !report_is_emulated(document) ? format_ms(arena, ms) : "";
+}
+
 const char *report_counts(Arena *arena, const json_t *job) {
     CLEANUP(text_done) Text text = {0};
     const char *status;
@@ -75,7 +83,63 @@ static const char *describe_standing(const json_t *result, const json_t *variant
     return json_object_get(variant, "status") ? "" : "finalist";
 }
 
-static void add_variant(Table *table, const json_t *result, const json_t *variant) {
+static const char *format_count(Arena *arena, double count) {
+    return arena_format(arena, "%.0f", count);
+}
+
+static const char *format_bytes(Arena *arena, double bytes) {
+    return bytes < 1024 ? arena_format(arena, "%.0f B", bytes)
+                        : arena_format(arena, "%.4g KiB", bytes / 1024);
+}
+
+static const char *format_share(Arena *arena, double share) {
+    return arena_format(arena, "%.0f%%", 100 * share);
+}
+
+/* What a variant takes of a GPU. */
+static const struct {
+    const char *member, *label;
+    const char *(*format)(Arena *arena, double value);
+} resources[] = {
+    {"registers", "registers", format_count},
+    {"spill_bytes", "spilled", format_bytes},
+    {"shared_bytes", "shared", format_bytes},
+    {"occupancy", "occupancy", format_share},
+};
+
+static const char *describe_resource(Arena *arena, const json_t *variant, size_t index) {
+    const json_t *value =
+        json_object_get(json_object_get(variant, "resources"), resources[index].member);
+    return json_is_number(value) ? resources[index].format(arena, json_number_value(value)) : "";
+}
+
+/* A finalist repeats little of its trial. */
+static const json_t *trial_of(const json_t *variant, const json_t *trials) {
+    size_t i;
+    json_t *trial;
+    json_array_foreach (trials, i, trial)
+        if (same_variant(variant, trial))
+            return trial;
+    return variant;
+}
+
+typedef VEC(const char *) Notes;
+
+/* Notes are long and often alike, so they stand below the table, each once. */
+static const char *cite_note(Arena *arena, const json_t *trial, Notes *notes) {
+    const char *note = json_get_string(trial, "note", "");
+    if (!*note)
+        return "";
+    int index = 0;
+    while (index < notes->count && !streq(notes->items[index], note))
+        index++;
+    if (index == notes->count)
+        vec_push(arena, notes, note);
+    return arena_format(arena, "[%d]", index + 1);
+}
+
+static void add_variant(Table *table, const json_t *result, const json_t *variant,
+                        const json_t *trial, Notes *notes) {
     Arena *arena = &table->arena;
     table_add_row(table, variant == result ? STYLE_GOOD : STYLE_PLAIN);
     table_add_cell(table, describe_standing(result, variant));
@@ -84,10 +148,15 @@ static void add_variant(Table *table, const json_t *result, const json_t *varian
     json_object_foreach (json_object_get(result, "config"), name, value)
         table_add_cell(
             table, format_value(arena, json_object_get(json_object_get(variant, "config"), name)));
-    table_add_cell(table, format_ms(arena, time_of(variant)));
+    table_add_cell(table, report_time(arena, result, time_of(variant)));
     double gflops = json_get_number(result, "gflops", 0) * time_of(result) / time_of(variant);
-    table_add_cell(table, gflops > 0 ? arena_format(arena, "%.1f", gflops) : "");
+    table_add_cell(table, gflops > 0 && !report_is_emulated(result)
+                              ? arena_format(arena, "%.1f", gflops)
+                              : "");
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        table_add_cell(table, describe_resource(arena, trial, i));
     table_add_cell(table, format_pairs(arena, json_object_get(variant, "schedule")));
+    table_add_cell(table, cite_note(arena, trial, notes));
 }
 
 void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
@@ -103,11 +172,17 @@ void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
         table_add_number_heading(&table, name);
     table_add_number_heading(&table, "time");
     table_add_number_heading(&table, "GFLOP/s");
+    for (size_t i = 0; i < COUNT_OF(resources); i++)
+        table_add_number_heading(&table, resources[i].label);
     table_add_cell(&table, "schedule");
+    table_add_cell(&table, "note");
+    Notes notes = {0};
     vec_each (variant, &variants)
-        add_variant(&table, result, *variant);
+        add_variant(&table, result, *variant, trial_of(*variant, trials), &notes);
     fputc('\n', stream);
     table_print(&table, "  ", stream);
+    for (int i = 0; i < notes.count; i++)
+        say(stream, STYLE_PLAIN, "  [%d] %s\n", i + 1, notes.items[i]);
 }
 
 static void report_line(FILE *stream, const char *label, Style style, const char *text) {
@@ -146,6 +221,28 @@ static const char *describe_rates(Arena *arena, const json_t *result) {
     return arena_strdup(arena, text_string(&text));
 }
 
+static const char *describe_resources(Arena *arena, const json_t *result) {
+    CLEANUP(text_done) Text text = {0};
+    for (size_t i = 0; i < COUNT_OF(resources); i++) {
+        const char *amount = describe_resource(arena, result, i);
+        if (*amount)
+            text_printf(&text, "%s%s %s", text.length ? ", " : "", amount, resources[i].label);
+    }
+    return arena_strdup(arena, text_string(&text));
+}
+
+static void report_speed(Arena *arena, const json_t *result, FILE *stream) {
+    if (report_is_emulated(result)) {
+        report_line(
+            stream, "time", STYLE_PLAIN,
+            "not measured: the device is emulated, so the ranking says nothing of hardware");
+        return;
+    }
+    report_line(stream, "time", STYLE_BOLD, describe_time(arena, result));
+    report_line(stream, "speed-up", STYLE_PLAIN, describe_speed_up(arena, result));
+    report_line(stream, "rate", STYLE_PLAIN, describe_rates(arena, result));
+}
+
 void report_result(const json_t *result, FILE *stream) {
     CLEANUP(arena_done) Arena arena = {0};
     const char *config = format_pairs(&arena, json_object_get(result, "config"));
@@ -153,9 +250,9 @@ void report_result(const json_t *result, FILE *stream) {
     report_line(stream, "best", STYLE_GOOD, *config ? config : "the only configuration");
     report_line(stream, "schedule", STYLE_PLAIN,
                 format_pairs(&arena, json_object_get(result, "schedule")));
-    report_line(stream, "time", STYLE_BOLD, describe_time(&arena, result));
-    report_line(stream, "speed-up", STYLE_PLAIN, describe_speed_up(&arena, result));
-    report_line(stream, "rate", STYLE_PLAIN, describe_rates(&arena, result));
+    report_speed(&arena, result, stream);
+    report_line(stream, "resources", STYLE_PLAIN, describe_resources(&arena, result));
+    report_line(stream, "note", STYLE_PLAIN, json_get_string(result, "note", ""));
     if (!json_get_bool(result, "verified", false))
         report_line(stream, "warning", STYLE_BAD, "its outputs were not verified");
     size_t i;

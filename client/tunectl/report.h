@@ -6,6 +6,10 @@
 
 /* "gemm M=64,N=64 on CLASS", from a job, a result or a run. */
 const char *report_subject(Arena *arena, const json_t *document);
+/* Whether a job, a result or a run is from an emulated device, whose times say nothing of speed. */
+bool report_is_emulated(const json_t *document);
+/* A time from such a document, or "" if there is none or it is emulated. */
+const char *report_time(Arena *arena, const json_t *document, double ms);
 /* "64 ok, 3 pruned" */
 const char *report_counts(Arena *arena, const json_t *job);
 

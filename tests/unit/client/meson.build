@@ -8,6 +8,7 @@ suites += {
       'libtunerd.c',
       'npy.c',
       'options.c',
+      'report.c',
       'source.c',
       'terminal.c',
     ) + shared_object,
