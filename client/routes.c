@@ -157,8 +157,9 @@ static int get_page(Tunerd *client, const char *route, const json_t *cursor, jso
     return get(client, path.data, SILENCE_SECONDS, ret_page);
 }
 
+/* Gives the last page, with the items of all. */
 static int gather(Tunerd *client, const char *route) {
-    json_auto_t *items = json_array(), *cursor = NULL;
+    json_auto_t *items = json_array(), *list = json_object(), *cursor = NULL;
     do {
         json_auto_t *page = NULL;
         int r = get_page(client, route, cursor, &page);
@@ -169,10 +170,11 @@ static int gather(Tunerd *client, const char *route) {
             json_equal(next, cursor))
             return diag_fail(&client->error, -EPROTO, "%s does not answer %s with a list",
                              client->address, route);
+        json_object_update(list, page);
         json_decref(cursor);
         cursor = json_incref(next);
     } while (cursor && !json_is_null(cursor));
-    json_auto_t *list = json_pack("{s:O, s:n}", "items", items, "next");
+    json_object_update_new(list, json_pack("{s:O, s:n}", "items", items, "next"));
     transport_set_reply(client, list);
     return 0;
 }

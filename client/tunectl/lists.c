@@ -64,6 +64,12 @@ static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, cons
     } else {
         print_table(items, columns);
     }
+    fflush(stdout);
+    size_t i;
+    json_t *absent;
+    json_array_foreach (json_object_get(page, "unavailable"), i, absent)
+        say(stderr, STYLE_DIM, "No %s %s: %s\n", json_get_string(absent, "backend", "other"),
+            plural, json_get_string(absent, "reason", "no reason is given"));
     return 0;
 }
 

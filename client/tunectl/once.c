@@ -56,6 +56,12 @@ static int print_code(Cli *cli, const json_t *compiled) {
     return 0;
 }
 
+static void print_note(const json_t *document) {
+    const char *note = json_get_string(document, "note", "");
+    if (*note)
+        say(stderr, STYLE_PLAIN, "note: %s\n", note);
+}
+
 int command_compile(Cli *cli) {
     const char *path = options_text(&cli->options, OPT_OUTPUT);
     if (path && streq(path, "-") && cli_has(cli, OPT_JSON))
@@ -71,6 +77,8 @@ int command_compile(Cli *cli) {
         r = print_code(cli, compiled);
     if (r == 0 && cli_has(cli, OPT_JSON))
         say_json(compiled);
+    else if (r == 0)
+        print_note(compiled);
     return r;
 }
 
@@ -112,5 +120,6 @@ int command_run(Cli *cli) {
         *config ? " with " : "", config,
         report_is_emulated(run) ? "done"
                                 : format_ms(&cli->arena, json_get_number(run, "time_ms", 0)));
+    print_note(run);
     return 0;
 }

@@ -16,7 +16,7 @@ const char *report_subject(Arena *arena, const json_t *document) {
 }
 
 bool report_is_emulated(const json_t *document) {
-    return strstr(json_get_string(document, "device", ""), "emulated") != NULL;
+    return strstr(json_get_string(document, "device", ""), "-emulated-") != NULL;
 }
 
 const char *report_time(Arena *arena, const json_t *document, double ms) {
@@ -113,21 +113,11 @@ static const char *describe_resource(Arena *arena, const json_t *variant, size_t
     return json_is_number(value) ? resources[index].format(arena, json_number_value(value)) : "";
 }
 
-/* A finalist repeats little of its trial. */
-static const json_t *trial_of(const json_t *variant, const json_t *trials) {
-    size_t i;
-    json_t *trial;
-    json_array_foreach (trials, i, trial)
-        if (same_variant(variant, trial))
-            return trial;
-    return variant;
-}
-
 typedef VEC(const char *) Notes;
 
 /* Notes are long and often alike, so they stand below the table, each once. */
-static const char *cite_note(Arena *arena, const json_t *trial, Notes *notes) {
-    const char *note = json_get_string(trial, "note", "");
+static const char *cite_note(Arena *arena, const json_t *variant, Notes *notes) {
+    const char *note = json_get_string(variant, "note", "");
     if (!*note)
         return "";
     int index = 0;
@@ -138,8 +128,7 @@ static const char *cite_note(Arena *arena, const json_t *trial, Notes *notes) {
     return arena_format(arena, "[%d]", index + 1);
 }
 
-static void add_variant(Table *table, const json_t *result, const json_t *variant,
-                        const json_t *trial, Notes *notes) {
+static void add_variant(Table *table, const json_t *result, const json_t *variant, Notes *notes) {
     Arena *arena = &table->arena;
     table_add_row(table, variant == result ? STYLE_GOOD : STYLE_PLAIN);
     table_add_cell(table, describe_standing(result, variant));
@@ -154,9 +143,9 @@ static void add_variant(Table *table, const json_t *result, const json_t *varian
                               ? arena_format(arena, "%.1f", gflops)
                               : "");
     for (size_t i = 0; i < COUNT_OF(resources); i++)
-        table_add_cell(table, describe_resource(arena, trial, i));
+        table_add_cell(table, describe_resource(arena, variant, i));
     table_add_cell(table, format_pairs(arena, json_object_get(variant, "schedule")));
-    table_add_cell(table, cite_note(arena, trial, notes));
+    table_add_cell(table, cite_note(arena, variant, notes));
 }
 
 void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
@@ -178,7 +167,7 @@ void report_variants(const json_t *result, const json_t *trials, FILE *stream) {
     table_add_cell(&table, "note");
     Notes notes = {0};
     vec_each (variant, &variants)
-        add_variant(&table, result, *variant, trial_of(*variant, trials), &notes);
+        add_variant(&table, result, *variant, &notes);
     fputc('\n', stream);
     table_print(&table, "  ", stream);
     for (int i = 0; i < notes.count; i++)
@@ -260,6 +249,10 @@ void report_result(const json_t *result, FILE *stream) {
     json_array_foreach (json_object_get(json_object_get(result, "verification"), "warnings"), i,
                         warning)
         report_line(stream, "warning", STYLE_BAD, format_value(&arena, warning));
+    if (json_get_int(json_object_get(result, "measurement"), "disturbed_samples", 0) > 0)
+        report_line(
+            stream, "warning", STYLE_BAD,
+            "it was timed on a throttled or shared device; tune with --force when it is quiet");
     if (json_get_bool(result, "stale", false))
         report_line(stream, "warning", STYLE_BAD,
                     "stale: another compiler or driver measured it, so tune again");

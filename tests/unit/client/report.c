@@ -18,10 +18,12 @@ static char *report_on(const char *device) {
         json_pack("[o, o, o, o]", make_trial(16, 4, 0, "too small"), make_trial(32, 1, 0, "odd"),
                   make_trial(64, 3, 0, NULL), make_trial(128, 8, 24, "odd"));
     json_auto_t *result = make_trial(32, 1, 0, "odd");
-    json_object_update_new(result, json_pack("{s:s, s:f, s:f, s:b, s:[{s:{s:i}, s:{s:i}, s:f}]}",
-                                             "device", device, "gflops", 80.0, "default_time_ms",
-                                             4.0, "verified", true, "finalists", "config", "T", 64,
-                                             "schedule", "stages", 3, "time_ms", 2.0));
+    json_t *finalist = make_trial(64, 2, 0, NULL);
+    json_object_del(finalist, "status");
+    json_object_update_new(result,
+                           json_pack("{s:s, s:f, s:f, s:b, s:[o], s:{s:i}}", "device", device,
+                                     "gflops", 80.0, "default_time_ms", 4.0, "verified", true,
+                                     "finalists", finalist, "measurement", "disturbed_samples", 2));
     char *text;
     size_t length;
     FILE *stream = open_memstream(&text, &length);
@@ -51,7 +53,9 @@ Test(report, shows_what_each_variant_takes_of_a_gpu) {
         "  speed-up  4.00x over the default configuration (4.00 ms)\n"
         "  rate      80.0 GFLOP/s\n"
         "  resources 40 registers, 0 B spilled, 1.5 KiB shared, 25% occupancy\n"
-        "  note      odd\n");
+        "  note      odd\n"
+        "  warning   it was timed on a throttled or shared device; tune with --force when it is "
+        "quiet\n");
 }
 
 Test(report, shows_no_speed_for_an_emulated_device) {
