@@ -34,7 +34,8 @@ static void set_up(void) {
     unsetenv("CUDA_VISIBLE_DEVICES");
     real_stderr = dup(STDERR_FILENO);
     CLEANUP(closep) int fd = open(folder_write(&folder, "stderr", ""), O_WRONLY);
-    dup2(fd, STDERR_FILENO);
+    if (fd < 0 || dup2(fd, STDERR_FILENO) < 0)
+        abort();
 }
 
 static void tear_down(void) {

@@ -106,10 +106,10 @@ Test(faults, are_caught_in_any_order_of_warps) {
 
 Test(faults, of_one_block_do_not_linger_into_the_next) {
     CLEANUP(run_done)
-    Run run = rig_run_body("ld.shared.b32 %r3, [%cell];"
-                           "red.global.and.b32 [%words+8188], %r3;" WRITE_OWN BARRIER READ_WARP
-                           "cp.async.ca.shared.global [%cell+2048], [%word+4096], 4;",
-                           (Setup){128, .blocks = 5});
+    Run run = rig_run_body(
+        "ld.shared.b32 %r3, [%cell]; red.global.and.b32 [%words+8188], %r3;" WRITE_OWN
+            BARRIER READ_WARP "cp.async.ca.shared.global [%cell+2048], [%word+4096], 4;",
+        (Setup){128, .blocks = 5});
     cr_expect_str_empty(run.message);
     cr_expect_eq(run.words[RIG_WORDS - 1], RIG_WORDS - 1, "shared memory is not poisoned afresh");
 }

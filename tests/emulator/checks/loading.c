@@ -63,6 +63,7 @@ Test(loading, refuses_with_the_reason) {
         {HEADING(6.3, sm_75) KERNEL("ldmatrix.sync.aligned.m8n8.x1.b16 {%r0}, [%r1];"),
          "needs PTX 6.5"},
         {ON_SM_80("add.bf16x2 %r0, %r1, %r2;"), "needs .target sm_90"},
+        {ON_SM_80("ld.shared::cta.b32 %r0, [%r1];"), "needs PTX 7.8"},
         {ON_SM_80("sad.u32 %r0, %r1, %r2, %r3;"), "line 6: unknown instruction 'sad.u32'"},
         {ON_SM_80("add.sat.s32 %r0, %r1, %r2;"), "unknown instruction 'add.sat.s32'"},
         {ON_SM_80("cvt.f32.s32 %r0, %r1;"), "unknown instruction 'cvt.f32.s32'"},

@@ -71,8 +71,8 @@ void grid_done(Grid *grid);
 
 /* Ends the launch, unless a fault has already. Gives false. */
 bool block_fail(Block *block, Fault fault, int line, const char *format, ...) PRINTF(4, 5);
-/* Stops a warp until `expected_warps` have come. With `same_line`, they must all come by one
- * instruction. */
-void block_arrive(Block *block, int warp, unsigned barrier, int expected_warps, int line,
+/* Stops a warp at a barrier until `expected_warps` have come. With `same_line`, they must all come
+ * by one instruction. */
+void block_arrive(Block *block, int warp, unsigned index, int expected_warps, int line,
                   bool same_line);
 void block_exit_warp(Block *block, int warp);

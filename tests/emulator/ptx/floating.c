@@ -125,8 +125,8 @@ REALWISE(root, sqrt(x))
 REALWISE(negate, -x)
 REALWISE(absolute, fabs(x))
 REALWISE(copy_sign, copysign(y, x))
-REALWISE(minimum, least(op, least(op, x, y), z))
-REALWISE(maximum, -least(op, least(op, -x, -y), -z))
+REALWISE(minimum, least(op, x, y))
+REALWISE(maximum, -least(op, -x, -y))
 REALWISE(divide_approx, quick_quotient(x, y))
 REALWISE(divide_full, estimate(op, x / y))
 REALWISE(reciprocal_approx, estimate(op, 1 / x))
@@ -188,8 +188,8 @@ static bool prepare_mixed(Opcode *op) {
     {root, 0, M(ftz), FLOATS | HALVES, "ds", .realwise = (function)},                              \
     {root, 0, 0, BRAINS, "ds", .realwise = (function), .sm = 80}
 #define EXTREME(root, function)                                                                    \
-    {root, 0, M(ftz), FLOATS, "dss?s", .realwise = (function)},                                    \
-    {root, 0, M(ftz) | M(NaN), T(f32) | HALVES | BRAINS, "dss?s", .realwise = (function), .sm = 80}
+    {root, 0, M(ftz), FLOATS, "dss", .realwise = (function)},                                    \
+    {root, 0, M(ftz) | M(NaN), T(f32) | HALVES | BRAINS, "dss", .realwise = (function), .sm = 80}
 #define ROUNDED(root, optional, types, operands, function, ...)                                    \
     {root, 0, ROUNDINGS | (optional), types, operands, .realwise = (function),                     \
      .prepare = prepare_rounded, __VA_ARGS__}

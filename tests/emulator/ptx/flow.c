@@ -1,5 +1,7 @@
 #include "tests/emulator/ptx/flow.h"
 
+#include <assert.h>
+
 enum { GUESSED_TRIPS = 8 };
 
 static bool ends_block(const Instruction *instruction) {
@@ -116,6 +118,7 @@ static bool is_heart_of(const Loop *inner, const Loop *outer) {
 
 bool *flow_main_loop(const Kernel *kernel, const uint64_t *executions, Arena *arena) {
     Search search = {arena, flow_build(kernel, arena)};
+    assert(search.flow.items);
     search.states = arena_alloc(arena, search.flow.count * sizeof *search.states);
     find_loops(&search, 0);
     for (int i = 0; i < search.flow.count; i++)

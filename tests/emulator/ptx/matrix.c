@@ -153,7 +153,7 @@ static void load_matrices(Warp *warp, const Instruction *instruction, uint32_t m
     if (!is_whole(warp, instruction, mask))
         return;
     int count = instruction->n_destinations;
-    uint16_t rows[LANES][8];
+    uint16_t rows[LANES][8] = {0};
     Transfer transfer;
     transfer_init(&transfer, warp, instruction, count, space_of(instruction->op), ACTION_READ,
                   sizeof rows[0]);

@@ -1,6 +1,7 @@
 #include "tests/emulator/ptx/opcode.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #define AS_INFO(name, class, ...) [TYPE_##name] = {#name, CLASS_##class, __VA_ARGS__},
 const TypeInfo type_info[TYPE_COUNT] = {PTX_TYPES(AS_INFO)};
@@ -57,7 +58,11 @@ static bool try_form(const Form *form, Opcode *op) {
     op->lanewise = form->realwise ? run_realwise : form->lanewise;
     op->sm = form->sm;
     op->version = form->version;
-    return form->prepare ? form->prepare(op) : op->n_types <= 1;
+    bool fits = form->prepare ? form->prepare(op) : op->n_types <= 1;
+    /* Qualified modifiers came late: L2::128B and the like in 7.4, and shared::cta in 7.8. */
+    if (strstr(op->text, "::"))
+        op->version = MAX(op->version, strstr(op->text, "::cta") ? 78 : 74);
+    return fits;
 }
 
 bool opcode_decode(const char *text, Opcode *ret_op) {

@@ -33,7 +33,8 @@ static bool prepare_vector(Opcode *op) {
         op->sm = 100;
         op->version = 88;
     }
-    return op->n_types == 1 && bytes <= MAX_ACCESS_BYTES;
+    return op->n_types == 1 && bytes <= MAX_ACCESS_BYTES &&
+           (length < 8 || bytes == MAX_ACCESS_BYTES);
 }
 
 static void load(Warp *warp, const Instruction *instruction, uint32_t mask) {
@@ -127,15 +128,7 @@ static void update(Warp *warp, const Instruction *instruction, uint32_t mask) {
         warp_poll(warp);
 }
 
-/* The optional fourth operand is how much to read, or a predicate that says to read nothing. */
-static uint32_t source_bytes(const Warp *warp, const Instruction *instruction, int lane,
-                             uint32_t bytes) {
-    if (instruction->n_operands < 4)
-        return bytes;
-    uint32_t value = row_of(warp, instruction, 3)[lane];
-    return instruction->operands[3].bits != 1 ? value : value & 1 ? 0 : bytes;
-}
-
+/* The optional fourth operand is how much to read; the rest is filled with zeros. */
 static void start_copy(Warp *warp, const Instruction *instruction, uint32_t mask) {
     uint32_t bytes = row_of(warp, instruction, 2)[__builtin_ctz(mask)];
     bool allowed = bytes == 16 || (has(instruction->op, M(ca)) && (bytes == 4 || bytes == 8));
@@ -144,7 +137,7 @@ static void start_copy(Warp *warp, const Instruction *instruction, uint32_t mask
     transfer_init(&from, warp, instruction, 1, SPACE_GLOBAL, ACTION_READ, bytes);
     set_each (lane, mask) {
         Copy copy = {.group = warp->committed_groups[lane]};
-        uint32_t read = source_bytes(warp, instruction, lane, bytes);
+        uint32_t read = row_of(warp, instruction, instruction->n_operands - 1)[lane];
         if (!allowed || read > bytes) {
             block_fail(warp->block, FAULT_ILLEGAL, instruction->line,
                        "this instruction cannot copy %u of %u bytes", read, bytes);
