@@ -151,6 +151,9 @@ static const Case cases[] = {
     {"cp.async.cg.shared.global [tile], [%words+1280], 16, 5; cp.async.wait_all;"
      "ld.shared.b64 %d0, [tile];",
      0x4100000140},
+    {"setp.ne.u32 %p1, %t, 0; cp.async.ca.shared.global [tile], [%words+1280], 4, %p1;"
+     "cp.async.wait_all; ld.shared.b32 %r0, [tile];",
+     320},
 };
 
 static char *body_of(const Case *c) {

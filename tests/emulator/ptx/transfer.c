@@ -128,7 +128,15 @@ static void update(Warp *warp, const Instruction *instruction, uint32_t mask) {
         warp_poll(warp);
 }
 
-/* The optional fourth operand is how much to read; the rest is filled with zeros. */
+/* The optional fourth operand is how much to read, or a predicate that says to read nothing. The
+ * rest is filled with zeros. */
+static uint32_t source_bytes(const Warp *warp, const Instruction *instruction, int lane,
+                             uint32_t bytes) {
+    int last = instruction->n_operands - 1;
+    uint32_t value = row_of(warp, instruction, last)[lane];
+    return instruction->operands[last].bits != 1 ? value : value & 1 ? 0 : bytes;
+}
+
 static void start_copy(Warp *warp, const Instruction *instruction, uint32_t mask) {
     uint32_t bytes = row_of(warp, instruction, 2)[__builtin_ctz(mask)];
     bool allowed = bytes == 16 || (has(instruction->op, M(ca)) && (bytes == 4 || bytes == 8));
@@ -137,7 +145,7 @@ static void start_copy(Warp *warp, const Instruction *instruction, uint32_t mask
     transfer_init(&from, warp, instruction, 1, SPACE_GLOBAL, ACTION_READ, bytes);
     set_each (lane, mask) {
         Copy copy = {.group = warp->committed_groups[lane]};
-        uint32_t read = row_of(warp, instruction, instruction->n_operands - 1)[lane];
+        uint32_t read = source_bytes(warp, instruction, lane, bytes);
         if (!allowed || read > bytes) {
             block_fail(warp->block, FAULT_ILLEGAL, instruction->line,
                        "this instruction cannot copy %u of %u bytes", read, bytes);
