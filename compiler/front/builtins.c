@@ -29,9 +29,11 @@ Value builtin_refuse(Lowering *l, const Call *call, int argument, const char *wa
             ? value_describe(l, value)
             : arena_format(l->arena, "a rank-%d %s of %s", value.view->rank,
                            value.view->tile ? "tile" : "tensor", elem_name(value.elem));
+    bool wants_scalar = call->builtin->signature[argument] == 's';
     l->b.pos = expr_start(call->expr->operands.items[argument]);
-    return lower_fail(l, "argument %d of %s(%s) must be %s, not %s", argument + 1,
-                      call->builtin->name, call->builtin->usage, wanted, found);
+    return lower_fail(l, "argument %d of %s(%s) must be %s, not %s%s", argument + 1,
+                      call->builtin->name, call->builtin->usage, wanted, found,
+                      wants_scalar ? value_scalar_advice(l, value, "") : "");
 }
 
 static Value lower_argument(Lowering *l, Call *call, int i) {
@@ -94,5 +96,6 @@ Value builtin_call(Lowering *l, const Expr *expr) {
         sound &= call.args[i].kind != VALUE_BROKEN;
     }
     l->b.pos = expr->pos;
+    l->epoch += builtin->has_effects;
     return sound ? builtin->lower(l, &call) : (Value){0};
 }

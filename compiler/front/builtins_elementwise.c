@@ -72,6 +72,7 @@ static Value lower_program_id(Lowering *l, const Call *call) {
                      "the axis of program_id must be 0, 1 or 2, not %" PRId64, axis);
         axis = 0;
     }
+    l->reads_block_index = true;
     return value_ready(ir_block_id(&l->b, (int)(axis + 3) % 3));
 }
 

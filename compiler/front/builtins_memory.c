@@ -36,16 +36,17 @@ static Value lower_atomic(Lowering *l, const Call *call) {
     if (!elem_is_integer(call->args[1].elem))
         return builtin_refuse(l, call, 1, "an integer");
     for (int axis = 0; axis < view->rank - 1; axis++)
-        if (view->axes[axis].length != ir_index(&l->b, 1))
+        if (!ir_is(view->axes[axis].length, OP_CONST))
             return builtin_refuse(l, call, 0, "of rank 1, or one row of a tensor");
+    view_expect_row(l, view, arena_format(l->arena, "the tensor of %s", call->builtin->name));
 
     IrValue *values[2] = {ir_zero(&l->b, ir_scalar_type(view->elem))};
     for (int i = 2; i < call->expr->operands.count; i++)
         values[i - 2] = value_convert(l, call->args[i], view->elem).ir;
-    IrIndexed at = view_elements(l, view, value_convert(l, call->args[1], ELEM_I64).ir);
+    IrValue *at = value_convert(l, call->args[1], ELEM_I64).ir;
     l->attempt->footprint.read[view->tensor] |= (op_info[code].traits & TRAIT_READS) != 0;
     l->attempt->footprint.written[view->tensor] |= (op_info[code].traits & TRAIT_WRITES) != 0;
-    IrValue *old = ir_indexed_op(&l->b, code, values, at, atomic_attributes(code, view->tensor));
+    IrValue *old = view_access(l, view, code, values, at, atomic_attributes(code, view->tensor));
     return old ? value_ready(old) : (Value){VALUE_NONE};
 }
 

@@ -14,12 +14,24 @@ static IrValue *matrix_argument(Lowering *l, const Call *call, int argument) {
     const IrType *type = &tile->type;
     IrType matrix = matrix_type(type->elem, type->rank > 1 ? type->extents[type->rank - 2] : 1,
                                 type->extents[type->rank - 1]);
-    if (ir_elements(&matrix) == ir_elements(type))
+    IrType leading = *type;
+    leading.rank = type->rank > 2 ? type->rank - 2 : 0;
+    if (!extents_clash(ir_elements(&leading), 1))
         return ir_reshape(&l->b, tile, matrix);
-    lower_misfit(l, FAULT_SHAPE, (Evidence){ir_elements(type) / ir_elements(&matrix)},
+    lower_misfit(l, FAULT_SHAPE, (Evidence){ir_elements(&leading)},
                  "%s wants a matrix, but %s has a leading axis whose extent is not 1",
                  call->builtin->name, value_describe(l, call->args[argument]));
     return ir_zero(&l->b, matrix);
+}
+
+static bool is_vector(const Call *call, int argument) {
+    return call->args[argument].ir->type.rank == 1;
+}
+
+/* One result for each row, in the rank of the argument if that is 1. */
+static Value per_row(Lowering *l, const Call *call, IrValue *column) {
+    IrType single = {.rank = 1, .extents = {1}};
+    return value_ready(is_vector(call, 0) ? ir_reshape(&l->b, column, single) : column);
 }
 
 static IrValue *transposed(Lowering *l, IrValue *matrix) {
@@ -49,11 +61,11 @@ static IrValue *row_maxima(Lowering *l, IrValue *matrix) {
 
 static Value lower_rowsum(Lowering *l, const Call *call) {
     IrValue *matrix = widen_for_sum(l, matrix_argument(l, call, 0));
-    return value_ready(reduce_rows(l, matrix, OP_ADD, (Scalar){0}));
+    return per_row(l, call, reduce_rows(l, matrix, OP_ADD, (Scalar){0}));
 }
 
 static Value lower_rowmax(Lowering *l, const Call *call) {
-    return value_ready(row_maxima(l, matrix_argument(l, call, 0)));
+    return per_row(l, call, row_maxima(l, matrix_argument(l, call, 0)));
 }
 
 /* The least column that holds the maximum. A row of NaNs has none, and gives 0. */
@@ -66,27 +78,34 @@ static Value lower_rowargmax(Lowering *l, const Call *call) {
     IrValue *none = ir_const(b, ELEM_I32, past), *zero = ir_const(b, ELEM_I32, (Scalar){0});
     IrValue *columns = ir_select(b, is_maximum, ir_iota(b, matrix->type, 1), none);
     IrValue *first = reduce_rows(l, columns, OP_MIN, past);
-    return value_ready(ir_select(b, ir_binary(b, OP_EQ, first, none), zero, first));
+    return per_row(l, call, ir_select(b, ir_binary(b, OP_EQ, first, none), zero, first));
 }
 
 static Value lower_cumsum(Lowering *l, const Call *call) {
     IrBuilder *b = &l->b;
     IrValue *tile = call->args[0].ir;
-    tile = widen_for_sum(l, tile->type.rank == 1 ? tile : matrix_argument(l, call, 0));
+    tile = widen_for_sum(l, is_vector(call, 0) ? tile : matrix_argument(l, call, 0));
     IrValue *zero = ir_const(b, tile->type.elem, (Scalar){0});
     return value_ready(ir_scan(b, tile, 0, false, zero, ir_combiner(b, OP_ADD, tile->type.elem)));
 }
 
+/* As in NumPy, a vector stands for every row of a square. */
 static Value lower_tril(Lowering *l, const Call *call) {
     IrBuilder *b = &l->b;
     IrValue *matrix = matrix_argument(l, call, 0);
+    if (is_vector(call, 0)) {
+        int64_t side = matrix->type.extents[1];
+        matrix = ir_broadcast(b, matrix,
+                              value_limit_size(l, matrix_type(matrix->type.elem, side, side)));
+    }
     IrValue *row = ir_iota(b, matrix->type, 0), *column = ir_iota(b, matrix->type, 1);
     IrValue *kept = ir_binary(b, OP_LE, column, row);
     return value_ready(ir_select(b, kept, matrix, ir_zero(b, matrix->type)));
 }
 
 static Value lower_transpose(Lowering *l, const Call *call) {
-    return value_ready(transposed(l, matrix_argument(l, call, 0)));
+    return is_vector(call, 0) ? call->args[0]
+                              : value_ready(transposed(l, matrix_argument(l, call, 0)));
 }
 
 static Value lower_flat(Lowering *l, const Call *call) {
@@ -102,21 +121,26 @@ static ElemType product_type(ElemType a, ElemType b) {
     return is_wide ? ELEM_I64 : ELEM_I32;
 }
 
-/* The variant is true for dot_t. As in NumPy, a second factor of rank 1 is a column. */
+/* The variant is true for dot_t. As in NumPy, a vector is a row on the left and a column on the
+ * right, and the product lacks the axis that this adds. */
 static Value lower_dot(Lowering *l, const Call *call) {
     IrValue *x = matrix_argument(l, call, 0);
     IrValue *y = matrix_argument(l, call, 1);
-    if (call->builtin->variant || call->args[1].ir->type.rank == 1)
+    if (call->builtin->variant || is_vector(call, 1))
         y = transposed(l, y);
     Evidence inner = {x->type.extents[1], y->type.extents[0]};
-    if (inner.found != inner.wanted)
+    if (extents_clash(inner.found, inner.wanted))
         lower_misfit(l, FAULT_SHAPE, inner,
                      "%s cannot multiply %s by %s: the inner extents are %" PRId64 " and %" PRId64,
                      call->builtin->name, value_describe(l, call->args[0]),
                      value_describe(l, call->args[1]), inner.found, inner.wanted);
     ElemType elem = product_type(x->type.elem, y->type.elem);
     IrType type = value_limit_size(l, matrix_type(elem, x->type.extents[0], y->type.extents[1]));
-    return value_ready(ir_dot(&l->b, x, y, ir_zero(&l->b, type)));
+    IrType kept = {0};
+    for (int axis = 0; axis < 2; axis++)
+        if (!is_vector(call, axis))
+            kept.extents[kept.rank++] = type.extents[axis];
+    return value_ready(ir_reshape(&l->b, ir_dot(&l->b, x, y, ir_zero(&l->b, type)), kept));
 }
 
 const Builtin tile_builtins[] = {

@@ -37,6 +37,7 @@ static void survey_block(Survey *s, const Stmts *block, int depth, Cost *cost);
 static bool add_cost(Survey *s, Cost *cost, Cost part, int depth, SourcePos pos) {
     if (s->failed)
         return false;
+    s->syntax->n_surveyed++;
     cost->operations += part.operations;
     cost->nodes += part.nodes;
     cost->depth = MAX(cost->depth, depth + part.depth);

@@ -2,7 +2,8 @@
  *
  * One run under the default configuration walks every branch, and finds every firm fault. Usually
  * it finds no other, and that is all. A fault in a shape counts only if every configuration and
- * every shape has one, which a bounded search for a counter-example decides. */
+ * every shape has one. An open run (lower.h) decides that for shapes, and a bounded search for a
+ * counter-example for configurations. */
 #include <errno.h>
 
 #include "base/rng.h"
@@ -10,6 +11,7 @@
 #include "compiler/ir/verify.h"
 
 enum { FAIR_SAMPLES = 16, MOST_SAMPLES = 256, MOST_SEARCH_WORK = 4 * MAX_OPERATIONS };
+enum { MOST_FILE_WORK = 20 * MAX_OPERATIONS };
 
 typedef struct Checker {
     Arena *arena; /* released when the check ends */
@@ -17,22 +19,22 @@ typedef struct Checker {
     int64_t work;
 } Checker;
 
-/* Lowers with stand-ins for the shape and the target. Usually every dimension is 64, since equal
- * extents fit together; the odd stand-ins differ from those and from one another. */
-static Attempt *try_config(Checker *c, const Bindings *config, bool odd) {
+/* Lowers with a stand-in of 64 for every dimension, or with them all open. Between them, the two
+ * runs also try both widths that a warp can have. */
+static Attempt *try_config(Checker *c, const Bindings *config, bool open) {
     CLEANUP(arena_done) Arena arena = {0};
     Bindings shape = {0};
     vec_each (param, &c->kernel->params)
         if (param->kind == PARAM_DIM)
-            vec_push(&arena, &shape, {param->name, odd ? 3 + 2 * shape.count : 64});
+            vec_push(&arena, &shape, {param->name, 64});
     Attempt *attempt = arena_new(c->arena, Attempt);
     attempt->kernel = c->kernel;
-    attempt->how = (Specialisation){config, &shape, odd ? 64 : 32};
+    attempt->how = (Specialisation){config, &shape, open ? 64 : 32};
     attempt->checking = true;
+    attempt->open = open;
     attempt->faults.arena = c->arena;
     lower_attempt(&arena, attempt);
     attempt->how.shape = NULL;
-    attempt->ir = NULL;
     c->work += attempt->work;
     return attempt;
 }
@@ -43,7 +45,7 @@ static void keep_shared(Faults *faults, const Faults *other) {
     vec_each (fault, &faults->list) {
         bool shared = fault->kind == FAULT_FIRM;
         vec_each (twin, &other->list)
-            shared |= !twin->guarded && twin->pos.line == fault->pos.line &&
+            shared |= !fault->guarded && !twin->guarded && twin->pos.line == fault->pos.line &&
                       twin->pos.column == fault->pos.column &&
                       twin->evidence.found == fault->evidence.found &&
                       twin->evidence.wanted == fault->evidence.wanted;
@@ -141,7 +143,8 @@ static void check_registers(const Kernel *kernel, const Footprint *footprint, Fa
     }
 }
 
-static void check_body(Kernel *kernel, Faults *faults) {
+/* Gives the work that it took. */
+static int64_t check_body(Kernel *kernel, Faults *faults) {
     Checker c = {.arena = faults->arena, .kernel = kernel};
     Bindings config = sample_config(&c, 0);
     Attempt *attempt = judge_config(&c, &config);
@@ -161,6 +164,7 @@ static void check_body(Kernel *kernel, Faults *faults) {
                     "@pipeline needs a 'for' loop that loads tiles from a tensor, and kernel '%s' "
                     "has none",
                     kernel->name);
+    return c.work;
 }
 
 /* NULL, with a message, if the name picks none. */
@@ -185,8 +189,11 @@ static const Definition *pick_kernel(const Program *program, const char *name, D
     return NULL;
 }
 
-int program_check(Arena *arena, const Program *program, const char *name, Diag *diag,
-                  const Kernel **ret_kernel) {
+int program_check_next(Arena *arena, const Program *program, const char *name, int64_t *work,
+                       Diag *diag, const Kernel **ret_kernel) {
+    if (*work > MOST_FILE_WORK)
+        return diag_fail(diag, -E2BIG,
+                         "the source's kernels are too large to check all at once; name one");
     KernelSyntax *syntax = arena_new(arena, KernelSyntax);
     syntax->program = program;
     syntax->definition = pick_kernel(program, name, diag);
@@ -203,12 +210,19 @@ int program_check(Arena *arena, const Program *program, const char *name, Diag *
     bool names_are_sound = faults.n_firm == 0;
     attributes_read_others(&heading);
     if (calls_survey(syntax, arena, &faults) && names_are_sound)
-        check_body(kernel, &faults);
+        *work += check_body(kernel, &faults);
+    *work += syntax->n_surveyed;
     if (faults_report(&faults, diag) < 0)
         return -EINVAL;
     kernel->id = kernel_identity(syntax);
     *ret_kernel = kernel;
     return 0;
+}
+
+int program_check(Arena *arena, const Program *program, const char *name, Diag *diag,
+                  const Kernel **ret_kernel) {
+    int64_t work = 0;
+    return program_check_next(arena, program, name, &work, diag, ret_kernel);
 }
 
 int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, Diag *diag,

@@ -59,8 +59,8 @@ void lower_unreachable(Lowering *l, const Stmts *block) {
 static IrValue *lower_condition(Lowering *l, const Expr *expr) {
     Value value = lower_operand(l, expr);
     if (value.kind != VALUE_BROKEN && value_is_tile(value))
-        value = lower_fail(l, "a condition must be a scalar, not %s; where() selects by a tile",
-                           value_describe(l, value));
+        value = lower_fail(l, "a condition must be a scalar, not %s%s", value_describe(l, value),
+                           value_scalar_advice(l, value, "; where() selects by a tile"));
     return value_force(l, operator_truth(l, value));
 }
 

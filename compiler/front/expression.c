@@ -17,8 +17,9 @@ IrValue *lower_integer(Lowering *l, const Expr *expr, const char *what) {
     if (elem_is_integer(value.elem) && !value_is_tile(value))
         return value_force(l, value);
     bool could_gather = value_is_tile(value) && streq(what, "an index");
-    lower_fail(l, "%s must be an integer scalar, not %s%s", what, value_describe(l, value),
-               could_gather ? "; gather(table, indices) takes a tile" : "");
+    lower_fail(
+        l, "%s must be an integer scalar, not %s%s", what, value_describe(l, value),
+        value_scalar_advice(l, value, could_gather ? "; gather(table, indices) takes a tile" : ""));
     return NULL;
 }
 
@@ -29,12 +30,14 @@ IrValue *lower_index(Lowering *l, const Expr *expr, const char *what) {
 
 bool lower_constant_expr(Lowering *l, const Expr *expr, const char *what, int64_t *ret_constant) {
     IrValue *value = lower_integer(l, expr, what);
-    return value && lower_constant(l, ir_convert(&l->b, value, ELEM_I64), what, ret_constant);
+    return value && lower_constant(l, ir_convert(&l->b, value, ELEM_I64), what, NULL, ret_constant);
 }
 
-int64_t lower_extent(Lowering *l, IrValue *length, const char *what) {
-    int64_t extent = 1;
-    if (lower_constant(l, length, what, &extent) && extent < 1)
+int64_t lower_extent(Lowering *l, IrValue *length, const char *what, const char *advice) {
+    int64_t extent;
+    if (!lower_constant(l, length, what, advice, &extent))
+        return l->attempt->open ? EXTENT_OPEN : 1;
+    if (extent < 1)
         lower_misfit(l, FAULT_SHAPE, (Evidence){extent}, "%s must be positive, not %" PRId64, what,
                      extent);
     return extent < 1 ? 1 : extent;
@@ -64,8 +67,10 @@ static Value lower_context(Lowering *l, const char *field) {
     static const char *const blocks[] = {"blocks.x", "blocks.y", "blocks.z"};
     IrBuilder *b = &l->b;
     for (int axis = 0; axis < 3; axis++) {
-        if (streq(field, block[axis]))
+        if (streq(field, block[axis])) {
+            l->reads_block_index = true;
             return value_ready(ir_block_id(b, axis));
+        }
         if (streq(field, blocks[axis]))
             return value_ready(ir_grid_dim(b, axis));
     }
@@ -141,11 +146,11 @@ static Value lower_chain(Lowering *l, const Expr *chain) {
     return left;
 }
 
-/* A name is shared with the fn, a slice is a view that the fn can assign, and anything else is
- * worked out once, here. */
+/* A tensor or a view, named or not, is a view that the fn can assign. Any other name is shared with
+ * the fn, and anything else is worked out once, here. */
 static Symbol *lower_argument(Lowering *l, const Expr *argument) {
     Symbol *shared = argument->kind == EXPR_NAME ? scope_find(l, argument) : NULL;
-    if (shared)
+    if (shared && shared->value.kind != VALUE_VIEW)
         return shared;
     Value value = lower_expression(l, argument);
     l->b.pos = expr_start(argument);

@@ -32,6 +32,11 @@ const char *program_kernel_name(const Program *program, int index);
 int program_check(Arena *arena, const Program *program, const char *name, Diag *diag,
                   const Kernel **ret_kernel);
 
+/* The same, as one of several checks of a file. They share `work`, which starts at 0; once it is
+ * past the limit for a file, this gives -E2BIG. */
+int program_check_next(Arena *arena, const Program *program, const char *name, int64_t *work,
+                       Diag *diag, const Kernel **ret_kernel);
+
 /* Whether a constant is a tensor's extent, and so is chosen by the shape and not by a search. */
 bool kernel_constant_is_extent(const Kernel *kernel, const char *name);
 

@@ -2,9 +2,8 @@
  * In Y[block.x * 64 :+ 64] the start grows by 64 with each block, so ceil_div(N, 64) blocks cover
  * Y. One pass in program order finds how every integer scalar grows with each block index. */
 #include "compiler/front/lower.h"
-#include "compiler/ir/affine.h"
 
-enum { MOST_FORMULA_NODES = 64, MOST_CANDIDATES = 64 };
+enum { MOST_FORMULA_NODES = 64, MOST_CANDIDATES = 64, OPERANDS_PER_SUBSCRIPT = 3 };
 
 /* A number that is known before the launch, or with a NULL formula one that is not. */
 typedef struct Known {
@@ -29,6 +28,8 @@ typedef struct Inference {
     Arena *arena;
     IrKernel *kernel;
     Growth *growth; /* by value */
+    bool *reached;  /* by value: one of the values that it merges has been seen */
+    bool detached;
     const IrOp *reader[3];
     Extreme of_stores[3], of_all[3];
 } Inference;
@@ -42,6 +43,10 @@ static Known combine(Inference *in, FormulaKind kind, Known a, Known b) {
         return (Known){0};
     const Formula *formula = formula_apply(in->arena, kind, a.formula, b.formula);
     return (Known){formula, formula->kind == FORMULA_INT ? 1 : a.n_nodes + b.n_nodes + 1};
+}
+
+static bool same_known(Known a, Known b) {
+    return a.formula && b.formula && formula_equal(a.formula, b.formula);
 }
 
 /* A stride that cancels goes away. One that cannot be written down does not count. */
@@ -60,8 +65,7 @@ static Growth grow_sum(Inference *in, FormulaKind kind, const Growth *a, const G
         Known left = a->stride[axis], right = b->stride[axis];
         if (!right.formula && left.formula)
             set_stride(&sum, axis, left);
-        else if (right.formula && !(kind == FORMULA_SUB && left.formula &&
-                                    formula_equal(left.formula, right.formula)))
+        else if (right.formula && !(kind == FORMULA_SUB && same_known(left, right)))
             set_stride(&sum, axis,
                        combine(in, kind, left.formula ? left : known_int(in, 0), right));
     }
@@ -84,12 +88,28 @@ static const Growth *operand_growth(const Inference *in, const IrOp *op, int i) 
     return &in->growth[ir_operand(op, i)->id];
 }
 
+/* The block indices that the first `count` operands depend on. */
+static unsigned indices_beneath(const Inference *in, const IrOp *op, int count) {
+    unsigned indices = 0;
+    for (int i = 0; i < count; i++)
+        indices |= operand_growth(in, op, i)->linear | operand_growth(in, op, i)->tangled;
+    return indices;
+}
+
 /* What any op gives: it depends on the block indices of its operands, but not linearly. */
 static Growth grow_opaque(const Inference *in, const IrOp *op) {
-    Growth growth = {0};
-    for (int i = 0; i < op->operands.count; i++)
-        growth.tangled |= operand_growth(in, op, i)->linear | operand_growth(in, op, i)->tangled;
-    return growth;
+    return (Growth){.tangled = indices_beneath(in, op, op->operands.count)};
+}
+
+/* A value that is one or the other keeps the strides that they share. */
+static Growth grow_either(const Growth *a, const Growth *b) {
+    Growth either = {same_known(a->value, b->value) ? a->value : (Known){0},
+                     .tangled = a->tangled | b->tangled};
+    for (int axis = 0; axis < 3; axis++)
+        if ((a->linear | b->linear) & 1u << axis)
+            set_stride(&either, axis,
+                       same_known(a->stride[axis], b->stride[axis]) ? a->stride[axis] : (Known){0});
+    return either;
 }
 
 static Growth grow_binary(Inference *in, const IrOp *op) {
@@ -131,6 +151,10 @@ static Growth grow(Inference *in, const IrOp *op) {
         return growth;
     case OP_CONVERT:
         return *operand_growth(in, op, 0);
+    case OP_SELECT:
+        growth = grow_either(operand_growth(in, op, 1), operand_growth(in, op, 2));
+        growth.tangled |= indices_beneath(in, op, 1);
+        return growth;
     case OP_NEG:
         growth.value = known_int(in, 0);
         return grow_sum(in, FORMULA_SUB, &growth, operand_growth(in, op, 0));
@@ -195,42 +219,54 @@ static const Formula *source_extent(Inference *in, const IrOp *op, int axis) {
     return in->kernel->plan.params.items[op->attr.param].extents[axis];
 }
 
-/* A view's bound as it was before it was kept within the source. */
-static const IrValue *unclamped(const IrValue *bound) {
-    if (ir_is(bound, OP_MIN) && ir_is(ir_operand(bound->op, 0), OP_MAX))
-        return ir_operand(ir_operand(bound->op, 0)->op, 0);
-    return bound;
-}
-
-/* A slice of a view stands for two subscripts: the view's in its source, and its own in the view.
- * Where they cannot be told apart, their sum counts as one. */
-static void consider_window(Inference *in, const IrOp *op, const IrWindow *window, int axis) {
-    const Growth *start = &in->growth[window->origin[axis]->id];
-    const IrValue *low = unclamped(window->low[axis]), *high = unclamped(window->high[axis]);
-    const Formula *extent = source_extent(in, op, axis);
-    Known span = combine(in, FORMULA_SUB, in->growth[window->high[axis]->id].value,
-                         in->growth[window->low[axis]->id].value);
-    int64_t length;
-    if (span.formula) {
-        consider(in, op, start, span.formula);
-    } else if (affine_difference(high, low, &length) && length > 0) {
-        Growth within = grow_sum(in, FORMULA_SUB, start, &in->growth[low->id]);
-        consider(in, op, &in->growth[low->id], extent);
-        consider(in, op, &within, formula_int(in->arena, length));
-    } else {
-        consider(in, op, start, extent);
+void grid_attach(Lowering *l, int first_op, const Subscript *subscripts) {
+    const IrBlock *block = l->b.block;
+    if (!subscripts || !subscripts->nested || !kernel_infers_grid(l->syntax) ||
+        block->ops.count == 0)
+        return;
+    IrOp *op = block->ops.items[block->ops.count - 1];
+    if (op->id < first_op || !ir_has(op, TRAIT_WINDOW | TRAIT_INDEXED))
+        return;
+    for (const Subscript *at = subscripts; at && lower_spend(l, 1); at = at->earlier) {
+        IrValue *operands[OPERANDS_PER_SUBSCRIPT] = {at->start, at->length, at->extent};
+        for (int i = 0; i < OPERANDS_PER_SUBSCRIPT; i++)
+            vec_push(l->b.kernel->arena, &op->operands, operands[i]);
     }
 }
 
-static void consider_subscripts(Inference *in, const IrOp *op) {
-    if (ir_has(op, TRAIT_INDEXED)) {
+/* How many operands an access has without those from grid_attach(). */
+static int count_own_operands(const Inference *in, const IrOp *op) {
+    int rank = ir_has(op, TRAIT_PURE) ? ir_operand(op, 0)->type.rank
+                                      : in->kernel->plan.params.items[op->attr.param].rank;
+    return op_info[op->code].n_leading + (ir_has(op, TRAIT_WINDOW) ? 3 * rank : 1 + rank);
+}
+
+/* A view counts with its whole length, inside its source or not. Where a launch cannot know that
+ * length, the source's extent stands in. */
+static void consider_attached(Inference *in, const IrOp *op, int first) {
+    Known length = operand_growth(in, op, first + 1)->value;
+    Known extent = operand_growth(in, op, first + 2)->value;
+    if (length.formula && !same_known(length, extent))
+        extent = combine(in, FORMULA_MAX, length, known_int(in, 0));
+    if (extent.formula)
+        consider(in, op, operand_growth(in, op, first), extent.formula);
+}
+
+static void consider_subscripts(Inference *in, IrOp *op) {
+    int n_own = count_own_operands(in, op);
+    if (op->operands.count > n_own) {
+        for (int first = n_own; first < op->operands.count; first += OPERANDS_PER_SUBSCRIPT)
+            consider_attached(in, op, first);
+        op->operands.count = n_own;
+        in->detached = true;
+    } else if (ir_has(op, TRAIT_INDEXED)) {
         IrIndexed at = ir_indexed(op);
         for (int axis = 0; axis < at.rank; axis++)
             consider(in, op, &in->growth[at.index[axis]->id], source_extent(in, op, axis));
     } else {
         IrWindow window = ir_window(op);
         for (int axis = 0; axis < window.rank; axis++)
-            consider_window(in, op, &window, axis);
+            consider(in, op, &in->growth[window.origin[axis]->id], source_extent(in, op, axis));
     }
 }
 
@@ -244,13 +280,34 @@ static void grow_arguments(Inference *in, const IrOp *loop) {
     }
 }
 
+/* Notes one set of values that the results of an `if` or a loop can take. */
+static void merge_results(Inference *in, const IrOp *op, IrValue *const *values) {
+    unsigned deciding = indices_beneath(in, op, op_info[op->code].n_leading);
+    for (int i = 0; i < op->results.count; i++) {
+        int id = op->results.items[i]->id;
+        const Growth *next = &in->growth[values[i]->id];
+        in->growth[id] = in->reached[id] ? grow_either(&in->growth[id], next) : *next;
+        in->growth[id].tangled |= deciding;
+        in->reached[id] = true;
+    }
+}
+
+static bool merges(const IrOp *op) {
+    return op && (op->code == OP_IF || ir_is_loop(op));
+}
+
 static void visit(IrOp *op, void *context) {
     Inference *in = context;
     if (ir_has(op, TRAIT_WINDOW | TRAIT_INDEXED))
         consider_subscripts(in, op);
     if (ir_is_loop(op))
         grow_arguments(in, op);
-    if (op->results.count == 0)
+    if (op->code == OP_FOR)
+        merge_results(in, op, op->operands.items + op_info[OP_FOR].n_leading);
+    const IrOp *target = ir_has(op, TRAIT_TERMINATOR) ? ir_exit_target(op) : NULL;
+    if (merges(target) && !(target->code == OP_LOOP && op->code == OP_CONTINUE))
+        merge_results(in, target, op->operands.items);
+    if (op->results.count == 0 || merges(op))
         return;
     const IrType *type = &ir_result(op)->type;
     bool is_integer = op->results.count == 1 && type->rank == 0 && elem_is_integer(type->elem);
@@ -259,9 +316,10 @@ static void visit(IrOp *op, void *context) {
         in->growth[(*result)->id] = growth;
 }
 
-void grid_infer(IrKernel *kernel, Faults *faults) {
+bool grid_infer(IrKernel *kernel, Faults *faults) {
     CLEANUP(arena_done) Arena arena = {0};
-    Inference in = {&arena, kernel, arena_array(&arena, Growth, kernel->n_values)};
+    Inference in = {&arena, kernel, arena_array(&arena, Growth, kernel->n_values),
+                    arena_array(&arena, bool, kernel->n_values)};
     ir_walk(kernel->body, visit, &in);
     for (int axis = 0; axis < 3; axis++) {
         if (!in.reader[axis])
@@ -281,4 +339,5 @@ void grid_infer(IrKernel *kernel, Faults *faults) {
             why, "xyz"[axis]);
         faults_add(faults, (Fault){FAULT_SHAPE, in.reader[axis]->pos, .message = message});
     }
+    return in.detached;
 }

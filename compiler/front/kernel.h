@@ -27,6 +27,7 @@ typedef struct KernelSyntax {
     Definitions used; /* the fns that the body reaches */
     NameMap calls;    /* from their names to what calls.c knows of them */
     int64_t operations;
+    int64_t n_surveyed; /* the work that it took to count them */
 
     Setting launch[3];
     VEC(Setting) alignments;
@@ -36,6 +37,10 @@ typedef struct KernelSyntax {
     SourcePos pipeline_pos;
     bool persistent;
 } KernelSyntax;
+
+static inline bool kernel_infers_grid(const KernelSyntax *syntax) {
+    return !syntax->grid[0] && !syntax->persistent;
+}
 
 /* calls.c: finds the fns that are used. False if they cannot be expanded: they recurse, or are past
  * a limit. After true, recursion over the expanded kernel fits in a small stack. */

@@ -43,13 +43,17 @@ static void skip(Lexer *lexer, size_t bytes) {
         lexer->pos.column += !continues_character(*lexer->at++);
 }
 
+static void skip_line_end(Lexer *lexer) {
+    lexer->at += starts_with(lexer->at, "\r\n") ? 2 : 1;
+    lexer->pos = (SourcePos){lexer->pos.line + 1, 1};
+}
+
 /* Gives whether a line ended. Files that were joined have byte-order marks between them. */
 static bool skip_blanks(Lexer *lexer) {
     for (bool line_ended = false;;) {
         char c = *lexer->at;
         if (c == '\n' || c == '\r') {
-            lexer->at += starts_with(lexer->at, "\r\n") ? 2 : 1;
-            lexer->pos = (SourcePos){lexer->pos.line + 1, 1};
+            skip_line_end(lexer);
             line_ended = true;
         } else if (c == ' ' || c == '\t' || c == '\f' || c == '\v') {
             skip(lexer, 1);
@@ -140,6 +144,20 @@ static Token read_stray(Lexer *lexer) {
         arena_format(arena, "unexpected byte 0x%02x; a source must be UTF-8 text", first));
 }
 
+/* Takes all of it, so that its words cause no further faults. */
+static Token read_block_comment(Lexer *lexer) {
+    skip(lexer, 2);
+    while (lexer->at < lexer->end && !starts_with(lexer->at, "*/")) {
+        if (*lexer->at == '\n' || *lexer->at == '\r')
+            skip_line_end(lexer);
+        else
+            skip(lexer, 1);
+    }
+    skip(lexer, lexer->at < lexer->end ? 2 : 0);
+    return bad_token(
+        "comments start with '//' and run to the end of the line; there is no '/* */'");
+}
+
 static Token read_token(Lexer *lexer) {
     const char *at = lexer->at;
     if (at == lexer->end)
@@ -148,6 +166,8 @@ static Token read_token(Lexer *lexer) {
         return read_number(lexer);
     if (is_word_character(*at))
         return read_name(lexer);
+    if (*at == '/' && at[1] == '*')
+        return read_block_comment(lexer);
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {
         if (*at == *symbols[i] && starts_with(at, symbols[i])) {
             skip(lexer, strlen(symbols[i]));

@@ -7,7 +7,7 @@
 #include "compiler/ir/simplify.h"
 
 /* One operation of the source is seldom more than three of the IR. */
-enum { MOST_WORK = 4 * MAX_OPERATIONS };
+enum { MOST_WORK = 4 * MAX_OPERATIONS, MOST_REPEATED_WORK = 3 * MOST_WORK };
 
 static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) PRINTF(3, 0);
 
@@ -46,7 +46,8 @@ bool lower_can_fail(const Lowering *l) {
 
 bool lower_spend(Lowering *l, int64_t work) {
     l->extra_work += work;
-    if (!l->exhausted && l->extra_work + l->b.kernel->n_ops > MOST_WORK) {
+    int64_t spent = l->extra_work + l->b.kernel->n_ops;
+    if (!l->exhausted && (spent > MOST_WORK || l->attempt->work > MOST_REPEATED_WORK)) {
         l->exhausted = true;
         lower_fail(l, TOO_MANY_OPERATIONS, l->attempt->kernel->name);
     }
@@ -73,16 +74,37 @@ static void specialise_sources(Lowering *l, const IrValue *root) {
     }
 }
 
-bool lower_constant(Lowering *l, IrValue *value, const char *what, int64_t *ret_constant) {
+/* Whether a variable that control flow has merged lies at most `depth` steps beneath a value. */
+static bool comes_from_variable(const Lowering *l, const IrValue *value, int depth) {
+    if (!value->op || value->op->regions[0]) {
+        vec_each (variable, &l->variables)
+            if ((*variable)->value.ir == value)
+                return true;
+    } else if (depth > 0 && ir_has(value->op, TRAIT_ELEMENTWISE)) {
+        vec_each (operand, &value->op->operands)
+            if (comes_from_variable(l, *operand, depth - 1))
+                return true;
+    }
+    return false;
+}
+
+bool lower_constant(Lowering *l, IrValue *value, const char *what, const char *advice,
+                    int64_t *ret_constant) {
+    enum { SEARCH_DEPTH = 4 };
     Affine sum = affine_of(value);
     if (sum.n_terms == 0) {
         *ret_constant = sum.constant;
         return true;
     }
+    if (l->attempt->open)
+        return false;
     for (int i = 0; i < sum.n_terms; i++)
         specialise_sources(l, sum.terms[i].value);
-    if (!l->must_repeat)
-        lower_fail(l, "%s must be a compile-time constant", what);
+    if (l->must_repeat || !lower_can_fail(l))
+        return false;
+    if (!advice && comes_from_variable(l, value, SEARCH_DEPTH))
+        advice = "; a 'var' stops being one at a loop or a run-time 'if', so declare it with 'let'";
+    lower_fail(l, "%s must be a compile-time constant%s", what, advice ? advice : "");
     return false;
 }
 
@@ -164,8 +186,8 @@ static void settle_grid(Lowering *l, const Bindings *known) {
             ir->plan.grid[axis] = formula_substitute(ir->arena, l->syntax->grid[axis], known);
     } else if (l->syntax->persistent) {
         ir->plan.grid[0] = formula_name(ir->arena, PLAN_UNITS);
-    } else {
-        grid_infer(ir, &l->attempt->faults);
+    } else if (grid_infer(ir, &l->attempt->faults) && !l->attempt->checking) {
+        ir_simplify(ir);
     }
 }
 
@@ -173,7 +195,7 @@ static void settle_grid(Lowering *l, const Bindings *known) {
 static bool lower_once(Arena *arena, Attempt *attempt) {
     CLEANUP(arena_done) Arena scratch = {0};
     const KernelSyntax *syntax = attempt->kernel->syntax;
-    IrKernel *ir = ir_kernel_new(arena, attempt->kernel->name);
+    IrKernel *ir = ir_kernel_new(attempt->checking ? &scratch : arena, attempt->kernel->name);
     Lowering l = {.attempt = attempt, .syntax = syntax, .arena = &scratch, .b = ir_builder(ir)};
     l.b.pos = syntax->definition->pos;
     attempt->faults = (Faults){.arena = attempt->faults.arena};
@@ -192,9 +214,13 @@ static bool lower_once(Arena *arena, Attempt *attempt) {
     if (l.must_repeat || attempt->faults.list.count > 0)
         return !l.must_repeat || l.exhausted;
 
+    /* All that a check can still learn is that the grid cannot be inferred. */
+    if (attempt->checking && !(l.reads_block_index && kernel_infers_grid(syntax)))
+        return true;
+    order_settle(&l);
     ir_simplify(ir);
     settle_grid(&l, &known);
-    attempt->ir = attempt->faults.list.count == 0 ? ir : NULL;
+    attempt->ir = attempt->faults.list.count == 0 && !attempt->checking ? ir : NULL;
     return true;
 }
 

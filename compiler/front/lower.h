@@ -9,10 +9,19 @@
  * The IR of a run with faults is thrown away.
  *
  * A dimension is an ordinary parameter until it turns up in a tile's extent. The run is then
- * repeated with that dimension as a constant from the start. */
+ * repeated with that dimension as a constant from the start. An open run, which only checks,
+ * leaves such an extent open instead: it fits any other, and what is worked out from it is open
+ * too. So the faults in shapes that an open run finds owe nothing to any dimension. */
 #pragma once
 #include "compiler/front/kernel.h"
 #include "compiler/ir/build.h"
+
+/* Zero, so that a product with an open extent is open. */
+enum { EXTENT_OPEN = 0 };
+
+static inline bool extents_clash(int64_t a, int64_t b) {
+    return a != b && a != EXTENT_OPEN && b != EXTENT_OPEN;
+}
 
 typedef enum ValueKind {
     VALUE_BROKEN,
@@ -47,7 +56,16 @@ typedef struct ViewAxis {
     IrValue *origin, *length;
     IrValue *low, *high; /* what the views around it let through; NULL for no limit */
     SourcePos pos;
+    const char *advice; /* for when the length is not a constant; may be NULL */
 } ViewAxis;
+
+/* A subscript whose start is not a constant, and the ones that were applied before it. */
+typedef struct Subscript {
+    IrValue *start;
+    IrValue *length, *extent; /* of the axis that it indexes, and of the source beneath that */
+    bool nested;              /* it, or an earlier one, indexes just a part of the source's axis */
+    const struct Subscript *earlier;
+} Subscript;
 
 typedef struct View {
     int tensor;   /* a parameter's number, if there is no `tile` */
@@ -56,6 +74,7 @@ typedef struct View {
     int rank;
     bool is_element; /* every subscript was a single index */
     ViewAxis axes[MAX_RANK];
+    const Subscript *subscripts;
 } View;
 
 typedef struct ScopeEntry {
@@ -80,13 +99,14 @@ typedef struct Attempt {
     const Kernel *kernel;
     Specialisation how;
     bool checking; /* also walk the code that this configuration cannot reach */
+    bool open;     /* specialise no dimension */
 
     Faults faults;
     Footprint footprint;
     bool specialised[MAX_PARAMS];
     bool follows_launch; /* the IR depends on the shape or on the target */
     int64_t work;        /* about as many IR operations as it took */
-    IrKernel *ir;        /* simplified, with its plan; NULL after a fault */
+    IrKernel *ir;        /* simplified, with its plan; NULL after a fault or a check */
 } Attempt;
 
 typedef struct Lowering {
@@ -108,6 +128,9 @@ typedef struct Lowering {
     int64_t extra_work; /* what the number of IR ops does not show */
     bool exhausted;
     int generation; /* of the values that pending steps remember */
+    int epoch;      /* moves on wherever a tensor may change */
+    VEC(int) dates; /* by op: see order.c */
+    bool reads_block_index;
 } Lowering;
 
 /* lower.c */
@@ -122,9 +145,26 @@ void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *fo
 bool lower_can_fail(const Lowering *l);
 /* Counts work besides the ops built so far. False, with a fault, once there is too much. */
 bool lower_spend(Lowering *l, int64_t work);
-/* The value of an i64 that must be a compile-time constant; `what` names it in the fault. False if
- * it is not known, with the fault noted or the run marked for repeating. */
-bool lower_constant(Lowering *l, IrValue *value, const char *what, int64_t *ret_constant);
+/* The value of an i64 that must be a compile-time constant; `what` names it in the fault, and
+ * any `advice` ends that. False if it is not known: the fault is noted, or the run is open or is
+ * marked for repeating. */
+bool lower_constant(Lowering *l, IrValue *value, const char *what, const char *advice,
+                    int64_t *ret_constant);
+
+/* order.c: ops that are built later than they must run. */
+
+/* A point in the program that the walk has passed, in a block that it has not left. */
+typedef struct Moment {
+    IrBlock *block;
+    int n_ops;
+} Moment;
+
+Moment order_now(const Lowering *l);
+/* What is built until order_resume() runs at that moment, and must use only what was there. */
+IrBuilder order_rewind(Lowering *l, Moment moment);
+void order_resume(Lowering *l, Moment moment, IrBuilder present);
+/* Moves those ops to their places, once the body is complete. */
+void order_settle(Lowering *l);
 
 /* scope.c */
 
@@ -145,6 +185,8 @@ IrType value_type(Value operand);
 bool value_is_tile(Value operand);
 /* "f32", "tile<f32>[4, 8]" or "a float literal", for messages. */
 const char *value_describe(Lowering *l, Value operand);
+/* Advice on making a scalar of a tile with one element; `otherwise` for any other operand. */
+const char *value_scalar_advice(Lowering *l, Value operand, const char *otherwise);
 /* Reads a view. Gives an operand, or a broken value. */
 Value value_read(Lowering *l, Value value);
 /* Reads it, gives a literal its own type and ends an iota's expression. NULL if it is broken. */
@@ -155,7 +197,7 @@ Value value_convert(Lowering *l, Value operand, ElemType elem);
 IrValue *value_assignable(Lowering *l, Value value, IrType target);
 /* One element-wise op, with broadcasting, on ready or pending operands of the types it takes. */
 Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count);
-/* table[indices], as an element-wise step. */
+/* table[indices], as an element-wise step. It gives what the table holds now. */
 Value value_gather(Lowering *l, const View *table, Value indices);
 Value value_iota(Lowering *l, int64_t axis);
 /* The type itself, or after a fault one of the same rank with a single element. */
@@ -183,9 +225,15 @@ IrValue *view_load(Lowering *l, const View *view);
 void view_store(Lowering *l, const View *view, Value value);
 /* Notes a fault unless every axis but the last has one element. */
 void view_expect_row(Lowering *l, const View *view, const char *what);
-/* Elements along the last axis of a tensor's view, by i64 indices. */
-IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices);
+/* An indexed op on elements along the last axis of a tensor's view, by i64 indices. */
+IrValue *view_access(Lowering *l, const View *view, Opcode code, IrValue *const *values,
+                     IrValue *indices, IrAttributes attr);
 IrValue *view_gather(Lowering *l, const View *view, IrValue *indices);
+
+/* distance.c */
+
+/* end - start as an i64, for integer scalars of any types: a constant wherever that can be seen. */
+IrValue *distance_between(Lowering *l, IrValue *start, IrValue *end);
 
 /* expression.c */
 
@@ -199,8 +247,8 @@ IrValue *lower_integer(Lowering *l, const Expr *expr, const char *what);
 IrValue *lower_index(Lowering *l, const Expr *expr, const char *what);
 /* An integer that must be known at compile time; false as for lower_constant(). */
 bool lower_constant_expr(Lowering *l, const Expr *expr, const char *what, int64_t *ret_constant);
-/* A tile's extent: 1 unless it is a positive constant. */
-int64_t lower_extent(Lowering *l, IrValue *length, const char *what);
+/* A tile's extent: a positive constant, EXTENT_OPEN, or 1 after a fault. */
+int64_t lower_extent(Lowering *l, IrValue *length, const char *what, const char *advice);
 
 /* statement.c */
 
@@ -218,5 +266,12 @@ void lower_jump(Lowering *l, const Stmt *stmt);
 void lower_unreachable(Lowering *l, const Stmts *block);
 void lower_function_body(Lowering *l, const Definition *function);
 
-/* grid.c: sets the plan's grid from the subscripts of simplified IR. */
-void grid_infer(IrKernel *kernel, Faults *faults);
+/* grid.c */
+
+/* A window shows only the sum of nested subscripts, and bounds that are cut to the source. So the
+ * access just built, if there is one from op `first_op` on, gets the subscripts themselves as extra
+ * operands, which ir_simplify() keeps up to date and grid_infer() takes off again. */
+void grid_attach(Lowering *l, int first_op, const Subscript *subscripts);
+/* Sets the plan's grid from the subscripts of simplified IR. True if it took operands off, which
+ * may leave ops unused. */
+bool grid_infer(IrKernel *kernel, Faults *faults);

@@ -9,7 +9,8 @@ static bool lower_type(Lowering *l, const TypeSyntax *syntax, IrType *ret_type) 
         IrValue *length = lower_integer(l, *extent, "a tile's extent");
         sound &= length != NULL;
         type.extents[type.rank++] =
-            length ? lower_extent(l, ir_convert(&l->b, length, ELEM_I64), "a tile's extent") : 1;
+            length ? lower_extent(l, ir_convert(&l->b, length, ELEM_I64), "a tile's extent", NULL)
+                   : 1;
     }
     l->b.pos = syntax->pos;
     if (syntax->kind == TYPE_TENSOR)
@@ -95,6 +96,7 @@ static void assign_name(Lowering *l, const Stmt *stmt) {
 
 void lower_statement(Lowering *l, const Stmt *stmt) {
     l->b.pos = stmt->pos;
+    l->epoch++;
     switch (stmt->kind) {
     case STMT_LET:
     case STMT_VAR:

@@ -1,5 +1,6 @@
 /* value.c: conversion, broadcasting, and the element-wise work that waits for iota()'s shape. */
 #include <inttypes.h>
+#include <limits.h>
 #include <sys/param.h>
 
 #include "compiler/front/lower.h"
@@ -16,6 +17,8 @@ typedef struct Pending {
     const View *table; /* OP_GATHER */
     IrValue *built;    /* valid while `generation` is the lowering's */
     int generation;
+    Moment moment; /* where the source has it */
+    int epoch;     /* of the first gather from a tensor at or beneath it; INT_MAX for none */
 } Pending;
 
 Value value_ready(IrValue *ir) {
@@ -53,6 +56,14 @@ const char *value_describe(Lowering *l, Value operand) {
                         type.rank ? describe_shape(l, &type) : "");
 }
 
+const char *value_scalar_advice(Lowering *l, Value operand, const char *otherwise) {
+    IrType type = value_type(operand);
+    if (type.rank == 0 || ir_elements(&type) != 1)
+        return otherwise;
+    const IrType first = {.rank = type.rank};
+    return arena_format(l->arena, "; %s after it takes its one element", describe_shape(l, &first));
+}
+
 IrType value_limit_size(Lowering *l, IrType type) {
     if (ir_elements(&type) <= IR_MAX_TILE_ELEMENTS)
         return type;
@@ -72,7 +83,7 @@ static int64_t extent_from_end(const IrType *type, int back) {
 static bool stretches_to(const IrType *from, const IrType *to, Evidence *ret_clash) {
     for (int back = from->rank - 1; back >= 0; back--) {
         *ret_clash = (Evidence){extent_from_end(from, back), extent_from_end(to, back)};
-        if (ret_clash->found != 1 && ret_clash->found != ret_clash->wanted)
+        if (ret_clash->found != 1 && extents_clash(ret_clash->found, ret_clash->wanted))
             return false;
     }
     return true;
@@ -134,6 +145,13 @@ static IrValue *build_step(Lowering *l, const Pending *step, const IrType *shape
     }
 }
 
+static IrValue *build_step_at_its_moment(Lowering *l, const Pending *step, const IrType *shape) {
+    IrBuilder present = order_rewind(l, step->moment);
+    IrValue *built = build_step(l, step, shape);
+    order_resume(l, step->moment, present);
+    return built;
+}
+
 static Pending *first_unbuilt_operand(const Lowering *l, const Pending *step) {
     for (int i = 0; i < step->n_operands; i++) {
         Value operand = step->operands[i];
@@ -149,13 +167,15 @@ static IrValue *build_pending(Lowering *l, Pending *root, const IrType *shape) {
     VEC(Pending *) stack = {0};
     vec_push(l->arena, &stack, root);
     l->generation++;
+    bool is_late = root->epoch < l->epoch;
     while (stack.count > 0 && lower_spend(l, 1)) {
         Pending *step = stack.items[stack.count - 1], *operand = first_unbuilt_operand(l, step);
         if (operand) {
             vec_push(l->arena, &stack, operand);
             continue;
         }
-        step->built = build_step(l, step, shape);
+        step->built =
+            is_late ? build_step_at_its_moment(l, step, shape) : build_step(l, step, shape);
         step->generation = l->generation;
         stack.count--;
     }
@@ -166,6 +186,8 @@ static IrValue *build_pending(Lowering *l, Pending *root, const IrType *shape) {
 static Value take_step(Lowering *l, Pending *step) {
     bool waits = step->code == OP_IOTA;
     step->pos = l->b.pos;
+    step->moment = order_now(l);
+    step->epoch = step->code == OP_GATHER && !step->table->tile ? l->epoch : INT_MAX;
     for (int i = 0; i < step->n_operands; i++) {
         IrType next = value_type(step->operands[i]), joined = join_shapes(&step->type, &next);
         Evidence clash;
@@ -173,7 +195,10 @@ static Value take_step(Lowering *l, Pending *step) {
             lower_misfit(l, FAULT_SHAPE, clash, "shapes %s and %s do not broadcast together",
                          describe_shape(l, &step->type), describe_shape(l, &next));
         step->type = joined;
-        waits |= step->operands[i].kind == VALUE_PENDING;
+        if (step->operands[i].kind == VALUE_PENDING) {
+            waits = true;
+            step->epoch = MIN(step->epoch, step->operands[i].pending->epoch);
+        }
     }
     step->type = value_limit_size(l, step->type);
     if (!waits)
@@ -190,6 +215,11 @@ Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands
 }
 
 Value value_gather(Lowering *l, const View *table, Value indices) {
+    if (table->tile) {
+        View *frozen = arena_copy(l->arena, table, sizeof *table);
+        frozen->tile = scope_new_symbol(l, table->tile->value, "a computed value");
+        table = frozen;
+    }
     Pending step = {.code = OP_GATHER, .type.elem = table->elem, .table = table};
     step.operands[step.n_operands++] = value_convert(l, indices, ELEM_I64);
     return take_step(l, &step);

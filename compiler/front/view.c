@@ -4,11 +4,17 @@
 #include "compiler/front/lower.h"
 #include "compiler/ir/affine.h"
 
+/* Any run-time number serves for an open extent. */
+static IrValue *tile_extent(Lowering *l, const Symbol *tile, int axis) {
+    int64_t extent = tile->value.ir->type.extents[axis];
+    return extent == EXTENT_OPEN ? ir_grid_dim(&l->b, 0) : ir_index(&l->b, extent);
+}
+
 static const View *whole_view(Lowering *l, View view) {
     IrBuilder *b = &l->b;
     for (int axis = 0; axis < view.rank; axis++) {
-        IrValue *extent = view.tile ? ir_index(b, view.tile->value.ir->type.extents[axis])
-                                    : ir_extent(b, view.tensor, axis);
+        IrValue *extent =
+            view.tile ? tile_extent(l, view.tile, axis) : ir_extent(b, view.tensor, axis);
         view.axes[axis] = (ViewAxis){.extent = extent, .origin = ir_index(b, 0), .length = extent};
     }
     return arena_copy(l->arena, &view, sizeof view);
@@ -35,14 +41,21 @@ const View *view_of_expr(Lowering *l, const Expr *expr) {
     return whole_view(l, (View){.tile = symbol, .elem = tile->type.elem, .rank = tile->type.rank});
 }
 
-/* end - start. Narrow integers are subtracted as they are, so that `i : i + 8` is seen through. */
-static IrValue *distance(Lowering *l, IrValue *start, IrValue *end) {
-    IrBuilder *b = &l->b;
-    int64_t difference;
-    if (start->type.elem == end->type.elem && affine_difference(end, start, &difference))
-        return ir_index(b, difference);
-    start = ir_convert(b, start, ELEM_I64);
-    return ir_binary(b, OP_SUB, ir_convert(b, end, ELEM_I64), start);
+/* For `i : min(i + 8, N)` and `i :+ min(8, N - i)`; otherwise NULL. `limit` is the second part. */
+static const char *advise_on_min(Lowering *l, const Expr *subscript, IrValue *start,
+                                 const IrValue *limit) {
+    const Expr *first = subscript->operands.items[0];
+    for (int i = 0; i < 2 && ir_is(limit, OP_MIN); i++) {
+        IrValue *side = ir_operand(limit->op, i);
+        int64_t length;
+        if (ir_constant_int(subscript->kind == EXPR_SPAN ? side : distance_between(l, start, side),
+                            &length))
+            return arena_format(l->arena,
+                                "; write '%s :+ %" PRId64
+                                "', since past an edge a read gives 0 and a write is dropped",
+                                first && first->kind == EXPR_NAME ? first->name : "start", length);
+    }
+    return NULL;
 }
 
 /* A subscript's origin and length, counted within an axis of `whole` elements. */
@@ -62,7 +75,8 @@ static ViewAxis lower_subscript(Lowering *l, const Expr *subscript, IrValue *who
     part.origin = start ? ir_convert(b, start, ELEM_I64) : ir_index(b, 0);
     part.length = !start || !other               ? ir_index(b, 1)
                   : subscript->kind == EXPR_SPAN ? ir_convert(b, other, ELEM_I64)
-                                                 : distance(l, start, other);
+                                                 : distance_between(l, start, other);
+    part.advice = start && other && second ? advise_on_min(l, subscript, start, other) : NULL;
     return part;
 }
 
@@ -92,6 +106,22 @@ static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
     axis->origin = ir_binary(b, OP_ADD, axis->origin, part.origin);
     axis->length = part.length;
     axis->pos = part.pos;
+    axis->advice = part.advice;
+}
+
+static bool is_whole_axis(const ViewAxis *axis) {
+    return ir_is_zero(axis->origin) && axis->length == axis->extent;
+}
+
+/* The view's subscripts, with one more on that axis. */
+static const Subscript *add_subscript(Lowering *l, const View *view, int axis, IrValue *start) {
+    const Subscript *earlier = view->subscripts;
+    if (ir_is(start, OP_CONST) || start->type.rank > 0)
+        return earlier;
+    const ViewAxis *indexed = &view->axes[axis];
+    Subscript added = {start, indexed->length, indexed->extent,
+                       !is_whole_axis(indexed) || (earlier && earlier->nested), earlier};
+    return arena_copy(l->arena, &added, sizeof added);
 }
 
 const View *view_of_index(Lowering *l, const Expr *index) {
@@ -110,8 +140,10 @@ const View *view_of_index(Lowering *l, const Expr *index) {
         ViewAxis part =
             lower_subscript(l, subscript, view ? view->axes[i].length : ir_index(&l->b, 1));
         n_points += subscript->kind != EXPR_SPAN && subscript->kind != EXPR_RANGE;
-        if (view)
-            narrow(l, &view->axes[i], part);
+        if (!view)
+            continue;
+        view->subscripts = add_subscript(l, view, i, part.origin);
+        narrow(l, &view->axes[i], part);
     }
     if (view)
         view->is_element = n_points == view->rank;
@@ -123,7 +155,7 @@ static int64_t axis_extent(Lowering *l, const ViewAxis *axis) {
     SourcePos pos = l->b.pos;
     if (axis->pos.line > 0)
         l->b.pos = axis->pos;
-    int64_t extent = lower_extent(l, axis->length, "a slice's length");
+    int64_t extent = lower_extent(l, axis->length, "a slice's length", axis->advice);
     l->b.pos = pos;
     return extent;
 }
@@ -147,16 +179,23 @@ static IrWindow window_of(const View *view) {
 
 IrValue *view_load(Lowering *l, const View *view) {
     IrType type = view_type(l, view);
-    if (view->tile)
-        return ir_extract(&l->b, view->tile->value.ir, window_of(view), type);
-    Footprint *footprint = &l->attempt->footprint;
-    footprint->read[view->tensor] = true;
-    footprint->loads_in_loop |= l->n_for_loops > 0 && !view->is_element;
-    return ir_load(&l->b, view->tensor, window_of(view), type);
+    int first_op = l->b.kernel->n_ops;
+    IrValue *part;
+    if (view->tile) {
+        part = ir_extract(&l->b, view->tile->value.ir, window_of(view), type);
+    } else {
+        Footprint *footprint = &l->attempt->footprint;
+        footprint->read[view->tensor] = true;
+        footprint->loads_in_loop |= l->n_for_loops > 0 && !view->is_element;
+        part = ir_load(&l->b, view->tensor, window_of(view), type);
+    }
+    grid_attach(l, first_op, view->subscripts);
+    return part;
 }
 
 void view_store(Lowering *l, const View *view, Value value) {
     IrValue *part = value_assignable(l, value, view_type(l, view));
+    int first_op = l->b.kernel->n_ops;
     Symbol *tile = view->tile;
     if (!tile) {
         l->attempt->footprint.written[view->tensor] = true;
@@ -167,12 +206,13 @@ void view_store(Lowering *l, const View *view, Value value) {
     } else {
         tile->value.ir = ir_insert(&l->b, tile->value.ir, window_of(view), part);
     }
+    grid_attach(l, first_op, view->subscripts);
 }
 
 void view_expect_row(Lowering *l, const View *view, const char *what) {
     for (int axis = 0; axis < view->rank - 1; axis++) {
         int64_t extent = axis_extent(l, &view->axes[axis]);
-        if (extent != 1)
+        if (extents_clash(extent, 1))
             lower_misfit(l, FAULT_SHAPE, (Evidence){extent, 1},
                          "%s must be [n] or [1, n], but its axis %d has %" PRId64 " elements", what,
                          axis, extent);
@@ -185,14 +225,14 @@ static IrValue *also(IrBuilder *b, IrValue *mask, Opcode code, IrValue *x, IrVal
     return mask ? ir_binary(b, OP_AND, mask, holds) : holds;
 }
 
-IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices) {
+static IrIndexed elements_of(Lowering *l, const View *view, IrValue *indices) {
     IrBuilder *b = &l->b;
     int last = view->rank - 1;
     const ViewAxis *row = &view->axes[last];
     IrIndexed at = {.rank = view->rank};
     if (!ir_is_zero(row->origin))
         at.mask = also(b, at.mask, OP_LE, ir_index(b, 0), indices);
-    if (!ir_is_zero(row->origin) || row->length != row->extent)
+    if (!is_whole_axis(row))
         at.mask = also(b, at.mask, OP_LT, indices, row->length);
     for (int i = 0; i <= last; i++) {
         const ViewAxis *axis = &view->axes[i];
@@ -205,6 +245,14 @@ IrIndexed view_elements(Lowering *l, const View *view, IrValue *indices) {
     return at;
 }
 
+IrValue *view_access(Lowering *l, const View *view, Opcode code, IrValue *const *values,
+                     IrValue *indices, IrAttributes attr) {
+    int first_op = l->b.kernel->n_ops;
+    IrValue *result = ir_indexed_op(&l->b, code, values, elements_of(l, view, indices), attr);
+    grid_attach(l, first_op, add_subscript(l, view, view->rank - 1, indices));
+    return result;
+}
+
 IrValue *view_gather(Lowering *l, const View *view, IrValue *indices) {
     IrBuilder *b = &l->b;
     if (view->tile) {
@@ -213,6 +261,5 @@ IrValue *view_gather(Lowering *l, const View *view, IrValue *indices) {
         return ir_take(b, ir_reshape(b, table, row), indices);
     }
     IrValue *zero = ir_zero(b, ir_scalar_type(view->elem));
-    return ir_indexed_op(b, OP_GATHER, &zero, view_elements(l, view, indices),
-                         (IrAttributes){.param = view->tensor});
+    return view_access(l, view, OP_GATHER, &zero, indices, (IrAttributes){.param = view->tensor});
 }

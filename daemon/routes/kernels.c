@@ -10,11 +10,12 @@ static int check_fields(Exchange *exchange) {
 }
 
 /* Adds the kernel's document to `items`, or its faults to those that `diag` has. */
-static int check_one(const Program *program, const char *name, Diag *diag, json_t *items) {
+static int check_one(const Program *program, const char *name, int64_t *work, Diag *diag,
+                     json_t *items) {
     CLEANUP(arena_done) Arena arena = {0};
     CLEANUP(diag_done) Diag own = {0};
     const Kernel *kernel;
-    int r = program_check(&arena, program, name, &own, &kernel);
+    int r = program_check_next(&arena, program, name, work, &own, &kernel);
     if (r == 0)
         json_array_append_new(items, kernel_to_json(kernel));
     else if (!diag->message)
@@ -39,14 +40,17 @@ int post_check(Exchange *exchange) {
 
     json_auto_t *items = json_array();
     int count = name ? 0 : program_kernel_count(program);
+    int64_t work = 0;
     if (count == 0)
-        r = check_one(program, name, diag, items);
+        r = check_one(program, name, &work, diag, items);
     Host host = exchange_host(exchange);
     for (int i = 0; i < count; i++) {
         if (i > 0 && host.should_stop(exchange))
             return -ECANCELED;
-        int error = check_one(program, program_kernel_name(program, i), diag, items);
+        int error = check_one(program, program_kernel_name(program, i), &work, diag, items);
         r = r < 0 ? r : error;
+        if (error == -E2BIG)
+            break;
     }
     if (r < 0)
         return r;

@@ -46,6 +46,17 @@ Test(kernels, check_reports_the_faults_of_every_kernel) {
     EXPECT_CONTAINS(string_at(problem, "diagnostics.1.message"), "second");
 }
 
+Test(kernels, check_bounds_the_work_for_a_whole_file) {
+    CLEANUP(text_done) Text source = {0};
+    text_puts(&source, "fn f0(v) = v\n");
+    for (int i = 1; i <= 14; i++)
+        text_printf(&source, "fn f%d(v) = f%d(v) + f%d(v)\n", i, i - 1, i - 1);
+    for (int i = 0; i < 1000; i++)
+        text_printf(&source, "kernel k%d(y: tensor<f32>[4]) { y[0] = f14(1) }\n", i);
+    post(413, "/v1/check", body(source.data, " "));
+    post(200, "/v1/check", body(source.data, "'name': 'k999'"));
+}
+
 Test(kernels, the_deepest_source_fits_a_threads_stack) {
     const int depths[] = {250, 50000};
     for (size_t i = 0; i < COUNT_OF(depths); i++) {

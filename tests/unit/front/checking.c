@@ -52,6 +52,33 @@ Test(checking, a_fault_of_some_shapes_waits_for_them) {
     checked(with("T in [1]", "y[0 :+ 16] = y[0 :+ ctx.lanes]"));
 }
 
+Test(checking, no_value_from_a_dimension_fails_the_check) {
+    static const char *const bodies[] = {
+        "x[0, 0 :+ N / 128] = 1",
+        "var t: tile<f32>[N / 128]; y[:2] = t[:] + t",
+        "var t: tile<f32>[N / M / 2]",
+        "y[:2] = y[0 :+ N / 256 + 1] + y[0 :+ 3 - N / 256]",
+        "y[:2] = flat(x[:1, 0 :+ 3 - N / 256])",
+        "y[0] = dot(y[:2], y[0 :+ 3 - N / 256])",
+        "y[0] = rowsum(x[0, :]) + gather(x[0 :+ 2 - N / 256, :], 0)",
+        "x[0, :] = 1; atomic_add(x[0 :+ 2 - N / 256, :], 0, 1)",
+        "var n = 3; if N > 200 { n = 2 }; y[:2] = y[0 :+ n]",
+        "x[0, :] = 1; for i in range(0, P, N / 128) { }",
+        "for<unroll N / 128> i in range(0, P) { }",
+        "x[0, :] = 1; y[ctx.block.x * (N / 128)] = 1",
+        "var t: tile<i8>[8192, 8192 / (N / 256 * 8 + 1)]",
+    };
+    for (size_t i = 0; i < COUNT_OF(bodies); i++)
+        lowered(with("T in [1]", bodies[i]), "M=2,N=256,P=8");
+
+    const char *message;
+    cr_expect_eq(lowering_error(with("T in [1]", bodies[0]), "N=100", &message), -EINVAL);
+    expect_contains(message, "must be positive, not 0");
+    expect_text(faults_of(with("T in [1]", "y[0 :+ N / 128] = 1; y[:2] = y[:3]")),
+                "3:28: a value of shape [3] cannot be stored in [2]\n", "beside an excused fault");
+    expect_contains(faults_of(with("T in [1]", "x[ctx.block.x / 2, :] = 1")), "@grid");
+}
+
 Test(checking, code_that_a_configuration_skips_is_checked_but_for_shapes) {
     const char *source =
         with("T in [4, 8]", "if T == 8 && M > 0 { y[0 :+ 8] = y[0 :+ T] } else { y[0] = 1 }\n"

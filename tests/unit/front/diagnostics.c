@@ -153,6 +153,28 @@ Test(diagnostics, shapes) {
     says("x[:4] = iota(1)", "2:9: iota(1) names no axis of the expression around it, which is [4]");
 }
 
+Test(diagnostics, common_slips_get_advice) {
+    says("x[rowargmax(m[0, :])] = 1", "2:3: an index must be an integer scalar, not tile<i32>[1, "
+                                      "1]; [0, 0] after it takes its one element");
+    says(
+        "if rowmax(x[:4]) > 0 { }",
+        "2:4: a condition must be a scalar, not tile<bool>[1]; [0] after it takes its one element");
+    says("atomic_add(x, 0, rowsum(x[:4]))",
+         "2:18: argument 3 of atomic_add(t, i, v) must be a scalar, not tile<f32>[1]; [0] after it "
+         "takes its one element");
+    says("/* it's\n a } note */ x[0] = 1\nx[0] = ?",
+         "2:1: comments start with '//' and run to the end of the line; there is no '/* */'\n4:8: "
+         "unexpected character '?'");
+    says("var n = 4; for i in range(0, 2) { x[i :+ n * 2] = 0 }",
+         "2:37: a slice's length must be a compile-time constant; a 'var' stops being one at a "
+         "loop or a run-time 'if', so declare it with 'let'");
+    static const char *const clipped[] = {"x[i : min(i + 8, N)] = 0", "x[i :+ min(N - i, 8)] = 0"};
+    for (size_t i = 0; i < COUNT_OF(clipped); i++)
+        says(arena_format(test_arena(), "let i = ctx.block.x * 8\n%s", clipped[i]),
+             "3:3: a slice's length must be a compile-time constant; write 'i :+ 8', since past an "
+             "edge a read gives 0 and a write is dropped");
+}
+
 Test(diagnostics, builtins) {
     says("let p = dot(m, m)", "2:9: dot cannot multiply tile<i32>[3, 4] by tile<i32>[3, 4]: the "
                               "inner extents are 4 and 3");
@@ -165,8 +187,11 @@ Test(diagnostics, builtins) {
          "2:18: argument 2 of gather(table, indices) must be integers, not a float literal");
     says("x[0] = gather(m, 1)",
          "2:8: the table of gather must be [n] or [1, n], but its axis 0 has 3 elements");
-    says("atomic_add(m, 0, 1)", "2:12: argument 1 of atomic_add(t, i, v) must be of rank 1, or one "
-                                "row of a tensor, not a rank-2 tensor of i32");
+    says("atomic_add(m, 0, 1)",
+         "2:1: the tensor of atomic_add must be [n] or [1, n], but its axis 0 has 3 elements");
+    says("atomic_add(m[:count], 0, 1)",
+         "2:12: argument 1 of atomic_add(t, i, v) must be of rank 1, or one "
+         "row of a tensor, not a rank-2 tensor of i32");
     says("x[0] = store_release(x, 0, 1)", "2:8: this call is a statement, and gives no value");
     says("x[0] = program_id(3)", "2:8: the axis of program_id must be 0, 1 or 2, not 3");
     says("grid_barrier(m)", "2:1: grid_barrier needs @persistent on the kernel");

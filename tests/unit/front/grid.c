@@ -50,10 +50,35 @@ Test(grid, loops_and_variables) {
     infers("var at = x * T; while at < x * T + T { a[at] = 1; at += 1 }", "ceil_div(A, 8); 1; 1");
 }
 
+Test(grid, merged_values_keep_a_stride_that_they_share) {
+    static const char *const changes[] = {
+        "if n > 0 { at += 1 }",
+        "if n > 0 { at = x * T + n } else if n < -1 { at -= 1 } else { return }",
+        "at = where(n > 0, at + 1, at)",
+        "for i in range(0, n) { at += 1 }",
+        "while b[0] > 0 { at += 1; if n > 0 { break } }",
+    };
+    for (size_t i = 0; i < COUNT_OF(changes); i++)
+        infers(arena_format(test_arena(), "var at = x * T; %s; a[at] = 1", changes[i]),
+               "ceil_div(A, 8); 1; 1");
+    expect_contains(faults_of(kernel_of("", "var at = x; if n > 0 { at *= 2 }; a[at] = 1")),
+                    "@grid");
+    expect_contains(faults_of(kernel_of("", "var at = x; if n > 0 { at = 0 }; a[at] = 1")),
+                    "@grid");
+}
+
 Test(grid, views) {
     infers("let v = a[x * 64 :+ 64]; for i in range(0, 64) { v[i] = 1 }", "ceil_div(A, 64); 1; 1");
     infers("let v = a[x * 64 :+ 64]; v[y * T :+ T] = 1", "ceil_div(A, 64); 8; 1");
-    infers("let v = a[:32]; v[x * T :+ T] = 1", "ceil_div(min(32, A), 8); 1; 1");
+    infers("let v = a[:32]; v[x * T :+ T] = 1", "4; 1; 1");
+    infers("let v = a[-4 :+ 12]; v[x * 4 :+ 4] = 1", "3; 1; 1");
+    infers("let v = a[n :+ 12]; v[x * 4 :+ 4] = 1", "3; 1; 1");
+    infers("let v = a[n :+ 12]; atomic_add(v, x, 1)", "12; 1; 1");
+    infers("let v = a[n :+ 12]; b[0] = gather(v, x)", "12; 1; 1");
+    infers("let v = a[n:]; v[x * T] = 1", "ceil_div(max(A - n, 0), 8); 1; 1");
+    infers("let v = a[b[0]:]; v[x * T] = 1", "ceil_div(A, 8); 1; 1");
+    infers("a[x * 64 :+ 64][y * 16 :+ 16][z * T :+ T] = 1", "ceil_div(A, 64); 4; 2");
+    infers("var t = b[:8]; let v = t[-4 :+ 16]; v[x * 4 :+ 4] = 1; a[:8] = t", "4; 1; 1");
     infers("let t = b[:32] + 1; atomic_add(a, 0, t[x * 2])", "16; 1; 1");
 }
 

@@ -109,6 +109,19 @@ Test(limits, work_that_multiplies_is_bounded) {
             "more than 100,000 operations");
 }
 
+/* Each branch hides the next dimension until the one before is specialised. */
+Test(limits, repeated_runs_are_bounded) {
+    CLEANUP(text_done) Text source = {0};
+    text_puts(&source, "kernel k(y: tensor<i32>[N]");
+    for (int i = 0; i < 100; i++)
+        text_printf(&source, ", t%d: tensor<i8>[D%d]", i, i);
+    text_puts(&source, ") {\nvar n = 1\n");
+    for (int i = 0; i < 100; i++)
+        text_printf(&source, "if n > 0 { n = D%d }\n", i);
+    refuses(repeated(source.data, "y[0] = 1\n", 20000, "y[0 :+ n] = 1 }"),
+            "more than 100,000 operations");
+}
+
 Test(limits, headings) {
     CLEANUP(text_done) Text params = {0};
     CLEANUP(text_done) Text constants = {0};

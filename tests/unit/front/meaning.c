@@ -72,7 +72,17 @@ Test(meaning, types) {
         {"t[:] + iota(0)", "tile<i32>[2]"},
         {"dot(h, h)", "tile<f32>[2, 2]"},
         {"dot(f64(h), h)", "tile<f64>[2, 2]"},
-        {"dot(t, t)", "tile<i32>[1, 1]"},
+        {"dot(t, t)", "i32"},
+        {"dot_t(t, t)", "i32"},
+        {"dot(h, t)", "tile<f32>[2]"},
+        {"dot(t, h)", "tile<f32>[2]"},
+        {"dot_t(h[0, :], t)", "tile<f32>[1]"},
+        {"rowsum(t)", "tile<i64>[1]"},
+        {"rowmax(t)", "tile<i8>[1]"},
+        {"rowargmax(t)", "tile<i32>[1]"},
+        {"cumsum(t)", "tile<i64>[2]"},
+        {"transpose(t)", "tile<i8>[2]"},
+        {"transpose(flat(t))", "tile<i8>[2, 1]"},
         {"rowsum(h)", "tile<f32>[2, 1]"},
         {"rowmax(h)", "tile<f16>[2, 1]"},
         {"rowargmax(h)", "tile<i32>[2, 1]"},
@@ -231,6 +241,48 @@ Test(meaning, tile_builtins) {
     gives("var t: tile<i8>[4] = 100; y[0] = rowsum(t)", "400");
 }
 
+Test(meaning, vectors_act_as_in_numpy) {
+    gives("y[:4] = where(iota(0) < n, x[:4] - rowmax(x[:4]), 9)", "-3 -2 -1 9");
+    gives("y[:4] = rowsum(x[:4]) + rowargmax(x[:4]) + iota(0)", "13 14 15 16");
+    gives("y[:3] = dot(m, x[:4]) + iota(0)", "30 71 112");
+    gives("y[:3] = dot_t(m, x[:4]) + dot_t(x[:4], m)", "60 140 220");
+    gives("y[:4] = dot(x[:3], m) + iota(0)", "38 45 52 59");
+    gives("if dot(x[:2], x[:2]) == 5 { y[:3] = transpose(x[:3]) }", "1 2 3");
+    gives("y[:9] = flat(tril(x[:3]))", "1 0 0 1 2 0 1 2 3");
+}
+
+Test(meaning, a_gather_by_iota_reads_where_it_is_written) {
+    static const char *const cases[][2] = {
+        {"t[:] = 0.0; t[:] += v", "4 3 2 1"},
+        {"for i in range(0, 2) { t[:] += v }", "9 8 7 6"},
+        {"if n > 0 { t[0] = 0; if n > 1 { t[:] = v + v * iota(0) } }", "4 6 6 4"},
+        {"t[:] = 0.0; t[:2] = v; t[1:] += v", "4 7 3 2"},
+        {"t[:] = 0.0; t[1] = 7; t[:] = gather(t, i32(v))", "0 0 0 7"},
+        {"t[3] = 0; if n == 3 { t[:] = v; return }; t[:] = 0", "4 3 2 1"},
+    };
+    static const char *const tables[] = {"let w = x[:4]", "var w = x[:4]"};
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        for (size_t j = 0; j < COUNT_OF(tables); j++)
+            gives(
+                arena_format(test_arena(),
+                             "fn put(t, v) { %s } $ %s; put(w, gather(w, n - iota(0))); y[:4] = w",
+                             cases[i][0], tables[j]),
+                cases[i][1]);
+    gives("y[:2] = gather(x, iota(0)) + 0 * atomic_add(x, 0, 5) + gather(x, iota(0))", "7 4");
+    gives("fn put(v) { x[:2] = 0; y[:2] += v } $\n"
+          "for i in range(0, 2) { put(gather(x, iota(0) + i)) }",
+          "1 5");
+}
+
+Test(meaning, a_range_has_a_length_in_any_integer_type) {
+    gives("let r = ctx.blocks.x; y[:2] = x[r + n : r + (n + 2)]", "5 6");
+    gives("let i = u32(n); y[:2] = x[i + -2 : i]", "2 3");
+    gives("let i = u8(n); y[:2] = x[i + -1 + -1 : i]", "2 3");
+    gives("let i = u8(n); y[0] = rowsum(x[i : i + 200])", "30");
+    gives("let i = i8(n); y[:4] = x[(n + i) * 2 - N : (n + (i + 2)) * 2 - N]", "5 6 7 8");
+    gives("let r = ctx.blocks.x; y[:2] = x[i32(r) : i32(r + 2)]", "2 3");
+}
+
 Test(meaning, gather) {
     gives("y[:4] = gather(x, m[0, :] * 3 - 4) + 1", "1 4 7 1");
     gives("y[:4] = gather(x[2 :+ 2], m[0, :] - 2) + 1", "1 4 5 1");
@@ -285,6 +337,9 @@ Test(meaning, functions) {
           "1 2");
     gives("fn put(t, i) { t[i] = 4 } $ var t = x[:2]; put(t, 1); put(y, 2); y[:2] = t", "1 4 4");
     gives("fn fill(part) { part = 6 } $ fill(y[1:3])", "0 6 6");
+    gives("fn fill(part) { part += 6 } $ let v = y[1:3]; fill(v)", "0 6 6");
+    gives("fn fill(all) { all = 6 } $ fill(x); y[:2] = x[6:]", "6 6");
+    gives("fn fill(part) { part = 6 } $ var t = x[:3]; let v = t[1:]; fill(v); y[:3] = t", "1 6 6");
     gives("fn pair(t, i) = t[2 * i :+ 2] $ pair(y, 1)[:] = pair(x, n)", "0 0 7 8");
     gives("fn third(v) = v / 3.0 $ y[0] = third(1.0)", "0.3333333333");
     gives("fn exp(v) = 7 $ y[0] = exp(1)", "7");
