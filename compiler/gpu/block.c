@@ -67,9 +67,9 @@ static void get_slots(Gpu *g, const Nesting *nesting, IrValue *const *values) {
 
 static void emit_terminator(Gpu *g, const IrOp *op, Nesting *nesting) {
     const IrOp *target = ir_exit_target(op);
-    while (nesting->op != target)
+    while (nesting->op && nesting->op != target)
         nesting = nesting->outer;
-    if (target)
+    if (nesting->op)
         set_slots(g, nesting, op->operands.items);
     go_to(g, op->code == OP_CONTINUE ? &nesting->next_trip : &nesting->end);
 }

@@ -147,12 +147,7 @@ static void pass_barrier(Gpu *g, int tensor, bool leaves) {
     GridBarrier b = {words, emit_offset(e, words, emit_i64(e, 1), sizeof(int32_t)),
                      ordering_of(g, ORDER_ACQ_REL, SCOPE_DEVICE)};
     order_with_block(g);
-    /* The checker lets a dimension stand for the tensor's length, so it may be too short after all.
-     */
-    LLVMValueRef fits =
-        emit_compare(e, LLVMIntSGE, scalars_extent(&g->scalars, tensor, 0), emit_i64(e, 2));
-    LLVMBasicBlockRef done =
-        emit_if(e, emit_both(e, fits, LLVMBuildIsNull(e->builder, g->thread, "")));
+    LLVMBasicBlockRef done = emit_if(e, LLVMBuildIsNull(e->builder, g->thread, ""));
     LLVMValueRef round = status_part(g, &b, -ROUND_UNIT);
     if (leaves)
         add_to(g, &b, b.status, 1);

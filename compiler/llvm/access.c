@@ -74,25 +74,58 @@ static LLVMValueRef swap_if_equal(Emitter *e, LLVMValueRef address, LLVMValueRef
     return LLVMBuildExtractValue(e->builder, in_scope(e, pair, how.scope), 0, "");
 }
 
-/* For the updates that LLVM has no instruction for, or none with our meaning. */
-static LLVMValueRef update_by_swapping(Emitter *e, AtomicUpdate update, ElemType elem,
-                                       LLVMValueRef address, LLVMValueRef value, Ordering how) {
+/* The bits that an OP_ATOMIC or OP_ATOMIC_CAS leaves in place of `old`. */
+static LLVMValueRef updated_bits(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef old,
+                                 const LLVMValueRef *values) {
     static const Opcode codes[] = {[UPDATE_ADD] = OP_ADD, [UPDATE_MIN] = OP_MIN,
                                    [UPDATE_MAX] = OP_MAX, [UPDATE_AND] = OP_AND,
                                    [UPDATE_OR] = OP_OR,   [UPDATE_XOR] = OP_XOR};
-    LLVMValueRef seen = emit_variable_of(e, load_bits(e, address, elem, how));
-    LLVMBasicBlockRef attempt = emit_new_block(e), done = emit_new_block(e);
-    emit_fall_into(e, attempt);
-    LLVMValueRef old = emit_get(e, seen), operands[] = {from_bits(e, old, elem), value};
-    LLVMValueRef updated = emit_elementwise(e, codes[update], elem, elem, operands);
-    emit_set(e, seen, swap_if_equal(e, address, old, to_bits(e, updated, elem), how));
-    LLVMBuildCondBr(e->builder, emit_compare(e, LLVMIntEQ, emit_get(e, seen), old), done, attempt);
-    LLVMPositionBuilderAtEnd(e->builder, done);
-    return operands[0];
+    LLVMValueRef first = to_bits(e, values[0], elem);
+    if (op->code == OP_ATOMIC_CAS)
+        return emit_choose(e, emit_compare(e, LLVMIntEQ, old, first), to_bits(e, values[1], elem),
+                           old);
+    if (op->attr.update == UPDATE_EXCHANGE)
+        return first;
+    LLVMValueRef operands[] = {from_bits(e, old, elem), values[0]};
+    return to_bits(e, emit_elementwise(e, codes[op->attr.update], elem, elem, operands), elem);
 }
 
-static LLVMValueRef apply_update(Emitter *e, AtomicUpdate update, ElemType elem,
-                                 LLVMValueRef address, LLVMValueRef value, Ordering how) {
+/* A GPU swaps nothing narrower than a word. LLVM would swap the word too, but it starts with a
+ * plain load, which races with the updates of the other elements there. */
+static bool shares_a_word(const Emitter *e, ElemType elem) {
+    return e->target->family != FAMILY_CPU && elem_bytes(elem) < 4;
+}
+
+/* For the updates that LLVM has no instruction for, or none with our meaning. */
+static LLVMValueRef update_by_swapping(Emitter *e, const IrOp *op, ElemType elem,
+                                       LLVMValueRef address, const LLVMValueRef *values,
+                                       Ordering how) {
+    LLVMBuilderRef b = e->builder;
+    ElemType cell = shares_a_word(e, elem) ? ELEM_U32 : elem;
+    LLVMValueRef shift = LLVMConstNull(bits_type(e, cell));
+    if (cell != elem) {
+        LLVMValueRef byte =
+            LLVMBuildAnd(b, LLVMBuildPtrToInt(b, address, e->i32, ""), emit_i32(e, 3), "");
+        address = emit_offset(e, address, byte, -1);
+        shift = emit_mul(e, byte, emit_i32(e, 8));
+    }
+    LLVMValueRef seen = emit_variable_of(e, load_bits(e, address, cell, how));
+    LLVMBasicBlockRef attempt = emit_new_block(e), done = emit_new_block(e);
+    emit_fall_into(e, attempt);
+    LLVMValueRef before = emit_get(e, seen);
+    LLVMValueRef old =
+        LLVMBuildTruncOrBitCast(b, LLVMBuildLShr(b, before, shift, ""), bits_type(e, elem), "");
+    LLVMValueRef change = LLVMBuildXor(b, old, updated_bits(e, op, elem, old, values), "");
+    change = LLVMBuildShl(b, LLVMBuildZExtOrBitCast(b, change, bits_type(e, cell), ""), shift, "");
+    emit_set(e, seen, swap_if_equal(e, address, before, LLVMBuildXor(b, before, change, ""), how));
+    LLVMBuildCondBr(b, emit_compare(e, LLVMIntEQ, emit_get(e, seen), before), done, attempt);
+    LLVMPositionBuilderAtEnd(b, done);
+    return from_bits(e, old, elem);
+}
+
+static LLVMValueRef apply_update(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
+                                 LLVMValueRef value, Ordering how) {
+    AtomicUpdate update = op->attr.update;
     bool is_signed = elem_is_signed(elem);
     const LLVMAtomicRMWBinOp on_integers[] = {
         [UPDATE_ADD] = LLVMAtomicRMWBinOpAdd,
@@ -108,7 +141,7 @@ static LLVMValueRef apply_update(Emitter *e, AtomicUpdate update, ElemType elem,
                                            how.order, false),
                         how.scope);
     if (update != UPDATE_EXCHANGE && !elem_is_integer(elem))
-        return update_by_swapping(e, update, elem, address, value, how);
+        return update_by_swapping(e, op, elem, address, (LLVMValueRef[2]){value}, how);
     LLVMValueRef old = LLVMBuildAtomicRMW(e->builder, on_integers[update], address,
                                           to_bits(e, value, elem), how.order, false);
     return from_bits(e, in_scope(e, old, how.scope), elem);
@@ -118,8 +151,10 @@ LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMVa
                                const LLVMValueRef *values, Ordering how) {
     if (op->code == OP_GATHER)
         return from_bits(e, load_bits(e, address, elem, how), elem);
+    if (op->code != OP_SCATTER && shares_a_word(e, elem))
+        return update_by_swapping(e, op, elem, address, values, how);
     if (op->code == OP_ATOMIC)
-        return apply_update(e, op->attr.update, elem, address, values[0], how);
+        return apply_update(e, op, elem, address, values[0], how);
     LLVMValueRef first = to_bits(e, values[0], elem);
     if (op->code == OP_ATOMIC_CAS)
         return from_bits(e, swap_if_equal(e, address, first, to_bits(e, values[1], elem), how),
