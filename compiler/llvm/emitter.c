@@ -21,8 +21,11 @@ static void register_once(void) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
-    /* Addresses in shared memory need only 32 bits, and there is no other way to say so. */
-    static const char *const options[] = {"tunerd", "-nvptx-short-ptr"};
+    /* There is no other way to say either. Addresses in shared memory need only 32 bits. And ops
+     * must stay in our order: a dot's products, sunk into a later block, come out in another one
+     * that holds every factor in registers at once. */
+    static const char *const options[] = {"tunerd", "-nvptx-short-ptr",
+                                          "-instcombine-code-sinking=false"};
     LLVMParseCommandLineOptions(COUNT_OF(options), options, NULL);
 }
 
