@@ -274,7 +274,7 @@ CASE(dots, of_a_long_matrix_with_itself) {
     Data *a = named(w, "A"), *c = named(w, "C");
     each_index (at, c->count)
         put(c, product(a, a, true, at / 3 % 3, at % 3, 0, 17001), at / 9, at / 3 % 3, at % 3);
-    conform(w);
+    conform_on_cpus(w);
 }
 
 CASE(dots, attention_with_a_running_softmax) {

@@ -2,6 +2,8 @@
 
 #include <criterion/criterion.h>
 #include <errno.h>
+#include <fnmatch.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/param.h>
@@ -10,8 +12,9 @@
 #include "compiler/compile.h"
 #include "compiler/interp/interp.h"
 #include "compiler/llvm/jit.h"
+#include "tests/conformance/nvidia.h"
 
-enum { PAGE = 4096, FENCE = 16 * PAGE, GUARD_BYTE = 0xa5, MAX_EXECUTORS = 16 };
+enum { PAGE = 4096, FENCE = 16 * PAGE, MAX_EXECUTORS = 32, PTXAS_PERIOD = 61 };
 
 static Guarded guarded_new(size_t bytes, bool at_end) {
     Guarded g = {.open_bytes = roundup(bytes, PAGE) + PAGE, .bytes = bytes};
@@ -41,13 +44,14 @@ static int interp_load(const Executor *executor, const Bindings *schedule, Diag 
     return 0;
 }
 
-static int interp_launch(Loaded *loaded, void *const *args, const Launch *launch, int units,
-                         Diag *diag) {
-    (void)units;
-    InterpRun run = {.args = args, .deadline_ns = clock_deadline_ns(120)};
-    memcpy(run.grid, launch->grid, sizeof run.grid);
-    return interp_run(loaded->kernel, &run, diag);
+static int interp_launch(Loaded *loaded, const Run *run, Diag *diag) {
+    InterpRun whole = {.args = run->args, .deadline_ns = clock_deadline_ns(120)};
+    memcpy(whole.grid, run->launch.grid, sizeof whole.grid);
+    return interp_run(loaded->kernel, &whole, diag);
 }
+
+static const Executor interpreter = {"interp", .runs_here = true, .load = interp_load,
+                                     .run = interp_launch};
 
 static int cpu_load(const Executor *executor, const Bindings *schedule, Diag *diag,
                     Loaded *loaded) {
@@ -57,67 +61,115 @@ static int cpu_load(const Executor *executor, const Bindings *schedule, Diag *di
     if (r < 0 || !executor->runs_here)
         return r;
     loaded->plan = artifact.plan;
-    return jit_load(artifact.code, artifact.code_bytes, artifact.plan.symbol, diag,
-                    &loaded->object);
+    JitObject *object = NULL;
+    r = jit_load(artifact.code, artifact.code_bytes, artifact.plan.symbol, diag, &object);
+    loaded->module = object;
+    return r;
 }
 
 /* The scratch memory starts as NaNs, and then keeps what each run leaves, so code that trusts
  * either its first contents or an earlier run's gives wrong answers. */
-static int cpu_launch(Loaded *loaded, void *const *args, const Launch *launch, int units,
-                      Diag *diag) {
+static int cpu_launch(Loaded *loaded, const Run *run, Diag *diag) {
     Guarded *scratch = &loaded->scratch;
-    size_t bytes = roundup(launch->scratch_bytes, 64);
+    size_t bytes = roundup(run->launch.scratch_bytes, 64);
     if (!scratch->open || scratch->bytes != bytes) {
         guarded_done(scratch);
         *scratch = guarded_new(bytes, true);
         memset(scratch->data, 0xff, bytes);
     }
-    ((CpuEntry *)jit_address(loaded->object))(args, launch->grid, scratch->data, units);
+    ((CpuEntry *)jit_address(loaded->module))(run->args, run->launch.grid, scratch->data,
+                                              run->units);
     return guarded_is_intact(scratch) ? 0 : diag_fail(diag, -EFAULT, "it wrote before its scratch");
 }
 
-void loaded_done(Loaded *loaded) {
-    jit_free(loaded->object);
+static void cpu_unload(Loaded *loaded) {
+    jit_free(loaded->module);
     guarded_done(&loaded->scratch);
 }
 
+void loaded_done(Loaded *loaded) {
+    if (loaded->executor->unload)
+        loaded->executor->unload(loaded);
+}
+
 static Executor cpu_executor(const Target *target) {
-    return (Executor){target->name, *target,   target_runs_here(target), target == target_host(),
-                      cpu_load,     cpu_launch};
+    return (Executor){
+        target->name,     *target,           target_runs_here(target), target == target_host(),
+        .load = cpu_load, .run = cpu_launch, .unload = cpu_unload};
+}
+
+Executor executor_for_host(void) {
+    return cpu_executor(target_host());
+}
+
+static Executor table[MAX_EXECUTORS];
+static int n_executors;
+
+static bool is_wanted(const char *name) {
+    return fnmatch(getenv("TUNERD_EXECUTORS") ?: "*", name, FNM_EXTMATCH) == 0;
+}
+
+static void offer(Executor executor, int period) {
+    executor.period = period;
+    if (is_wanted(executor.name))
+        table[n_executors++] = executor;
+}
+
+static void fill_table(void) {
+    if (streq(getenv("TUNERD_EXECUTORS") ?: "", "gpu")) {
+        offer(nvidia_device(), 0);
+        return;
+    }
+    offer(interpreter, 0);
+    int row = 0;
+    for (; target_at(row)->family == FAMILY_CPU; row++)
+        offer(cpu_executor(target_at(row)), 0);
+    /* LLVM splits vectors that are too wide, so any host can run the code shapes of AVX-512. */
+    Executor wide = executor_for_host();
+    wide.name = "host-512";
+    wide.target.vector_bits = 512;
+    wide.target.vector_registers = 32;
+    if (target_host()->vector_bits < 512)
+        offer(wide, 0);
+    each_index (i, EMULATED_GPU_COUNT)
+        offer(nvidia_emulated(i), EMULATED_GPU_COUNT);
+    for (; target_at(row) && is_wanted("ptxas") && ptxas_is_installed(); row++)
+        if (target_at(row)->family == FAMILY_NVIDIA)
+            offer(nvidia_assembled(target_at(row)), PTXAS_PERIOD);
+    cr_assert_gt(n_executors, 0, "TUNERD_EXECUTORS matches no executor");
 }
 
 const Executor *executor_at(int index) {
-    static Executor table[MAX_EXECUTORS];
-    static int count;
-    if (count == 0) {
-        table[count++] = (Executor){"the interpreter", .runs_here = true, .load = interp_load,
-                                    .run = interp_launch};
-        for (int row = 0; target_at(row)->family == FAMILY_CPU; row++)
-            table[count++] = cpu_executor(target_at(row));
-        /* LLVM splits vectors that are too wide, so any host can run the code shapes of AVX-512. */
-        Executor wide = cpu_executor(target_host());
-        wide.name = "the host with 512-bit vectors";
-        wide.target.vector_bits = 512;
-        wide.target.vector_registers = 32;
-        if (target_host()->vector_bits < 512)
-            table[count++] = wide;
-    }
-    return index < count ? &table[index] : NULL;
+    if (n_executors == 0)
+        fill_table();
+    return index < n_executors ? &table[index] : NULL;
 }
 
-const Executor *executor_for_host(void) {
-    int index = 0;
-    while (!executor_at(index)->tuned)
-        index++;
-    return executor_at(index);
+int64_t setting(const char *name, int64_t fallback) {
+    const char *text = getenv(name);
+    int64_t value = fallback;
+    cr_assert(!text || parse_int64(text, &value), "%s is not a whole number", name);
+    return value;
+}
+
+bool suite_is_thorough(void) {
+    return getenv("TUNERD_EXECUTORS") || setting("TUNERD_TEST_SCALE", 1) > 1;
+}
+
+/* Even a thorough suite gives a kernel to ptxas for only one of the targets, or so. */
+bool executor_has_turn(int index, uint64_t number) {
+    int period = executor_at(index)->period;
+    if (suite_is_thorough())
+        period = period == PTXAS_PERIOD ? 7 : 0;
+    return period == 0 || (number + index) % period == 0;
 }
 
 /* With `adopt`, the outcome replaces the expected data. */
-static const char *run_scenario(const Executor *executor, Loaded *loaded, Workload *w,
-                                const Scenario *scenario, int units, bool adopt) {
+static const char *run_scenario(Loaded *loaded, Workload *w, const Scenario *scenario, int units,
+                                bool adopt) {
     CLEANUP(diag_done) Diag diag = {0};
-    Launch launch;
-    if (plan_resolve(&loaded->plan, &scenario->shape, units, &diag, &launch) < 0)
+    Run run = {.data = scenario->data, .units = MAX(units, w->least_units)};
+    if (plan_resolve(&loaded->plan, &scenario->shape, run.units, &diag, &run.launch) < 0)
         return arena_strdup(&w->arena, diag_message(&diag));
 
     int count = w->kernel->plan.params.count;
@@ -128,8 +180,9 @@ static const char *run_scenario(const Executor *executor, Loaded *loaded, Worklo
         buffers[i] = guarded_new(data->bytes, units == 1);
         args[i] = memcpy(buffers[i].data, data->initial, data->bytes);
     }
+    run.args = args;
     const char *fault = NULL;
-    if (executor->run(loaded, args, &launch, units, &diag) < 0)
+    if (loaded->executor->run(loaded, &run, &diag) < 0)
         fault = arena_strdup(&w->arena, diag_message(&diag));
     each_index (i, count) {
         const Data *data = &scenario->data[i];
@@ -144,33 +197,55 @@ static const char *run_scenario(const Executor *executor, Loaded *loaded, Worklo
     return fault;
 }
 
-const char *executor_check(const Executor *executor, Workload *w, const Bindings *schedule) {
-    CLEANUP(diag_done) Diag diag = {0};
-    CLEANUP(loaded_done) Loaded loaded = {.kernel = w->kernel};
-    CLEANUP(text_done) Text setting = {0};
+static void describe_variant(const Loaded *loaded, const Bindings *schedule, Text *out) {
+    static const char *const units[] = {"", " @tensorcore", " @tensorcore(sync)",
+                                        " @tensorcore(wmma)"};
+    const Executor *executor = loaded->executor;
+    const IrHints *hints = &loaded->kernel->hints;
+    text_puts(out, executor->name);
+    if (executor_is_gpu(executor) && !streq(executor->name, executor->target.name))
+        text_printf(out, " for %s", executor->target.name);
+    if (executor_is_gpu(executor))
+        text_printf(out, " @launch(%d)%s%s%s", hints->threads, units[hints->tensorcore],
+                    hints->padstage ? " @padstage" : "", hints->dynshared ? " @dynshared" : "");
+    text_puts(out, " {");
     if (schedule)
-        bindings_print(schedule, &setting);
-    if (executor->load(executor, schedule, &diag, &loaded) < 0)
-        return arena_format(&w->arena, "%s {%s}: %s", executor->name, text_string(&setting),
-                            diag_message(&diag));
-    for (int units = 1; units <= 3 && executor->runs_here; units += 2) {
+        bindings_print(schedule, out);
+    text_puts(out, "}");
+}
+
+Verdict executor_check(const Executor *executor, Workload *w, const Bindings *schedule) {
+    CLEANUP(diag_done) Diag diag = {0};
+    CLEANUP(loaded_done) Loaded loaded = {executor, w->kernel};
+    CLEANUP(text_done) Text what = {0};
+    describe_variant(&loaded, schedule, &what);
+    bool on_gpu = executor_is_gpu(executor);
+    int r = executor->load(executor, schedule, &diag, &loaded);
+    if (r < 0)
+        return (Verdict){arena_format(&w->arena, "%s: %s", what.data, diag_message(&diag)),
+                         on_gpu && r == -ENOSPC};
+    /* On a GPU, the units only size a cooperative grid. */
+    int most_units = on_gpu && !loaded.plan.cooperative ? 1 : 3;
+    for (int units = 1; units <= most_units && executor->runs_here; units += 2) {
         vec_each (scenario, &w->scenarios) {
-            const char *fault = run_scenario(executor, &loaded, w, scenario, units, false);
+            const char *fault = on_gpu && scenario->needs_order
+                                    ? NULL
+                                    : run_scenario(&loaded, w, scenario, units, false);
             if (!fault)
                 continue;
-            text_puts(&setting, "} on {");
-            bindings_print(&scenario->shape, &setting);
-            return arena_format(&w->arena, "%s {%s} with %d units: %s", executor->name,
-                                text_string(&setting), units, fault);
+            text_puts(&what, " on {");
+            bindings_print(&scenario->shape, &what);
+            return (Verdict){
+                arena_format(&w->arena, "%s} with %d units: %s", what.data, units, fault)};
         }
     }
-    return NULL;
+    return (Verdict){0};
 }
 
 void expect_as_interpreted(Workload *w) {
-    Loaded loaded = {.kernel = w->kernel, .plan = w->kernel->plan};
+    Loaded loaded = {&interpreter, w->kernel, w->kernel->plan};
     vec_each (scenario, &w->scenarios) {
-        const char *fault = run_scenario(executor_at(0), &loaded, w, scenario, 1, true);
+        const char *fault = run_scenario(&loaded, w, scenario, 1, true);
         cr_assert_null(fault, "%s", fault);
     }
 }

@@ -69,10 +69,7 @@ static Real updated(int64_t row, Real old, Real value, Real second) {
     }
 }
 
-static void check_type(Workload *w, ElemType elem) {
-    static const int64_t columns[LANES] = {0, 5,         5,         -1, 6, 2, 2, 2, 1LL << 32, 3,
-                                           4, INT64_MIN, INT64_MAX, 1,  0, 5, 3, 2, 4};
-    build(w, elem);
+static void add_scenario(Workload *w, ElemType elem, const int64_t columns[LANES]) {
     workload_scenario(w, "R=%d C=%d L=%d", ROWS, COLUMNS, LANES);
     Data *t = named(w, "T"), *v = named(w, "V"), *olds = named(w, "Old");
     give(t, get(v, 0, 1), ROW_CAS, 5);
@@ -92,6 +89,17 @@ static void check_type(Workload *w, ElemType elem) {
                 put(t, updated(row, old, value, get(v, 1, i)), row, columns[i]);
         }
     }
+}
+
+static void check_type(Workload *w, ElemType elem) {
+    static const int64_t shared[LANES] = {0, 5,         5,         -1, 6, 2, 2, 2, 1LL << 32, 3,
+                                          4, INT64_MIN, INT64_MAX, 1,  0, 5, 3, 2, 4};
+    static const int64_t apart[LANES] = {0, 5,         7,         -1, 6, 2, 2, -2, 1LL << 32, 3,
+                                         8, INT64_MIN, INT64_MAX, 1,  9, 6, 6, -6, 4};
+    build(w, elem);
+    add_scenario(w, elem, shared);
+    w->scenarios.items[0].needs_order = true;
+    add_scenario(w, elem, apart);
     conform(w);
 }
 

@@ -18,13 +18,6 @@
 #include "tests/conformance/executor.h"
 #include "tests/conformance/generator.h"
 
-static int64_t setting(const char *name, int64_t fallback) {
-    const char *text = getenv(name);
-    int64_t value = fallback;
-    cr_assert(!text || parse_int64(text, &value), "%s is not a whole number", name);
-    return value;
-}
-
 static const int fatal_signals[] = {SIGSEGV, SIGABRT, SIGILL, SIGFPE};
 static struct sigaction earlier_actions[NSIG];
 static const char *volatile current_kernel = "";
@@ -47,26 +40,58 @@ static Bindings random_schedule(Workload *w, const Target *target, uint64_t seed
     return schedule;
 }
 
-static void check_seed(int64_t seed, bool everywhere) {
+/* Rounding to f16 changes no factor of a generated dot. */
+static IrHints random_hints(uint64_t seed) {
+    static const int sizes[] = {32, 64, 96, 128, 128, 256, 256, 512, 1024};
+    static const MatrixUnits units[] = {MATRIX_OFF, MATRIX_BEST, MATRIX_SYNC, MATRIX_WMMA};
+    Rng rng = {seed * 31};
+    IrHints hints = {.threads = sizes[rng_below(&rng, COUNT_OF(sizes))]};
+    hints.tensorcore = units[rng_below(&rng, COUNT_OF(units))];
+    hints.padstage = rng_below(&rng, 4) == 0;
+    hints.dynshared = rng_below(&rng, 4) != 0;
+    return hints;
+}
+
+typedef struct Tally {
+    int on_gpus, left_out;
+} Tally;
+
+/* A fault on a GPU ends the test, since its driver may refuse all further work. */
+static bool check_executor(const Executor *executor, Workload *w, int64_t seed, Tally *tally) {
+    Bindings schedule = random_schedule(w, &executor->target, seed);
+    if (executor_is_gpu(executor)) {
+        w->kernel->hints = random_hints(seed + executor->target.capability * 1000003LL);
+        tally->on_gpus++;
+    }
+    Verdict verdict = executor_check(executor, w, &schedule);
+    tally->left_out += verdict.no_room;
+    if (verdict.no_room)
+        cr_log_info("seed %" PRId64 " left out: %s", seed, verdict.fault);
+    if (!verdict.fault || verdict.no_room)
+        return true;
+    fputs(current_kernel, stderr);
+    cr_expect_fail("TUNERD_RANDOM_SEED=%" PRId64 ": %s", seed, verdict.fault);
+    cr_assert_not(executor_is_gpu(executor), "later seeds were not tried");
+    return false;
+}
+
+static void check_seed(int64_t seed, bool everywhere, Tally *tally) {
     CLEANUP(workload_done) Workload w = {0};
     generate_workload(&w, seed);
     current_kernel = arena_format(&w.arena, "// seed %" PRId64 "\n%s\n", seed, w.source);
     expect_as_interpreted(&w);
-    VEC(const Executor *) runnable = {0};
-    for (int i = 1; executor_at(i); i++) {
-        if (executor_at(i)->runs_here)
-            vec_push(&w.arena, &runnable, executor_at(i));
+    VEC(const Executor *) able = {0};
+    for (int i = 0; executor_at(i); i++) {
+        const Executor *executor = executor_at(i);
+        if (executor->runs_here && executor->target.name)
+            vec_push(&w.arena, &able, executor);
+        else if (executor_is_gpu(executor) && executor_has_turn(i, seed))
+            check_executor(executor, &w, seed, tally);
     }
-    each_index (i, runnable.count) {
-        if (!everywhere && (uint64_t)i != (uint64_t)seed % runnable.count)
-            continue;
-        Bindings schedule = random_schedule(&w, &runnable.items[i]->target, seed);
-        const char *fault = executor_check(runnable.items[i], &w, &schedule);
-        if (fault) {
-            fputs(current_kernel, stderr);
-            cr_expect_fail("TUNERD_RANDOM_SEED=%" PRId64 ": %s", seed, fault);
+    each_index (i, able.count) {
+        if ((everywhere || (uint64_t)i == (uint64_t)seed % able.count) &&
+            !check_executor(able.items[i], &w, seed, tally))
             break;
-        }
     }
     current_kernel = "";
 }
@@ -77,9 +102,13 @@ static void check_half(int half) {
         sigaction(fatal_signals[i], &(struct sigaction){.sa_handler = on_crash},
                   &earlier_actions[fatal_signals[i]]);
     int64_t asked = setting("TUNERD_RANDOM_KERNELS", 0), first = setting("TUNERD_RANDOM_SEED", 1);
-    int64_t count = asked > 0 ? asked : 36 * setting("TUNERD_TEST_SCALE", 1);
+    int64_t count = asked > 0 ? asked : 54 * setting("TUNERD_TEST_SCALE", 1);
+    Tally tally = {0};
     for (int64_t i = half; i < count; i += 2)
-        check_seed(first + i, asked > 0);
+        check_seed(first + i, asked > 0, &tally);
+    cr_log_info("%d of %d variants for GPUs did not fit", tally.left_out, tally.on_gpus);
+    cr_expect_leq(tally.left_out, 2 + tally.on_gpus / 10, "%d of %d variants for GPUs did not fit",
+                  tally.left_out, tally.on_gpus);
 }
 
 Test(random, kernels_agree_with_the_interpreter_first_half) {
@@ -164,7 +193,8 @@ static void check_plant(Plant plant) {
         expect_as_interpreted(&w);
         plant.apply(w.kernel, draw.chosen);
         cr_assert_eq(ir_verify(w.kernel, &diag), 0, "%s", diag_message(&diag));
-        const char *fault = executor_check(executor_for_host(), &w, NULL);
+        Executor host = executor_for_host();
+        const char *fault = executor_check(&host, &w, NULL).fault;
         cr_assert(!fault || strstr(fault, ", not "), "it failed in another way: %s", fault);
         planted++;
         caught += fault != NULL;

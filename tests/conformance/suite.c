@@ -1,5 +1,8 @@
 #include "tests/conformance/suite.h"
 
+#include <string.h>
+
+#include "base/hash.h"
 #include "compiler/target/schedule.h"
 #include "tests/conformance/executor.h"
 
@@ -52,34 +55,90 @@ static void count_op(IrOp *op, void *context) {
         counts->updates[op->attr.update] = true;
 }
 
-static void check(const Executor *executor, Workload *w, const Bindings *schedule) {
-    const char *fault = executor_check(executor, w, schedule);
-    cr_expect_null(fault, "%s\n%s", fault, w->source);
+/* Gives false if the variant does not fit a GPU, which --verbose shows. A fault on a GPU ends the
+ * test, since its driver may refuse all further work. */
+static bool check(const Executor *executor, Workload *w, const Bindings *schedule) {
+    Verdict verdict = executor_check(executor, w, schedule);
+    if (verdict.no_room)
+        cr_log_info("left out: %s", verdict.fault);
+    else if (executor_is_gpu(executor))
+        cr_assert_null(verdict.fault, "%s\n%s", verdict.fault, w->source);
+    else
+        cr_expect_null(verdict.fault, "%s\n%s", verdict.fault, w->source);
+    return !verdict.no_room;
+}
+
+static bool check_under(const Executor *executor, Workload *w, IrHints hints) {
+    IrHints own = w->kernel->hints;
+    w->kernel->hints = hints;
+    bool fits = check(executor, w, NULL);
+    w->kernel->hints = own;
+    return fits;
+}
+
+/* A case that is too large for a GPU as it stands gets the most threads and shared memory. */
+static void check_launches(const Executor *executor, Workload *w) {
+    static const int sizes[] = {32, 96, 1024};
+    bool fits = check(executor, w, NULL), thorough = suite_is_thorough() && executor->runs_here;
+    IrHints hints = w->kernel->hints;
+    hints.dynshared = true;
+    for (size_t i = 0; executor_is_gpu(executor) && i < COUNT_OF(sizes); i++) {
+        hints.threads = sizes[i];
+        if (thorough || (!fits && sizes[i] == 1024))
+            fits |= check_under(executor, w, hints);
+    }
+    cr_expect(fits, "no launch of this fits %s:\n%s", executor->target.name, w->source);
+}
+
+static void check_schedules(const Executor *executor, Workload *w) {
+    Choices knobs = schedule_knobs(&w->arena, w->kernel, &executor->target);
+    vec_each (knob, &knobs) {
+        for (int value = 1; value < knob->values.count; value++) {
+            Bindings schedule = {0};
+            bindings_set(&schedule, &w->arena, knob->name, knob->values.items[value]);
+            check(executor, w, &schedule);
+        }
+    }
+}
+
+enum { ON_CPUS = 1, ON_GPUS = 2, EVERY_SCHEDULE = 4 };
+
+static void check_executors(Workload *w, unsigned how) {
+    cr_assert_gt(w->scenarios.count, 0);
+    if (census) {
+        ir_walk(w->kernel->body, count_op, census);
+        return;
+    }
+    uint64_t number;
+    memcpy(&number, hash_bytes(w->source, strlen(w->source)).hex, sizeof number);
+    for (int i = 0; executor_at(i); i++) {
+        const Executor *executor = executor_at(i);
+        if (!executor_has_turn(i, number) ||
+            !(how & (executor_is_gpu(executor) ? ON_GPUS : ON_CPUS)))
+            continue;
+        check_launches(executor, w);
+        if (how & EVERY_SCHEDULE && executor->tuned)
+            check_schedules(executor, w);
+    }
 }
 
 void conform(Workload *w) {
-    cr_assert_gt(w->scenarios.count, 0);
-    if (census)
-        ir_walk(w->kernel->body, count_op, census);
-    for (int i = 0; !census && executor_at(i); i++)
-        check(executor_at(i), w, NULL);
+    check_executors(w, ON_CPUS | ON_GPUS);
 }
 
 void conform_under_every_schedule(Workload *w) {
-    conform(w);
-    for (int i = 0; !census && executor_at(i); i++) {
-        const Executor *executor = executor_at(i);
-        if (!executor->tuned)
-            continue;
-        Choices knobs = schedule_knobs(&w->arena, w->kernel, &executor->target);
-        vec_each (knob, &knobs) {
-            for (int value = 1; value < knob->values.count; value++) {
-                Bindings schedule = {0};
-                bindings_set(&schedule, &w->arena, knob->name, knob->values.items[value]);
-                check(executor, w, &schedule);
-            }
-        }
-    }
+    check_executors(w, ON_CPUS | ON_GPUS | EVERY_SCHEDULE);
+}
+
+void conform_on_cpus(Workload *w) {
+    check_executors(w, ON_CPUS);
+}
+
+void conform_on_gpus(Workload *w) {
+    if (census)
+        return;
+    expect_as_interpreted(w);
+    check_executors(w, ON_GPUS | EVERY_SCHEDULE);
 }
 
 /* Whether an op exists for elements of a type. Those that have no elements of their own, such as

@@ -25,9 +25,14 @@ typedef struct Case {
 
 void case_list(Case *entry);
 
-/* Under the default schedule, and also under each other value of each knob. */
+/* Under the default schedule, and also under each other value of each knob. A thorough suite tries
+ * other @launch sizes on GPUs too. */
 void conform(Workload *w);
 void conform_under_every_schedule(Workload *w);
+/* For a case that aims at the CPU back end, and would take the emulator too long. */
+void conform_on_cpus(Workload *w);
+/* For a case that aims at the GPU back end, and expects exactly what the interpreter gives. */
+void conform_on_gpus(Workload *w);
 
 /* For cases that build IR: a window at a constant or computed origin, and a tile's type. */
 #define WINDOW(...)                                               \

@@ -275,7 +275,8 @@ CASE(windows, a_copy_is_read_where_it_is_made_and_a_view_where_it_is_used) {
     conform(w);
 }
 
-/* The tensor is only reserved, so just the pages that the kernel touches take memory. */
+/* The tensor is only reserved, so just the pages that the kernel touches take memory. A GPU would
+ * need all of it. */
 Test(windows, tensors_past_four_billion_elements) {
     CLEANUP(workload_done) Workload w = {0};
     workload_parse(&w, "@grid(1) kernel k(X: tensor<u8>[M, N], F: tensor<u8>[L]) {\n"
@@ -294,18 +295,17 @@ Test(windows, tensors_past_four_billion_elements) {
     bindings_set(&shape, &w.arena, "L", length);
     for (uint8_t i = 0; executor_at(i); i++) {
         const Executor *executor = executor_at(i);
-        if (!executor->runs_here)
+        if (!executor->runs_here || executor_is_gpu(executor))
             continue;
         CLEANUP(diag_done) Diag diag = {0};
-        CLEANUP(loaded_done) Loaded loaded = {.kernel = w.kernel};
-        Launch launch;
+        CLEANUP(loaded_done) Loaded loaded = {executor, w.kernel};
+        Run run = {(void *[]){x, f, &m, &n, &length}, .units = 1};
         x[(m - 3) * n + 19] = 10 + i;
         f[length - 1] = 50 + i;
-        cr_assert(
-            executor->load(executor, NULL, &diag, &loaded) == 0 &&
-                plan_resolve(&loaded.plan, &shape, 1, &diag, &launch) == 0 &&
-                executor->run(&loaded, (void *[]){x, f, &m, &n, &length}, &launch, 1, &diag) == 0,
-            "%s", diag_message(&diag));
+        cr_assert(executor->load(executor, NULL, &diag, &loaded) == 0 &&
+                      plan_resolve(&loaded.plan, &shape, 1, &diag, &run.launch) == 0 &&
+                      executor->run(&loaded, &run, &diag) == 0,
+                  "%s", diag_message(&diag));
         cr_expect_eq(x[length - 1], 11 + i, "%s", executor->name);
         cr_expect_eq(x[length - n], 50 + i, "%s", executor->name);
     }

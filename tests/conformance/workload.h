@@ -28,7 +28,8 @@ typedef struct Data {
 
 typedef struct Scenario {
     Bindings shape;
-    Data *data; /* by parameter number */
+    Data *data;       /* by parameter number */
+    bool needs_order; /* elements of one op have the same place, and a GPU gives them no order */
 } Scenario;
 
 typedef struct Workload {
@@ -36,6 +37,7 @@ typedef struct Workload {
     const char *source;
     IrKernel *kernel;
     VEC(Scenario) scenarios;
+    int least_units; /* for a cooperative kernel with a grid of its own */
 } Workload;
 
 /* These two start afresh. The second keeps only the kernel's parameters and grid: the test builds

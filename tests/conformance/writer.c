@@ -208,7 +208,8 @@ static Expr random_dot(Writer *g, Extents extents, int depth) {
     ElemType sums = factors == ELEM_F64 ? ELEM_F64 : elem_is_float(factors) ? ELEM_F32 : ELEM_I32;
     int k = random_size(g);
     bool transposed = one_in(g, 2);
-    double most = sqrt(exact_limit(sums) / k);
+    /* @tensorcore may round a factor to f16. */
+    double most = fmin(sqrt(exact_limit(sums) / k), exact_limit(ELEM_F16));
     Expr a = bounded(g, random_tile(g, factors, (Extents){extents.rows, k}, depth), most);
     Extents right = transposed ? (Extents){extents.columns, k} : (Extents){k, extents.columns};
     Expr b = bounded(g, random_tile(g, factors, right, depth), most);

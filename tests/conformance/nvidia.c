@@ -1,0 +1,210 @@
+#include "tests/conformance/nvidia.h"
+
+#include <criterion/criterion.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/param.h>
+
+#include "base/file.h"
+#include "compiler/compile.h"
+#include "tests/support/folder.h"
+#include "tests/support/process.h"
+#include "tuner/device/cuda/driver.h"
+
+/* A real GPU lets a stray access pass, so its tensors lie between guard bytes, at the weakest
+ * alignment that a kernel may be given. The emulator reports the access itself. */
+enum { GUARD_BYTES = 4096 + 16 };
+
+static const char *const emulated_names[EMULATED_GPU_COUNT] = {"sm_75", "sm_80", "sm_90"};
+
+static Cuda cuda;
+static int guard_bytes;
+
+static int check(CudaResult result, const char *doing, Diag *diag) {
+    return cuda_check(&cuda, result, doing, diag);
+}
+
+/* Once the stand-in is loaded, its name stands for it and not for the system's driver. */
+static int open_stand_in(Diag *diag) {
+    CLEANUP(text_done) Text gpus = {0};
+    each_index (i, EMULATED_GPU_COUNT)
+        text_printf(&gpus, "%s%s", i ? "," : "", emulated_names[i]);
+    setenv("EMULATED_GPUS", gpus.data, true);
+    unsetenv("CUDA_VISIBLE_DEVICES");
+    CLEANUP(freep) char *path = file_beside_program("emulator/libcuda.so.1");
+    return dlopen(path, RTLD_NOW) ? cuda_load(diag, &cuda)
+                                  : diag_fail(diag, -ENODEV, "%s", dlerror());
+}
+
+static int enter_context(int ordinal, Diag *diag) {
+    CudaDevice device;
+    CudaContext *context;
+    if (!cuda.cuInit && open_stand_in(diag) < 0)
+        return -ENODEV;
+    CudaResult result =
+        cuda.cuDeviceGet(&device, ordinal) ?: cuda.cuDevicePrimaryCtxRetain(&context, device);
+    return check(result ?: cuda.cuCtxSetCurrent(context), "making a context", diag);
+}
+
+static int load_module(Loaded *loaded, const char *ptx, Diag *diag) {
+    char log[1024] = "";
+    int options[] = {CUDA_JIT_ERROR_LOG, CUDA_JIT_ERROR_LOG_BYTES};
+    void *values[] = {log, (void *)sizeof log}; // NOLINT(performance-no-int-to-ptr)
+    CudaModule *module;
+    CudaFunction *function = NULL;
+    if (check(cuda.cuModuleLoadDataEx(&module, ptx, 2, options, values), "loading", diag) < 0)
+        return diag_fail(diag, -EBADMSG, "%s: %s", diag_message(diag), log);
+    CudaResult result = cuda.cuModuleGetFunction(&function, module, loaded->plan.symbol);
+    if (!result && loaded->plan.dynamic_shared)
+        result = cuda.cuFuncSetAttribute(function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED_BYTES,
+                                         (int)loaded->plan.shared_bytes);
+    loaded->module = module;
+    loaded->function = function;
+    return check(result, "preparing the kernel", diag);
+}
+
+static int nvidia_load(const Executor *executor, const Bindings *schedule, Diag *diag,
+                       Loaded *loaded) {
+    Artifact artifact;
+    CompileOptions options = {&executor->target, schedule, EMIT_BIN};
+    int r = compile_kernel(loaded->kernel, &options, diag, &artifact);
+    if (r < 0)
+        return r;
+    loaded->plan = artifact.plan;
+    if (!executor->runs_here) {
+        CLEANUP(text_done) Text report = {0};
+        return ptxas_assemble(&executor->target, artifact.code, diag, &report);
+    }
+    r = enter_context(executor->ordinal, diag);
+    return r < 0 ? r : load_module(loaded, artifact.code, diag);
+}
+
+static void nvidia_unload(Loaded *loaded) {
+    if (loaded->module)
+        cuda.cuModuleUnload(loaded->module);
+}
+
+static CudaResult upload(const void *data, size_t bytes, CudaAddress *ret_address) {
+    CudaAddress start;
+    size_t whole = bytes + 2 * (size_t)guard_bytes;
+    if (whole == 0)
+        return 0;
+    CudaResult result = cuda.cuMemAlloc(&start, whole);
+    if (result)
+        return result;
+    *ret_address = start + guard_bytes;
+    result = cuda.cuMemsetD8Async(start, GUARD_BYTE, whole, NULL);
+    return result || bytes == 0 ? result : cuda.cuMemcpyHtoD(*ret_address, data, bytes);
+}
+
+static int download(const Data *tensor, CudaAddress address, Diag *diag, void *ret_data) {
+    size_t whole = tensor->bytes + 2 * guard_bytes;
+    CLEANUP(freep) uint8_t *copy = xmalloc(whole);
+    int r = check(cuda.cuMemcpyDtoH(copy, address - guard_bytes, whole), "copying back", diag);
+    if (r < 0)
+        return r;
+    memcpy(ret_data, copy + guard_bytes, tensor->bytes);
+    each_index (i, guard_bytes) {
+        if (copy[i] != GUARD_BYTE || copy[whole - 1 - i] != GUARD_BYTE)
+            return diag_fail(diag, -EFAULT, "it wrote outside %s", tensor->param->name);
+    }
+    return 0;
+}
+
+static CudaResult launch_and_wait(const Loaded *loaded, const int64_t *grid, void **arguments) {
+    const LaunchPlan *plan = &loaded->plan;
+    unsigned shared = plan->dynamic_shared ? plan->shared_bytes : 0;
+    if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
+        return 0;
+    CudaResult result =
+        plan->cooperative
+            ? cuda.cuLaunchCooperativeKernel(loaded->function, grid[0], grid[1], grid[2],
+                                             plan->threads, 1, 1, shared, NULL, arguments)
+            : cuda.cuLaunchKernel(loaded->function, grid[0], grid[1], grid[2], plan->threads, 1, 1,
+                                  shared, NULL, arguments, NULL);
+    return result ?: cuda.cuCtxSynchronize();
+}
+
+static int nvidia_run(Loaded *loaded, const Run *run, Diag *diag) {
+    CLEANUP(arena_done) Arena arena = {0};
+    int count = loaded->plan.params.count, r = 0;
+    CudaAddress *addresses = arena_array(&arena, CudaAddress, count);
+    void **arguments = arena_copy(&arena, run->args, count * sizeof(void *));
+    for (int i = 0; i < count && r == 0; i++) {
+        if (run->data[i].param->kind != PARAM_TENSOR)
+            continue;
+        r = check(upload(run->args[i], run->data[i].bytes, &addresses[i]), "copying in", diag);
+        arguments[i] = &addresses[i];
+    }
+    if (r == 0)
+        r = check(launch_and_wait(loaded, run->launch.grid, arguments), "running", diag);
+    each_index (i, count) {
+        if (!addresses[i])
+            continue;
+        if (r == 0)
+            r = download(&run->data[i], addresses[i], diag, run->args[i]);
+        cuda.cuMemFree(addresses[i] - guard_bytes);
+    }
+    return r;
+}
+
+static Executor executor_of(const char *name, const Target *target) {
+    return (Executor){name,
+                      *target,
+                      .runs_here = true,
+                      .tuned = true,
+                      .load = nvidia_load,
+                      .run = nvidia_run,
+                      .unload = nvidia_unload};
+}
+
+Executor nvidia_emulated(int index) {
+    CLEANUP(diag_done) Diag diag = {0};
+    const Target *target;
+    cr_assert_eq(target_find(emulated_names[index], &diag, &target), 0, "%s", diag_message(&diag));
+    Executor executor = executor_of(target->name, target);
+    executor.ordinal = index;
+    return executor;
+}
+
+Executor nvidia_device(void) {
+    CLEANUP(diag_done) Diag diag = {0};
+    CudaDevice device;
+    const Target *target;
+    if (cuda_load(&diag, &cuda) < 0 ||
+        check(cuda.cuDeviceGet(&device, 0), "finding device 0", &diag) < 0 ||
+        cuda_target(&cuda, device, &diag, &target) < 0)
+        cr_assert_fail("%s", diag_message(&diag));
+    guard_bytes = GUARD_BYTES;
+    Executor executor = executor_of("gpu", target);
+    /* A device may have less than the row that it runs, if its own is too new for the driver. */
+    executor.target.dynamic_shared_bytes = MIN(
+        target->dynamic_shared_bytes, cuda_attribute(&cuda, device, CUDA_DEVICE_MAX_SHARED_BYTES));
+    return executor;
+}
+
+Executor nvidia_assembled(const Target *target) {
+    return (Executor){"ptxas", *target, .load = nvidia_load};
+}
+
+bool ptxas_is_installed(void) {
+    static int status = -1;
+    if (status < 0) {
+        CLEANUP(outcome_done) Outcome outcome = process_run(STRINGS("ptxas", "--version"), NULL);
+        status = outcome.status;
+    }
+    return status == 0;
+}
+
+int ptxas_assemble(const Target *target, const char *ptx, Diag *diag, Text *out) {
+    CLEANUP(folder_done) Folder folder = folder_make();
+    CLEANUP(outcome_done)
+    Outcome outcome =
+        process_run(STRINGS("ptxas", "--verbose", "--gpu-name", target->name, "--output-file",
+                            folder_path(&folder, "k.cubin"), folder_write(&folder, "k.ptx", ptx)),
+                    NULL);
+    text_puts(out, outcome.err.data);
+    return outcome.status == 0 ? 0 : diag_fail(diag, -EBADMSG, "%s", outcome.err.data);
+}
