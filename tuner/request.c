@@ -198,8 +198,18 @@ static void write_documents(TuneRequest *request) {
     json_object_update(request->canonical, request->conditions);
 }
 
+static int read_blobs(Arguments *arguments, const Host *host, Diag *diag) {
+    CLEANUP(blobs_done) Blobs blobs = NO_BLOBS;
+    return host ? blobs_gather(&blobs, arguments, host, diag) : 0;
+}
+
 int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
                   TuneRequest **ret_request) {
+    return request_admit(body, kernel, device, NULL, diag, ret_request);
+}
+
+int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *device,
+                  const Host *host, Diag *diag, TuneRequest **ret_request) {
     static const char *const keys[] = {"source", "kernel", "name",     "language", "device",
                                        "shape",  "types",  "args",     "inputs",   "expect",
                                        "verify", "pin",    "workload", "budget",   "strategy",
@@ -209,6 +219,7 @@ int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *de
     int r = json_check_keys(body, "a tuning request", keys, diag);
     if (r < 0 ||
         (r = arguments_read(&request->arena, kernel, body, diag, &request->arguments)) < 0 ||
+        (r = read_blobs(&request->arguments, host, diag)) < 0 ||
         (r = read_key(&request->arguments, body, device, diag, &request->pins, &request->key)) <
             0 ||
         (r = read_verify(&request->verify, given(body, "verify"), diag)) < 0 ||
@@ -230,12 +241,6 @@ void request_free(TuneRequest *request) {
     free(request);
 }
 
-int request_check_blobs(const TuneRequest *request, const Host *host, Diag *diag) {
-    CLEANUP(blobs_done) Blobs blobs = NO_BLOBS;
-    Arguments arguments = request->arguments; /* the shape is complete, so nothing is added to it */
-    return blobs_gather(&blobs, &arguments, host, diag);
-}
-
 const json_t *request_canonical(const TuneRequest *request) {
     return request->canonical;
 }
@@ -250,24 +255,43 @@ int request_priority(const TuneRequest *request) {
 
 /* Requests and results. */
 
-bool request_answered_by(const TuneRequest *request, const json_t *result) {
-    const json_t *search = json_object_get(result, "search");
+/* Whether a search has left nothing that the request's strategy would try. */
+static bool leaves_nothing(const TuneRequest *request, const json_t *search, bool was_random) {
+    if (request->strategy == STRATEGY_EXHAUSTIVE &&
+        !json_get_bool(search, "schedules_exhausted", false))
+        return false;
+    return json_get_bool(search, "exhausted", false) &&
+           (!was_random || request->strategy == STRATEGY_RANDOM);
+}
+
+static bool is_as_thorough(const TuneRequest *request, const json_t *search) {
     const json_t *budget = json_object_get(search, "budget");
-    bool as_thorough = json_get_bool(search, "exhausted", false) ||
-                       (request->budget.trials <= json_get_int(budget, "trials", INT_MAX) &&
-                        request->budget.seconds <= json_get_number(budget, "seconds", INFINITY));
-    return !request->force && as_thorough &&
+    bool was_random =
+        streq(json_get_string(search, "strategy", ""), strategy_names[STRATEGY_RANDOM]);
+    if (json_get_int(search, "timeouts", 0) > 0 &&
+        request->budget.trial_seconds > json_get_number(budget, "trial_seconds", 0))
+        return false;
+    if (was_random && request->strategy == STRATEGY_EXHAUSTIVE)
+        return false;
+    return leaves_nothing(request, search, was_random) ||
+           (request->budget.trials <= json_get_int(budget, "trials", INT_MAX) &&
+            request->budget.seconds <= json_get_number(budget, "seconds", INFINITY));
+}
+
+bool request_answered_by(const TuneRequest *request, const json_t *result) {
+    return !request->force && is_as_thorough(request, json_object_get(result, "search")) &&
            streq(json_get_string(result, "environment", ""), request->device->environment) &&
            json_equal(json_object_get(result, "conditions"), request->conditions);
 }
 
-/* What the whole output was held against: nothing, other variants, or so many expected tensors. */
-static int whole_output_evidence(const json_t *result) {
-    const json_t *conditions = json_object_get(result, "conditions");
-    int n_expected = (int)json_object_size(json_object_get(conditions, "expect"));
-    if (n_expected > 0)
-        return 1 + n_expected;
-    return json_get_bool(json_object_get(conditions, "verify"), "across_variants", true);
+static json_t *evidence_of(const json_t *result) {
+    return json_object_get(json_object_get(result, "verification"), "evidence");
+}
+
+/* What the whole of a tensor was held against: nothing, other variants, or `expect`. */
+static int evidence_rank(const json_t *result, const char *tensor) {
+    const char *evidence = json_get_string(evidence_of(result), tensor, "");
+    return streq(evidence, "expect") ? 2 : streq(evidence, "agreement");
 }
 
 /* Two results that both left a tolerance to the tuner are alike in it. */
@@ -278,7 +302,7 @@ static bool is_looser(const json_t *result, const json_t *incumbent, const char 
     for (int i = 0; i < 2; i++) {
         asked |=
             !!given(json_object_get(json_object_get(both[i], "conditions"), "verify"), tolerance);
-        used[i] = json_get_number(json_object_get(both[i], "verification"), tolerance, 0);
+        used[i] = json_get_number(json_object_get(both[i], "verification"), tolerance, INFINITY);
     }
     return asked && used[0] > used[1];
 }
@@ -290,9 +314,14 @@ bool result_may_replace(const json_t *result, const json_t *incumbent) {
     bool verified = json_get_bool(result, "verified", false);
     if (verified != json_get_bool(incumbent, "verified", false))
         return verified;
-    int evidence = whole_output_evidence(result), old_evidence = whole_output_evidence(incumbent);
-    if (evidence < old_evidence)
-        return false;
-    return old_evidence == 0 ||
+    bool used_tolerance = false;
+    const char *tensor;
+    const json_t *evidence;
+    json_object_foreach (evidence_of(incumbent), tensor, evidence) {
+        if (evidence_rank(result, tensor) < evidence_rank(incumbent, tensor))
+            return false;
+        used_tolerance |= evidence_rank(incumbent, tensor) > 0;
+    }
+    return !used_tolerance ||
            !(is_looser(result, incumbent, "rtol") || is_looser(result, incumbent, "atol"));
 }

@@ -37,9 +37,11 @@ int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *de
 void request_free(TuneRequest *request);
 DEFINE_CLEANUP(TuneRequest *, request_free)
 
-/* Fetches the blobs that the request names, and checks that each is a .npy array that suits its
- * tensor: -ENOENT, -EBADMSG or -EINVAL if not. Call it before queueing a job. */
-int request_check_blobs(const TuneRequest *request, const Host *host, Diag *diag);
+/* The same for a request that is new. It also fetches the blobs that the request names, takes the
+ * dimensions that `shape` lacks from them, and checks that each is a .npy array that suits its
+ * tensor: -ENOENT, -EBADMSG or -EINVAL if not. */
+int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *device,
+                  const Host *host, Diag *diag, TuneRequest **ret_request);
 
 /* The request with every default filled in, borrowed. Requests that mean the same give equal
  * values, and request_parse() takes it back. It leaves out `priority`, so for one kernel and device

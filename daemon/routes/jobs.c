@@ -116,9 +116,7 @@ int post_job(Exchange *exchange) {
     if (r == 0)
         r = tuner_find_device(service->tuner, device_name, diag, &device);
     if (r == 0)
-        r = request_parse(body, source.kernel, device, diag, &request);
-    if (r == 0)
-        r = request_check_blobs(request, &host, diag);
+        r = request_admit(body, source.kernel, device, &host, diag, &request);
     return r != 0 ? r : submit(exchange, &source, device, request);
 }
 

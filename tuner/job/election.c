@@ -1,12 +1,20 @@
-/* election.c: finding the reference output when the request brings none. It is the one that most of
- * the first few variants give, so a wrong first variant cannot disqualify the right ones. */
+/* election.c: finding the reference output for the tensors that have no `expect`. It is the one
+ * that most of the first few binaries give, so a wrong first one cannot disqualify the right ones.
+ */
 #include "base/json.h"
 #include "tuner/job/state.h"
 
+static bool lacks_an_expect(const Arguments *arguments) {
+    const Params *params = &arguments->kernel->params;
+    for (int i = 0; i < params->count; i++)
+        if (params->items[i].kind == PARAM_TENSOR && params->items[i].written &&
+            arguments->expected[i].kind == DATA_ABSENT)
+            return true;
+    return false;
+}
+
 int election_open(Job *job) {
-    const TuneRequest *request = job->request;
-    if (!request->verify.across_variants ||
-        json_object_size(json_object_get(request->conditions, "expect")) > 0)
+    if (!job->request->verify.across_variants || !lacks_an_expect(&job->request->arguments))
         return 0;
     /* A trial was recorded as ok only after it had matched the reference. */
     vec_each (trial, &job->trials) {
@@ -22,10 +30,12 @@ int election_open(Job *job) {
     return 0;
 }
 
+enum { ANY_CAMP = -1 };
+
 static int count_votes(const Job *job, int camp) {
     int votes = 0;
     vec_each (voter, &job->voters)
-        votes += (*voter)->camp == camp;
+        votes += !(*voter)->twin && (camp == ANY_CAMP || (*voter)->camp == camp);
     return votes;
 }
 
@@ -33,7 +43,8 @@ bool election_count(Job *job, Variant *voter) {
     if (voter->camp == job->founders.count)
         vec_push(&job->arena, &job->founders, voter);
     vec_push(&job->arena, &job->voters, voter);
-    return job->voters.count == MOST_VOTERS || 2 * count_votes(job, voter->camp) > MOST_VOTERS;
+    return count_votes(job, ANY_CAMP) == MOST_VOTERS ||
+           2 * count_votes(job, voter->camp) > MOST_VOTERS;
 }
 
 static void fail_all(Job *job) {
@@ -41,7 +52,7 @@ static void fail_all(Job *job) {
     vec_each (voter, &job->voters)
         variant_fail(job, *voter, TRIAL_WRONG,
                      "undecided: %d variants give %d different outputs, and none has a majority",
-                     job->voters.count, job->founders.count);
+                     count_votes(job, ANY_CAMP), job->founders.count);
 }
 
 /* Checking a loser again, now against the reference, tells how it differs. */
@@ -55,7 +66,7 @@ static int fail_loser(Job *job, Variant *loser) {
 int election_close(Job *job) {
     int winner = -1;
     for (int camp = 0; camp < job->founders.count; camp++)
-        if (2 * count_votes(job, camp) > job->voters.count)
+        if (2 * count_votes(job, camp) > count_votes(job, ANY_CAMP))
             winner = camp;
     job->is_electing = false;
     if (job->founders.count <= 1)
@@ -76,5 +87,22 @@ int election_close(Job *job) {
     vec_each (voter, &job->voters)
         if ((*voter)->camp != winner && (r = fail_loser(job, *voter)) < 0)
             return r;
+    return 0;
+}
+
+int election_overturn(Job *job, Variant *reference) {
+    CLEANUP(text_done) Text config = {0};
+    bindings_print(&reference->candidate.config, &config);
+    job->founders.items[0] = reference;
+    vec_each (trial, &job->trials) {
+        if ((*trial)->status != TRIAL_OK)
+            continue;
+        variant_fail(job, *trial, TRIAL_WRONG, "it leaves output unwritten that %s writes",
+                     text_string(&config));
+        variant_drop_code(*trial);
+        int r = trial_record(job, *trial);
+        if (r < 0)
+            return r;
+    }
     return 0;
 }

@@ -27,6 +27,7 @@ static int conclude(Job *job, Variant *variant) {
     if (twin) {
         variant->status = twin->status;
         variant->reason = twin->reason;
+        variant->forgiven = twin->forgiven;
         variant->time_ms = twin->time_ms;
         variant->n_samples = twin->n_samples;
         variant->stopped_early = twin->stopped_early;

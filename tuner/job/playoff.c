@@ -244,7 +244,9 @@ static int admit_incumbent(Job *job, Variant **ret_incumbent) {
     int r = variants_compile(job, &incumbent, 1);
     if (r < 0 || incumbent->status != TRIAL_OK || (r = session_check(job, incumbent, NULL)) <= 0)
         return r;
-    return time_variant(job, incumbent);
+    r = time_variant(job, incumbent);
+    /* If it has overturned every trial, it stands in for them. */
+    return r > 0 && !find_baseline(job) ? trial_record(job, incumbent) : r;
 }
 
 int playoff_run(Job *job, Playoff *playoff) {

@@ -10,17 +10,36 @@ json_t *estimate_interval_to_json(Estimate estimate) {
 static json_t *search_to_json(const Job *job, const Playoff *playoff) {
     const json_t *request = job->request->canonical;
     int64_t left_out = search_left_out(job->search);
+    int n_timeouts = 0;
+    vec_each (trial, &job->trials)
+        n_timeouts += (*trial)->status == TRIAL_TIMEOUT;
     return json_pack(
-        "{s:O, s:O, s:O, s:i, s:b, s:o, s:i}", "strategy", json_object_get(request, "strategy"),
-        "budget", json_object_get(request, "budget"), "seed", json_object_get(request, "seed"),
-        "trials", job->trials.count, "exhausted", search_exhausted(job->search), "left_out",
+        "{s:O, s:O, s:O, s:i, s:i, s:b, s:b, s:o, s:i}", "strategy",
+        json_object_get(request, "strategy"), "budget", json_object_get(request, "budget"), "seed",
+        json_object_get(request, "seed"), "trials", job->trials.count, "timeouts", n_timeouts,
+        "exhausted", search_exhausted(job->search) && !job->cut_short, "schedules_exhausted",
+        search_exhausted_schedules(job->search), "left_out",
         left_out < 0 ? json_null() : json_integer(left_out), "rounds", playoff->rounds);
 }
 
-static json_t *verification_to_json(const json_t *audit) {
-    return json_pack("{s:O, s:O, s:O, s:O}", "checks", json_object_get(audit, "checks"), "warnings",
-                     json_object_get(audit, "warnings"), "rtol", json_object_get(audit, "rtol"),
-                     "atol", json_object_get(audit, "atol"));
+/* The winner may be the reference itself, and then it is the others that were forgiven. */
+static json_t *warnings_to_json(const Job *job, const Playoff *playoff) {
+    json_t *warnings = json_copy(json_object_get(playoff->audit, "warnings"));
+    const char *forgiven = NULL;
+    vec_each (trial, &job->trials)
+        if (!forgiven && (*trial)->status == TRIAL_OK)
+            forgiven = (*trial)->forgiven;
+    if (forgiven && !playoff->winner->forgiven)
+        json_array_append_new(warnings, json_sprintf("in another variant, %s", forgiven));
+    return warnings;
+}
+
+static json_t *verification_to_json(const Job *job, const Playoff *playoff) {
+    const json_t *audit = playoff->audit;
+    return json_pack("{s:O, s:O, s:o, s:O, s:O}", "checks", json_object_get(audit, "checks"),
+                     "evidence", json_object_get(audit, "evidence"), "warnings",
+                     warnings_to_json(job, playoff), "rtol", json_object_get(audit, "rtol"), "atol",
+                     json_object_get(audit, "atol"));
 }
 
 static json_t *per_nanosecond(const Playoff *playoff, const char *work) {
@@ -53,7 +72,7 @@ int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
         {"tie", json_boolean(playoff->tie)},
         {"finalists", json_incref(playoff->finalists)},
         {"verified", json_boolean(json_get_bool(playoff->audit, "verified", false))},
-        {"verification", verification_to_json(playoff->audit)},
+        {"verification", verification_to_json(job, playoff)},
         {"conditions", json_deep_copy(job->request->conditions)},
         {"search", search_to_json(job, playoff)},
         {"environment", json_string(device->environment)},

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <math.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -7,6 +8,9 @@
 /* A worker ends itself when a launch is late, and bounds its interpreter. These deadlines are for a
  * worker that is stuck in some other way. */
 enum { SPARE_SECONDS = 600, SPARE_LAUNCHES = 16, CLOSING_SECONDS = 10 };
+
+/* A launch that begins as the budget ends still has this long, and this many times the first's. */
+static const double least_launch_seconds = 0.5, least_launch_ratio = 3;
 
 static int call(Job *job, Outgoing request, Message *reply) {
     double seconds = SPARE_SECONDS + SPARE_LAUNCHES * job->request->budget.trial_seconds;
@@ -91,8 +95,16 @@ static int fail_as_late(Job *job, Variant *variant, const char *when) {
                         job->request->budget.trial_seconds, when);
 }
 
-static int blame(Job *job, Variant *variant, int error, const Message *reply) {
+static int blame(Job *job, Variant *variant, int error, const json_t *request,
+                 const Message *reply) {
     const char *fault = json_get_string(reply->json, "fault", NULL);
+    double seconds = json_get_number(request, "seconds", INFINITY);
+    if (error == -ETIMEDOUT && seconds < job->request->budget.trial_seconds) {
+        job->cut_short = true;
+        return variant_fail(job, variant, TRIAL_TIMEOUT,
+                            "a launch did not end within the %.2g seconds left of budget.seconds",
+                            seconds);
+    }
     if (error == -ETIMEDOUT) {
         Digest launch = launch_digest(job, variant);
         node_remember_hang(job->tuner, &launch);
@@ -119,7 +131,36 @@ int session_call(Job *job, Variant *variant, json_t *request, Activity activity,
     job->seconds[activity] += (double)(clock_now_ns() - began_ns) * 1e-9;
     if (!variant)
         return r < 0 ? r : 1;
-    return blame(job, variant, r, reply);
+    return blame(job, variant, r, owned, reply);
+}
+
+static double launch_seconds(const Job *job) {
+    double first_ms = job->voters.count > 0 ? job->voters.items[0]->launch_ms : job->best_ms;
+    return job_seconds_allowed(job,
+                               fmax(least_launch_seconds, least_launch_ratio * first_ms * 1e-3),
+                               job->request->budget.trial_seconds);
+}
+
+/* Whether other code has passed its checks, and so has matched the reference. */
+static bool has_peers(const Job *job, const Variant *variant) {
+    vec_each (other, &job->variants)
+        if ((*other)->status == TRIAL_OK && (*other)->n_samples > 0 &&
+            !streq((*other)->identity.hex, variant->identity.hex))
+            return true;
+    return false;
+}
+
+static json_t *check_request(const Job *job, const Variant *variant, bool audits) {
+    /* A voter that lost has had its say. */
+    bool challenges = !job->is_electing && !audits && variant->camp < 0;
+    return json_pack("{s:s, s:f, s:b, s:b, s:b, s:b}", "op", "check", "seconds",
+                     launch_seconds(job), "vote", job->is_electing, "challenge", challenges,
+                     "audit", audits, "peers", !audits || has_peers(job, variant));
+}
+
+static const char *keep_text(Job *job, const Message *reply, const char *member) {
+    const char *text = json_get_string(reply->json, member, NULL);
+    return text ? arena_strdup(&job->arena, text) : NULL;
 }
 
 int session_check(Job *job, Variant *variant, json_t **ret_audit) {
@@ -128,15 +169,17 @@ int session_check(Job *job, Variant *variant, json_t **ret_audit) {
         return fail_as_late(job, variant, " when it was last tried");
 
     CLEANUP(message_done) Message reply = NO_MESSAGE;
-    json_t *request = json_pack("{s:s, s:b, s:b}", "op", "check", "vote", job->is_electing, "audit",
-                                ret_audit != NULL);
-    int r = session_call(job, variant, request, VERIFYING, &reply);
+    int r = session_call(job, variant, check_request(job, variant, ret_audit != NULL), VERIFYING,
+                         &reply);
     if (r <= 0)
         return r;
     variant->camp = (int)json_get_int(reply.json, "camp", -1);
     variant->launch_ms = json_get_number(reply.json, "launch_ms", 0);
-    if (json_get_string(reply.json, "dissent", NULL))
-        job->dissent = arena_strdup(&job->arena, json_get_string(reply.json, "dissent", NULL));
+    variant->forgiven = keep_text(job, &reply, "forgiven");
+    const char *dissent = keep_text(job, &reply, "dissent");
+    job->dissent = dissent ? dissent : job->dissent;
+    if (json_get_bool(reply.json, "supersedes", false) && (r = election_overturn(job, variant)) < 0)
+        return r;
     if (ret_audit) {
         *ret_audit = json_incref(json_object_get(reply.json, "audit"));
         return 1;

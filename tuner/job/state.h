@@ -28,7 +28,8 @@ typedef struct Variant {
     const struct Variant *twin; /* an earlier one of the same identity, whose outcome it shares */
 
     int camp;
-    double launch_ms; /* of its checked launch */
+    const char *forgiven; /* a difference that its checks let pass, or NULL */
+    double launch_ms;     /* of its checked launch */
     Estimate time_ms;
     int n_samples;
     bool stopped_early;
@@ -58,6 +59,7 @@ typedef struct Job {
     double prior_seconds; /* that earlier runs of the job took from its budget */
     double seconds[ACTIVITY_COUNT];
     bool store_failed;
+    bool cut_short; /* a launch was ended for lack of time, and may have been a good one */
 
     /* What the run worker holds, and a new one must be given. */
     pid_t opened_in;
@@ -98,6 +100,9 @@ json_t *trials_reasons(Job *job);
 void job_report(const Job *job);
 /* Of the job's budget. */
 double job_seconds_spent(const Job *job);
+/* How long a step of the search may take: `most`, but once there is a result to give, no more than
+ * the budget has left or than `least`. */
+double job_seconds_allowed(const Job *job, double least, double most);
 
 /* session.c: the daemon's side of worker/bench.h */
 
@@ -113,10 +118,14 @@ void session_close(Job *job);
 
 /* Finds the reference among the prior trials, or opens an election if one is needed. */
 int election_open(Job *job);
-/* Counts a variant that has passed its checks, and gives whether that decides the election. */
+/* Counts a variant that has passed its checks, and gives whether that decides the election. A twin
+ * awaits the outcome with the voters, but has no vote. */
 bool election_count(Job *job, Variant *voter);
 /* Fails the voters that lost: all of them, if none won. Gives 0 or a negative errno. */
 int election_close(Job *job);
+/* Makes a variant that completes the reference the new one, and overturns the trials that matched
+ * the old. Gives 0 or a negative errno. */
+int election_overturn(Job *job, Variant *reference);
 
 /* timing.c */
 

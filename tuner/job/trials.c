@@ -15,6 +15,12 @@ double job_seconds_spent(const Job *job) {
     return job->prior_seconds + (double)(clock_now_ns() - job->began_ns) * 1e-9;
 }
 
+double job_seconds_allowed(const Job *job, double least, double most) {
+    if (!streq(job->phase, "searching") || (isinf(job->best_ms) && job->voters.count == 0))
+        return most;
+    return fmin(most, fmax(least, job->request->budget.seconds - job_seconds_spent(job)));
+}
+
 void job_report(const Job *job) {
     if (!job->hooks->report_progress)
         return;
@@ -39,6 +45,8 @@ static json_t *trial_to_json(const Job *job, const Variant *variant) {
         json_object_set_new(trial, "samples", json_integer(variant->n_samples));
         json_object_set_new(trial, "stopped_early", json_boolean(variant->stopped_early));
     }
+    if (ok && variant->forgiven)
+        json_object_set_new(trial, "forgiven", json_text(variant->forgiven));
     if (variant->twin)
         json_object_set_new(trial, "same_as", json_integer(variant->twin->number));
     return trial;
@@ -88,6 +96,8 @@ void trials_resume(Job *job) {
                 variant->status = status;
         if (variant->status != TRIAL_OK)
             variant->reason = arena_strdup(&job->arena, json_get_string(trial, "reason", ""));
+        if (json_get_string(trial, "forgiven", NULL))
+            variant->forgiven = arena_strdup(&job->arena, json_get_string(trial, "forgiven", NULL));
         variant->n_samples = (int)json_get_int(trial, "samples", 0);
         variant->stopped_early = json_get_bool(trial, "stopped_early", false);
         snprintf(variant->identity.hex, sizeof variant->identity.hex, "%s",

@@ -111,7 +111,9 @@ int variants_compile(Job *job, Variant *const *variants, int count) {
     if (unbuilt.count == 0)
         return 0;
 
-    double seconds = fmax(job->request->budget.trial_seconds, least_compile_seconds);
+    double seconds =
+        job_seconds_allowed(job, least_compile_seconds,
+                            fmax(job->request->budget.trial_seconds, least_compile_seconds));
     int64_t began_ns = clock_now_ns();
     int r = node_run_errands(job->tuner, errands, unbuilt.count, job->source, seconds,
                              &job->hooks->host, job->diag);

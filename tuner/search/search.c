@@ -370,6 +370,10 @@ bool search_exhausted(const Search *search) {
     return all_proposed;
 }
 
+bool search_exhausted_schedules(const Search *search) {
+    return tries_schedules(search) && search->stage == STAGE_LEFTOVERS;
+}
+
 int64_t search_left_out(const Search *search) {
     double size = space_size(search->space);
     return search->whole && size < 0x1p53 ? (int64_t)size - search->listed.count : -1;

@@ -43,6 +43,8 @@ void search_tell(Search *search, const Candidate *candidate, double time_ms, boo
 int search_planned(const Search *search);
 /* Whether every legal configuration has had its answer. */
 bool search_exhausted(const Search *search);
+/* Whether the best few configurations have had all their schedules tried. */
+bool search_exhausted_schedules(const Search *search);
 /* How many configurations the conditions leave out, or -1 if the space is too large to say. */
 int64_t search_left_out(const Search *search);
 /* The fixed order that breaks ties: by the places of the values in their lists, then by schedule.

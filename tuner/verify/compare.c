@@ -92,26 +92,31 @@ typedef struct Comparison {
     const uint8_t *only;
     Tolerance tolerance;
     bool has_bounds;
-    double relative, absolute;
-    double worst;
+    Bounds bounds;
     Rng rng;
     Mismatch mismatch;
 } Comparison;
 
 /* The tensor's own type adds two units in the last place, and results may be flushed to zero. */
-static void set_bounds(Comparison *c) {
-    ElemType type = c->got->param->type;
-    c->has_bounds = true;
+Bounds bounds_for(const Tensor *wanted, const uint8_t *only, Tolerance tolerance) {
+    ElemType type = wanted->param->type;
     if (!elem_is_float(type))
-        return;
-    bool is_ours = isnan(c->tolerance.rtol);
-    double rtol = is_ours ? rtol_for_bits(c->tolerance.bits) : c->tolerance.rtol;
-    bool may_round = is_ours && c->tolerance.bits < BITS_EXACT;
-    c->relative = rtol + (may_round ? ldexp(4, -elem_info[type].precision_bits) : 0);
-    c->absolute =
-        isnan(c->tolerance.atol) ? rtol * usual_magnitude(c->wanted, c->only) : c->tolerance.atol;
-    if (may_round)
-        c->absolute += type == ELEM_F64 ? DBL_MIN : type == ELEM_F16 ? 0x1p-23 : FLT_MIN;
+        return (Bounds){0};
+    bool is_ours = isnan(tolerance.rtol);
+    double rtol = is_ours ? rtol_for_bits(tolerance.bits) : tolerance.rtol;
+    Bounds bounds = {rtol,
+                     isnan(tolerance.atol) ? rtol * usual_magnitude(wanted, only) : tolerance.atol};
+    if (is_ours && tolerance.bits < BITS_EXACT) {
+        bounds.relative += ldexp(4, -elem_info[type].precision_bits);
+        bounds.absolute += type == ELEM_F64 ? DBL_MIN : type == ELEM_F16 ? 0x1p-23 : FLT_MIN;
+    }
+    return bounds;
+}
+
+bool bounds_allow(Bounds bounds, const Tensor *wanted, int64_t index, double distance) {
+    return distance == 0 ||
+           (isfinite(distance) &&
+            distance <= bounds.relative * fabs(value_at(wanted, index)) + bounds.absolute);
 }
 
 /* The usual case, in vectors. False for anything that is not finite. */
@@ -132,8 +137,8 @@ static void note_mismatch(Comparison *c, int64_t index, double distance) {
         for (int i = 0; i < MOST_WITNESSES; i++)
             mismatch->witnesses[i] = index;
     }
-    if (distance > c->worst) {
-        c->worst = distance;
+    if (distance > mismatch->worst) {
+        mismatch->worst = distance;
         mismatch->witnesses[0] = index;
     }
     mismatch->witnesses[2] = index;
@@ -149,14 +154,14 @@ static void compare_chunk(Comparison *c, int64_t first, int count) {
     if ((c->only && !memchr(c->only + first, 1, count)) || memcmp(got, wanted, count * size) == 0)
         return;
     if (!c->has_bounds)
-        set_bounds(c);
+        c->bounds = bounds_for(c->wanted, c->only, c->tolerance);
+    c->has_bounds = true;
     if (type == ELEM_F32 && are_all_close((const float *)got, (const float *)wanted, count,
-                                          (float)c->relative, (float)c->absolute))
+                                          (float)c->bounds.relative, (float)c->bounds.absolute))
         return;
     for (int64_t i = first; i < first + count; i++) {
         double distance = c->only && !c->only[i] ? 0 : compare_elements(c->got, c->wanted, i);
-        if (distance > 0 && (isinf(distance) ||
-                             distance > c->relative * fabs(value_at(c->wanted, i)) + c->absolute))
+        if (!bounds_allow(c->bounds, c->wanted, i, distance))
             note_mismatch(c, i, distance);
     }
 }

@@ -15,6 +15,15 @@ typedef struct Tolerance {
 /* The rtol that suits so many bits. */
 double rtol_for_bits(int bits);
 
+/* What a tolerance comes to for one tensor. For integers it is 0. */
+typedef struct Bounds {
+    double relative, absolute;
+} Bounds;
+
+/* `only` is NULL, or has a byte for each element that is 1 where they are to be compared. */
+Bounds bounds_for(const Tensor *wanted, const uint8_t *only, Tolerance tolerance);
+bool bounds_allow(Bounds bounds, const Tensor *wanted, int64_t index, double distance);
+
 /* The worst mismatch, the first, the last, and a few at random. */
 enum { MOST_WITNESSES = 6 };
 
@@ -23,9 +32,9 @@ typedef struct Mismatch {
     int64_t unwritten; /* of those: poison where a value was wanted */
     int64_t stray;     /* a value where poison was wanted */
     int64_t witnesses[MOST_WITNESSES];
+    double worst; /* distance */
 } Mismatch;
 
-/* `only` is NULL, or has a byte for each element that is 1 where they are to be compared. */
 Mismatch compare_tensors(const Tensor *got, const Tensor *wanted, const uint8_t *only,
                          Tolerance tolerance);
 /* How far apart two elements are: infinite if only one is finite or only one is poison.

@@ -11,7 +11,8 @@
 enum {
     /* A nudge flips a near tie about every other round, so a true one hides once in millions. */
     MOST_ROUNDS = 24,
-    MOST_SECONDS = 10,
+    EXPLAINING_SECONDS = 10,
+    RULING_SECONDS = 3,
     MOST_RUNS = 4096,    /* of blocks, when looking for the writer of an element */
     ATOMIC_TERMS = 4096, /* a guess at how many values an atomic sum adds */
 };
@@ -22,6 +23,7 @@ typedef struct Rewriter {
     IrBuilder builder;
     IrValue **replacements; /* by the id of an old value */
     uint64_t seed;
+    bool nudges_inputs;
     /* May change the op's operands. Ops that it builds come before the op. */
     void (*before)(struct Rewriter *rewriter, IrOp *op);
     /* Gives what stands for the op's result from now on, or NULL. May itself be NULL. */
@@ -92,8 +94,62 @@ static void nudge_terms(Rewriter *rewriter, IrOp *op) {
             terms_of(op));
 }
 
+static bool is_narrow(const IrValue *value) {
+    return elem_is_float(value->type.elem) &&
+           bits_are_narrow(elem_info[value->type.elem].precision_bits);
+}
+
 static IrValue *nudge_result(Rewriter *rewriter, IrOp *op) {
-    return op_rounds(op) ? nudge(rewriter, ir_result(op), terms_of(op)) : NULL;
+    bool is_input = rewriter->nudges_inputs && ir_has(op, TRAIT_READS) && is_narrow(ir_result(op));
+    return op_rounds(op) || is_input ? nudge(rewriter, ir_result(op), terms_of(op)) : NULL;
+}
+
+/* Widening. Values change their type in place, and conversions go where they meet memory. */
+
+static bool meets_memory(const IrOp *op) {
+    return ir_has(op, TRAIT_READS | TRAIT_WRITES) || op->code == OP_PARAM;
+}
+
+static void retype(IrValues *values) {
+    vec_each (value, values)
+        if (is_narrow(*value))
+            (*value)->type.elem = ELEM_F32;
+}
+
+static void retype_op(IrOp *op, void *context) {
+    (void)context;
+    if (!meets_memory(op))
+        retype(&op->results);
+    for (int i = 0; i < 2 && op->regions[i]; i++)
+        retype(&op->regions[i]->args);
+}
+
+static void narrow_operands(Rewriter *rewriter, IrOp *op) {
+    const Params *params = &rewriter->builder.kernel->plan.params;
+    vec_each (operand, &op->operands)
+        if (meets_memory(op) && elem_is_float((*operand)->type.elem))
+            *operand = ir_convert(&rewriter->builder, *operand, params->items[op->attr.param].type);
+}
+
+static IrValue *widen_result(Rewriter *rewriter, IrOp *op) {
+    return is_narrow(ir_result(op)) ? ir_convert(&rewriter->builder, ir_result(op), ELEM_F32)
+                                    : NULL;
+}
+
+static void find_narrow_bitcast(IrOp *op, void *found) {
+    *(bool *)found |=
+        op->code == OP_BITCAST && (is_narrow(ir_operand(op, 0)) || is_narrow(ir_result(op)));
+}
+
+/* A kernel that looks at the bits of narrow floats would mean something else, and stays as it is.
+ */
+static void widen(IrKernel *ir) {
+    bool reads_bits = false;
+    ir_walk(ir->body, find_narrow_bitcast, &reads_bits);
+    if (reads_bits)
+        return;
+    ir_walk(ir->body, retype_op, NULL);
+    rewrite(ir, (Rewriter){.before = narrow_operands, .after = widen_result});
 }
 
 static void store_zeros(Rewriter *rewriter, IrOp *op) {
@@ -106,10 +162,10 @@ static void store_zeros(Rewriter *rewriter, IrOp *op) {
 typedef struct Inquiry {
     Arena arena;
     const Subject *subject;
-    const Dispute *disputes;
-    int count;
-    bool *settled;
-    InterpRun run; /* the blocks in question */
+    const Dispute *dispute;
+    bool widened;
+    double distances[MOST_WITNESSES]; /* that are yet to be explained, or 0 */
+    InterpRun run;                    /* the blocks in question */
     Tensors exact, shaken;
 } Inquiry;
 
@@ -121,8 +177,8 @@ static void inquiry_done(Inquiry *inquiry) {
 
 static int count_marked(const Inquiry *inquiry, uint8_t *const *marks) {
     int count = 0;
-    for (int i = 0; i < inquiry->count; i++)
-        count += marks[inquiry->disputes[i].tensor][inquiry->disputes[i].index];
+    for (int i = 0; i < MOST_WITNESSES; i++)
+        count += marks[inquiry->dispute->tensor][inquiry->dispute->witnesses[i]];
     return count;
 }
 
@@ -144,7 +200,7 @@ static int find_writers(Inquiry *inquiry, Diag *diag) {
                      .deadline_ns = inquiry->run.deadline_ns};
     VEC(int64_t) writers = {0};
     int n_found = 0;
-    for (int64_t first = 0; first < n_blocks && n_found < inquiry->count; first += per_run) {
+    for (int64_t first = 0; first < n_blocks && n_found < MOST_WITNESSES; first += per_run) {
         for (run.n_blocks = 0; run.n_blocks < per_run && first + run.n_blocks < n_blocks;
              run.n_blocks++)
             numbers[run.n_blocks] = first + run.n_blocks;
@@ -155,62 +211,101 @@ static int find_writers(Inquiry *inquiry, Diag *diag) {
             vec_push(arena, &writers, numbers[i]);
         n_found = n_marked;
     }
-    if (n_found == inquiry->count) {
+    if (n_found == MOST_WITNESSES) {
         inquiry->run.blocks = writers.items;
         inquiry->run.n_blocks = writers.count;
     }
     return 0;
 }
 
-/* Gives how many disputes are still open. */
-static int shake(Inquiry *inquiry, uint64_t seed, Diag *diag) {
+/* With a seed, every rounded result is nudged. */
+static int interpret(Inquiry *inquiry, const uint64_t *seed, Tensors *answer, Diag *diag) {
     CLEANUP(arena_done) Arena arena = {0};
     IrKernel *ir;
     int r = subject_lower(inquiry->subject, &arena, diag, &ir);
     if (r < 0)
         return r;
-    rewrite(ir, (Rewriter){.seed = seed, .before = nudge_terms, .after = nudge_result});
-    tensors_reset(&inquiry->shaken, true);
-    if ((r = subject_interpret(inquiry->subject, ir, &inquiry->shaken, inquiry->run, diag)) < 0)
-        return r;
-
-    int n_open = 0;
-    for (int i = 0; i < inquiry->count; i++) {
-        const Dispute *dispute = &inquiry->disputes[i];
-        double moved = compare_elements(&inquiry->shaken.items[dispute->tensor],
-                                        &inquiry->exact.items[dispute->tensor], dispute->index);
-        /* Each of the two answers may be that far from the interpreter's. */
-        inquiry->settled[i] |= 2 * moved >= dispute->distance;
-        n_open += !inquiry->settled[i];
-    }
-    return n_open;
+    if (inquiry->widened)
+        widen(ir);
+    if (seed)
+        rewrite(ir, (Rewriter){.seed = *seed,
+                               .nudges_inputs = inquiry->dispute->inputs_round,
+                               .before = nudge_terms,
+                               .after = nudge_result});
+    tensors_reset(answer, true);
+    return subject_interpret(inquiry->subject, ir, answer, inquiry->run, diag);
 }
 
-static int inquire(Inquiry *inquiry, Diag *diag) {
-    const Subject *subject = inquiry->subject;
-    int r = subject->interacts ? 0 : find_writers(inquiry, diag);
-    if (r < 0 ||
-        (r = subject_interpret(subject, subject->ir, &inquiry->exact, inquiry->run, diag)) < 0)
+/* Gives 1 once `exact` has the disputed elements, and 0 if the interpreter cannot give them. */
+static int inquiry_open(Inquiry *inquiry, Diag *diag) {
+    const Tensors *problem = inquiry->dispute->problem;
+    int r = tensors_fork(&inquiry->exact, problem, diag);
+    if (r < 0 || (r = tensors_fork(&inquiry->shaken, problem, diag)) < 0)
         return r;
+    return (inquiry->subject->interacts || find_writers(inquiry, diag) == 0) &&
+           interpret(inquiry, NULL, &inquiry->exact, diag) == 0;
+}
+
+static bool is_settled(const Inquiry *inquiry) {
+    for (int i = 0; i < MOST_WITNESSES; i++)
+        if (inquiry->distances[i] > 0)
+            return false;
+    return true;
+}
+
+/* Gives whether nudges explain every distance, or the interpreter's error. */
+static int shake(Inquiry *inquiry, Diag *diag) {
+    const Dispute *dispute = inquiry->dispute;
     Rng seeds = {0};
-    int n_open = inquiry->count;
-    for (int round = 0; round < MOST_ROUNDS && n_open > 0; round++)
-        n_open = shake(inquiry, rng_next(&seeds), diag);
-    return n_open;
+    for (int round = 0; round < MOST_ROUNDS && !is_settled(inquiry); round++) {
+        int r = interpret(inquiry, &(uint64_t){rng_next(&seeds)}, &inquiry->shaken, diag);
+        if (r < 0)
+            return r;
+        for (int i = 0; i < MOST_WITNESSES; i++) {
+            double moved =
+                compare_elements(&inquiry->shaken.items[dispute->tensor],
+                                 &inquiry->exact.items[dispute->tensor], dispute->witnesses[i]);
+            /* Each of the two answers may be that far from the interpreter's. */
+            if (2 * moved >= inquiry->distances[i])
+                inquiry->distances[i] = 0;
+        }
+    }
+    return is_settled(inquiry);
 }
 
-int rounding_explains(const Subject *subject, const Tensors *problem, const Dispute *disputes,
-                      int count, Diag *diag) {
+int rounding_explains(const Subject *subject, bool widened, const Dispute *dispute, Diag *diag) {
     if (subject->bits == BITS_EXACT)
         return 0;
     CLEANUP(inquiry_done)
     Inquiry inquiry = {.subject = subject,
-                       .disputes = disputes,
-                       .count = count,
-                       .run.deadline_ns = clock_deadline_ns(MOST_SECONDS)};
-    inquiry.settled = arena_array(&inquiry.arena, bool, count);
-    int r = tensors_fork(&inquiry.exact, problem, diag);
-    if (r < 0 || (r = tensors_fork(&inquiry.shaken, problem, diag)) < 0)
+                       .dispute = dispute,
+                       .widened = widened,
+                       .run.deadline_ns = clock_deadline_ns(EXPLAINING_SECONDS)};
+    for (int i = 0; i < MOST_WITNESSES; i++)
+        inquiry.distances[i] =
+            compare_elements(dispute->got, dispute->wanted, dispute->witnesses[i]);
+    int r = inquiry_open(&inquiry, diag);
+    return r <= 0 ? r : shake(&inquiry, diag) > 0;
+}
+
+int rounding_rules_out(const Subject *subject, const Subject *rival, const Dispute *dispute,
+                       Bounds bounds, Diag *diag) {
+    CLEANUP(inquiry_done)
+    Inquiry own = {.subject = subject,
+                   .dispute = dispute,
+                   .widened = true,
+                   .run.deadline_ns = clock_deadline_ns(RULING_SECONDS)};
+    CLEANUP(inquiry_done) Inquiry other = own;
+    other.subject = rival;
+    int r = inquiry_open(&own, diag);
+    if (r <= 0 || (rival && (r = inquiry_open(&other, diag)) <= 0))
         return r;
-    return inquire(&inquiry, diag) == 0;
+
+    const Tensor *wanted = rival ? &other.exact.items[dispute->tensor] : dispute->wanted;
+    for (int i = 0; i < MOST_WITNESSES; i++) {
+        int64_t at = dispute->witnesses[i];
+        double distance = compare_elements(&own.exact.items[dispute->tensor], wanted, at);
+        own.distances[i] = bounds_allow(bounds, wanted, at, distance) ? 0 : distance;
+    }
+    return shake(&own, diag) == 0;
 }

@@ -136,6 +136,44 @@ static void spread_taint(IrOp *op, void *context) {
         taint->from_memory[(*result)->id] = tainted;
 }
 
+typedef struct Tickets {
+    const Taint *taint;
+    int counter;
+    bool *from_ticket; /* by value */
+    bool steer;
+} Tickets;
+
+/* Where data decides what is counted, as in a histogram or a filter, the count is an answer. */
+static bool draws_ticket(const Tickets *tickets, const IrOp *op) {
+    if (op->code != OP_ATOMIC || op->attr.param != tickets->counter)
+        return false;
+    vec_each (operand, &op->operands)
+        if (is_from_memory(tickets->taint, *operand))
+            return false;
+    for (const IrOp *outer = op->block->owner; outer; outer = outer->block->owner)
+        if (outer->code == OP_IF && is_from_memory(tickets->taint, ir_operand(outer, 0)))
+            return false;
+    return true;
+}
+
+/* A ticket steers once it reaches an address or an op that controls the flow. */
+static void follow_tickets(IrOp *op, void *context) {
+    Tickets *tickets = context;
+    bool held = false;
+    for (int i = ir_has(op, TRAIT_WRITES) ? op_info[op->code].n_leading : 0; i < op->operands.count;
+         i++)
+        held |= tickets->from_ticket[ir_operand(op, i)->id];
+    tickets->steer |= held && !ir_has(op, TRAIT_PURE);
+    vec_each (result, &op->results)
+        tickets->from_ticket[(*result)->id] = held || draws_ticket(tickets, op);
+}
+
+static bool deals_work(Subject *subject, const Taint *taint, int counter) {
+    Tickets tickets = {taint, counter, arena_array(&subject->arena, bool, subject->ir->n_values)};
+    ir_walk(subject->ir->body, follow_tickets, &tickets);
+    return tickets.steer;
+}
+
 int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **ret_ir) {
     const Setting *setting = subject->setting;
     Specialisation how = {&subject->config, setting->shape, setting->target->warp_lanes};
@@ -149,6 +187,7 @@ int subject_init(Subject *subject, const Setting *setting, const Bindings *confi
     subject->tiles = arena_array(arena, int64_t, setting->kernel->params.count);
     subject->steps = arena_array(arena, int64_t, setting->kernel->params.count);
     subject->synchronises = arena_array(arena, bool, setting->kernel->params.count);
+    subject->deals = arena_array(arena, bool, setting->kernel->params.count);
     subject->unordered = arena_array(arena, bool, setting->kernel->params.count);
     IrKernel *ir;
     int r = subject_lower(subject, arena, diag, &ir);
@@ -159,6 +198,8 @@ int subject_init(Subject *subject, const Setting *setting, const Bindings *confi
     Taint taint = {.from_memory = arena_array(arena, bool, ir->n_values)};
     ir_walk(ir->body, spread_taint, &taint);
     subject->may_collide = subject->interacts || taint.reaches_address;
+    for (int i = 0; i < setting->kernel->params.count; i++)
+        subject->deals[i] = subject->synchronises[i] && deals_work(subject, &taint, i);
     return 0;
 }
 

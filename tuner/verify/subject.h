@@ -31,6 +31,7 @@ typedef struct Subject {
     int64_t *tiles;     /* the widest tile along a dimension, or 0 */
     int64_t *steps;     /* the longest step, unrolled, of a loop up to a dimension, or 0 */
     bool *synchronises; /* an integer tensor that is a counter, a lock, a flag or a barrier */
+    bool *deals;        /* a counter whose tickets share out the work, however it is cut up */
     bool *unordered;    /* it was seen to depend on the order of the blocks */
 } Subject;
 

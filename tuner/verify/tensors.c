@@ -101,6 +101,22 @@ bool tensor_is_poisoned_at(const Tensor *tensor, int64_t index) {
     return !tensor->param->read && memcmp(tensor->data + index * size, &poison, size) == 0;
 }
 
+int64_t tensor_count_unwritten(const Tensor *tensor, int64_t *ret_first) {
+    enum { TELLING_BYTES = 6 };
+    ElemType type = tensor->param->type;
+    int size = elem_bytes(type);
+    int64_t least_run = elem_is_integer(type) && size <= 2 ? TELLING_BYTES / size : 1;
+    int64_t count = 0, run = 0;
+    for (int64_t i = tensor->count - 1; i >= 0 && !tensor->param->read; i--) {
+        run = tensor_is_poisoned_at(tensor, i) ? run + 1 : 0;
+        if (run < least_run)
+            continue;
+        count += run == least_run ? run : 1;
+        *ret_first = i;
+    }
+    return count;
+}
+
 bool tensor_is_untouched(const Tensors *fork, int index) {
     const Tensor *tensor = &fork->items[index];
     const char *first = fork->problem->items[index].data;

@@ -61,6 +61,9 @@ static inline bool tensor_is_output(const Tensor *tensor) {
 void tensor_fill(Tensor *tensor, const void *element);
 /* For a float, poison is a NaN that no operation makes. */
 bool tensor_is_poisoned_at(const Tensor *tensor, int64_t index);
+/* How many elements are still poison, and the first of them. An integer of one or two bytes often
+ * equals its poison by chance, so those count only in runs. */
+int64_t tensor_count_unwritten(const Tensor *tensor, int64_t *ret_first);
 /* Whether a fork's tensor is still as it began. */
 bool tensor_is_untouched(const Tensors *fork, int index);
 /* Writes "C[3, 17]". */

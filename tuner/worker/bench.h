@@ -50,12 +50,15 @@ Handler bench_load;
 Handler bench_time;
 Handler bench_close;
 
-/* {slot, vote?, audit?} -> {fault} or {launch_ms, camp, dissent, audit?}
- * Runs the variant once and holds it to every check. The audit, for a winner, is
- * {verified, checks, warnings, rtol, atol, flops, bytes}. */
+/* {slot, seconds, vote, challenge, audit, peers} ->
+ * {fault} or {launch_ms, camp, dissent, supersedes, forgiven, audit?}
+ * Runs the variant once, for at most `seconds`, and holds it to every check. With `challenge` it
+ * supersedes a reference that it completes. Without `peers` no other code has matched the
+ * reference, and doing so is no evidence. The audit, for a winner, is
+ * {verified, checks, evidence, warnings, rtol, atol, flops, bytes}. */
 Handler bench_check;
 /* {slot}: founds a camp with no check, to restore one. */
 Handler bench_adopt;
-/* {camp} -> {camp}: keeps one camp. Without `camp` it looks for the one whose output is that of all
- * the others and more, and gives -1 if there is none. */
+/* {camp} -> {camp}: keeps that camp, or one that completes its output. Without `camp` it looks for
+ * the one whose output is that of all the others and more, and gives -1 if there is none. */
 Handler bench_elect;

@@ -1,6 +1,7 @@
 /* checks.c: what a variant must pass before it is timed. Functions that judge give 1 for a pass, 0
  * for a fault, which they describe, or a negative errno. */
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -21,7 +22,12 @@ typedef struct Check {
     Slot *slot;
     Diag *diag;
     Text fault;
-    json_t *passed; /* the names of the checks that were made */
+    bool votes, challenges, audits, has_peers; /* as bench.h has them */
+    Arena arena;
+    json_t *passed;   /* the names of the checks that were made */
+    Source *evidence; /* for each parameter, the most telling that it was held against */
+    json_t *pardons;  /* what was forgiven, in words */
+    bool has_gross_pardon, supersedes;
     int64_t launch_ns;
     int camp;      /* -1 if it is in none */
     char *dissent; /* how a voter differs from the last camp */
@@ -30,24 +36,59 @@ typedef struct Check {
 } Check;
 
 static Check check_begin(Call *call) {
-    return (Check){.bench = call->server->bench,
+    Bench *bench = call->server->bench;
+    Check check = {.bench = bench,
                    .slot = bench_slot(call),
                    .diag = &call->diag,
+                   .votes = json_get_bool(call->json, "vote", false),
+                   .challenges = json_get_bool(call->json, "challenge", false),
+                   .audits = json_get_bool(call->json, "audit", false),
+                   .has_peers = json_get_bool(call->json, "peers", true),
                    .passed = json_array(),
+                   .pardons = json_array(),
                    .camp = -1,
                    .flops = NAN,
                    .bytes = NAN};
+    check.evidence = arena_array(&check.arena, Source, bench->live.count);
+    return check;
 }
 
 static void check_done(Check *check) {
     text_done(&check->fault);
     free(check->dissent);
     json_decref(check->passed);
+    json_decref(check->pardons);
+    arena_done(&check->arena);
 }
 
-static int hear(Check *check, const Hearing *hearing, const char *name) {
-    int r = judge(hearing, check->diag, &check->fault);
-    if (r > 0)
+static void note_pardon(Check *check, const Hearing *hearing, int index) {
+    const Pardon *pardon = &hearing->pardons[index];
+    const Tensor *tensor = &hearing->got->items[index];
+    check->has_gross_pardon |= pardon->is_gross;
+    json_array_append_new(
+        check->pardons,
+        json_sprintf("%s differs from %s by up to %.3g in %" PRId64 " of %" PRId64
+                     " elements, which rounding explains%s",
+                     tensor->param->name, source_name(hearing->source), pardon->distance,
+                     pardon->count, tensor->count,
+                     pardon->is_gross ? ", but so much noise verifies nothing" : ""));
+}
+
+/* A check counts under its name only if it compared something. Without a name it never does. */
+static int hear(Check *check, Hearing hearing, const char *name) {
+    hearing.pardons = arena_array(&check->arena, Pardon, hearing.got->count);
+    int r = judge(&hearing, check->diag, &check->fault);
+    bool counts = false;
+    for (int i = 0; r > 0 && i < hearing.got->count; i++) {
+        if (hearing.pardons[i].count > 0)
+            note_pardon(check, &hearing, i);
+        if (!name || !hearing_covers(&hearing, i))
+            continue;
+        counts = true;
+        if (hearing.source > check->evidence[i])
+            check->evidence[i] = hearing.source;
+    }
+    if (counts)
         json_array_append_new(check->passed, json_string(name));
     return r;
 }
@@ -84,42 +125,51 @@ static int whole_output_bits(const Bench *bench, const Subject *subject) {
 static int against_expected(Check *check) {
     Bench *bench = check->bench;
     Subject *subject = &check->slot->subject;
-    Hearing hearing = {.subject = subject,
+    Hearing hearing = {.source = SOURCE_EXPECT,
+                       .subject = subject,
                        .got = &bench->live,
                        .wanted = &bench->expected,
-                       .tolerance = asked_tolerance(bench, whole_output_bits(bench, subject)),
-                       .other = "expect"};
-    return hear(check, &hearing, "expect");
+                       .tolerance = asked_tolerance(bench, whole_output_bits(bench, subject))};
+    return hear(check, hearing, "expect");
 }
 
-/* The more precise of the two sets the standard, so a variant cannot excuse its own sloppiness. */
+/* It is about the outputs that have no `expect`, at the precision of the more precise variant. */
+static Hearing hearing_before(Bench *bench, Camp *camp, Subject *subject, const Tensors *got) {
+    int bits = subject->bits > camp->subject.bits ? subject->bits : camp->subject.bits;
+    return (Hearing){.source = SOURCE_VARIANT,
+                     .subject = subject,
+                     .rival = &camp->subject,
+                     .got = got,
+                     .wanted = &camp->output,
+                     .except = bench->expected.count > 0 ? &bench->expected : NULL,
+                     .tolerance = asked_tolerance(bench, bits)};
+}
+
 static int against_camp(Check *check, int index) {
-    Camp *camp = check->bench->camps[index];
-    Subject *own = &check->slot->subject,
-            *subject = own->bits > camp->subject.bits ? own : &camp->subject;
-    Hearing hearing = {.subject = subject,
-                       .got = &check->bench->live,
-                       .wanted = &camp->output,
-                       .tolerance = asked_tolerance(check->bench, subject->bits),
-                       .other = "the reference"};
+    Bench *bench = check->bench;
+    Hearing hearing =
+        hearing_before(bench, bench->camps[index], &check->slot->subject, &bench->live);
     text_done(&check->fault);
-    int r = hear(check, &hearing, "agreement");
+    int r = hear(check, hearing, check->has_peers ? "agreement" : NULL);
     if (r > 0)
         check->camp = index;
-    return r;
+    if (r != 0 || !check->challenges || !hearing_finds_more(&hearing, true))
+        return r;
+    text_done(&check->fault);
+    check->supersedes = true;
+    return 1;
 }
 
 /* A voter that agrees with nobody passes, and is in no camp. */
-static int against_whole_output(Check *check, bool votes) {
-    if (check->bench->expected.count > 0)
-        return against_expected(check);
-    if (!votes)
-        return check->bench->n_camps > 0 ? against_camp(check, 0) : 1;
-    for (int i = 0; i < check->bench->n_camps; i++) {
-        int r = against_camp(check, i);
-        if (r != 0)
+static int against_whole_output(Check *check) {
+    int r = check->bench->expected.count > 0 ? against_expected(check) : 1;
+    if (r <= 0 || check->bench->n_camps == 0)
+        return r;
+    if (!check->votes)
+        return against_camp(check, 0);
+    for (int i = 0; i < check->bench->n_camps; i++)
+        if ((r = against_camp(check, i)) != 0)
             return r;
-    }
     check->dissent = text_take(&check->fault);
     return 1;
 }
@@ -134,9 +184,9 @@ static double interpreter_allowance(const Bench *bench) {
 static int against_interpreter(Check *check, Hearing hearing, const char *name) {
     hearing.subject = &check->slot->subject;
     hearing.tolerance = (Tolerance){hearing.subject->bits, NAN, NAN};
-    hearing.other = "the interpreter";
+    hearing.source = SOURCE_INTERPRETER;
     check->interpreted = true;
-    return hear(check, &hearing, name);
+    return hear(check, hearing, name);
 }
 
 static bool solve_small_problem(Bench *bench, const Slot *slot, Diag *diag) {
@@ -205,8 +255,15 @@ void camp_free(Camp *camp) {
 
 DEFINE_CLEANUP(Camp *, camp_free)
 
+static void disband_camps(Bench *bench) {
+    while (bench->n_camps > 0)
+        camp_free(bench->camps[--bench->n_camps]);
+}
+
 static int found_camp(Check *check) {
     Bench *bench = check->bench;
+    if (check->supersedes)
+        disband_camps(bench);
     if (bench->n_camps == MOST_VOTERS)
         return diag_fail(check->diag, -EINVAL, "too many variants voted");
     CLEANUP(camp_freep) Camp *camp = xcalloc(1, sizeof *camp);
@@ -228,93 +285,137 @@ int bench_adopt(Call *call) {
     return r < 0 ? r : 0;
 }
 
-static int find_fullest_camp(const Bench *bench) {
+static bool camp_has_more(Bench *bench, int index, int other, bool wholly) {
+    Camp *camp = bench->camps[index];
+    Hearing hearing = hearing_before(bench, bench->camps[other], &camp->subject, &camp->output);
+    return index != other && hearing_finds_more(&hearing, wholly);
+}
+
+static int find_fullest_camp(Bench *bench) {
     for (int i = 0; i < bench->n_camps; i++) {
-        const Camp *camp = bench->camps[i];
         int n_parts = 0;
         for (int other = 0; other < bench->n_camps; other++)
-            n_parts += other != i && is_part_of(&bench->camps[other]->output, &camp->output,
-                                                asked_tolerance(bench, camp->subject.bits));
+            n_parts += camp_has_more(bench, i, other, false);
         if (n_parts == bench->n_camps - 1)
             return i;
     }
     return -1;
 }
 
+/* A kernel may mean to leave part of a tensor alone, so a majority yields only to a whole one. */
+static int complete_camp(Bench *bench, int chosen) {
+    for (int i = 0; i < bench->n_camps; i++)
+        if (camp_has_more(bench, i, chosen, true))
+            chosen = i;
+    return chosen;
+}
+
 int bench_elect(Call *call) {
     Bench *bench = call->server->bench;
     int chosen = (int)json_get_int(call->json, "camp", -1);
-    if (chosen < 0 || chosen >= bench->n_camps)
-        chosen = find_fullest_camp(bench);
+    chosen = chosen < 0 || chosen >= bench->n_camps ? find_fullest_camp(bench)
+                                                    : complete_camp(bench, chosen);
     call_reply(call, "camp", json_integer(chosen));
     if (chosen < 0)
         return 0;
     Camp *kept = TAKE(bench->camps[chosen]);
-    while (bench->n_camps > 0)
-        camp_free(bench->camps[--bench->n_camps]);
+    disband_camps(bench);
     bench->camps[bench->n_camps++] = kept;
     return 0;
 }
 
 /* The audit: how much the checks that a winner passed are worth. */
 
+/* Why the other variants' outputs say nothing of this one, or NULL. */
+static const char *reason_left_out(const Check *check, int index) {
+    const Subject *own = &check->slot->subject,
+                  *reference = check->bench->n_camps > 0 ? &check->bench->camps[0]->subject : NULL;
+    if (check->evidence[index] == SOURCE_EXPECT)
+        return NULL;
+    if (own->unordered[index] || (reference && reference->unordered[index]))
+        return "depends on the order in which blocks run, and was not compared";
+    if (reference && (own->deals[index] || reference->deals[index]) &&
+        !tensor_is_untouched(&check->bench->live, index))
+        return "deals out the work, and was not compared across variants";
+    return NULL;
+}
+
+static void warn_of_gaps(const Tensor *tensor, json_t *warnings) {
+    CLEANUP(text_done) Text place = {0};
+    int64_t first, count = tensor_count_unwritten(tensor, &first);
+    if (count == 0)
+        return;
+    tensor_print_place(tensor, first, &place);
+    json_array_append_new(
+        warnings, json_sprintf("%" PRId64 " of the %" PRId64
+                               " elements of %s are never written, and the first is %s",
+                               count, tensor->count, tensor->param->name, text_string(&place)));
+}
+
 /* Gives whether the output says anything, and whether it spoils what the others say. */
 static void assess_output(const Check *check, int index, json_t *warnings, bool *informs,
                           bool *spoils) {
-    const Bench *bench = check->bench;
-    const Tensor *tensor = &bench->live.items[index];
-    const char *flaw = NULL;
-    if (check->slot->subject.unordered[index] ||
-        (bench->n_camps > 0 && bench->camps[0]->subject.unordered[index])) {
-        flaw = "depends on the order in which blocks run, and was not compared";
-    } else if (tensor_is_untouched(&bench->live, index)) {
+    const Tensor *tensor = &check->bench->live.items[index];
+    const char *flaw = reason_left_out(check, index);
+    if (!flaw && tensor_is_untouched(&check->bench->live, index)) {
         flaw =
             check->slot->subject.synchronises[index] ? NULL : "is left as it was on these inputs";
-    } else if (tensor_is_mostly_nan(tensor)) {
+    } else if (!flaw && tensor_is_mostly_nan(tensor)) {
         flaw = "is mostly NaN on these inputs, which verifies nothing";
         *spoils = true;
-    } else {
+    } else if (!flaw) {
         *informs = true;
+        warn_of_gaps(tensor, warnings);
     }
     if (flaw)
         json_array_append_new(warnings, json_sprintf("%s %s", tensor->param->name, flaw));
 }
 
 static json_t *audit(const Check *check) {
+    static const char *const evidence_names[] = {"none", "interpreter", "agreement", "expect"};
     const Bench *bench = check->bench;
-    json_t *warnings = json_array();
-    bool informs = false, spoils = false;
-    for (int i = 0; i < bench->live.count; i++)
-        if (tensor_is_output(&bench->live.items[i]))
-            assess_output(check, i, warnings, &informs, &spoils);
+    Tolerance used = asked_tolerance(bench, whole_output_bits(bench, &check->slot->subject));
+    json_t *warnings = json_copy(check->pardons), *evidence = json_object();
+    bool informs = false, spoils = check->has_gross_pardon;
+    double atol = 0;
+    for (int i = 0; i < bench->live.count; i++) {
+        const Tensor *tensor = &bench->live.items[i];
+        if (!tensor_is_output(tensor))
+            continue;
+        assess_output(check, i, warnings, &informs, &spoils);
+        json_object_set_new(evidence, tensor->param->name,
+                            json_string(evidence_names[check->evidence[i]]));
+        atol = fmax(atol, bounds_for(tensor, NULL, used).absolute);
+    }
     if (!check->interpreted)
         json_array_append_new(warnings, json_string("the interpreter did not finish this kernel"));
 
-    const VerifyOptions *asked = &bench->request->verify;
-    double rtol = rtol_for_bits(whole_output_bits(bench, &check->slot->subject));
     bool is_grounded = check->interpreted || bench->expected.count > 0;
-    return json_pack("{s:b, s:O, s:o, s:f, s:o, s:o, s:o}", "verified",
-                     informs && !spoils && is_grounded, "checks", check->passed, "warnings",
-                     warnings, "rtol", isnan(asked->rtol) ? rtol : asked->rtol, "atol",
-                     json_finite(asked->atol), "flops", json_finite(check->flops), "bytes",
-                     json_finite(check->bytes));
+    return json_pack("{s:b, s:O, s:o, s:o, s:f, s:o, s:o, s:o}", "verified",
+                     informs && !spoils && is_grounded, "checks", check->passed, "evidence",
+                     evidence, "warnings", warnings, "rtol",
+                     isnan(used.rtol) ? rtol_for_bits(used.bits) : used.rtol, "atol",
+                     json_finite(isnan(used.atol) ? atol : used.atol), "flops",
+                     json_finite(check->flops), "bytes", json_finite(check->bytes));
 }
 
-static int run_checks(Check *check, bool votes, bool audits) {
+static int run_checks(Check *check) {
     int r = launch_afresh(check);
-    if (r <= 0 || (r = against_whole_output(check, votes)) <= 0 ||
-        (r = on_small_problem(check)) <= 0)
+    if (r <= 0 || (r = against_whole_output(check)) <= 0 || (r = on_small_problem(check)) <= 0)
         return r;
-    bool founds = votes && check->camp < 0;
-    if ((founds || audits || !check->interpreted) && (r = on_sample(check)) <= 0)
+    bool founds = check->supersedes || (check->votes && check->camp < 0);
+    if ((founds || check->audits || !check->interpreted) && (r = on_sample(check)) <= 0)
         return r;
     return founds ? found_camp(check) : 1;
 }
 
 int bench_check(Call *call) {
     CLEANUP(check_done) Check check = check_begin(call);
-    bool audits = json_get_bool(call->json, "audit", false);
-    int r = run_checks(&check, json_get_bool(call->json, "vote", false), audits);
+    Runway *runway = &check.bench->runway;
+    double usual_seconds = runway->seconds;
+    runway->seconds = json_get_number(call->json, "seconds", usual_seconds);
+    int r = run_checks(&check);
+    runway->seconds = usual_seconds;
     if (r < 0)
         return r;
     if (r == 0) {
@@ -324,7 +425,9 @@ int bench_check(Call *call) {
     call_reply(call, "launch_ms", json_real((double)check.launch_ns * 1e-6));
     call_reply(call, "camp", json_integer(check.camp));
     call_reply(call, "dissent", json_text(check.dissent));
-    if (audits)
+    call_reply(call, "supersedes", json_boolean(check.supersedes));
+    call_reply(call, "forgiven", json_text(json_string_value(json_array_get(check.pardons, 0))));
+    if (check.audits)
         call_reply(call, "audit", audit(&check));
     return 0;
 }

@@ -122,12 +122,19 @@ Test(request, the_canonical_form_reads_back) {
 static json_t *result_for(Rig *rig, const char *members) {
     CLEANUP(request_freep) TuneRequest *request = NULL;
     cr_assert_eq(parse(rig, members, &request), 0);
-    json_t *result =
-        rig_json(rig, "{'environment': 'now', 'verified': true, 'verification': {'rtol': %g}}",
-                 request->verify.rtol > 0 ? request->verify.rtol : 1e-4);
+    bool is_expected = json_at(request->conditions, "expect.y");
+    json_t *result = rig_json(rig,
+                              "{'environment': 'now', 'verified': true, 'verification': {'rtol': "
+                              "%g, 'atol': %g, 'evidence': {'y': '%s'}}}",
+                              request->verify.rtol > 0 ? request->verify.rtol : 1e-4,
+                              request->verify.atol >= 0 ? request->verify.atol : 1e-4,
+                              is_expected                       ? "expect"
+                              : request->verify.across_variants ? "agreement"
+                                                                : "interpreter");
     json_object_set(result, "conditions", request->conditions);
     json_object_set_new(result, "search",
-                        json_pack("{s:O}", "budget", json_at(request->canonical, "budget")));
+                        json_pack("{s:O, s:O}", "budget", json_at(request->canonical, "budget"),
+                                  "strategy", json_at(request->canonical, "strategy")));
     return result;
 }
 
@@ -146,6 +153,9 @@ Test(request, a_result_answers_what_asks_no_more) {
     cr_assert_not(is_answered(&rig, "'budget': {'trials': 10, 'seconds': 301}", result));
 
     json_object_set_new(json_object_get(result, "search"), "exhausted", json_true());
+    cr_assert(is_answered(&rig, "'budget': {'trials': 500}", result));
+    cr_assert_not(is_answered(&rig, "'strategy': 'exhaustive'", result));
+    json_object_set_new(json_object_get(result, "search"), "schedules_exhausted", json_true());
     cr_assert(is_answered(&rig, "'strategy': 'exhaustive'", result));
     static const char *const others[] = {"'force': true", "'args': {'scale': 2}",
                                          "'inputs': {'x': {'fill': 0}}",
@@ -154,6 +164,37 @@ Test(request, a_result_answers_what_asks_no_more) {
         cr_assert_not(is_answered(&rig, others[i], result), "%s", others[i]);
     json_object_set_new(result, "environment", json_string("before"));
     cr_assert_not(is_answered(&rig, "", result));
+}
+
+Test(request, an_exhausted_search_does_not_answer_for_what_it_left_untried) {
+    CLEANUP(rig_done) Rig rig = rig_make(source);
+    json_t *result = result_for(&rig, "'strategy': 'random'");
+    json_t *search = json_object_get(result, "search");
+    json_object_set_new(search, "exhausted", json_true());
+    cr_assert(is_answered(&rig, "'strategy': 'random', 'budget': {'trials': 500}", result));
+    cr_assert_not(is_answered(&rig, "'budget': {'trials': 500}", result));
+    cr_assert_not(is_answered(
+        &rig, "'strategy': 'exhaustive', 'budget': {'trials': 50, 'seconds': 9}", result));
+
+    cr_assert(is_answered(&rig, "'budget': {'trial_seconds': 31}", result));
+    json_object_set_new(search, "timeouts", json_integer(1));
+    cr_assert_not(is_answered(&rig, "'budget': {'trial_seconds': 31}", result));
+    cr_assert(is_answered(&rig, "'budget': {'trial_seconds': 30}", result));
+}
+
+Test(request, no_tensor_loses_evidence_and_a_chosen_atol_counts) {
+    CLEANUP(rig_done) Rig rig = rig_make(source);
+    json_t *mixed = rig_json(&rig, "{'environment': 'now', 'verification': {'evidence': {'y': "
+                                   "'expect', 'z': 'interpreter'}}}");
+    json_t *agreed = rig_json(&rig, "{'environment': 'now', 'verification': {'evidence': {'y': "
+                                    "'agreement', 'z': 'agreement'}}}");
+    cr_assert_not(result_may_replace(mixed, agreed));
+    cr_assert_not(result_may_replace(agreed, mixed));
+
+    cr_assert_not(
+        result_may_replace(result_for(&rig, ""), result_for(&rig, "'verify': {'atol': 0}")));
+    cr_assert(result_may_replace(result_for(&rig, "'verify': {'atol': 0}"), result_for(&rig, "")));
+    cr_assert(result_may_replace(result_for(&rig, ""), result_for(&rig, "'verify': {'atol': 1}")));
 }
 
 Test(request, a_looser_check_never_replaces_a_stricter) {
