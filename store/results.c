@@ -25,12 +25,14 @@ json_t *result_of_job(Tx *tx, const char *job) {
     return sql_document(tx, SELECT_RESULTS "WHERE job = ?1", ARGS(TEXT(job)), read_result);
 }
 
-/* A result that was not allowed to replace the current one still answers requests like its own. */
+/* A result that was not allowed to replace the current one still answers requests like its own.
+ * The current one comes first, and then the newest. */
 json_t *result_answering(Tx *tx, const Submission *submission) {
     CLEANUP(rows_done)
-    Rows rows =
-        sql_query(tx, SELECT_RESULTS WITH_KEY "AND revision >= " CURRENT_REVISION " ORDER BY 1",
-                  KEY_ARGS(&submission->key));
+    Rows rows = sql_query(tx,
+                          SELECT_RESULTS WITH_KEY "AND revision >= " CURRENT_REVISION
+                                                  " ORDER BY promoted DESC, revision DESC",
+                          KEY_ARGS(&submission->key));
     while (rows_next(&rows)) {
         json_auto_t *result = read_result(&rows);
         if (submission->is_answered_by(submission->context, result))

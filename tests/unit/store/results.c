@@ -39,6 +39,26 @@ Test(results, one_that_may_not_replace_still_answers_its_own_request) {
     EXPECT_JSON(submit(8, 2, 0), "result.rigour", "2");
 }
 
+static bool never(const void *request, const json_t *result) {
+    (void)request;
+    (void)result;
+    return false;
+}
+
+Test(results, of_those_that_answer_the_newest_is_served) {
+    tune(8, 2);
+    tune(8, 1);
+    Submission forced = {{"k1", "lab", kept(json_of("{'shape': {'N': 8}}"))},
+                         kept(json_of("{'force': true}")),
+                         .is_answered_by = never};
+    json_auto_t *job = NULL;
+    bool cached;
+    OK(store_submit(store, &forced, &diag, &job, &cached));
+    Lease lease = lease_next(60);
+    OK(finish(&lease, 1));
+    EXPECT_JSON(submit(8, 1, 0), "result.revision", "3");
+}
+
 Test(results, are_filtered_and_paged) {
     for (int n = 1; n <= 3; n++)
         tune(n, 0);
