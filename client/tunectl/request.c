@@ -115,8 +115,8 @@ static json_t *parse_generator(const char *text) {
     return json_pack("{s:[O, O]}", "uniform", low, high);
 }
 
-static int read_data(Cli *cli, Option option, const char *text, json_t **ret_data) {
-    if (option != OPT_IN || !(starts_with(text, "fill:") || starts_with(text, "uniform:")))
+static int read_data(Cli *cli, const char *text, json_t **ret_data) {
+    if (!starts_with(text, "fill:") && !starts_with(text, "uniform:"))
         return upload(cli, text, ret_data);
     *ret_data = parse_generator(text);
     return *ret_data ? 0
@@ -131,7 +131,7 @@ static int add_data(Cli *cli, Option option, const char *member, json_t *request
     json_object_set_new(request, member, tensors);
     const char *name;
     json_object_foreach (cli->options.values[option], name, text) {
-        int r = read_data(cli, option, json_string_value(text), &data);
+        int r = read_data(cli, json_string_value(text), &data);
         if (r < 0)
             return diag_fail(&cli->diag, r, "--%s %s: %s", option_name(option), name,
                              diag_message(&cli->diag));

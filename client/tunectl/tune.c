@@ -83,10 +83,21 @@ static int require_shape(Cli *cli, const json_t *kernel) {
                      json_get_string(kernel, "name", "the kernel"), text_string(&form));
 }
 
+static bool has_file(const json_t *request, const char *member) {
+    const char *name;
+    json_t *data;
+    json_object_foreach (json_object_get(request, member), name, data)
+        if (json_object_get(data, "blob"))
+            return true;
+    return false;
+}
+
 int command_tune(Cli *cli) {
     json_t *kernel, *request, *job;
     int r = request_build(cli, &kernel, &request);
-    if (r < 0 || (r = require_shape(cli, kernel)) < 0)
+    if (r == 0 && !has_file(request, "inputs") && !has_file(request, "expect"))
+        r = require_shape(cli, kernel);
+    if (r < 0)
         return r;
     if (!cli_has(cli, OPT_SHAPE))
         json_object_set_new(request, "shape", json_object());

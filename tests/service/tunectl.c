@@ -69,6 +69,18 @@ Test(tunectl, tunes_and_then_finds_the_result) {
     tunectl(&daemon, 1, "job", "404");
 }
 
+Test(tunectl, tune_takes_dimensions_from_files_and_a_fill_to_expect) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    const char *file = folder_write(&daemon.folder, "k.tile", BLEND_KERNEL);
+    const char *x = save_vector(&daemon.folder, "x", ELEM_F64, 3, (double[]){2, 2, 2});
+    tunectl(&daemon, 0, "tune", file, "--arg", "gain=3", "--in", x, "--in", "y=fill:1", "--expect",
+            "y=fill:7", "--trials", "1");
+    require_text(tunectl(&daemon, 0, "best", file, "--shape", "N=3", "--json").out,
+                 "{\"y\":\"expect\"}");
+    require_text(tunectl(&daemon, 1, "tune", file, "--in", x, "--shape", "N=4").err, "[N = 4]");
+    require_text(tunectl(&daemon, 2, "tune", file, "--in", "x=fill:2").err, "--shape N=");
+}
+
 Test(tunectl, passes_every_option_on_and_explains_a_failure) {
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
     const char *file = folder_write(&daemon.folder, "k.tile", BLEND_KERNEL);
