@@ -100,7 +100,7 @@ ForLoop for_begin(Scalars *s, const IrOp *op, LLVMBasicBlockRef end) {
 /* As far as was asked, while the unrolled body stays small enough to compile in seconds. */
 static int unroll_count(const IrOp *loop, int body_ops) {
     enum { MOST_UNROLLED_OPS = 512 };
-    return MAX(MIN(loop->attr.unroll, MOST_UNROLLED_OPS / body_ops), 1);
+    return MAX(MIN(loop->attr.unroll, MOST_UNROLLED_OPS / MAX(body_ops, 1)), 1);
 }
 
 /* Inner loops are unrolled first, and so have the first claim. */
