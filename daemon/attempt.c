@@ -139,6 +139,8 @@ static void finish(Attempt *attempt, const JobOutcome *outcome) {
     const char *id = attempt->lease->job.text;
     if (r < 0)
         log_at(LOG_INFO, "job %s: %s", id, diag_message(&diag));
+    else if (outcome->result && attempt->device->is_emulated)
+        log_at(LOG_INFO, "job %s: done", id);
     else if (outcome->result)
         log_at(LOG_INFO, "job %s: done, %.4g ms", id,
                json_get_number(outcome->result, "time_ms", 0));
@@ -154,20 +156,24 @@ static void release(Attempt *attempt) {
            r == 0 ? "queued again" : diag_message(&diag));
 }
 
-void attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease) {
+bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease) {
     /* The first should_stop() renews, and so sees a cancel that came just after the lease. */
     Attempt attempt = {workshop, workshop->store, device, lease};
     CLEANUP(job_outcome_done) JobOutcome outcome = {0};
     CLEANUP(diag_done) Diag diag = {0};
     int r = tune(&attempt, &diag, &outcome);
 
-    if (attempt.is_lost || (workshop->stopping && !outcome.result)) {
+    if (r == -EBUSY)
+        log_at(LOG_INFO, "job %s: moves to another device, as %s", lease->job.text,
+               diag_message(&diag));
+    if (r == -EBUSY || attempt.is_lost || (workshop->stopping && !outcome.result)) {
         release(&attempt);
-        return;
+        return r != -EBUSY;
     }
     /* Such as a job that was queued by another version, or on a node with more memory. */
     if (r < 0)
         outcome.error = json_pack("{s:s, s:o, s:[]}", "code", "cannot_run", "detail",
                                   json_text(diag_message(&diag)), "reasons");
     finish(&attempt, &outcome);
+    return true;
 }

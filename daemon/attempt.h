@@ -19,5 +19,5 @@ typedef struct Workshop {
 
 /* Goes on from the trials that the job has. It returns when the job has ended, the lease is lost,
  * or the workshop is stopping and the job is queued again. A store that is locked or full is waited
- * for: it never fails a job. */
-void attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease);
+ * for: it never fails a job. It gives false if it has queued the job for another device. */
+bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease);

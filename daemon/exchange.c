@@ -92,6 +92,9 @@ static Problem problem_for(const Exchange *exchange, int error) {
         return PROBLEM_CRASHED;
     case -EAGAIN:
         return PROBLEM_STORE_BUSY;
+    case -EBUSY:
+    case -ENODEV:
+        return PROBLEM_DEVICE_UNAVAILABLE;
     case -EDQUOT:
         return PROBLEM_STORE_FULL;
     default:

@@ -3,23 +3,24 @@
 #include "daemon/service.h"
 
 /* id, code, status */
-#define PROBLEMS(X)                            \
-    X(UNREADABLE, "unreadable", 400)           \
-    X(FORBIDDEN, "forbidden", 403)             \
-    X(NOT_FOUND, "not_found", 404)             \
-    X(UNKNOWN_ROUTE, "unknown_route", 404)     \
-    X(UNKNOWN_KERNEL, "unknown_kernel", 404)   \
-    X(CACHE_MISS, "cache_miss", 404)           \
-    X(WRONG_METHOD, "method_not_allowed", 405) \
-    X(TOO_LARGE, "too_large", 413)             \
-    X(INVALID, "invalid_request", 422)         \
-    X(COMPILE_ERROR, "compile_error", 422)     \
-    X(DOES_NOT_FIT, "does_not_fit", 422)       \
-    X(TIMEOUT, "timeout", 422)                 \
-    X(CRASHED, "crashed", 422)                 \
-    X(INTERNAL, "internal_error", 500)         \
-    X(STORE_BUSY, "store_busy", 503)           \
-    X(STORE_FULL, "store_full", 503)           \
+#define PROBLEMS(X)                                  \
+    X(UNREADABLE, "unreadable", 400)                 \
+    X(FORBIDDEN, "forbidden", 403)                   \
+    X(NOT_FOUND, "not_found", 404)                   \
+    X(UNKNOWN_ROUTE, "unknown_route", 404)           \
+    X(UNKNOWN_KERNEL, "unknown_kernel", 404)         \
+    X(CACHE_MISS, "cache_miss", 404)                 \
+    X(WRONG_METHOD, "method_not_allowed", 405)       \
+    X(TOO_LARGE, "too_large", 413)                   \
+    X(INVALID, "invalid_request", 422)               \
+    X(COMPILE_ERROR, "compile_error", 422)           \
+    X(DOES_NOT_FIT, "does_not_fit", 422)             \
+    X(TIMEOUT, "timeout", 422)                       \
+    X(CRASHED, "crashed", 422)                       \
+    X(INTERNAL, "internal_error", 500)               \
+    X(STORE_BUSY, "store_busy", 503)                 \
+    X(STORE_FULL, "store_full", 503)                 \
+    X(DEVICE_UNAVAILABLE, "device_unavailable", 503) \
     X(SHUTTING_DOWN, "shutting_down", 503)
 
 #define AS_ENUM(id, ...) PROBLEM_##id,

@@ -36,10 +36,14 @@ static void set_job(Slot *slot, JobId job) {
     pthread_mutex_unlock(&slot->scheduler->lock);
 }
 
-/* Gives -ENOENT when the queue is empty. */
+/* Gives -ENOENT when the queue has nothing for it, and -EBUSY if it has passed a job on. The last
+ * device of a class goes on taking jobs when it is out of service, so that they fail with the
+ * reason. */
 static int take_turn(Slot *slot) {
     Workshop *workshop = &slot->scheduler->workshop;
     CLEANUP(diag_done) Diag diag = {0};
+    if (tuner_is_replaced(workshop->tuner, slot->device))
+        return -ENOENT;
     Lease lease;
     int r = store_lease(workshop->store, slot->device->class_slug, slot->holder, LEASE_SECONDS,
                         &diag, &lease);
@@ -49,9 +53,9 @@ static int take_turn(Slot *slot) {
         return r;
     }
     set_job(slot, lease.job);
-    attempt_job(workshop, slot->device, &lease);
+    bool has_kept = attempt_job(workshop, slot->device, &lease);
     set_job(slot, (JobId){0});
-    return 0;
+    return has_kept ? 0 : -EBUSY;
 }
 
 static void *serve_device(void *argument) {
@@ -66,6 +70,9 @@ static void *serve_device(void *argument) {
 
         slot->is_waiting = r == -ENOENT;
         int64_t deadline_ns = slot->is_waiting ? INT64_MAX : clock_deadline_ns(retry_seconds);
+        /* The job that it has just queued must not be what wakes it. */
+        while (r == -EBUSY && !scheduler->workshop.stopping && clock_now_ns() < deadline_ns)
+            thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
         if (r < 0 && !slot->should_look && !scheduler->workshop.stopping)
             thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
     }

@@ -3,6 +3,8 @@
 #include <libgen.h>
 
 #include "base/file.h"
+#include "base/json.h"
+#include "base/log.h"
 
 #define AS_INFO(id, ...) [LANE_##id] = {__VA_ARGS__},
 static const struct {
@@ -27,10 +29,24 @@ static int open_store(Service *service, Diag *diag) {
     return store_open(path, diag, &service->store);
 }
 
+static void log_devices(const Tuner *tuner) {
+    json_auto_t *absences = tuner_absences(tuner);
+    size_t i;
+    json_t *absence;
+    json_array_foreach (absences, i, absence)
+        log_at(LOG_INFO, "%s: %s", json_get_string(absence, "backend", ""),
+               json_get_string(absence, "reason", ""));
+    const DeviceInfo *device;
+    for (int index = 0; (device = tuner_device_at(tuner, index)); index++)
+        log_at(LOG_INFO, "%s: %s, of class %s, with code for %s", device->id, device->name,
+               device->class_slug, device->arch);
+}
+
 int service_start(Service *service, const Settings *settings, bool on_unix_socket, Diag *diag) {
     service->settings = settings;
     service->on_unix_socket = on_unix_socket;
-    int r = tuner_new(&(TunerOptions){.devices = settings->devices}, diag, &service->tuner);
+    TunerOptions options = {.devices = settings->devices, .shares_gpus = settings->shares_gpus};
+    int r = tuner_new(&options, diag, &service->tuner);
     if (r == 0)
         r = open_store(service, diag);
     if (r == 0)
@@ -40,6 +56,7 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     if (r < 0)
         return r;
 
+    log_devices(service->tuner);
     service->scheduler = scheduler_new(service->store, service->tuner);
     store_observe(service->store, pass_on_change, service);
     return scheduler_start(service->scheduler, diag);

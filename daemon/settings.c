@@ -19,6 +19,7 @@ enum { CONFIG_MAX_BYTES = 1 << 20 };
     X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")      \
     X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")     \
     X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")            \
+    X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")     \
     X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                         \
       "exit after so long with no client and no job; 0 is never")                               \
     X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T") \
@@ -222,6 +223,17 @@ static bool parse_bytes(const char *text, int64_t *ret_bytes) {
     return true;
 }
 
+static bool parse_switch(const char *text, bool *ret_on) {
+    static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (strcasecmp(text, words[i]) == 0) {
+            *ret_on = i % 2;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* NULL unless the variable holds an absolute path, as the XDG specification asks. */
 static const char *path_variable(const Loader *loader, const char *name_and_equals) {
     for (const char *const *entry = loader->environment; *entry; entry++)
@@ -257,6 +269,8 @@ static int convert(Loader *loader, Settings *settings) {
 
     settings->listen = given[SETTING_LISTEN].text;
     settings->devices = given[SETTING_DEVICES].text;
+    if (!parse_switch(given[SETTING_SHARE_GPUS].text, &settings->shares_gpus))
+        return refuse_value(loader, SETTING_SHARE_GPUS, "yes or no");
     if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))
         return refuse_value(loader, SETTING_EXIT_WHEN_IDLE, "a number of seconds");
     if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, &settings->max_blob_bytes))

@@ -8,7 +8,7 @@ typedef struct Settings {
     Arena arena;
     const char *listen, *store;
     const char *devices; /* NULL for all */
-    bool store_is_default;
+    bool store_is_default, shares_gpus;
     double exit_when_idle_seconds; /* 0 for never */
     int64_t max_blob_bytes;
     bool wants_help, wants_version; /* if so, the rest is not filled in */

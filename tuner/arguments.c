@@ -409,9 +409,18 @@ json_t *arguments_to_json(const Arguments *arguments) {
     return json;
 }
 
+static int check_room(double own, double needed, const char *holder, int64_t room, Diag *diag) {
+    if (needed <= (double)room)
+        return 0;
+    return diag_fail(diag, -ENOMEM,
+                     "the shape is too large for memory: its tensors take %.4g GiB, %.4g GiB with "
+                     "working copies, and %s has %.4g GiB",
+                     own * 0x1p-30, needed * 0x1p-30, holder, (double)room * 0x1p-30);
+}
+
 int arguments_check_memory(const Arguments *arguments, int written_copies, const DeviceInfo *device,
                            Diag *diag) {
-    double own = 0, needed = 0;
+    double own = 0, needed = 0, on_gpu = 0;
     for (int i = 0; i < arguments->kernel->params.count; i++) {
         const Param *param = &arguments->kernel->params.items[i];
         int64_t extents[MAX_RANK], bytes = 0;
@@ -425,12 +434,11 @@ int arguments_check_memory(const Arguments *arguments, int written_copies, const
                      (arguments->expected[i].kind == DATA_BLOB);
         own += (double)bytes;
         needed += (double)bytes * copies;
+        on_gpu += (double)bytes * (param->written ? 0.5 * written_copies : 1);
     }
-    if (needed <= (double)device->memory_bytes)
-        return 0;
-    return diag_fail(diag, -ENOMEM,
-                     "the shape is too large for memory: its tensors take %.4g GiB, %.4g GiB with "
-                     "working copies, and %s has %.4g GiB",
-                     own * 0x1p-30, needed * 0x1p-30, device->id,
-                     (double)device->memory_bytes * 0x1p-30);
+    int r =
+        check_room(own, device->is_gpu ? on_gpu : needed, device->id, device->memory_bytes, diag);
+    if (r < 0 || device->host_memory_bytes == 0)
+        return r;
+    return check_room(own, needed, "the host", device->host_memory_bytes, diag);
 }

@@ -37,7 +37,7 @@ int arguments_read_constants(Arguments *arguments, const json_t *object, const c
 /* Gives an extent with one possible value that value; -EINVAL if any other name is missing. */
 int arguments_complete(Arguments *arguments, Diag *diag);
 /* -ENOMEM, with the sizes, unless the tensors fit when each that the kernel writes is held
- * `written_copies` times. */
+ * `written_copies` times. For a GPU those copies are the host's, and half as many its own. */
 int arguments_check_memory(const Arguments *arguments, int written_copies, const DeviceInfo *device,
                            Diag *diag);
 

@@ -35,6 +35,7 @@ void job_outcome_done(JobOutcome *outcome);
 
 /* Runs the job on the calling thread. Jobs for one device run one after another.
  * 0 means that the job has ended, with a result or with an error. -ECANCELED means that the host
- * stopped it. That, or an error from `record_trial`, leaves a job that can be resumed. */
+ * stopped it. That, or an error from `record_trial`, leaves a job that can be resumed. So does
+ * -EBUSY, which means that another device of the class is in a better state to go on with it. */
 int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
                const JobHooks *hooks, Diag *diag, JobOutcome *ret_outcome);

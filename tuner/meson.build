@@ -3,6 +3,7 @@ tuner_lib = static_library(
   'tuner',
   'arguments.c',
   'blobs.c',
+  'dispatch.c',
   'gate.c',
   'job/election.c',
   'job/job.c',
@@ -18,6 +19,7 @@ tuner_lib = static_library(
   'search/search.c',
   'search/space.c',
   'search/statistics.c',
+  'visit.c',
   'worker/message.c',
   'worker/process.c',
   dependencies: compiler_dep,
@@ -48,14 +50,19 @@ verify_dep = declare_dependency(link_with: verify_lib, dependencies: tuner_dep)
 worker_lib = static_library(
   'worker',
   'device/cpu.c',
+  'device/cuda/backend.c',
+  'device/cuda/list.c',
+  'device/cuda/nvml.c',
+  'device/cuda/stopwatch.c',
   'worker/bench.c',
   'worker/checks.c',
   'worker/launcher.c',
+  'worker/placement.c',
   'worker/serve.c',
   'worker/single.c',
-  dependencies: [verify_dep, codegen_dep],
+  dependencies: [verify_dep, codegen_dep, cuda_dep],
 )
-worker_dep = declare_dependency(link_with: worker_lib, dependencies: [verify_dep, codegen_dep])
+worker_dep = declare_dependency(link_with: worker_lib, dependencies: [verify_dep, codegen_dep, cuda_dep])
 
 # The build id names the compiler in every result.
 worker_link_args = ['-Wl,--gc-sections', '-Wl,--build-id=sha1']

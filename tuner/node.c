@@ -14,50 +14,89 @@
 enum { MOST_HELPERS = 16, LISTING_SECONDS = 60 };
 
 json_t *device_to_json(const DeviceInfo *device) {
-    return json_pack("{s:s, s:s, s:s, s:o, s:s, s:s, s:I, s:I, s:i, s:s}", "id", device->id,
-                     "class", device->class_slug, "backend", device->backend, "name",
-                     json_text(device->name), "arch", device->arch, "environment",
-                     device->environment, "memory_bytes", (json_int_t)device->memory_bytes,
-                     "cache_bytes", (json_int_t)device->cache_bytes, "units", device->units,
-                     "default_cache", device->cold_by_default ? "cold" : "warm");
+    return json_pack(
+        "{s:s, s:s, s:s, s:o, s:s, s:s?, s:s, s:I, s:I, s:I, s:i, s:b, s:b, s:s}", "id", device->id,
+        "class", device->class_slug, "backend", device->backend, "name", json_text(device->name),
+        "arch", device->arch, "uuid", device->uuid, "environment", device->environment,
+        "memory_bytes", (json_int_t)device->memory_bytes, "cache_bytes",
+        (json_int_t)device->cache_bytes, "flush_bytes", (json_int_t)device->flush_bytes, "units",
+        device->units, "gpu", device->is_gpu, "emulated", device->is_emulated, "default_cache",
+        device->is_gpu ? "cold" : "warm");
 }
 
 static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
+    const char *uuid = json_get_string(json, "uuid", NULL);
     return (DeviceInfo){
         .id = arena_strdup(arena, json_get_string(json, "id", "")),
         .class_slug = arena_strdup(arena, json_get_string(json, "class", "")),
         .backend = arena_strdup(arena, json_get_string(json, "backend", "")),
         .name = arena_strdup(arena, json_get_string(json, "name", "")),
         .arch = arena_strdup(arena, json_get_string(json, "arch", "")),
+        .uuid = uuid ? arena_strdup(arena, uuid) : NULL,
         .environment = arena_strdup(arena, json_get_string(json, "environment", "")),
         .memory_bytes = json_get_int(json, "memory_bytes", 0),
         .cache_bytes = json_get_int(json, "cache_bytes", 0),
+        .flush_bytes = json_get_int(json, "flush_bytes", 0),
         .units = (int)json_get_int(json, "units", 1),
-        .cold_by_default = streq(json_get_string(json, "default_cache", ""), "cold"),
+        .is_gpu = json_get_bool(json, "gpu", false),
+        .is_emulated = json_get_bool(json, "emulated", false),
     };
 }
 
-static int list_devices(Tuner *tuner, Diag *diag) {
-    CLEANUP(worker_stop) Worker worker = {0};
-    CLEANUP(message_done) Message reply = NO_MESSAGE;
-    json_auto_t *request = json_pack("{s:s}", "op", "devices");
-    int r = worker_start(&worker, tuner->spawner, NULL, diag);
+/* Takes over the request. */
+static int ask(Tuner *tuner, Worker *worker, json_t *request, Diag *diag, Message *reply) {
+    json_auto_t *owned = request;
+    int r = worker_start(worker, tuner->spawner, NULL, diag);
     if (r < 0)
         return r;
-    r = worker_call(&worker, &(Outgoing){.json = request},
-                    (Patience){.deadline_ns = clock_deadline_ns(LISTING_SECONDS)}, diag, &reply);
-    if (r < 0)
-        return diag_fail(diag, r, "listing the devices %s", diag_message(diag));
+    r = worker_call(worker, &(Outgoing){.json = owned},
+                    (Patience){.deadline_ns = clock_deadline_ns(LISTING_SECONDS)}, diag, reply);
+    return r < 0 ? diag_fail(diag, r, "listing the devices %s", diag_message(diag)) : 0;
+}
 
+/* A driver that crashes or hangs costs only its own devices. */
+static void list_backend(Tuner *tuner, Worker *worker, const char *backend) {
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    CLEANUP(diag_done) Diag diag = {0};
+    int r = ask(tuner, worker, json_pack("{s:s, s:s}", "op", "devices", "backend", backend), &diag,
+                &reply);
+    const char *reason = r < 0 ? diag_message(&diag) : json_get_string(reply.json, "absence", NULL);
+    if (reason) {
+        Absence absence = {arena_strdup(&tuner->arena, backend),
+                           arena_strdup(&tuner->arena, reason)};
+        vec_push(&tuner->arena, &tuner->absences, absence);
+    }
     size_t i;
     json_t *item;
     json_array_foreach (json_object_get(reply.json, "devices"), i, item) {
         Device *device = arena_new(&tuner->arena, Device);
         device->info = device_from_json(&tuner->arena, item);
         gate_init(&device->jobs, 1);
+        gate_init(&device->turns, 1);
         vec_push(&tuner->arena, &tuner->devices, device);
     }
-    return 0;
+}
+
+/* Starting a driver can take seconds, which a daemon that is to use no GPU is spared. */
+static int list_devices(Tuner *tuner, const char *wanted, Diag *diag) {
+    CLEANUP(worker_stop) Worker worker = {0};
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    bool only_cpu = wanted && (streq(wanted, "none") || streq(wanted, "cpu"));
+    int r = ask(tuner, &worker, json_pack("{s:s}", "op", "backends"), diag, &reply);
+    size_t i;
+    json_t *backend;
+    json_array_foreach (json_object_get(reply.json, "backends"), i, backend)
+        if (!only_cpu || streq(json_string_value(backend), "cpu"))
+            list_backend(tuner, &worker, json_string_value(backend));
+    return r;
+}
+
+json_t *tuner_absences(const Tuner *tuner) {
+    json_t *list = json_array();
+    vec_each (absence, &tuner->absences)
+        json_array_append_new(list, json_pack("{s:s, s:o}", "backend", absence->backend, "reason",
+                                              json_text(absence->reason)));
+    return list;
 }
 
 static int narrow_devices(Tuner *tuner, const char *list, Diag *diag) {
@@ -92,9 +131,13 @@ int tuner_new(const TunerOptions *options, Diag *diag, Tuner **ret_tuner) {
     pthread_mutex_init(&tuner->lock, NULL);
     int r =
         spawner_new(options->worker_path ? options->worker_path : beside, diag, &tuner->spawner);
-    if (r < 0 || (r = list_devices(tuner, diag)) < 0 ||
+    if (r < 0 || (r = list_devices(tuner, options->devices, diag)) < 0 ||
         (r = tuner_find_device(tuner, "cpu", diag, &tuner->cpu)) < 0)
         return r;
+    tuner->shares_gpus = options->shares_gpus;
+    vec_each (device, &tuner->devices)
+        (*device)->info.host_memory_bytes = (*device)->info.is_gpu ? tuner->cpu->memory_bytes : 0;
+    gate_init(&tuner->run_workers, tuner->devices.count);
     gate_init(&tuner->processors, count_helpers(tuner));
     tuner->helpers = arena_array(&tuner->arena, Helper, tuner->processors.capacity);
     if (options->devices && (r = narrow_devices(tuner, options->devices, diag)) < 0)
@@ -106,8 +149,10 @@ int tuner_new(const TunerOptions *options, Diag *diag, Tuner **ret_tuner) {
 void tuner_free(Tuner *tuner) {
     if (!tuner)
         return;
-    vec_each (device, &tuner->devices)
+    vec_each (device, &tuner->devices) {
         worker_stop(&(*device)->worker);
+        text_done(&(*device)->reason);
+    }
     for (int i = 0; i < tuner->processors.capacity; i++)
         worker_stop(&tuner->helpers[i].worker);
     spawner_free(tuner->spawner);
@@ -119,20 +164,37 @@ const DeviceInfo *tuner_device_at(const Tuner *tuner, int index) {
     return index >= 0 && index < tuner->devices.count ? &tuner->devices.items[index]->info : NULL;
 }
 
-/* Workers list the CPU last, so the first device is the default. */
+static int fail_as_absent(const Tuner *tuner, const char *name, Diag *diag) {
+    CLEANUP(text_done) Text known = {0};
+    vec_each (device, &tuner->devices)
+        text_printf(&known, "%s%s (%s)", known.length ? ", " : "", (*device)->info.id,
+                    (*device)->info.class_slug);
+    if (known.length == 0)
+        text_puts(&known, "none");
+    vec_each (absence, &tuner->absences)
+        if (name && starts_with(name, absence->backend))
+            text_printf(&known, "; %s", absence->reason);
+    return diag_fail(diag, -ENOENT, "there is no device %.100s; this node has %s",
+                     name ? name : "to use", text_string(&known));
+}
+
+/* Workers list the CPU last, so the default is of the first device's kind. It stays so when all of
+ * those have failed: an answer for the CPU is of no use to one who expects a GPU's. */
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device) {
-    CLEANUP(text_done) Text known = {0};
+    const Device *found = NULL;
     vec_each (device, &tuner->devices) {
         const DeviceInfo *info = &(*device)->info;
-        if (!name || streq(name, info->id) || streq(name, info->class_slug)) {
-            *ret_device = info;
-            return 0;
-        }
-        text_printf(&known, "%s%s (%s)", known.length ? ", " : "", info->id, info->class_slug);
+        bool matches = name ? streq(name, info->id) || streq(name, info->class_slug)
+                            : streq(info->backend, tuner->devices.items[0]->info.backend);
+        if (matches && (!found || (found->state == DEVICE_OUT_OF_SERVICE &&
+                                   (*device)->state != DEVICE_OUT_OF_SERVICE)))
+            found = *device;
     }
-    return diag_fail(diag, -ENOENT, "there is no device %.100s; this node has %s",
-                     name ? name : "to use", known.length ? text_string(&known) : "none");
+    if (!found)
+        return fail_as_absent(tuner, name, diag);
+    *ret_device = &found->info;
+    return 0;
 }
 
 Device *node_device(const Tuner *tuner, const DeviceInfo *info) {
@@ -140,10 +202,6 @@ Device *node_device(const Tuner *tuner, const DeviceInfo *info) {
     while (&(*device)->info != info)
         device++;
     return *device;
-}
-
-int node_reserve(Tuner *tuner, const Host *host, Diag *diag, Pass *pass) {
-    return gate_enter(&tuner->processors, tuner->processors.capacity, host, diag, pass);
 }
 
 /* Errands. */
@@ -216,6 +274,7 @@ static void lane_begin(Lane *lane, Errand *errand, const KernelSource *source, P
     errand->error = worker_send(&lane->helper->worker, &request, patience, &errand->diag);
     lane->errand = errand->error == 0 ? errand : NULL;
     lane->patience = patience;
+    errand->has_ended = !lane->errand;
 }
 
 /* Waits a moment, and ends the errands that are answered or late. Gives how many go on. */
@@ -236,6 +295,7 @@ static int crew_collect(Crew *crew) {
         Errand *errand = TAKE(lane->errand);
         errand->error =
             worker_receive(&lane->helper->worker, lane->patience, &errand->diag, &errand->reply);
+        errand->has_ended = true;
         n_busy--;
     }
     return n_busy;

@@ -1,14 +1,31 @@
 /* node.h: the inside of a Tuner: its workers, and who may use the processors when. */
 #pragma once
+#include <stdatomic.h>
+
 #include "base/bindings.h"
 #include "tuner/gate.h"
 #include "tuner/worker/process.h"
 
 typedef struct Device {
     DeviceInfo info;
-    Gate jobs;     /* one at a time */
-    Worker worker; /* used only by whoever is alone at the tuner's `processors` */
+    Gate jobs;  /* one at a time */
+    Gate turns; /* likewise, at a GPU's worker */
+
+    /* These two are for whoever has the turn: see visit.h. */
+    Worker worker;
+    pid_t attached; /* the worker that has opened the GPU */
+
+    _Atomic DeviceState state; /* changes, with `reason`, under the tuner's lock */
+    Text reason;
+    atomic_bool has_job;
+    atomic_int n_failures; /* in a row */
+    _Atomic int64_t busy_until_ns;
 } Device;
+
+/* Why a back end has no devices, or lacks some. */
+typedef struct Absence {
+    const char *backend, *reason;
+} Absence;
 
 /* Has no device, and compiles or interprets. */
 typedef struct Helper {
@@ -22,10 +39,13 @@ struct Tuner {
     Arena arena;
     Spawner *spawner;
     VEC(Device *) devices;
+    VEC(Absence) absences;
+    bool shares_gpus;
     const DeviceInfo *cpu; /* where helpers work, even if it is not among the devices */
     /* Each helper at work holds one share. A launch on the CPU holds all, so nothing disturbs it.
      */
     Gate processors;
+    Gate run_workers; /* likewise, with a share for each GPU at work */
 
     pthread_mutex_t lock; /* for what follows */
     Helper *helpers;      /* as many as there are shares */
@@ -34,8 +54,6 @@ struct Tuner {
 };
 
 Device *node_device(const Tuner *tuner, const DeviceInfo *info);
-/* Waits until nothing else runs that could disturb a measurement on the device. */
-int node_reserve(Tuner *tuner, const Host *host, Diag *diag, Pass *pass);
 
 /* One request to a helper, and what came of it. It owns `request`. */
 typedef struct Errand {
@@ -44,10 +62,11 @@ typedef struct Errand {
     int error; /* as worker_call() gives it, with the reason in `diag` */
     Diag diag;
     Message reply;
+    atomic_bool has_ended;
 } Errand;
 
 Errand errand_make(json_t *request);
-/* `emit` is "ir", "llvm", "asm" or "bin". The reply has {plan} and the code. */
+/* `emit` is "ir", "llvm", "asm" or "bin". The reply has {plan, note?} and the code. */
 Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,
                       const Bindings *shape, const char *target, const char *emit);
 void errand_done(Errand *errand);

@@ -7,8 +7,8 @@
 #include "base/json.h"
 #include "compiler/target/schedule.h"
 #include "tuner/blobs.h"
-#include "tuner/node.h"
 #include "tuner/request.h"
+#include "tuner/visit.h"
 
 enum {
     COMPILE_SECONDS = 120,
@@ -120,9 +120,10 @@ static int compile(Once *once, const char *target_name, const char *emit) {
 
 static json_t *reply_make(const Once *once) {
     const Kernel *kernel = once->source->kernel;
-    return json_pack("{s:s, s:s, s:o, s:o}", "kernel", kernel->id.hex, "name", kernel->name,
+    return json_pack("{s:s, s:s, s:o, s:o, s:O*}", "kernel", kernel->id.hex, "name", kernel->name,
                      "config", bindings_to_json(&once->config), "schedule",
-                     bindings_to_json(&once->schedule));
+                     bindings_to_json(&once->schedule), "note",
+                     json_object_get(once->compilation.reply.json, "note"));
 }
 
 int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
@@ -238,6 +239,15 @@ static int read_run(Once *once, const json_t *body, FindResult *find_result) {
     return check_conditions(once);
 }
 
+static int send_run(void *context) {
+    Once *once = context;
+    Errand *run = &once->run;
+    Outgoing request = {run->request, once->source, &once->compilation.reply.code, run->fd};
+    double seconds = json_get_number(run->request, "seconds", 0) + SPARE_SECONDS;
+    return worker_call(&node_device(once->tuner, once->device)->worker, &request,
+                       (Patience){clock_deadline_ns(seconds), once->host}, &run->diag, &run->reply);
+}
+
 static int run_on_device(Once *once, double seconds) {
     int r = compile(once, once->device->arch, "bin");
     if (r < 0)
@@ -247,14 +257,11 @@ static int run_on_device(Once *once, double seconds) {
     json_object_set_new(run->request, "device", device_to_json(once->device));
     json_object_set(run->request, "plan", json_object_get(compiled->json, "plan"));
 
-    CLEANUP(gate_leave) Pass pass = {0};
-    Worker *worker = &node_device(once->tuner, once->device)->worker;
-    if ((r = node_reserve(once->tuner, once->host, once->diag, &pass)) < 0 ||
-        (r = worker_start(worker, once->tuner->spawner, once->host, once->diag)) < 0)
-        return r;
-    Outgoing request = {run->request, once->source, &compiled->code, run->fd};
-    run->error = worker_call(worker, &request, (Patience){clock_deadline_ns(seconds), once->host},
-                             &run->diag, &run->reply);
+    Visit visit = {once->tuner, node_device(once->tuner, once->device), once->host, send_run, once,
+                   seconds};
+    run->error = visit_device(&visit, &run->diag);
+    if (run->error == 0)
+        device_forgive(visit.device);
     return 0;
 }
 
@@ -282,17 +289,20 @@ int tuner_run(Tuner *tuner, const KernelSource *source, const json_t *body, cons
         return r;
     double seconds = json_get_number(once.run.request, "seconds", 0);
     r = once.device
-            ? run_on_device(&once, seconds + SPARE_SECONDS)
+            ? run_on_device(&once, seconds)
             : node_run_errands(tuner, &once.run, 1, source, seconds + SPARE_SECONDS, host, diag);
     json_auto_t *outputs = json_object();
     if (r < 0 || (r = finish(&once, &once.run, "the kernel", seconds)) < 0 ||
         (r = store_outputs(&once, outputs)) < 0)
         return r;
     *ret_reply = reply_make(&once);
-    json_object_update_new(
-        *ret_reply, json_pack("{s:s, s:o, s:O, s:O}", "device",
-                              once.device ? once.device->class_slug : "interp", "shape",
-                              arguments_shape_to_json(&once.arguments), "time_ms",
-                              json_object_get(once.run.reply.json, "time_ms"), "outputs", outputs));
+    json_object_update_new(*ret_reply,
+                           json_pack("{s:s, s:o, s:O, s:b, s:O*, s:O}", "device",
+                                     once.device ? once.device->class_slug : "interp", "shape",
+                                     arguments_shape_to_json(&once.arguments), "time_ms",
+                                     json_object_get(once.run.reply.json, "time_ms"), "emulated",
+                                     once.device && once.device->is_emulated, "resources",
+                                     json_object_get(once.run.reply.json, "resources"), "outputs",
+                                     outputs));
     return 0;
 }

@@ -4,12 +4,13 @@
  *
  * The request is at fault with -EINVAL (with notes, for a compile error), -ENOENT, -EBADMSG (a blob
  * that is not .npy), -ENOSPC and -ENOMEM. -ETIMEDOUT means that the compiler or the kernel took too
- * long, and -ECHILD that it crashed or wrote outside a tensor. */
+ * long, and -ECHILD that it crashed or wrote outside a tensor. -EBUSY means that another process
+ * stayed on the device for all of `seconds`, and -ENODEV that the device is out of service. */
 #pragma once
 #include "tuner/tuner.h"
 
 /* {target?, emit?, config?, schedule?, shape?}
- *     -> {kernel, name, target, emit, config, schedule, blob, bytes, plan} */
+ *     -> {kernel, name, target, emit, config, schedule, blob, bytes, plan, note?} */
 int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
                   Diag *diag, json_t **ret_reply);
 
@@ -17,7 +18,8 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, 
 typedef json_t *FindResult(void *context, const DeviceInfo *device, const json_t *key);
 
 /* {device?, shape?, config?, schedule?, args?, inputs?, outputs?, seconds?}
- *     -> {kernel, name, device, shape, config, schedule, time_ms, outputs: {NAME: {blob}}}
+ *     -> {kernel, name, device, shape, config, schedule, time_ms, emulated, resources?, note?,
+ *         outputs: {NAME: {blob}}}
  * `device` may be "interp". Without `config` the variant is the one that `find_result` gives, which
  * is called with the host's context, or else the default. */
 int tuner_run(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,

@@ -123,7 +123,7 @@ static int read_search(TuneRequest *request, const json_t *body, Diag *diag) {
 /* Reads `pin`, `cache` and `workload`, and completes the shape. */
 static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *device, Diag *diag,
                     Bindings *pins, json_t **ret_key) {
-    int cache = device && device->cold_by_default;
+    int cache = device && device->is_gpu;
     int r = arguments_read_constants(arguments, given(body, "pin"), "pin", true, diag, pins);
     if (r < 0 || (r = arguments_complete(arguments, diag)) < 0 ||
         (r = read_word(body, "cache", cache_names, diag, &cache)) < 0)

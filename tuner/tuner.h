@@ -8,22 +8,26 @@
 typedef struct Tuner Tuner;
 
 typedef struct DeviceInfo {
-    const char *id;         /* "cpu" */
+    const char *id;         /* "cpu", "cuda:0" */
     const char *class_slug; /* the same for all devices that perform alike */
-    const char *backend;    /* "cpu" */
+    const char *backend;    /* "cpu", "cuda" */
     const char *name;       /* as the maker has it */
     const char *arch;       /* the name of its target */
-    const char
-        *environment;     /* the worker's build and the driver: under another, a result is stale */
-    int64_t memory_bytes; /* what a job may use */
-    int64_t cache_bytes;  /* of the last level */
-    int units;            /* PLAN_UNITS: threads, on a CPU */
-    bool cold_by_default; /* the cache mode of a request that names none */
+    const char *uuid;       /* NULL on a CPU */
+    /* The worker's build and the driver: under another, a result is stale. */
+    const char *environment;
+    int64_t memory_bytes;      /* what a job may use */
+    int64_t host_memory_bytes; /* for a GPU, what it may use beside that; 0 if unknown */
+    int64_t cache_bytes;       /* of the last level */
+    int64_t flush_bytes;       /* written to empty that cache; 0 where it is flushed by address */
+    int units;                 /* threads or multiprocessors */
+    bool is_gpu, is_emulated;
 } DeviceInfo;
 
 typedef struct TunerOptions {
     const char *worker_path; /* NULL for tunerd-worker beside this program */
     const char *devices;     /* ids between commas, or "none"; NULL for all */
+    bool shares_gpus;        /* works on a GPU even while another process is on it */
 } TunerOptions;
 
 /* Asks a worker what devices there are. -EINVAL if `devices` names one that is absent. */
@@ -34,11 +38,22 @@ DEFINE_CLEANUP(Tuner *, tuner_free)
 
 /* Devices never change, and live as long as the Tuner. NULL past the last. */
 const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
-/* By id or by class; NULL picks the default device. -ENOENT, listing the devices, otherwise. */
+/* By id or by class; NULL picks the default device. Of several, it prefers one that is in service.
+ * -ENOENT, listing the devices, otherwise. */
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device);
-/* {id, class, backend, name, arch, environment, memory_bytes, cache_bytes, units, default_cache} */
+/* {id, class, backend, name, arch, uuid, environment, memory_bytes, cache_bytes, flush_bytes,
+ *  units, gpu, emulated, default_cache} */
 json_t *device_to_json(const DeviceInfo *device);
+/* Why devices of some kind are missing: [{backend, reason}]. The caller owns it. */
+json_t *tuner_absences(const Tuner *tuner);
+
+typedef enum DeviceState { DEVICE_AVAILABLE, DEVICE_WAITING, DEVICE_OUT_OF_SERVICE } DeviceState;
+
+/* Appends why it is not available to `reason`, which may be NULL. */
+DeviceState tuner_device_state(Tuner *tuner, const DeviceInfo *device, Text *reason);
+/* Whether it is out of service while another of its class is not, and should get its jobs. */
+bool tuner_is_replaced(const Tuner *tuner, const DeviceInfo *device);
 
 /* What a long call needs from its caller. It is all called on the caller's thread. */
 typedef struct Host {

@@ -3,6 +3,7 @@
 #include <signal.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "daemon/routes/routes.h"
 
 int get_health(Exchange *exchange) {
@@ -16,11 +17,24 @@ int get_readiness(Exchange *exchange) {
     return get_health(exchange);
 }
 
+static const char *state_name(DeviceState state, bool has_job) {
+    if (state == DEVICE_AVAILABLE)
+        return has_job ? "busy" : "idle";
+    return state == DEVICE_WAITING ? "waiting" : "out_of_service";
+}
+
 static json_t *describe_device(const Service *service, int index) {
-    json_t *device = device_to_json(tuner_device_at(service->tuner, index));
+    CLEANUP(diag_done) Diag diag = {0};
+    CLEANUP(text_done) Text reason = {0};
+    const DeviceInfo *info = tuner_device_at(service->tuner, index), *usual = NULL;
+    tuner_find_device(service->tuner, NULL, &diag, &usual);
     JobId job = scheduler_job_on(service->scheduler, index);
-    json_object_set_new(device, "state", json_string(*job.text ? "busy" : "idle"));
-    json_object_set_new(device, "job", *job.text ? json_string(job.text) : json_null());
+    DeviceState state = tuner_device_state(service->tuner, info, &reason);
+    json_t *device = device_to_json(info);
+    json_object_update_new(device, json_pack("{s:b, s:s, s:o, s:s?}", "default", info == usual,
+                                             "state", state_name(state, *job.text), "reason",
+                                             json_text(reason.length ? reason.data : NULL), "job",
+                                             *job.text ? job.text : NULL));
     return device;
 }
 
@@ -38,7 +52,8 @@ int list_devices(Exchange *exchange) {
             json_array_append_new(items, describe_device(service, i));
     }
     return exchange_reply_json(exchange, MHD_HTTP_OK,
-                               json_pack("{s:o, s:o?}", "items", items, "next", next));
+                               json_pack("{s:o, s:o?, s:o}", "items", items, "next", next,
+                                         "unavailable", tuner_absences(service->tuner)));
 }
 
 int post_shutdown(Exchange *exchange) {

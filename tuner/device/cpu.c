@@ -67,7 +67,8 @@ static int64_t usable_memory_bytes(void) {
     return (int64_t)(fmin(installed, cgroup_memory_bytes("")) * 7 / 8);
 }
 
-static void cpu_list(Arena *arena, DeviceInfos *devices) {
+static void cpu_list(Arena *arena, DeviceInfos *devices, Diag *absence) {
+    (void)absence;
     const char *arch = target_host()->name;
     int threads = thread_count();
     long level2 = sysconf(_SC_LEVEL2_CACHE_SIZE), level3 = sysconf(_SC_LEVEL3_CACHE_SIZE);

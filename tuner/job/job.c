@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "compiler/target/schedule.h"
 #include "tuner/job/state.h"
+#include "tuner/visit.h"
 
 enum { BATCH_PER_HELPER = 3, MOST_BATCH = 32 };
 
@@ -78,7 +79,7 @@ static bool must_end(const Job *job) {
     return job->disagreed || (time_used(job) >= 1 && job->trials.count + job->voters.count > 0);
 }
 
-/* Gives how many variants the search proposed. */
+/* Gives how many variants the search proposed. A GPU tries each while the next ones compile. */
 static int try_batch(Job *job) {
     const Candidate *candidates[MOST_BATCH];
     Variant *batch[MOST_BATCH];
@@ -87,9 +88,11 @@ static int try_batch(Job *job) {
         search_ask(job->search, most < MOST_BATCH ? most : MOST_BATCH, time_used(job), candidates);
     for (int i = 0; i < count; i++)
         batch[i] = variant_new(job, candidates[i]);
-    int r = variants_compile(job, batch, count);
+    CLEANUP(compilation_done) Compilation compilation = {0};
+    int r = compilation_begin(&compilation, job, batch, count);
     for (int i = 0; r == 0 && i < count && !must_end(job); i++)
-        r = try_variant(job, batch[i]);
+        if ((r = compilation_await(&compilation, job->device->info.is_gpu ? batch[i] : NULL)) == 0)
+            r = try_variant(job, batch[i]);
     return r < 0 ? r : count;
 }
 
@@ -176,6 +179,8 @@ static int run(Job *job, JobOutcome *outcome) {
 static const char *error_code(int error) {
     if (error == -ENOMEM)
         return "out_of_memory";
+    if (error == -ENODEV)
+        return "device_failed";
     return error == -EINVAL || error == -EBADMSG || error == -ENOENT ? "bad_input"
                                                                      : "worker_failed";
 }
@@ -189,9 +194,11 @@ static json_t *seconds_to_json(const Job *job) {
 }
 
 static void job_done(Job *job) {
-    session_close(job);
-    vec_each (variant, &job->variants)
+    device_end_job(job->tuner, job->device, &job->hooks->host, job->opened_in != 0);
+    vec_each (variant, &job->variants) {
         variant_drop_code(*variant);
+        json_decref((*variant)->resources);
+    }
     search_free(job->search);
     blobs_done(&job->blobs);
     arena_done(&job->arena);
@@ -216,9 +223,14 @@ int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *requ
                .best_ms = INFINITY,
                .began_ns = clock_now_ns()};
     JobOutcome outcome = {0};
+    device_begin_job(device);
     r = run(&job, &outcome);
-    if (r == -ECANCELED || job.store_failed)
+    if (r == -ECANCELED || r == -EBUSY || job.store_failed)
         return r;
+    if (r == -ENODEV && tuner_is_replaced(tuner, &device->info))
+        return -EBUSY;
+    if (outcome.result)
+        device_forgive(device);
     if (r < 0)
         outcome.error = error_make(&job, error_code(r), diag_message(diag));
     outcome.seconds = seconds_to_json(&job);

@@ -162,13 +162,15 @@ static int by_time(const void *a, const void *b) {
 static json_t *field_to_json(Field field) {
     json_t *array = json_array();
     qsort(field.finalists, field.count, sizeof(Finalist), by_time);
-    for (const Finalist *it = field.finalists; it < field.finalists + field.count; it++)
-        json_array_append_new(
-            array, json_pack("{s:o, s:o, s:f, s:o, s:b}", "config",
-                             bindings_to_json(&it->variant->candidate.config), "schedule",
-                             bindings_to_json(&it->variant->candidate.schedule), "time_ms",
-                             it->time_ms.median, "ci95_ms", estimate_interval_to_json(it->time_ms),
-                             "tied", it->is_tied));
+    for (const Finalist *it = field.finalists; it < field.finalists + field.count; it++) {
+        json_t *item = json_pack("{s:o, s:o, s:f, s:o, s:b}", "config",
+                                 bindings_to_json(&it->variant->candidate.config), "schedule",
+                                 bindings_to_json(&it->variant->candidate.schedule), "time_ms",
+                                 it->time_ms.median, "ci95_ms",
+                                 estimate_interval_to_json(it->time_ms), "tied", it->is_tied);
+        variant_describe(it->variant, item);
+        json_array_append_new(array, item);
+    }
     return array;
 }
 

@@ -42,6 +42,12 @@ static json_t *verification_to_json(const Job *job, const Playoff *playoff) {
                      json_object_get(audit, "atol"));
 }
 
+static json_t *measurement_to_json(const Job *job) {
+    return json_pack("{s:I, s:i, s:i}", "flush_bytes",
+                     (json_int_t)(job->request->cold ? job->device->info.flush_bytes : 0),
+                     "discarded_samples", job->n_discarded, "disturbed_samples", job->n_disturbed);
+}
+
 static json_t *per_nanosecond(const Playoff *playoff, const char *work) {
     return json_finite(json_get_number(playoff->audit, work, NAN) /
                        (playoff->time_ms.median * 1e6));
@@ -75,6 +81,8 @@ int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
         {"verification", verification_to_json(job, playoff)},
         {"conditions", json_deep_copy(job->request->conditions)},
         {"search", search_to_json(job, playoff)},
+        {"measurement", measurement_to_json(job)},
+        {"emulated", json_boolean(device->is_emulated)},
         {"environment", json_string(device->environment)},
         {"artifact", json_string(hash_bytes(winner->code.data, winner->code.length).hex)},
         {"launch", launch_to_json(&plan, &launch)},
@@ -85,6 +93,7 @@ int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
     json_object_update_new(outcome->result, json_deep_copy(job->request->key));
     for (size_t i = 0; i < COUNT_OF(members); i++)
         json_object_set_new(outcome->result, members[i].name, members[i].value);
+    variant_describe(winner, outcome->result);
     text_append(&outcome->artifact, winner->code.data, winner->code.length);
     return 0;
 }

@@ -4,10 +4,13 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "tuner/job/state.h"
+#include "tuner/visit.h"
 
 /* A worker ends itself when a launch is late, and bounds its interpreter. These deadlines are for a
  * worker that is stuck in some other way. */
-enum { SPARE_SECONDS = 600, SPARE_LAUNCHES = 16, CLOSING_SECONDS = 10 };
+enum { SPARE_SECONDS = 600, SPARE_LAUNCHES = 16 };
+/* How long in all a job waits for a slowed device, unless budget.trial_seconds is less. */
+enum { MOST_SLOWED_SECONDS = 30 };
 
 /* A launch that begins as the budget ends still has this long, and this many times the first's. */
 static const double least_launch_seconds = 0.5, least_launch_ratio = 3;
@@ -18,7 +21,12 @@ static int call(Job *job, Outgoing request, Message *reply) {
                        (Patience){clock_deadline_ns(seconds), &job->hooks->host}, job->diag, reply);
 }
 
-static int load(Job *job, const Variant *variant, Message *reply, int *ret_slot) {
+static double seconds_since(int64_t began_ns) {
+    return (double)(clock_now_ns() - began_ns) * 1e-9;
+}
+
+/* A GPU's driver compiles the code once more, so loading counts as compiling. */
+static int load(Job *job, Variant *variant, Message *reply, int *ret_slot) {
     for (*ret_slot = 0; *ret_slot < BENCH_SLOTS; ++*ret_slot)
         if (job->slots[*ret_slot] == variant)
             return 0;
@@ -27,12 +35,17 @@ static int load(Job *job, const Variant *variant, Message *reply, int *ret_slot)
                                            &variant->candidate.schedule);
     json_object_set_new(request, "slot", json_integer(slot));
     json_object_set(request, "plan", variant->plan);
+    int64_t began_ns = clock_now_ns();
     int r = call(job, (Outgoing){.json = request, .code = &variant->code}, reply);
+    job->seconds[COMPILING] += seconds_since(began_ns);
     job->slots[slot] = r == 0 ? variant : NULL;
-    return r;
+    if (r == 0 && !variant->resources)
+        variant->resources = json_incref(json_object_get(reply->json, "resources"));
+    return r == -ETIMEDOUT ? diag_fail(job->diag, -ENOEXEC, "loading the code did not end in time")
+                           : r;
 }
 
-static int call_about(Job *job, const Variant *variant, json_t *request, Message *reply) {
+static int call_about(Job *job, Variant *variant, json_t *request, Message *reply) {
     int slot, r = variant ? load(job, variant, reply, &slot) : 0;
     if (r < 0)
         return r;
@@ -57,13 +70,13 @@ static int open_bench(Job *job, Message *reply) {
 
 /* Gives a new worker all that the last one had. */
 static int prepare_worker(Job *job, Message *reply) {
-    Worker *worker = &job->device->worker;
-    int r = worker_start(worker, job->tuner->spawner, &job->hooks->host, job->diag);
-    if (r < 0 || worker->pid == job->opened_in)
-        return r;
+    const Worker *worker = &job->device->worker;
+    if (worker->pid == job->opened_in)
+        return 0;
     for (int i = 0; i < BENCH_SLOTS; i++)
         job->slots[i] = NULL;
-    if ((r = open_bench(job, reply)) < 0)
+    int r = open_bench(job, reply);
+    if (r < 0)
         return r;
     job->opened_in = worker->pid;
 
@@ -110,6 +123,9 @@ static int blame(Job *job, Variant *variant, int error, const json_t *request,
         node_remember_hang(job->tuner, &launch);
         return fail_as_late(job, variant, "");
     }
+    if (error == -ENOSPC || error == -ENOEXEC)
+        return variant_fail(job, variant, error == -ENOSPC ? TRIAL_PRUNED : TRIAL_COMPILE_ERROR,
+                            "%s", diag_message(job->diag));
     if (error == -ECHILD)
         return variant_fail(job, variant, TRIAL_CRASHED, "the kernel %s", diag_message(job->diag));
     if (error < 0)
@@ -117,19 +133,60 @@ static int blame(Job *job, Variant *variant, int error, const json_t *request,
     return fault ? variant_fail(job, variant, TRIAL_WRONG, "%s", fault) : 1;
 }
 
+/* Gives 0 if the reply's samples, if any, are to be kept, or else why to take them again. */
+static int screen_samples(Job *job, const json_t *reply, double seconds) {
+    const char *reason = json_get_string(reply, "disturbance", NULL);
+    if (!reason)
+        return 0;
+    int count = (int)json_array_size(json_object_get(reply, "samples_ms"));
+    bool is_shared = json_get_bool(reply, "shared", false);
+    double patience = fmin(job->request->budget.trial_seconds, MOST_SLOWED_SECONDS);
+    if (is_shared ? job->tuner->shares_gpus : job->slowed_seconds >= patience) {
+        job->n_disturbed += count;
+        return 0;
+    }
+    job->n_discarded += count;
+    job->slowed_seconds += is_shared ? 0 : seconds + VISIT_PAUSE_SECONDS;
+    return diag_fail(job->diag, is_shared ? -EBUSY : -ERESTART, "%s", reason);
+}
+
+typedef struct Step {
+    Job *job;
+    Variant *variant;
+    json_t *request;
+    Activity activity;
+    Message *reply;
+    bool was_sent; /* so that what went wrong may be the variant's doing */
+} Step;
+
+static int take_step(void *context) {
+    Step *step = context;
+    Job *job = step->job;
+    int r = prepare_worker(job, step->reply);
+    step->was_sent = r == 0;
+    if (r < 0)
+        return r;
+    int64_t began_ns = clock_now_ns();
+    double compiled = job->seconds[COMPILING];
+    r = call_about(job, step->variant, step->request, step->reply);
+    double seconds = seconds_since(began_ns) - (job->seconds[COMPILING] - compiled);
+    if (r == 0 && (r = screen_samples(job, step->reply->json, seconds)) < 0)
+        return r;
+    job->seconds[step->activity] += seconds;
+    return r;
+}
+
 int session_call(Job *job, Variant *variant, json_t *request, Activity activity, Message *reply) {
     json_auto_t *owned = request;
-    CLEANUP(gate_leave) Pass pass = {0};
     if (!job->opening_config && variant)
         job->opening_config = &variant->candidate.config;
-    int r = node_reserve(job->tuner, &job->hooks->host, job->diag, &pass);
-    if (r < 0 || (r = prepare_worker(job, reply)) < 0)
-        return r;
-
-    int64_t began_ns = clock_now_ns();
-    r = call_about(job, variant, owned, reply);
-    job->seconds[activity] += (double)(clock_now_ns() - began_ns) * 1e-9;
-    if (!variant)
+    Step step = {job, variant, owned, activity, reply};
+    Visit visit = {job->tuner, job->device, &job->hooks->host, take_step,
+                   &step,      INFINITY,    .may_move = true};
+    int r = visit_device(&visit, job->diag);
+    /* Waiting costs no budget. */
+    job->began_ns += (int64_t)(visit.waited_seconds * 1e9);
+    if (!variant || !step.was_sent)
         return r < 0 ? r : 1;
     return blame(job, variant, r, owned, reply);
 }
@@ -188,30 +245,4 @@ int session_check(Job *job, Variant *variant, json_t **ret_audit) {
     job->seconds[VERIFYING] -= variant->launch_ms * 1e-3;
     job->seconds[TIMING] += variant->launch_ms * 1e-3;
     return 1;
-}
-
-typedef struct Closing {
-    const Host *host;
-    int64_t grace_ns;
-} Closing;
-
-static bool must_leave(void *context) {
-    const Closing *closing = context;
-    return clock_now_ns() > closing->grace_ns && host_wants_stop(closing->host);
-}
-
-/* A job that was told to stop waits only a moment for its turn. If that does not come, the next
- * job's `open` frees the memory. */
-void session_close(Job *job) {
-    CLEANUP(gate_leave) Pass pass = {0};
-    CLEANUP(diag_done) Diag diag = {0};
-    CLEANUP(message_done) Message reply = NO_MESSAGE;
-    Worker *worker = &job->device->worker;
-    Host host = {&(Closing){&job->hooks->host, clock_deadline_ns(0.1)}, must_leave};
-    if (!job->opened_in || node_reserve(job->tuner, &host, &diag, &pass) < 0 ||
-        !worker_is_alive(worker))
-        return;
-    json_auto_t *request = json_pack("{s:s}", "op", "close");
-    worker_call(worker, &(Outgoing){.json = request},
-                (Patience){.deadline_ns = clock_deadline_ns(CLOSING_SECONDS)}, &diag, &reply);
 }

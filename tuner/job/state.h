@@ -3,8 +3,8 @@
  * and reason set, or a negative errno if the job cannot go on. */
 #pragma once
 #include "tuner/blobs.h"
+#include "tuner/dispatch.h"
 #include "tuner/job.h"
-#include "tuner/node.h"
 #include "tuner/search/statistics.h"
 
 typedef enum TrialStatus {
@@ -25,6 +25,8 @@ typedef struct Variant {
     Digest identity; /* of its code and its launch; empty until it has compiled */
     Text code;       /* dropped once it has lost, and then compiled again if need be */
     json_t *plan;
+    const char *note;           /* the compiler's, or NULL */
+    json_t *resources;          /* NULL until a GPU has loaded it */
     const struct Variant *twin; /* an earlier one of the same identity, whose outcome it shares */
 
     int camp;
@@ -60,6 +62,9 @@ typedef struct Job {
     double seconds[ACTIVITY_COUNT];
     bool store_failed;
     bool cut_short; /* a launch was ended for lack of time, and may have been a good one */
+    /* Samples that something disturbed are discarded, until the job can wait no longer. */
+    int n_discarded, n_disturbed;
+    double slowed_seconds;
 
     /* What the run worker holds, and a new one must be given. */
     pid_t opened_in;
@@ -85,9 +90,25 @@ int variant_fail(Job *job, Variant *variant, TrialStatus status, const char *for
 void variant_drop_code(Variant *variant);
 /* Compiles those that have no code, side by side. Gives 0 or a negative errno. */
 int variants_compile(Job *job, Variant *const *variants, int count);
+/* Adds `resources` and `note` to a document, where the variant has them. */
+void variant_describe(const Variant *variant, json_t *document);
 /* Its plan, and that resolved for the job's shape. */
 int variant_resolve(const Job *job, const Variant *variant, Arena *arena, Diag *diag,
                     LaunchPlan *ret_plan, Launch *ret_launch);
+
+/* Variants that compile in the background. Zeroed, it is empty. It must not move. */
+typedef struct Compilation {
+    Arena arena;
+    Job *job;
+    Variants variants; /* one for each errand; NULL once it has been accepted */
+    Dispatch dispatch;
+} Compilation;
+
+/* These two give 0 or a negative errno. */
+int compilation_begin(Compilation *compilation, Job *job, Variant *const *variants, int count);
+/* Until that variant, or with NULL each of them, has its code or has failed. */
+int compilation_await(Compilation *compilation, const Variant *variant);
+void compilation_done(Compilation *compilation);
 
 /* trials.c */
 
@@ -111,8 +132,6 @@ double job_seconds_allowed(const Job *job, double least, double most);
 int session_call(Job *job, Variant *variant, json_t *request, Activity activity, Message *reply);
 /* Runs every check. The caller owns *ret_audit; without it there is no audit. */
 int session_check(Job *job, Variant *variant, json_t **ret_audit);
-/* Frees the job's memory in the worker. */
-void session_close(Job *job);
 
 /* election.c */
 

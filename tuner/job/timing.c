@@ -5,6 +5,8 @@
 #include "tuner/job/state.h"
 
 enum { MOST_BATCH = 2000, LEAST_SAMPLES = 6, MOST_TRIAL_SAMPLES = 30 };
+/* A GPU's events tick too coarsely for one short launch, and its cache is quick to flush. */
+enum { MOST_COLD_GPU_BATCH = 16 };
 
 /* A sample is at least this long, so that neither the clock nor one wake-up shows in it. */
 static const double trial_sample_ms = 0.1, playoff_sample_ms = 0.3;
@@ -18,8 +20,10 @@ static const double losing_ratio = 1.3;
 static int take_samples(Job *job, Variant *variant, double estimate_ms, double sample_ms, int count,
                         Samples *samples) {
     CLEANUP(message_done) Message reply = NO_MESSAGE;
-    int batch =
-        job->request->cold ? 1 : (int)fmax(1, fmin(ceil(sample_ms / estimate_ms), MOST_BATCH));
+    int most = !job->request->cold        ? MOST_BATCH
+               : job->device->info.is_gpu ? MOST_COLD_GPU_BATCH
+                                          : 1;
+    int batch = (int)fmax(1, fmin(ceil(sample_ms / estimate_ms), most));
     json_t *request = json_pack("{s:s, s:i, s:i, s:b}", "op", "time", "samples", count, "batch",
                                 batch, "warm_up", estimate_ms < warm_up_below_ms);
     int r = session_call(job, variant, request, TIMING, &reply);

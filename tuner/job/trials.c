@@ -49,6 +49,7 @@ static json_t *trial_to_json(const Job *job, const Variant *variant) {
         json_object_set_new(trial, "forgiven", json_text(variant->forgiven));
     if (variant->twin)
         json_object_set_new(trial, "same_as", json_integer(variant->twin->number));
+    variant_describe(variant, trial);
     return trial;
 }
 

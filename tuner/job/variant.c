@@ -7,6 +7,8 @@
 
 /* A short limit on launches is no reason to give up on a compiler. */
 static const double least_compile_seconds = 5;
+/* No GPU holds more blocks on one multiprocessor. */
+enum { MOST_BLOCKS_PER_UNIT = 32 };
 
 Variant *variant_new(Job *job, const Candidate *candidate) {
     Variant *variant = arena_new(&job->arena, Variant);
@@ -45,13 +47,28 @@ void variant_drop_code(Variant *variant) {
     json_decref(TAKE(variant->plan));
 }
 
+void variant_describe(const Variant *variant, json_t *document) {
+    const json_t *resources = (variant->twin ? variant->twin : variant)->resources;
+    if (resources)
+        json_object_set_new(document, "resources", json_deep_copy(resources));
+    if (variant->note)
+        json_object_set_new(document, "note", json_text(variant->note));
+}
+
+/* Until a GPU has loaded the code, it has the benefit of the doubt. */
+static int resident_blocks(const Job *job, const Variant *variant) {
+    const DeviceInfo *device = &job->device->info;
+    return device->units * (int)json_get_int(variant->resources, "blocks_per_unit",
+                                             device->is_gpu ? MOST_BLOCKS_PER_UNIT : 1);
+}
+
 int variant_resolve(const Job *job, const Variant *variant, Arena *arena, Diag *diag,
                     LaunchPlan *ret_plan, Launch *ret_launch) {
     int r = plan_from_json(arena, variant->plan, diag, ret_plan);
     if (r < 0)
         return r;
-    return plan_resolve(ret_plan, &job->request->arguments.shape, job->device->info.units, diag,
-                        ret_launch);
+    return plan_resolve(ret_plan, &job->request->arguments.shape, resident_blocks(job, variant),
+                        diag, ret_launch);
 }
 
 static void accept_code(Job *job, Variant *variant, Message *reply) {
@@ -60,6 +77,8 @@ static void accept_code(Job *job, Variant *variant, Message *reply) {
     variant->plan = json_incref(json_object_get(reply->json, "plan"));
     variant->code = reply->code;
     reply->code = (Text){0};
+    const char *note = json_get_string(reply->json, "note", NULL);
+    variant->note = note ? arena_strdup(&job->arena, note) : NULL;
 
     LaunchPlan plan;
     Launch launch;
@@ -72,6 +91,9 @@ static void accept_code(Job *job, Variant *variant, Message *reply) {
                      (double)launch.scratch_bytes * 0x1p-30);
         return;
     }
+    /* Compiled again, it keeps the identity that it had before its resources were known. */
+    if (variant->resources)
+        return;
     Hasher hasher;
     hasher_init(&hasher);
     hasher_add(&hasher, &launch, sizeof launch);
@@ -95,35 +117,56 @@ static void accept_failure(Job *job, Variant *variant, const Errand *errand, dou
         variant_fail(job, variant, status, "%s", message);
 }
 
-int variants_compile(Job *job, Variant *const *variants, int count) {
-    CLEANUP(arena_done) Arena arena = {0};
-    Errand *errands = arena_array(&arena, Errand, count);
-    Variants unbuilt = {0};
+int compilation_begin(Compilation *compilation, Job *job, Variant *const *variants, int count) {
+    Errand *errands = arena_array(&compilation->arena, Errand, count);
+    Variants *unbuilt = &compilation->variants;
     for (int i = 0; i < count; i++) {
         if (variants[i]->plan || variants[i]->status != TRIAL_OK)
             continue;
         const Candidate *candidate = &variants[i]->candidate;
-        errands[unbuilt.count] =
+        errands[unbuilt->count] =
             compile_errand(job->source, &candidate->config, &candidate->schedule,
                            &job->request->arguments.shape, job->device->info.arch, "bin");
-        vec_push(&arena, &unbuilt, variants[i]);
+        vec_push(&compilation->arena, unbuilt, variants[i]);
     }
-    if (unbuilt.count == 0)
-        return 0;
-
     double seconds =
         job_seconds_allowed(job, least_compile_seconds,
                             fmax(job->request->budget.trial_seconds, least_compile_seconds));
+    compilation->job = job;
+    compilation->dispatch = (Dispatch){job->tuner, errands, unbuilt->count, job->source, seconds};
+    return unbuilt->count > 0 ? dispatch_begin(&compilation->dispatch, job->diag) : 0;
+}
+
+int compilation_await(Compilation *compilation, const Variant *variant) {
+    Job *job = compilation->job;
+    Dispatch *dispatch = &compilation->dispatch;
     int64_t began_ns = clock_now_ns();
-    int r = node_run_errands(job->tuner, errands, unbuilt.count, job->source, seconds,
-                             &job->hooks->host, job->diag);
-    job->seconds[COMPILING] += (double)(clock_now_ns() - began_ns) * 1e-9;
-    for (int i = 0; i < unbuilt.count; i++) {
-        if (r == 0 && errands[i].error == 0)
-            accept_code(job, unbuilt.items[i], &errands[i].reply);
-        else if (r == 0)
-            accept_failure(job, unbuilt.items[i], &errands[i], seconds);
-        errand_done(&errands[i]);
+    int r = 0;
+    for (int i = 0; i < dispatch->count; i++) {
+        Variant **waiting = &compilation->variants.items[i];
+        Errand *errand = &dispatch->errands[i];
+        if (!*waiting || (variant && *waiting != variant))
+            continue;
+        if ((r = dispatch_await(dispatch, errand, &job->hooks->host, job->diag)) < 0)
+            break;
+        if (errand->error == 0)
+            accept_code(job, TAKE(*waiting), &errand->reply);
+        else
+            accept_failure(job, TAKE(*waiting), errand, dispatch->seconds);
     }
+    job->seconds[COMPILING] += (double)(clock_now_ns() - began_ns) * 1e-9;
     return r;
+}
+
+void compilation_done(Compilation *compilation) {
+    dispatch_done(&compilation->dispatch);
+    for (int i = 0; i < compilation->dispatch.count; i++)
+        errand_done(&compilation->dispatch.errands[i]);
+    arena_done(&compilation->arena);
+}
+
+int variants_compile(Job *job, Variant *const *variants, int count) {
+    CLEANUP(compilation_done) Compilation compilation = {0};
+    int r = compilation_begin(&compilation, job, variants, count);
+    return r < 0 ? r : compilation_await(&compilation, NULL);
 }

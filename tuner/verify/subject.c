@@ -53,6 +53,12 @@ bool op_rounds(const IrOp *op) {
     }
 }
 
+bool subject_uses_matrix_units(const Subject *subject, const IrOp *op) {
+    return op->code == OP_DOT && op_rounds(op) && ir_result(op)->type.elem != ELEM_F64 &&
+           subject->ir->hints.tensorcore != MATRIX_OFF &&
+           subject->setting->target->family != FAMILY_CPU;
+}
+
 static void narrow_to(Subject *subject, int bits) {
     if (bits < subject->bits)
         subject->bits = bits;
@@ -62,6 +68,8 @@ static void narrow_to(Subject *subject, int bits) {
 static void note_rounding(Subject *subject, const IrOp *op) {
     if (op_rounds(op))
         narrow_to(subject, bits_of(op->code == OP_CONVERT ? ir_operand(op, 0) : ir_result(op)));
+    if (subject_uses_matrix_units(subject, op))
+        narrow_to(subject, elem_info[ELEM_F16].precision_bits);
     if (op->code == OP_STORE || op->code == OP_SCATTER)
         return;
     vec_each (operand, &op->operands)
@@ -182,7 +190,7 @@ int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **r
 
 int subject_init(Subject *subject, const Setting *setting, const Bindings *config, Diag *diag) {
     Arena *arena = &subject->arena;
-    *subject = (Subject){.setting = setting, .bits = BITS_EXACT};
+    *subject = (Subject){.setting = setting, .units = setting->units, .bits = BITS_EXACT};
     bindings_set_all(&subject->config, arena, config);
     subject->tiles = arena_array(arena, int64_t, setting->kernel->params.count);
     subject->steps = arena_array(arena, int64_t, setting->kernel->params.count);
@@ -210,7 +218,7 @@ void subject_done(Subject *subject) {
 
 int subject_grid(const Subject *subject, const Bindings *shape, Diag *diag, int64_t ret_grid[3]) {
     Launch launch;
-    int r = plan_resolve(&subject->ir->plan, shape, subject->setting->units, diag, &launch);
+    int r = plan_resolve(&subject->ir->plan, shape, subject->units, diag, &launch);
     if (r == 0)
         memcpy(ret_grid, launch.grid, sizeof launch.grid);
     return r;

@@ -20,6 +20,7 @@ typedef struct Subject {
     const Setting *setting;
     Bindings config;
     const IrKernel *ir;
+    int units; /* PLAN_UNITS: the setting's, until a loaded binary says more */
 
     int bits; /* of precision in the narrowest float that it rounds to on the way */
     bool has_dot;
@@ -51,5 +52,8 @@ int subject_interpret(const Subject *subject, const IrKernel *ir, Tensors *tenso
 /* Zeros for InterpRun.written: a byte for each element of each output, in `arena`. */
 uint8_t **marks_new(Arena *arena, const Tensors *tensors);
 
+/* Whether the op is a dot that a GPU's matrix units may do. They round f32 factors to f16, and
+ * their sums are less exact than FMA's. */
+bool subject_uses_matrix_units(const Subject *subject, const IrOp *op);
 /* Whether the op's result is a float that two correct back ends may round differently. */
 bool op_rounds(const IrOp *op);

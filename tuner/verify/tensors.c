@@ -6,7 +6,6 @@
 #include <sys/mman.h>
 
 enum {
-    GUARD_BYTES = 4096,
     GUARD_BYTE = 0xcb, /* large as any float, so that a stray read shows too */
     /* Tensors that all began on a page would fight for the same cache sets, as users' seldom do. */
     STAGGER_BYTES = 5 * 64,

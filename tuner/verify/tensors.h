@@ -7,6 +7,8 @@
 #pragma once
 #include "base/plan.h"
 
+enum { GUARD_BYTES = 4096 };
+
 /* Memory between guard bytes. Zeroed, it is empty. */
 typedef struct Buffer {
     char *mapping, *data;

@@ -28,6 +28,7 @@ void bench_free(Bench *bench) {
     small_problem_done(&bench->small);
     free(bench->small_key);
     tensors_done(&bench->expected);
+    placement_done(&bench->placement);
     tensors_done(&bench->live);
     tensors_done(&bench->problem);
     runway_done(&bench->runway);
@@ -93,6 +94,7 @@ int bench_open(Call *call) {
     if ((r = call_bindings(call, "config", &config)) < 0 ||
         (r = subject_init(&subject, setting, &config, diag)) < 0 ||
         (r = load_problem(bench, &subject, &blobs, diag)) < 0 ||
+        (r = placement_init(&bench->placement, runway->backend, &bench->live, diag)) < 0 ||
         (r = load_expected(bench, &blobs, diag)) < 0)
         return r;
     call->server->bench = TAKE(bench);
@@ -108,6 +110,17 @@ Slot *bench_slot(Call *call) {
     return &call->server->bench->slots[(uint64_t)json_get_int(call->json, "slot", 0) % BENCH_SLOTS];
 }
 
+/* How far along a loop the code looks at once, which a small problem must go past. */
+static int merged_depth(const Subject *subject, const Bindings *schedule) {
+    const Setting *setting = subject->setting;
+    if (setting->target->family == FAMILY_CPU)
+        return schedule_for_cpu(schedule, setting->target).k_depth;
+    int64_t step = 0;
+    for (int i = 0; i < setting->kernel->params.count; i++)
+        step = subject->steps[i] > step ? subject->steps[i] : step;
+    return (int)step * schedule_for_gpu(schedule, setting->target).stages;
+}
+
 int bench_load(Call *call) {
     Bench *bench = call->server->bench;
     Slot *slot = bench_slot(call);
@@ -117,8 +130,10 @@ int bench_load(Call *call) {
     if (r < 0 || (r = call_bindings(call, "schedule", &schedule)) < 0 ||
         (r = subject_init(&slot->subject, &bench->setting, &config, &call->diag)) < 0)
         return r;
-    slot->merged_depth = schedule_for_cpu(&schedule, bench->setting.target).k_depth;
-    return launcher_load(&slot->launcher, &bench->runway, call);
+    slot->merged_depth = merged_depth(&slot->subject, &schedule);
+    r = launcher_load(&slot->launcher, &bench->runway, call);
+    slot->subject.units = slot->launcher.units;
+    return r;
 }
 
 /* Timing. */
@@ -150,17 +165,27 @@ static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag,
     int done = 0;
     for (int count; done < batch && total_ns < LONG_SAMPLE_NS; done += count) {
         count = batch - done < method.group ? batch - done : method.group;
-        if (method.resets)
-            tensors_reset(launcher->tensors, false);
-        if (method.evicts)
-            launcher_evict(launcher);
-        int r = method.warms ? launcher_launch(launcher, 1, diag, &ns) : 0;
+        int r = method.resets ? placement_reset(launcher->placement, false, diag) : 0;
+        if (r == 0 && method.evicts)
+            r = launcher_evict(launcher, diag);
+        if (r == 0 && method.warms)
+            r = launcher_launch(launcher, 1, diag, &ns);
         if (r < 0 || (r = launcher_launch(launcher, count, diag, &ns)) < 0)
             return r;
         total_ns += ns;
     }
     *ret_ms = (double)(total_ns > 0 ? total_ns : 1) * 1e-6 / done;
     return 0;
+}
+
+static void note_disturbance(Call *call, const Runway *runway) {
+    CLEANUP(diag_done) Diag diag = {0};
+    Disturbance found =
+        runway->backend->sense ? runway->backend->sense(runway->device, &diag) : UNDISTURBED;
+    if (found == UNDISTURBED || json_get_bool(call->reply.json, "shared", false))
+        return;
+    call_reply(call, "disturbance", json_text(diag_message(&diag)));
+    call_reply(call, "shared", json_boolean(found == DISTURBED_BY_SHARING));
 }
 
 int bench_time(Call *call) {
@@ -171,17 +196,19 @@ int bench_time(Call *call) {
     Method method = choose_method(bench, &slot->subject, warm_up);
     json_auto_t *samples = json_array();
     double ms;
-    int r = launcher_aim(&slot->launcher, &bench->live, &call->diag);
+    note_disturbance(call, &bench->runway);
+    int r = launcher_aim(&slot->launcher, &bench->placement, &call->diag);
     if (r == 0 && warm_up && !method.warms)
         r = take_sample(&slot->launcher, method, 1, &call->diag, &ms);
     for (int64_t i = json_get_int(call->json, "samples", 1); r == 0 && i > 0; i--)
         if ((r = take_sample(&slot->launcher, method, batch, &call->diag, &ms)) == 0)
             json_array_append_new(samples, json_real(ms));
-    if (r < 0)
-        return r;
+    note_disturbance(call, &bench->runway);
 
     CLEANUP(text_done) Text fault = {0};
-    if (launcher_kept_in_bounds(&slot->launcher, &fault))
+    if (r < 0 || (r = launcher_kept_in_bounds(&slot->launcher, &call->diag, &fault)) < 0)
+        return r;
+    if (r > 0)
         call_reply(call, "samples_ms", TAKE(samples));
     else
         call_reply(call, "fault", json_text(text_string(&fault)));

@@ -26,7 +26,8 @@ typedef struct Bench {
     Setting setting;
     Runway runway;
     Tensors problem, live;
-    Tensors expected; /* empty unless the request has `expect` */
+    Placement placement; /* of `live` */
+    Tensors expected;    /* empty unless the request has `expect` */
     Slot slots[BENCH_SLOTS];
     Camp *camps[MOST_VOTERS];
     int n_camps;
@@ -44,9 +45,10 @@ Slot *bench_slot(Call *call);
 /* {device, name, request, blobs, config}, a source and a descriptor. It replaces any earlier job.
  * `config` is any that compiles: it shows which tensors are barriers and counters. */
 Handler bench_open;
-/* {slot, config, schedule, plan} and code */
+/* {slot, config, schedule, plan} and code -> {resources?} */
 Handler bench_load;
-/* {slot, samples, batch, warm_up} -> {samples_ms} or {fault} */
+/* {slot, samples, batch, warm_up} -> {samples_ms, disturbance?, shared?} or {fault}
+ * `disturbance` says what spoiled the samples, and `shared` whether that is another process. */
 Handler bench_time;
 Handler bench_close;
 

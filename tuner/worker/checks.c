@@ -93,17 +93,19 @@ static int hear(Check *check, Hearing hearing, const char *name) {
     return r;
 }
 
-static int launch_on(Check *check, Tensors *tensors, int64_t *ret_ns) {
+static int launch_on(Check *check, Placement *placement, int64_t *ret_ns) {
     Launcher *launcher = &check->slot->launcher;
-    int r = launcher_aim(launcher, tensors, check->diag);
-    if (r < 0 || (r = launcher_launch(launcher, 1, check->diag, ret_ns)) < 0)
+    int r = launcher_aim(launcher, placement, check->diag);
+    if (r < 0 || (r = launcher_launch(launcher, 1, check->diag, ret_ns)) < 0 ||
+        (r = placement_fetch(placement, check->diag)) < 0)
         return r;
-    return launcher_kept_in_bounds(launcher, &check->fault);
+    return launcher_kept_in_bounds(launcher, check->diag, &check->fault);
 }
 
 static int launch_afresh(Check *check) {
-    tensors_reset(&check->bench->live, true);
-    return launch_on(check, &check->bench->live, &check->launch_ns);
+    Placement *placement = &check->bench->placement;
+    int r = placement_reset(placement, true, check->diag);
+    return r < 0 ? r : launch_on(check, placement, &check->launch_ns);
 }
 
 /* The whole output. */
@@ -195,6 +197,7 @@ static bool solve_small_problem(Bench *bench, const Slot *slot, Diag *diag) {
     Bindings shape = small_shape(&arena, &slot->subject, slot->merged_depth);
     bindings_print(&slot->subject.config, &key);
     bindings_print(&shape, &key);
+    text_printf(&key, " on %d units", slot->subject.units);
     if (bench->small_key && streq(bench->small_key, text_string(&key)))
         return true;
 
@@ -215,11 +218,12 @@ static int on_small_problem(Check *check) {
     if (!solve_small_problem(bench, check->slot, check->diag))
         return 1;
     CLEANUP(tensors_done) Tensors got = {0};
+    CLEANUP(placement_done) Placement placement = {0};
     int64_t ns;
     int r = tensors_fork(&got, &bench->small.problem, check->diag);
-    if (r < 0)
+    if (r < 0 || (r = placement_init(&placement, bench->runway.backend, &got, check->diag)) < 0)
         return r;
-    if ((r = launch_on(check, &got, &ns)) > 0)
+    if ((r = launch_on(check, &placement, &ns)) > 0)
         r = against_interpreter(check, (Hearing){.got = &got, .wanted = &bench->small.answer},
                                 "interpreter_small_shape");
     if (r == 0) {
@@ -271,6 +275,7 @@ static int found_camp(Check *check) {
         subject_init(&camp->subject, &bench->setting, &check->slot->subject.config, check->diag);
     if (r < 0 || (r = tensors_fork(&camp->output, &bench->problem, check->diag)) < 0)
         return r;
+    camp->subject.units = check->slot->subject.units;
     tensors_copy(&camp->output, &bench->live);
     check->camp = bench->n_camps;
     bench->camps[bench->n_camps++] = TAKE(camp);

@@ -8,6 +8,12 @@ void runway_done(Runway *runway) {
     buffer_done(&runway->scratch);
 }
 
+static json_t *resources_to_json(Resources used) {
+    return json_pack("{s:i, s:i, s:i, s:i, s:f}", "registers", used.registers, "spill_bytes",
+                     used.spill_bytes, "shared_bytes", used.shared_bytes, "blocks_per_unit",
+                     used.blocks_per_unit, "occupancy", used.occupancy);
+}
+
 int launcher_load(Launcher *launcher, Runway *runway, Call *call) {
     const Text *code = &call->request->code;
     launcher->runway = runway;
@@ -17,8 +23,17 @@ int launcher_load(Launcher *launcher, Runway *runway, Call *call) {
         return r;
     r = runway->backend->load(runway->device, &launcher->plan, code->data, code->length,
                               &call->diag, &launcher->module);
-    return r < 0 ? diag_fail(&call->diag, -ECHILD, "did not load: %s", diag_message(&call->diag))
-                 : 0;
+    const GpuCalls *gpu = runway->backend->gpu;
+    if (r < 0)
+        return gpu ? r
+                   : diag_fail(&call->diag, -ECHILD, "did not load: %s", diag_message(&call->diag));
+    launcher->units = runway->device->units;
+    if (gpu) {
+        Resources used = gpu->resources(launcher->module);
+        launcher->units *= used.blocks_per_unit;
+        call_reply(call, "resources", resources_to_json(used));
+    }
+    return 0;
 }
 
 void launcher_done(Launcher *launcher) {
@@ -28,15 +43,17 @@ void launcher_done(Launcher *launcher) {
     *launcher = (Launcher){0};
 }
 
-int launcher_aim(Launcher *launcher, Tensors *tensors, Diag *diag) {
+int launcher_aim(Launcher *launcher, Placement *placement, Diag *diag) {
     Runway *runway = launcher->runway;
     Launch launch;
-    int r = plan_resolve(&launcher->plan, &tensors->shape, runway->device->units, diag, &launch);
-    if (r < 0 ||
-        (r = buffer_resize(&runway->scratch, launch.scratch_bytes, "scratch memory", diag)) < 0)
+    if (plan_resolve(&launcher->plan, &placement->tensors->shape, launcher->units, diag, &launch) <
+        0)
+        return -ENOSPC;
+    int r = buffer_resize(&runway->scratch, launch.scratch_bytes, "scratch memory", diag);
+    if (r < 0)
         return r;
-    launcher->tensors = tensors;
-    launcher->args = (LaunchArgs){tensors->args, runway->scratch.data, launch};
+    launcher->placement = placement;
+    launcher->args = (LaunchArgs){placement->args, runway->scratch.data, launch};
     return 0;
 }
 
@@ -56,18 +73,23 @@ int launcher_launch(Launcher *launcher, int count, Diag *diag, int64_t *ret_ns) 
     return r;
 }
 
-void launcher_evict(const Launcher *launcher) {
+int launcher_evict(const Launcher *launcher, Diag *diag) {
     const Runway *runway = launcher->runway;
+    const Tensors *tensors = launcher->placement->tensors;
+    if (runway->backend->gpu)
+        return runway->backend->gpu->flush(diag);
     runway->backend->evict(runway->device, runway->scratch.data, runway->scratch.bytes);
-    for (int i = 0; i < launcher->tensors->count; i++) {
-        const Tensor *tensor = &launcher->tensors->items[i];
+    for (const Tensor *tensor = tensors->items; tensor < tensors->items + tensors->count; tensor++)
         if (tensor->data)
             runway->backend->evict(runway->device, tensor->data, tensor->bytes);
-    }
+    return 0;
 }
 
-bool launcher_kept_in_bounds(Launcher *launcher, Text *reason) {
-    const char *name = tensors_find_overrun(launcher->tensors);
+int launcher_kept_in_bounds(Launcher *launcher, Diag *diag, Text *reason) {
+    const char *name;
+    int r = placement_find_overrun(launcher->placement, diag, &name);
+    if (r < 0)
+        return r;
     if (buffer_was_overrun(&launcher->runway->scratch))
         name = "its scratch memory";
     if (name)

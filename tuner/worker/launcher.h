@@ -1,6 +1,6 @@
 /* launcher.h: one binary on a device. Every launch of a worker goes through here. */
 #pragma once
-#include "tuner/verify/tensors.h"
+#include "tuner/worker/placement.h"
 #include "tuner/worker/serve.h"
 
 /* What all binaries on a device share. */
@@ -19,17 +19,20 @@ typedef struct Launcher {
     Runway *runway;
     LaunchPlan plan;
     Module *module;
+    int units; /* PLAN_UNITS */
     LaunchArgs args;
-    Tensors *tensors;
+    Placement *placement;
 } Launcher;
 
-/* Loads the request's `plan` and code. */
+/* Loads the request's `plan` and code. On a GPU it adds `resources` to the reply. */
 int launcher_load(Launcher *launcher, Runway *runway, Call *call);
 void launcher_done(Launcher *launcher);
-/* Says what the next launches work on. It holds until another launcher of the runway is aimed. */
-int launcher_aim(Launcher *launcher, Tensors *tensors, Diag *diag);
+/* Says what the next launches work on. It holds until another launcher of the runway is aimed.
+ * -ENOSPC if the plan does not allow their shape. */
+int launcher_aim(Launcher *launcher, Placement *placement, Diag *diag);
 int launcher_launch(Launcher *launcher, int count, Diag *diag, int64_t *ret_ns);
 /* Takes the tensors and the scratch memory out of the caches. */
-void launcher_evict(const Launcher *launcher);
-/* False, with the reason appended, if a launch wrote beside a tensor or its scratch memory. */
-bool launcher_kept_in_bounds(Launcher *launcher, Text *reason);
+int launcher_evict(const Launcher *launcher, Diag *diag);
+/* Gives 0, with the reason appended, if a launch wrote beside a tensor or its scratch memory, and
+ * else 1. */
+int launcher_kept_in_bounds(Launcher *launcher, Diag *diag, Text *reason);

@@ -75,44 +75,79 @@ static int print_build_id(struct dl_phdr_info *program, size_t size, void *out) 
     return 1;
 }
 
-static void list_devices(Server *server) {
-    if (server->devices.count > 0)
-        return;
+static const Backend *find_backend(const Server *server, const json_t *json) {
+    const Backend *const *backend = server->backends;
+    while (*backend && !streq((*backend)->name, json_get_string(json, "backend", "")))
+        backend++;
+    return *backend;
+}
+
+/* Only the back end that is asked for loads its driver. */
+static DeviceInfos list_devices(Server *server, const Backend *backend, Diag *absence) {
     CLEANUP(text_done) Text build = {0};
+    DeviceInfos devices = {0};
     dl_iterate_phdr(print_build_id, &build);
-    for (const Backend *const *backend = server->backends; *backend; backend++)
-        (*backend)->list(&server->arena, &server->devices);
-    vec_each (device, &server->devices)
+    if (backend)
+        backend->list(&server->arena, &devices, absence);
+    vec_each (device, &devices)
         device->environment = arena_format(&server->arena, "tunerd %s build %s%s%s", TUNERD_VERSION,
                                            text_string(&build), *device->environment ? ", " : "",
                                            device->environment);
+    return devices;
 }
 
+/* {} -> {backends} */
+static int serve_backends(Call *call) {
+    json_t *names = json_array();
+    for (const Backend *const *backend = call->server->backends; *backend; backend++)
+        json_array_append_new(names, json_string((*backend)->name));
+    call_reply(call, "backends", names);
+    return 0;
+}
+
+/* {backend} -> {devices, absence} */
 static int serve_devices(Call *call) {
+    DeviceInfos found =
+        list_devices(call->server, find_backend(call->server, call->json), &call->diag);
     json_t *devices = json_array();
-    list_devices(call->server);
-    vec_each (device, &call->server->devices)
+    vec_each (device, &found)
         json_array_append_new(devices, device_to_json(device));
     call_reply(call, "devices", devices);
+    call_reply(call, "absence", json_text(call->diag.message));
     return 0;
 }
 
 /* The daemon's description holds, so that all workers agree even if a limit has changed since. */
 int call_device(Call *call, const DeviceInfo **ret_device, const Backend **ret_backend) {
+    Server *server = call->server;
     const json_t *wanted = json_object_get(call->json, "device");
-    const char *id = json_get_string(wanted, "id", "");
-    list_devices(call->server);
-    vec_each (device, &call->server->devices) {
-        for (const Backend *const *backend = call->server->backends; *backend; backend++) {
-            if (!streq(device->id, id) || !streq(device->backend, (*backend)->name))
-                continue;
-            device->units = (int)json_get_int(wanted, "units", device->units);
-            *ret_device = device;
-            *ret_backend = *backend;
-            return 0;
-        }
+    const char *id = json_get_string(wanted, "id", ""), *uuid = json_get_string(wanted, "uuid", "");
+    const Backend *backend = find_backend(server, wanted);
+    if (server->devices.count == 0)
+        server->devices = list_devices(server, backend, &call->diag);
+    vec_each (device, &server->devices) {
+        if (!streq(device->id, id) || (device->uuid && !streq(device->uuid, uuid)))
+            continue;
+        device->units = (int)json_get_int(wanted, "units", device->units);
+        *ret_device = device;
+        *ret_backend = backend;
+        return 0;
     }
-    return diag_fail(&call->diag, -ENOENT, "the device %s has gone", id);
+    return diag_fail(&call->diag, -ENODEV, "%s",
+                     call->diag.message ? call->diag.message : "the device had gone");
+}
+
+/* {device, share}: opens a GPU, before anything else is done with it. */
+static int serve_attach(Call *call) {
+    const DeviceInfo *device;
+    const Backend *backend;
+    int r = call_device(call, &device, &backend);
+    if (r < 0 || !backend->gpu)
+        return r;
+    if (!json_get_bool(call->json, "share", false) && backend->sense &&
+        backend->sense(device, &call->diag) == DISTURBED_BY_SHARING)
+        return -EBUSY;
+    return backend->gpu->open(device, &call->diag);
 }
 
 /* The loop. */
@@ -123,7 +158,9 @@ static const struct {
     bool needs_bench;
     bool trims; /* it leaves much freed memory behind */
 } handlers[] = {
+    {"backends", serve_backends},
     {"devices", serve_devices},
+    {"attach", serve_attach},
     {"compile", serve_compile, .trims = true},
     {"interpret", serve_interpret, .trims = true},
     {"run", serve_run, .trims = true},

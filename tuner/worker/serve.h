@@ -12,7 +12,7 @@ int worker_serve(const Backend *const *backends);
 typedef struct Server {
     const Backend *const *backends;
     Arena arena;
-    DeviceInfos devices; /* empty until they are asked for */
+    DeviceInfos devices; /* of a run worker's one back end, once a request has named it */
     struct Bench *bench; /* the job in progress, or NULL */
 
     /* The latest kernel, since many requests in a row name the same. */

@@ -45,6 +45,8 @@ int serve_compile(Call *call) {
         (r = compile_kernel(ir, &options, &call->diag, &artifact)) < 0)
         return r;
     call_reply(call, "plan", plan_to_json(&artifact.plan));
+    if (artifact.note)
+        call_reply(call, "note", json_text(artifact.note));
     text_append(&call->reply.code, artifact.code, artifact.code_bytes);
     return 0;
 }
@@ -119,15 +121,19 @@ int serve_run(Call *call) {
     CLEANUP(tensors_done) Tensors tensors = {0};
     CLEANUP(runway_done) Runway runway = {.seconds = json_get_number(call->json, "seconds", 0)};
     CLEANUP(launcher_done) Launcher launcher = {0};
+    CLEANUP(placement_done) Placement placement = {0};
     CLEANUP(text_done) Text fault = {0};
     int64_t ns;
     int r = call_device(call, &runway.device, &runway.backend);
     if (r < 0 || (r = launcher_load(&launcher, &runway, call)) < 0 ||
         (r = load_tensors(call, &tensors)) < 0 ||
-        (r = launcher_aim(&launcher, &tensors, &call->diag)) < 0 ||
-        (r = launcher_launch(&launcher, 1, &call->diag, &ns)) < 0)
+        (r = placement_init(&placement, runway.backend, &tensors, &call->diag)) < 0 ||
+        (r = launcher_aim(&launcher, &placement, &call->diag)) < 0 ||
+        (r = launcher_launch(&launcher, 1, &call->diag, &ns)) < 0 ||
+        (r = placement_fetch(&placement, &call->diag)) < 0 ||
+        (r = launcher_kept_in_bounds(&launcher, &call->diag, &fault)) < 0)
         return r;
-    if (!launcher_kept_in_bounds(&launcher, &fault))
+    if (r == 0)
         return diag_fail(&call->diag, -ECHILD, "%s", text_string(&fault));
     return reply_with_outputs(call, &tensors, ns);
 }

@@ -2,7 +2,7 @@
 #pragma once
 #include "tuner/worker/serve.h"
 
-/* {name, config, schedule, shape, target, emit} and a source -> {plan} and code */
+/* {name, config, schedule, shape, target, emit} and a source -> {plan, note?} and code */
 Handler serve_compile;
 
 /* These two take {name, arguments, blobs, outputs: {NAME: true}, seconds}, a source and a
@@ -11,5 +11,5 @@ Handler serve_compile;
 
 /* Also takes {config}. */
 Handler serve_interpret;
-/* Also takes {device, plan} and code. */
+/* Also takes {device, plan} and code, and on a GPU also gives {resources}. */
 Handler serve_run;

@@ -69,8 +69,8 @@ int __wrap_compile_kernel(const IrKernel *kernel, const CompileOptions *options,
     return __real_compile_kernel(kernel, options, diag, ret_artifact);
 }
 
-static void mock_list(Arena *arena, DeviceInfos *devices) {
-    cpu_backend.list(arena, devices);
+static void mock_list(Arena *arena, DeviceInfos *devices, Diag *absence) {
+    cpu_backend.list(arena, devices, absence);
     DeviceInfo *device = &devices->items[devices->count - 1];
     device->id = device->class_slug = device->backend = "mock";
     device->environment = json_get_string(script, "driver", "");
