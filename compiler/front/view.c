@@ -87,9 +87,13 @@ static IrValue *tighten(Lowering *l, Opcode code, IrValue *bound, IrValue *limit
     return bound ? ir_binary(b, code, bound, limit) : limit;
 }
 
-/* Takes a part of one axis. The old axis limits the part on each side where the part may stick out
- * of it, and the source does not end there anyway. */
-static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
+static bool is_whole_axis(const ViewAxis *axis) {
+    return ir_is_zero(axis->origin) && axis->length == axis->extent;
+}
+
+/* An axis limits a part of it on each side where the part may stick out, and the source does not
+ * end there anyway. */
+static void limit_part(Lowering *l, ViewAxis *axis, ViewAxis part) {
     IrBuilder *b = &l->b;
     IrValue *extent = axis->extent;
     int64_t start, spare;
@@ -102,15 +106,15 @@ static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
     bool ends_inside = affine_difference(axis->length, part_end, &spare) && spare >= 0;
     if (!ends_inside && !(affine_difference(end, extent, &spare) && spare >= 0))
         axis->high = tighten(l, OP_MIN, axis->high, end, extent);
+}
 
-    axis->origin = ir_binary(b, OP_ADD, axis->origin, part.origin);
+static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
+    if (!is_whole_axis(axis))
+        limit_part(l, axis, part);
+    axis->origin = ir_binary(&l->b, OP_ADD, axis->origin, part.origin);
     axis->length = part.length;
     axis->pos = part.pos;
     axis->advice = part.advice;
-}
-
-static bool is_whole_axis(const ViewAxis *axis) {
-    return ir_is_zero(axis->origin) && axis->length == axis->extent;
 }
 
 /* The view's subscripts, with one more on that axis. */
