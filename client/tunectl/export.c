@@ -27,7 +27,7 @@ static int find_class(Cli *cli, const char **ret_class) {
     size_t i;
     json_array_foreach (json_object_get(devices, "items"), i, device) {
         if (wanted ? streq(json_get_string(device, "id", ""), wanted)
-                   : json_get_bool(device, "default", i == 0))
+                   : json_get_bool(device, "default", false))
             *ret_class = json_get_string(device, "class", NULL);
     }
     return *ret_class ? 0

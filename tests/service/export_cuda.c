@@ -273,3 +273,32 @@ Test(export_cuda, sizes_shared_memory_and_a_persistent_grid_for_each_device) {
         cr_assert_eq(element(y, 3), device ? 201 : 0);
     }
 }
+
+Test(export_cuda, serves_what_was_tuned_on_the_default_device) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_with_gpus("sm_80");
+    Folder *folder = &daemon.folder;
+    const char *file = folder_write(folder, "k.tile", BLEND_KERNEL),
+               *out = folder_path(folder, "lib");
+    tunectl(&daemon, 0, "tune", file, "--device", "cpu", "--shape", "N=64", "--trials", "1");
+    tunectl(&daemon, 3, "export", file, "--format", "c", "-o", out);
+    tunectl(&daemon, 0, "export", file, "--device", "cpu", "--format", "c", "-o", out);
+    tunectl(&daemon, 0, "tune", file, "--shape", "N=64", "--trials", "2");
+    Printed exported = tunectl(&daemon, 0, "export", file, "--format", "c", "-o", out);
+    require_text(exported.err, "emulated");
+    require_text(exported.out, "lib/*.c -ldl");
+    CLEANUP(outcome_done) Outcome files = process_run(STRINGS("ls", out), NULL);
+    cr_assert_str_eq(files.out.data, "blend.c\nblend.h\n", "the CPU's object is removed");
+
+    int (*blend)(const float *, float *, float, int64_t, void *) =
+        shared_object_load(folder, "lib", "blend");
+    start_driver("sm_80");
+    use_device(0);
+    float x[101], sums[COUNT_OF(x)];
+    for (size_t i = 0; i < COUNT_OF(x); i++)
+        x[i] = (float)i;
+    float *y = upload(x, sizeof x);
+    cr_assert_eq(blend(upload(x, sizeof x), y, 2, COUNT_OF(x), NULL), 0);
+    download(sums, y, sizeof sums);
+    for (size_t i = 0; i < COUNT_OF(x); i++)
+        cr_assert_eq(sums[i], 3 * x[i]);
+}

@@ -8,6 +8,7 @@ suites += {
       'export.c',
       'export_cuda.c',
       'tunectl.c',
+      'tunectl_gpu.c',
       'tunectl_private.c',
       'tunectl_support.c',
     ) + shared_object,

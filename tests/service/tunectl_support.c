@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
@@ -18,6 +19,15 @@ const char STUCK_KERNEL[] = "@autotune(W in [16, 32])\n"
                             "  y[ctx.block.x * W :+ W] = 2.0\n"
                             "  while W > 16 && load_acquire(gate, 0) >= 0 { }\n"
                             "}\n";
+
+TestDaemon daemon_with_gpus(const char *gpus) {
+    CLEANUP(freep)
+    char *drivers = xformat("LD_LIBRARY_PATH=%s/emulator", getenv("TUNERD_TEST_BUILD"));
+    CLEANUP(freep) char *devices = xformat("EMULATED_GPUS=%s", gpus);
+    TestDaemon daemon = {0};
+    daemon_start(&daemon, NULL, STRINGS(drivers, devices, "CUDA_VISIBLE_DEVICES"));
+    return daemon;
+}
 
 static const char *const *command_line(Arena *arena, const char *const *words) {
     VEC(const char *) line = {0};

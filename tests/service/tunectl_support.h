@@ -8,6 +8,9 @@ extern const char BLEND_KERNEL[];
 /* Its second variant spins until it is stopped, which keeps a job running. */
 extern const char STUCK_KERNEL[];
 
+/* A running daemon with the stand-in driver, and that value of EMULATED_GPUS. */
+TestDaemon daemon_with_gpus(const char *gpus);
+
 /* What a command printed. It lasts as long as the folder. */
 typedef struct Printed {
     const char *out, *err;
