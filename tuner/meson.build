@@ -33,6 +33,7 @@ cuda_dep = declare_dependency(link_with: cuda_lib, dependencies: [compiler_dep, 
 # The parts of a worker that need no LLVM.
 verify_lib = static_library(
   'verify',
+  'device/contention.c',
   'device/limits.c',
   'verify/compare.c',
   'verify/data.c',

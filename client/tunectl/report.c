@@ -252,7 +252,7 @@ void report_result(const json_t *result, FILE *stream) {
     if (json_get_int(json_object_get(result, "measurement"), "disturbed_samples", 0) > 0)
         report_line(
             stream, "warning", STYLE_BAD,
-            "it was timed on a throttled or shared device; tune with --force when it is quiet");
+            "it was timed on a busy or throttled device; tune with --force when it is quiet");
     if (json_get_bool(result, "stale", false))
         report_line(stream, "warning", STYLE_BAD,
                     "stale: another compiler or driver measured it, so tune again");

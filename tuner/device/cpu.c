@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "compiler/llvm/jit.h"
 #include "compiler/target/target.h"
+#include "tuner/device/contention.h"
 #include "tuner/device/device.h"
 #include "tuner/device/limits.h"
 
@@ -135,6 +136,19 @@ static void cpu_evict(const DeviceInfo *device, const void *memory, size_t bytes
     _mm_mfence();
 }
 
+static Disturbance cpu_sense(const DeviceInfo *device, bool has_run, Diag *diag) {
+    static const double tolerated_share = 0.1;
+    static Contention contention;
+    (void)device;
+    if (!has_run) {
+        contention_begin(&contention);
+        return UNDISTURBED;
+    }
+    return contention_end(&contention) > tolerated_share
+               ? diag_fail(diag, DISTURBED_BY_SLOWDOWN, "the kernel had to wait for a processor")
+               : UNDISTURBED;
+}
+
 const Backend cpu_backend = {
     .name = "cpu",
     .list = cpu_list,
@@ -142,4 +156,5 @@ const Backend cpu_backend = {
     .unload = cpu_unload,
     .launch = cpu_launch,
     .evict = cpu_evict,
+    .sense = cpu_sense,
 };

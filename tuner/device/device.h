@@ -62,9 +62,9 @@ typedef struct Backend {
     int (*launch)(Module *module, const LaunchArgs *args, int count, Diag *diag, int64_t *ret_ns);
     /* Takes memory out of every cache of the device. NULL on a GPU. */
     void (*evict)(const DeviceInfo *device, const void *memory, size_t bytes);
-    /* What spoils measurements now, with a sentence on it in `diag`. It is asked before and after
-     * each run of samples. May be NULL. */
-    Disturbance (*sense)(const DeviceInfo *device, Diag *diag);
+    /* What spoils measurements now, with a sentence on it in `diag`. It is asked before each run
+     * of samples, and again once that `has_run`. May be NULL. */
+    Disturbance (*sense)(const DeviceInfo *device, bool has_run, Diag *diag);
     const GpuCalls *gpu; /* NULL on a CPU */
 } Backend;
 

@@ -43,7 +43,9 @@ static json_t *verification_to_json(const Job *job, const Playoff *playoff) {
 }
 
 static json_t *measurement_to_json(const Job *job) {
-    return json_pack("{s:I, s:i, s:i}", "flush_bytes",
+    json_t *warning =
+        job->disturbance ? json_sprintf("the times may be off: %s", job->disturbance) : json_null();
+    return json_pack("{s:o, s:I, s:i, s:i}", "warning", warning, "flush_bytes",
                      (json_int_t)(job->request->cold ? job->device->info.flush_bytes : 0),
                      "discarded_samples", job->n_discarded, "disturbed_samples", job->n_disturbed);
 }

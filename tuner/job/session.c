@@ -133,6 +133,13 @@ static int blame(Job *job, Variant *variant, int error, const json_t *request,
     return fault ? variant_fail(job, variant, TRIAL_WRONG, "%s", fault) : 1;
 }
 
+/* A throttled GPU cools down. A busy machine may stay busy, and so is given only a share. */
+static double patience_seconds(const Job *job) {
+    static const double least_cpu_seconds = 0.5, share_of_timing = 0.25;
+    return job->device->info.is_gpu ? fmin(job->request->budget.trial_seconds, MOST_SLOWED_SECONDS)
+                                    : least_cpu_seconds + share_of_timing * job->seconds[TIMING];
+}
+
 /* Gives 0 if the reply's samples, if any, are to be kept, or else why to take them again. */
 static int screen_samples(Job *job, const json_t *reply, double seconds) {
     const char *reason = json_get_string(reply, "disturbance", NULL);
@@ -140,13 +147,14 @@ static int screen_samples(Job *job, const json_t *reply, double seconds) {
         return 0;
     int count = (int)json_array_size(json_object_get(reply, "samples_ms"));
     bool is_shared = json_get_bool(reply, "shared", false);
-    double patience = fmin(job->request->budget.trial_seconds, MOST_SLOWED_SECONDS);
-    if (is_shared ? job->tuner->shares_gpus : job->slowed_seconds >= patience) {
+    if (is_shared ? job->tuner->shares_gpus : job->slowed_seconds >= patience_seconds(job)) {
+        job->disturbance = job->disturbance ? job->disturbance : arena_strdup(&job->arena, reason);
         job->n_disturbed += count;
         return 0;
     }
     job->n_discarded += count;
-    job->slowed_seconds += is_shared ? 0 : seconds + VISIT_PAUSE_SECONDS;
+    if (!is_shared)
+        job->slowed_seconds += seconds + (job->device->info.is_gpu ? VISIT_PAUSE_SECONDS : 0);
     return diag_fail(job->diag, is_shared ? -EBUSY : -ERESTART, "%s", reason);
 }
 
@@ -159,8 +167,7 @@ typedef struct Step {
     bool was_sent; /* so that what went wrong may be the variant's doing */
 } Step;
 
-static int take_step(void *context) {
-    Step *step = context;
+static int try_step(Step *step) {
     Job *job = step->job;
     int r = prepare_worker(job, step->reply);
     step->was_sent = r == 0;
@@ -173,6 +180,16 @@ static int take_step(void *context) {
     if (r == 0 && (r = screen_samples(job, step->reply->json, seconds)) < 0)
         return r;
     job->seconds[step->activity] += seconds;
+    return r;
+}
+
+/* What disturbs a CPU is mostly gone at once, so only a GPU is left to the visit's pause. */
+static int take_step(void *context) {
+    Step *step = context;
+    int r;
+    do
+        r = try_step(step);
+    while (r == -ERESTART && !step->job->device->info.is_gpu);
     return r;
 }
 

@@ -65,6 +65,7 @@ typedef struct Job {
     /* Samples that something disturbed are discarded, until the job can wait no longer. */
     int n_discarded, n_disturbed;
     double slowed_seconds;
+    const char *disturbance; /* of the first samples that were kept in spite of one */
 
     /* What the run worker holds, and a new one must be given. */
     pid_t opened_in;

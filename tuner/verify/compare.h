@@ -25,7 +25,7 @@ Bounds bounds_for(const Tensor *wanted, const uint8_t *only, Tolerance tolerance
 bool bounds_allow(Bounds bounds, const Tensor *wanted, int64_t index, double distance);
 
 /* The worst mismatch, the first, the last, and a few at random. */
-enum { MOST_WITNESSES = 6 };
+enum { FIRST_WITNESS = 1, MOST_WITNESSES = 6 };
 
 typedef struct Mismatch {
     int64_t count;

@@ -100,6 +100,14 @@ static int is_explained(const Matter *m, const Mismatch *mismatch, bool widened)
     return rounding_explains(standard_of(m->hearing), widened, &dispute, m->diag);
 }
 
+/* The search for a witness's block starts at the first, so a plain fault is soonest seen there. */
+static int is_first_explained(const Matter *m, Mismatch mismatch) {
+    int64_t first = mismatch.witnesses[FIRST_WITNESS];
+    for (int i = 0; i < MOST_WITNESSES; i++)
+        mismatch.witnesses[i] = first;
+    return is_explained(m, &mismatch, true);
+}
+
 /* Gives 1 if rounding is an excuse. For many far elements, or any float far from `expect`, it must
  * be the problem that is ill-conditioned, and not the variant that is narrow. */
 static int forgive_rounding(const Matter *m, const Mismatch *mismatch) {
@@ -114,7 +122,9 @@ static int forgive_rounding(const Matter *m, const Mismatch *mismatch) {
     bool is_gross = are_many(m, &far), is_expected = hearing->source == SOURCE_EXPECT;
     if (is_gross && is_expected)
         return 0;
-    int r = is_explained(m, mismatch, false);
+    int r = is_gross ? is_first_explained(m, far) : 1;
+    if (r > 0)
+        r = is_explained(m, mismatch, false);
     if (r > 0 && (is_gross || (is_expected && far.count > 0 && elem_is_float(m->got->param->type))))
         r = is_explained(m, &far, true);
     if (r > 0)

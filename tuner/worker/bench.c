@@ -144,6 +144,7 @@ typedef struct Method {
     bool resets; /* before each group */
     bool warms;  /* an untimed launch before each group, since a reset moves data between caches */
     bool evicts;
+    bool ramps; /* groups grow from one launch, which on a busy CPU may take a whole time slice */
 } Method;
 
 static Method choose_method(const Bench *bench, const Subject *subject, bool warm_up) {
@@ -153,7 +154,7 @@ static Method choose_method(const Bench *bench, const Subject *subject, bool war
     if (bench->request->cold)
         return (Method){.group = 1, .resets = in_place, .evicts = true};
     if (!in_place)
-        return (Method){.group = MOST_LAUNCHES_IN_A_ROW};
+        return (Method){.group = MOST_LAUNCHES_IN_A_ROW, .ramps = !bench->runway.backend->gpu};
     /* A second launch might find its queue drained or its iteration converged. */
     if (subject->branches)
         return (Method){.group = 1, .resets = true};
@@ -164,7 +165,8 @@ static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag,
     int64_t total_ns = 0, ns;
     int done = 0;
     for (int count; done < batch && total_ns < LONG_SAMPLE_NS; done += count) {
-        count = batch - done < method.group ? batch - done : method.group;
+        int group = method.ramps && done < method.group ? done + 1 : method.group;
+        count = batch - done < group ? batch - done : group;
         int r = method.resets ? placement_reset(launcher->placement, false, diag) : 0;
         if (r == 0 && method.evicts)
             r = launcher_evict(launcher, diag);
@@ -178,10 +180,11 @@ static int take_sample(Launcher *launcher, Method method, int batch, Diag *diag,
     return 0;
 }
 
-static void note_disturbance(Call *call, const Runway *runway) {
+static void note_disturbance(Call *call, const Runway *runway, bool has_run) {
     CLEANUP(diag_done) Diag diag = {0};
-    Disturbance found =
-        runway->backend->sense ? runway->backend->sense(runway->device, &diag) : UNDISTURBED;
+    Disturbance found = runway->backend->sense
+                            ? runway->backend->sense(runway->device, has_run, &diag)
+                            : UNDISTURBED;
     if (found == UNDISTURBED || json_get_bool(call->reply.json, "shared", false))
         return;
     call_reply(call, "disturbance", json_text(diag_message(&diag)));
@@ -196,14 +199,14 @@ int bench_time(Call *call) {
     Method method = choose_method(bench, &slot->subject, warm_up);
     json_auto_t *samples = json_array();
     double ms;
-    note_disturbance(call, &bench->runway);
+    note_disturbance(call, &bench->runway, false);
     int r = launcher_aim(&slot->launcher, &bench->placement, &call->diag);
     if (r == 0 && warm_up && !method.warms)
         r = take_sample(&slot->launcher, method, 1, &call->diag, &ms);
     for (int64_t i = json_get_int(call->json, "samples", 1); r == 0 && i > 0; i--)
         if ((r = take_sample(&slot->launcher, method, batch, &call->diag, &ms)) == 0)
             json_array_append_new(samples, json_real(ms));
-    note_disturbance(call, &bench->runway);
+    note_disturbance(call, &bench->runway, true);
 
     CLEANUP(text_done) Text fault = {0};
     if (r < 0 || (r = launcher_kept_in_bounds(&slot->launcher, &call->diag, &fault)) < 0)

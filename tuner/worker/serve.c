@@ -145,7 +145,7 @@ static int serve_attach(Call *call) {
     if (r < 0 || !backend->gpu)
         return r;
     if (!json_get_bool(call->json, "share", false) && backend->sense &&
-        backend->sense(device, &call->diag) == DISTURBED_BY_SHARING)
+        backend->sense(device, false, &call->diag) == DISTURBED_BY_SHARING)
         return -EBUSY;
     return backend->gpu->open(device, &call->diag);
 }

@@ -54,7 +54,7 @@ Test(report, shows_what_each_variant_takes_of_a_gpu) {
         "  rate      80.0 GFLOP/s\n"
         "  resources 40 registers, 0 B spilled, 1.5 KiB shared, 25% occupancy\n"
         "  note      odd\n"
-        "  warning   it was timed on a throttled or shared device; tune with --force when it is "
+        "  warning   it was timed on a busy or throttled device; tune with --force when it is "
         "quiet\n");
 }
 

@@ -10,7 +10,8 @@
  *     overrun         writes just before tensor 1
  *     compiler        "hangs" or "aborts"
  *
- * At its top, `slow_launches` first launches of the process take ten times as long, `driver` names
+ * At its top, `slow_launches` first launches of the process take ten times as long, as do the runs
+ * of samples from `busy_from` to before `busy_until`, which count as disturbed. `driver` names
  * the driver, and the file `overlaps` gets a line if a launch meets a launch or a compilation. */
 #include <errno.h>
 #include <fcntl.h>
@@ -34,8 +35,8 @@ typedef struct Mock {
 } Mock;
 
 static json_t *script;
-static int64_t n_launches;
-static bool evicted;
+static int64_t n_launches, n_runs;
+static bool evicted, is_busy;
 
 static const json_t *role_of(const LaunchPlan *plan) {
     const Formula *grid = plan->grid[0];
@@ -100,7 +101,7 @@ static double scripted_ms(const Mock *mock) {
         ms = json_get_number(mock->role, "cold_ms", ms);
     if (mock->n_launches <= json_get_int(mock->role, "lucky_launches", 0))
         ms /= 10;
-    if (n_launches <= json_get_int(script, "slow_launches", 0))
+    if (n_launches <= json_get_int(script, "slow_launches", 0) || is_busy)
         ms *= 10;
     return ms * (1 + json_get_number(mock->role, "jitter", 0) * (2 * rng_unit(&rng) - 1));
 }
@@ -130,9 +131,18 @@ static void mock_evict(const DeviceInfo *device, const void *memory, size_t byte
     evicted = true;
 }
 
+static Disturbance mock_sense(const DeviceInfo *device, bool has_run, Diag *diag) {
+    (void)device;
+    bool was_busy = is_busy;
+    n_runs += !has_run;
+    is_busy = !has_run && n_runs >= json_get_int(script, "busy_from", 0) &&
+              n_runs < json_get_int(script, "busy_until", 0);
+    return was_busy ? diag_fail(diag, DISTURBED_BY_SLOWDOWN, "it is busy") : UNDISTURBED;
+}
+
 int main(void) {
-    static const Backend mock_backend = {"mock",      mock_list,   mock_load,
-                                         mock_unload, mock_launch, mock_evict};
+    static const Backend mock_backend = {"mock",      mock_list,  mock_load, mock_unload,
+                                         mock_launch, mock_evict, mock_sense};
     static const Backend *const backends[] = {&mock_backend, &cpu_backend, NULL};
     const char *text = getenv("MOCK_SCRIPT");
     script = json_loads(text ? text : "{}", 0, NULL);

@@ -1,5 +1,7 @@
 /* timing.c: who wins, on a device whose times are scripted. */
 #include <math.h>
+#include <sched.h>
+#include <unistd.h>
 
 #include "tests/unit/tuner/rig.h"
 
@@ -115,4 +117,34 @@ Test(timing, a_budget_of_seconds_still_gives_a_result) {
     rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 1000}, 'budget': {'seconds': 1e-6}}"));
     cr_assert_eq(json_array_size(rig.trials), 1);
     cr_assert(json_is_false(json_at(rig.result, "search.exhausted")));
+}
+
+static int64_t count_samples(const Rig *rig, const char *kind) {
+    return json_get_int(json_object_get(rig->result, "measurement"), kind, -1);
+}
+
+Test(timing, disturbed_samples_are_taken_again) {
+    CLEANUP(rig_done)
+    Rig rig =
+        rig_make_mock(DOUBLING("8, 16"), "{'busy_from': 2, 'busy_until': 4, '16': {'ms': 2}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_float_eq(json_get_number(rig_trial(&rig, 8), "time_ms", 0), 1, 1e-6);
+    cr_assert_gt(count_samples(&rig, "discarded_samples"), 0);
+    cr_assert_eq(count_samples(&rig, "disturbed_samples"), 0);
+    cr_assert(json_is_null(json_at(rig.result, "measurement.warning")));
+}
+
+Test(timing, a_machine_that_stays_busy_gives_a_marked_result) {
+    if (access("/proc/self/schedstat", R_OK) < 0)
+        cr_skip_test("this kernel does not count waits");
+    /* The worker's two threads get one processor. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    cr_assert_eq(sched_setaffinity(0, sizeof one, &one), 0);
+    CLEANUP(rig_done) Rig rig = rig_make(DOUBLING("1024"));
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 1000000}, 'strategy': 'random'}"));
+    cr_assert_gt(count_samples(&rig, "discarded_samples"), 0);
+    cr_assert_gt(count_samples(&rig, "disturbed_samples"), 0);
+    cr_assert(json_mentions(json_at(rig.result, "measurement.warning"), "wait for a processor"));
 }

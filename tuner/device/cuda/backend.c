@@ -233,7 +233,8 @@ static int find(const DeviceInfo *info, Diag *diag) {
     return r;
 }
 
-static Disturbance sense(const DeviceInfo *info, Diag *diag) {
+static Disturbance sense(const DeviceInfo *info, bool has_run, Diag *diag) {
+    (void)has_run;
     if (find(info, diag) < 0)
         return UNDISTURBED;
     if (nvml_is_shared(gpu.monitor, gpu.has_context))
