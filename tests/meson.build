@@ -16,7 +16,12 @@ subdir('conformance')
 subdir('service')
 subdir('bench')
 
+suite_programs = {}
 foreach name, suite : suites
   program = executable('test-' + name, suite[0], dependencies: [criterion_dep, suite[1]])
   test(name, program, env: test_env, depends: programs, timeout: 900)
+  suite_programs += {name: program}
 endforeach
+
+# It holds one of those programs.
+subdir('bundle')

@@ -1,0 +1,17 @@
+/* tuning.h: has a daemon of the bundle's own tune a problem on cuda:0. */
+#pragma once
+#include "tests/bundle/part.h"
+#include "tests/bundle/problem.h"
+
+typedef struct Winner {
+    const char *ptx;
+    LaunchPlan plan;
+    Bindings shape;
+    bool emulated;
+    int faulty_trials; /* neither ok nor pruned */
+} Winner;
+
+/* Reports the job, and leaves no daemon behind. The caller must have no context on the GPU, since
+ * the daemon would wait for it to go. */
+int tuning_run(const Part *part, const Problem *problem, Arena *arena, Diag *diag,
+               Winner *ret_winner);
