@@ -43,6 +43,7 @@ verify_lib = static_library(
   'verify/small.c',
   'verify/subject.c',
   'verify/tensors.c',
+  'worker/placement.c',
   dependencies: tuner_dep,
 )
 verify_dep = declare_dependency(link_with: verify_lib, dependencies: tuner_dep)
@@ -58,7 +59,6 @@ worker_lib = static_library(
   'worker/bench.c',
   'worker/checks.c',
   'worker/launcher.c',
-  'worker/placement.c',
   'worker/serve.c',
   'worker/single.c',
   dependencies: [verify_dep, codegen_dep, cuda_dep],

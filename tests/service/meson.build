@@ -3,6 +3,7 @@ suites += {
     files('faults.c', 'fixture.c', 'http.c', 'jobs.c', 'kernels.c', 'life.c', 'once.c', 'results.c'),
     [support_dep],
   ],
+  'gpu-service': [files('fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpus.c'), [support_dep]],
   'tunectl': [
     files(
       'export.c',

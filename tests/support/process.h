@@ -1,5 +1,6 @@
 /* process.h: runs programs from a test. A child is killed when the thread that started it ends, and
- * inherits none of the developer's own TUNERD_… settings. */
+ * inherits none of the developer's own TUNERD_… settings. It sees no GPU, unless its environment
+ * has EMULATED_GPUS or the test sets or removes CUDA_VISIBLE_DEVICES for it. */
 #pragma once
 #include <sys/types.h>
 

@@ -22,6 +22,7 @@ enum {
 typedef struct Rewriter {
     IrBuilder builder;
     IrValue **replacements; /* by the id of an old value */
+    const Subject *subject; /* whose results are nudged */
     uint64_t seed;
     bool nudges_inputs;
     /* May change the op's operands. Ops that it builds come before the op. */
@@ -56,15 +57,16 @@ static void rewrite(IrKernel *ir, Rewriter rewriter) {
 }
 
 /* x * (1 + noise), where the noise is a hash of the low bits of x: equal values stay equal, and
- * values whose low bits are zeros stay as they are. `terms` is the length of the sum it is part of.
+ * values whose low bits are zeros stay as they are. `terms` is the length of the sum it is part of,
+ * and `rounded` the type whose error it gets.
  */
-static IrValue *nudge(Rewriter *rewriter, IrValue *x, int64_t terms) {
+static IrValue *nudge(Rewriter *rewriter, IrValue *x, ElemType rounded, int64_t terms) {
     IrBuilder *b = &rewriter->builder;
     ElemType type = x->type.elem, wide = type == ELEM_F64 ? ELEM_F64 : ELEM_F32;
     ElemType whole = type == ELEM_F64 ? ELEM_I64 : ELEM_I32;
-    int bits = elem_info[type].precision_bits, width = 8 * elem_bytes(whole);
+    int bits = elem_info[rounded].precision_bits, width = 8 * elem_bytes(whole);
     int shift = width - (elem_info[wide].precision_bits - bits) - bits / 2;
-    double roundings = type == wide ? fmax(32, 4 * sqrt((double)terms)) : 3;
+    double roundings = rounded == wide ? fmax(32, 4 * sqrt((double)terms)) : 3;
 
     IrValue *value = ir_convert(b, x, wide);
     IrValue *low =
@@ -88,10 +90,12 @@ static int64_t terms_of(const IrOp *op) {
 
 /* The error of a sum follows its terms, however small it turns out itself. */
 static void nudge_terms(Rewriter *rewriter, IrOp *op) {
-    if (op_rounds(op) && terms_of(op) > 0)
-        op->operands.items[0] = nudge(
-            rewriter, ir_convert(&rewriter->builder, ir_operand(op, 0), ir_result(op)->type.elem),
-            terms_of(op));
+    if (!op_rounds(op) || terms_of(op) == 0)
+        return;
+    ElemType type = ir_result(op)->type.elem;
+    bool is_coarse = type == ELEM_F32 && subject_uses_matrix_units(rewriter->subject, op);
+    op->operands.items[0] = nudge(rewriter, ir_convert(&rewriter->builder, ir_operand(op, 0), type),
+                                  is_coarse ? ELEM_F16 : type, terms_of(op));
 }
 
 static bool is_narrow(const IrValue *value) {
@@ -101,7 +105,9 @@ static bool is_narrow(const IrValue *value) {
 
 static IrValue *nudge_result(Rewriter *rewriter, IrOp *op) {
     bool is_input = rewriter->nudges_inputs && ir_has(op, TRAIT_READS) && is_narrow(ir_result(op));
-    return op_rounds(op) || is_input ? nudge(rewriter, ir_result(op), terms_of(op)) : NULL;
+    return op_rounds(op) || is_input
+               ? nudge(rewriter, ir_result(op), ir_result(op)->type.elem, terms_of(op))
+               : NULL;
 }
 
 /* Widening. Values change their type in place, and conversions go where they meet memory. */
@@ -228,7 +234,8 @@ static int interpret(Inquiry *inquiry, const uint64_t *seed, Tensors *answer, Di
     if (inquiry->widened)
         widen(ir);
     if (seed)
-        rewrite(ir, (Rewriter){.seed = *seed,
+        rewrite(ir, (Rewriter){.subject = inquiry->subject,
+                               .seed = *seed,
                                .nudges_inputs = inquiry->dispute->inputs_round,
                                .before = nudge_terms,
                                .after = nudge_result});

@@ -10,6 +10,7 @@
  *       :mig=PROFILE              it is a MIG slice, with that at the end of its name
  *   EMULATED_DRIVER=11040       the driver's CUDA version, here 11.4, which limits the PTX it takes
  *   EMULATED_INIT_ERROR=803     what initialising the driver fails with
+ *   CUDA_LAUNCH_BLOCKING=1      as with the real driver, a launch returns only once it has ended
  *   EMULATED_SEED=N             picks the order of blocks and warps
  *   EMULATED_REPORT=PATH        each launch that ends well adds a line of JSON: see ptx/profile.h
  *

@@ -135,7 +135,9 @@ static CUresult submit(Function *function, Shape shape, CUstream stream, void **
     LaunchTask *task = xmalloc(sizeof *task);
     *task = (LaunchTask){
         {run_launch, release_launch}, launch, script_launch_fault(function->kernel->module->text)};
-    return queue_submit(context, stream, &task->task);
+    error = queue_submit(context, stream, &task->task);
+    bool blocks_host = script_number("CUDA_LAUNCH_BLOCKING", 0);
+    return error || !blocks_host ? error : queue_finish_stream(context, stream, true);
 }
 
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,

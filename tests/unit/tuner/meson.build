@@ -7,7 +7,18 @@ programs += executable(
 
 suites += {
   'tuner': [
-    files('checks.c', 'evidence.c', 'faults.c', 'once.c', 'request.c', 'rig.c', 'search.c', 'timing.c', 'verify.c'),
+    files(
+      'checks.c',
+      'evidence.c',
+      'faults.c',
+      'once.c',
+      'placement.c',
+      'request.c',
+      'rig.c',
+      'search.c',
+      'timing.c',
+      'verify.c',
+    ),
     [tuner_dep, verify_dep, support_dep],
   ],
 }

@@ -26,6 +26,8 @@ static Rig rig_with_worker(const char *source, const char *worker, const char *s
     setenv("MOCK_SCRIPT", with_double_quotes(&rig.arena, script), true);
     /* Two threads on any machine: enough to race, and few enough to share it with other tests. */
     setenv("OMP_NUM_THREADS", "2", true);
+    /* A GPU would be the default device. */
+    setenv("CUDA_VISIBLE_DEVICES", "", true);
     CLEANUP(freep) char *path = file_beside_program(worker);
     cr_assert_eq(tuner_new(&(TunerOptions){.worker_path = path}, &rig.diag, &rig.tuner), 0, "%s",
                  diag_message(&rig.diag));
