@@ -14,15 +14,7 @@ const char doubling_source[] = "@autotune(T in [32, 64, 128]) @launch(T)\n"
 void start_with_gpus(const char *gpus, const char *const *more) {
     if (tunerd.pid)
         cr_assert_eq(daemon_stop(&tunerd, SIGTERM), 0, "%s", daemon_log(&tunerd));
-    CLEANUP(freep) char *stand_ins = file_beside_program("emulator");
-    Arena *arena = &tunerd.folder.arena;
-    VEC(const char *) env = {0};
-    vec_push(arena, &env, format("LD_LIBRARY_PATH=%s", stand_ins));
-    vec_push(arena, &env, format("EMULATED_GPUS=%s", gpus));
-    for (; more && *more; more++)
-        vec_push(arena, &env, *more);
-    vec_push(arena, &env, NULL);
-    daemon_start(&tunerd, NULL, env.items);
+    daemon_start_with_gpus(&tunerd, gpus, more);
 }
 
 const char *trouble_variable(const char *name) {

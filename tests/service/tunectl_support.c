@@ -21,11 +21,8 @@ const char STUCK_KERNEL[] = "@autotune(W in [16, 32])\n"
                             "}\n";
 
 TestDaemon daemon_with_gpus(const char *gpus) {
-    CLEANUP(freep)
-    char *drivers = xformat("LD_LIBRARY_PATH=%s/emulator", getenv("TUNERD_TEST_BUILD"));
-    CLEANUP(freep) char *devices = xformat("EMULATED_GPUS=%s", gpus);
     TestDaemon daemon = {0};
-    daemon_start(&daemon, NULL, STRINGS(drivers, devices, "CUDA_VISIBLE_DEVICES"));
+    daemon_start_with_gpus(&daemon, gpus, NULL);
     return daemon;
 }
 

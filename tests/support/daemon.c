@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/file.h"
+
 enum { PATIENCE_MS = 180000 };
 
 static const char *const *join_arguments(Arena *arena, const char *const *first,
@@ -53,6 +55,14 @@ void daemon_start(TestDaemon *daemon, const char *const *flags, const char *cons
     cr_assert_geq(log, 0);
     daemon->pid = process_start(argv, env, log, log);
     WAIT_UNTIL(find_address(daemon));
+}
+
+void daemon_start_with_gpus(TestDaemon *daemon, const char *gpus, const char *const *env) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(freep) char *stand_ins = file_beside_program("emulator");
+    const char *const *machine = STRINGS(arena_format(&arena, "LD_LIBRARY_PATH=%s", stand_ins),
+                                         arena_format(&arena, "EMULATED_GPUS=%s", gpus));
+    daemon_start(daemon, NULL, join_arguments(&arena, machine, env));
 }
 
 TestDaemon daemon_make(void) {

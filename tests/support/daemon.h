@@ -23,6 +23,8 @@ TestDaemon daemon_make(void);
 /* Starts a zeroed daemon, or a stopped one again on the same store, and waits until it listens.
  * `flags` follow --listen 127.0.0.1:0 and --store, and so can override them. Both may be NULL. */
 void daemon_start(TestDaemon *daemon, const char *const *flags, const char *const *env);
+/* The same on the stand-in drivers, with that value of EMULATED_GPUS. */
+void daemon_start_with_gpus(TestDaemon *daemon, const char *gpus, const char *const *env);
 /* Sends the signal (0 sends none) and gives the exit status. */
 int daemon_stop(TestDaemon *daemon, int signal);
 /* Stops a running daemon, which must then exit with 0, and removes the folder. */
