@@ -14,7 +14,9 @@
 #include "compiler/llvm/jit.h"
 #include "tests/conformance/nvidia.h"
 
-enum { PAGE = 4096, FENCE = 16 * PAGE, MAX_EXECUTORS = 32, PTXAS_PERIOD = 61 };
+enum { PAGE = 4096, FENCE = 16 * PAGE, MAX_EXECUTORS = 32 };
+/* There is a ptxas executor for each of seven targets, and they are slow. */
+enum { PTXAS_PERIOD = 61, PTXAS_THOROUGH_PERIOD = 7 };
 
 static Guarded guarded_new(size_t bytes, bool at_end) {
     Guarded g = {.open_bytes = roundup(bytes, PAGE) + PAGE, .bytes = bytes};
@@ -156,11 +158,10 @@ bool suite_is_thorough(void) {
     return getenv("TUNERD_EXECUTORS") || setting("TUNERD_TEST_SCALE", 1) > 1;
 }
 
-/* Even a thorough suite gives a kernel to ptxas for only one of the targets, or so. */
 bool executor_has_turn(int index, uint64_t number) {
     int period = executor_at(index)->period;
     if (suite_is_thorough())
-        period = period == PTXAS_PERIOD ? 7 : 0;
+        period = period == PTXAS_PERIOD ? PTXAS_THOROUGH_PERIOD : 0;
     return period == 0 || (number + index) % period == 0;
 }
 

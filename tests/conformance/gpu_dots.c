@@ -50,14 +50,14 @@ static void check_products(Workload *w, const Product *products, size_t count) {
 #define EVERY_WAY "acc += dot_t(a, bt) + dot(transpose(at), b); acc += dot_t(transpose(at), bt)"
 #define CONVERTED "acc += dot(f16(a) + 1, f16(b)) + dot_t(f16(transpose(at * 2)), f16(bt))"
 
-PRODUCTS(on_mma, {"@tensorcore", "f16", "f16", 128, 128, 32, PLAIN},
+PRODUCTS(on_mma, {"@tensorcore @dynshared", "f16", "f16", 128, 128, 32, PLAIN},
          {"@tensorcore(sync) @launch(32)", "bf16", "bf16", 16, 8, 16, PLAIN},
          {"@tensorcore @launch(1024)", "f16", "f16", 32, 32, 64, PLAIN},
          {"@tensorcore @padstage @launch(96)", "f16", "f32", 40, 24, 24, PLAIN})
 
 PRODUCTS(of_transposed_and_converted_factors,
          {"@tensorcore @launch(64)", "f16", "f16", 32, 16, 32, EVERY_WAY},
-         {"@tensorcore @padstage @launch(128)", "bf16", "bf16", 24, 40, 16, EVERY_WAY},
+         {"@tensorcore @padstage @dynshared @launch(128)", "bf16", "bf16", 24, 40, 16, EVERY_WAY},
          {"@tensorcore @launch(128)", "f32", "f32", 32, 32, 20, CONVERTED},
          {"@launch(64)", "f32", "f16", 16, 32, 8, EVERY_WAY},
          {"@padstage @launch(96)", "f16", "bf16", 20, 12, 6, CONVERTED})
@@ -90,8 +90,8 @@ PRODUCTS(with_loads_that_run_ahead, {"@tensorcore @launch(128)", "f16", "f16", 3
          {"@launch(128)", "f32", "f32", 8, 16, 12, WINDOWS})
 
 /* A loop over K inside the dot, as its products are too many to unroll. */
-PRODUCTS(with_deep_steps, {"@launch(32) @dynshared", "f32", "f32", 32, 32, 72, PLAIN},
-         {"@launch(32) @padstage", "f16", "f16", 32, 32, 100, "acc += dot_t(a, bt)"})
+PRODUCTS(with_deep_steps, {"@launch(32) @dynshared", "f32", "f32", 64, 32, 36, PLAIN},
+         {"@launch(32) @padstage", "f16", "f16", 32, 64, 40, "acc += dot_t(a, bt)"})
 
 /* Attention with whole numbers for weights, in an outer loop that starts each ring afresh. */
 static void check_chain(Workload *w, const char *attributes, int rows, int keys, int depth) {

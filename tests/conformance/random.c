@@ -1,7 +1,6 @@
 /* Random kernels give the same results on the interpreter and on every other executor.
  *
- *     TUNERD_RANDOM_KERNELS=500 TUNERD_RANDOM_SEED=1000 build/tests/test-conformance --filter
- * 'random*'
+ *     TUNERD_RANDOM_KERNELS=500 TUNERD_RANDOM_SEED=1000 build/tests/test-conformance
  *
  * tries the seeds 1000 to 1499 on all executors. By default a few dozen are tried, each on one
  * executor, and TUNERD_TEST_SCALE multiplies their number. */
