@@ -136,7 +136,7 @@ static int pack_left(Gpu *g, const Product *p, int64_t step, LLVMValueRef *ret_w
 /* Fills `words` with one step's fragments of a factor, and gives the words in each. */
 static int fetch_fragments(Gpu *g, const Product *p, Side side, int64_t step, LLVMValueRef *words) {
     const Tiling *tiling = p->tiling;
-    int count = !p->staged[side].base
+    int count = side == SIDE_LEFT && p->left.regs
                     ? pack_left(g, p, step, words)
                     : tiling->unit->read(g, side, &p->staged[side], &tiling->layouts[side],
                                          step_start(p, side, step), words);
