@@ -15,7 +15,8 @@ static Context contexts[SCRIPT_MAX_GPUS];
 static int n_contexts;
 static pid_t owner; /* that called cuInit, which does not hold for the child of a fork */
 static CUresult sticky_error;
-static _Thread_local Context *current;
+/* In static storage, since LeakSanitizer can misjudge the dynamic kind's bounds and crash. */
+static _Thread_local Context *current __attribute__((tls_model("initial-exec")));
 
 static CUresult lock_driver(void) {
     pthread_mutex_lock(&lock);
