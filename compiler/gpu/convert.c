@@ -7,15 +7,6 @@
 /* A larger tile passes through in rounds, as far as the two layouts allow. */
 enum { MOST_BYTES_PER_ROUND = 16 << 10 };
 
-/* The registers of `layout`, taken from those whose flat index also has the bits `fixed`. */
-static Tile part_of(Gpu *g, const Tile *whole, const Layout *layout, uint32_t fixed) {
-    Tile part = tile_new(g, layout, whole->elem);
-    for (int reg = 0; reg < layout_registers(layout); reg++)
-        part.regs[reg] =
-            whole->regs[layout_register(&whole->layout, layout_flat(layout, reg) | fixed)];
-    return part;
-}
-
 static void put_part(Tile *whole, const Tile *part, uint32_t fixed) {
     for (int reg = 0; reg < layout_registers(&part->layout); reg++)
         whole->regs[layout_register(&whole->layout, layout_flat(&part->layout, reg) | fixed)] =
@@ -46,7 +37,7 @@ Tile convert_from_owners(Gpu *g, const Tile *tile, const Layout *to) {
     SharedTile shared = shared_take(g, &placement, tile->elem, 1, g->op);
     Tile result = tile_new(g, to, tile->elem);
     do {
-        Tile part = part_of(g, tile, &writer, round);
+        Tile part = tile_part(g, tile, &writer, round);
         shared_access(g, &shared, true);
         shared_write(g, &shared, &part);
         shared_access(g, &shared, false);
@@ -119,7 +110,7 @@ static Tile flip_opaque(Gpu *g, const Tile *tile) {
 Tile convert_layout(Gpu *g, const Tile *tile, const Layout *to) {
     bool stays = layout_same_threads(&tile->layout, to);
     if (stays && tile->layout.opaque == to->opaque)
-        return part_of(g, tile, to, 0);
+        return tile_part(g, tile, to, 0);
     if (tile->layout.opaque) {
         Tile known = flip_opaque(g, tile);
         return convert_layout(g, &known, to);

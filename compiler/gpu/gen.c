@@ -4,6 +4,14 @@ Tile tile_new(Gpu *g, const Layout *layout, ElemType elem) {
     return (Tile){*layout, elem, arena_array(g->arena, LLVMValueRef, layout_registers(layout))};
 }
 
+Tile tile_part(Gpu *g, const Tile *whole, const Layout *layout, uint32_t fixed) {
+    Tile part = tile_new(g, layout, whole->elem);
+    for (int reg = 0; reg < layout_registers(layout); reg++)
+        part.regs[reg] =
+            whole->regs[layout_register(&whole->layout, layout_flat(layout, reg) | fixed)];
+    return part;
+}
+
 /* All the bits that move by one distance move together, so a run of bits costs a mask and a shift.
  */
 LLVMValueRef gpu_map(Gpu *g, const BitMap *map, LLVMValueRef input) {

@@ -44,6 +44,8 @@ static inline const Layout *gpu_layout(const Gpu *g, const IrValue *value) {
 }
 
 Tile tile_new(Gpu *g, const Layout *layout, ElemType elem);
+/* The registers of `layout`, taken from those whose flat index also has the bits `fixed`. */
+Tile tile_part(Gpu *g, const Tile *whole, const Layout *layout, uint32_t fixed);
 
 /* Applies a map to an i32. */
 LLVMValueRef gpu_map(Gpu *g, const BitMap *map, LLVMValueRef input);

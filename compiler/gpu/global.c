@@ -123,16 +123,16 @@ static void join_paths(Gpu *g, Tile *tile, const LLVMValueRef *other_regs,
     }
 }
 
-/* `gives_tile` if the moves fill in t->tile. */
-static void transfer(Gpu *g, Transfer *t, bool gives_tile) {
+/* Moves `count` elements at a time where that fits, and else fewer. */
+static void transfer(Gpu *g, Transfer *t, int count) {
     Emitter *e = g->e;
-    int count = widest_vector(t);
+    bool gives_tile = t->op->code == OP_LOAD && !t->shared;
     if (count == 1 || facts_window_alignment(g->kernel, t->op) >= count) {
         move_all(g, t, count);
         return;
     }
     LLVMValueRef low_bits = LLVMBuildAnd(e->builder, t->misfit, emit_i64(e, count - 1), "");
-    LLVMBasicBlockRef singly = emit_if(e, LLVMBuildIsNull(e->builder, low_bits, ""));
+    LLVMBasicBlockRef narrower = emit_if(e, LLVMBuildIsNull(e->builder, low_bits, ""));
     LLVMBasicBlockRef done = emit_new_block(e), ends[2];
     move_all(g, t, count);
     ends[0] = LLVMGetInsertBlock(e->builder);
@@ -141,8 +141,11 @@ static void transfer(Gpu *g, Transfer *t, bool gives_tile) {
     const LLVMValueRef *from_vectors = t->tile.regs;
     if (gives_tile)
         t->tile = tile_new(g, t->layout, t->type->elem);
-    LLVMPositionBuilderAtEnd(e->builder, singly);
-    move_all(g, t, 1);
+    LLVMPositionBuilderAtEnd(e->builder, narrower);
+    /* Single elements below a word cannot be copied asynchronously, so whole words are tried first.
+     */
+    int per_word = NARROWEST_COPY_BYTES / elem_bytes(t->type->elem);
+    transfer(g, t, t->shared && per_word > 1 && per_word < count ? per_word : 1);
     ends[1] = LLVMGetInsertBlock(e->builder);
     emit_fall_into(e, done);
     if (gives_tile)
@@ -208,7 +211,7 @@ Tile global_load(Gpu *g, const IrOp *load, const Layout *layout) {
     gpu_access_tensor(g, load->attr.param, false);
     Transfer t = transfer_of(g, load, layout, move_to_registers);
     t.tile = tile_new(g, layout, t.type->elem);
-    transfer(g, &t, true);
+    transfer(g, &t, widest_vector(&t));
     return t.tile;
 }
 
@@ -218,7 +221,7 @@ void global_store(Gpu *g, const IrOp *store) {
     Transfer t = transfer_of(g, store, &tile.layout, move_from_registers);
     t.tile = tile;
     t.allowed = gpu_is_owner(g, &tile.layout);
-    transfer(g, &t, false);
+    transfer(g, &t, widest_vector(&t));
 }
 
 void global_copy(Gpu *g, const IrOp *load, const SharedTile *to) {
@@ -230,6 +233,6 @@ void global_copy(Gpu *g, const IrOp *load, const SharedTile *to) {
     Transfer t = transfer_of(g, load, &layout, move_to_shared);
     t.shared = to;
     t.cursor = shared_cursor(g, to, &layout);
-    transfer(g, &t, false);
+    transfer(g, &t, widest_vector(&t));
     emit_fall_into(g->e, started);
 }

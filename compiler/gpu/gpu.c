@@ -59,6 +59,13 @@ static int check_registers(const Gpu *g, Diag *diag) {
     return limits.error;
 }
 
+static const char *symbol_of(const IrKernel *kernel, const Vendor *vendor) {
+    for (const char *const *name = vendor->reserved_names; *name; name++)
+        if (streq(*name, kernel->name))
+            return arena_format(kernel->arena, "%s_kernel", kernel->name);
+    return kernel->name;
+}
+
 static void begin_kernel(Gpu *g) {
     Emitter *e = g->e;
     const Params *params = &g->kernel->plan.params;
@@ -67,7 +74,8 @@ static void begin_kernel(Gpu *g) {
         types[i] = params->items[i].kind == PARAM_TENSOR
                        ? LLVMPointerTypeInContext(e->context, SPACE_GLOBAL)
                        : access_type(e, params->items[i].type, 1);
-    LLVMValueRef function = emit_function(e, g->kernel->name, e->void_type, types, params->count);
+    LLVMValueRef function =
+        emit_function(e, symbol_of(g->kernel, g->vendor), e->void_type, types, params->count);
     g->vendor->declare_kernel(e, function, &g->kernel->hints);
     for (int i = 0; i < params->count; i++) {
         g->scalars.params[i] = LLVMGetParam(function, i);
@@ -164,6 +172,7 @@ int gpu_compile(const IrKernel *kernel, const CompileOptions *options, const Ven
                 Diag *diag, Artifact *artifact, Text *out) {
     const Target *target = options->target;
     LaunchPlan *plan = &artifact->plan;
+    plan->symbol = symbol_of(kernel, vendor);
     plan->threads = kernel->hints.threads;
     plan->dynamic_shared = kernel->hints.dynshared;
     GpuSchedule schedule = schedule_for_gpu(options->schedule, target);

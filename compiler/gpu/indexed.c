@@ -111,10 +111,7 @@ typedef struct GridBarrier {
 } GridBarrier;
 
 static LLVMValueRef add_to(Gpu *g, const GridBarrier *b, LLVMValueRef word, int32_t amount) {
-    return access_order(g->e,
-                        LLVMBuildAtomicRMW(g->e->builder, LLVMAtomicRMWBinOpAdd, word,
-                                           emit_i32(g->e, amount), b->ordering.order, false),
-                        b->ordering);
+    return access_update(g->e, LLVMAtomicRMWBinOpAdd, word, emit_i32(g->e, amount), b->ordering);
 }
 
 static LLVMValueRef status_part(Gpu *g, const GridBarrier *b, int32_t mask) {

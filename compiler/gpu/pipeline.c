@@ -1,5 +1,7 @@
 #include "compiler/gpu/pipeline.h"
 
+#include <sys/param.h>
+
 #include "compiler/gpu/global.h"
 #include "compiler/gpu/tile.h"
 
@@ -42,6 +44,11 @@ static void start_copies(Gpu *g, const Running *running, LLVMValueRef index,
     g->vendor->commit_copies(g->e);
 }
 
+/* A prefetched tile waits in whole words. Taking a word apart would have to wait for its load. */
+static int elements_per_word(const Gpu *g, const IrValue *tile) {
+    return MIN(MAX(4 / elem_bytes(tile->type.elem), 1), layout_registers(gpu_layout(g, tile)));
+}
+
 static void prefetch(Gpu *g, const Running *running, LLVMValueRef index, LLVMValueRef trips_left,
                      int ahead) {
     if (running->pipeline->prefetched.count == 0)
@@ -50,8 +57,13 @@ static void prefetch(Gpu *g, const Running *running, LLVMValueRef index, LLVMVal
     vec_each (load, &running->pipeline->prefetched) {
         const IrValue *result = ir_result(*load);
         Tile tile = global_load(g, *load, gpu_layout(g, result));
-        for (int reg = 0; reg < layout_registers(&tile.layout); reg++)
-            emit_set(g->e, g->prefetched[result->id][reg], tile.regs[reg]);
+        int step = elements_per_word(g, result);
+        for (int reg = 0; reg < layout_registers(&tile.layout); reg += step) {
+            LLVMValueRef variable = g->prefetched[result->id][reg],
+                         word = gpu_pack(g, tile.regs + reg, step, tile.elem);
+            emit_set(g->e, variable,
+                     LLVMBuildBitCast(g->e->builder, word, LLVMGetAllocatedType(variable), ""));
+        }
     }
     emit_fall_into(g->e, fetched);
 }
@@ -80,8 +92,12 @@ Running pipeline_start(Gpu *g, const IrOp *loop) {
         const IrValue *result = ir_result(*load);
         int count = layout_registers(gpu_layout(g, result));
         g->prefetched[result->id] = arena_array(g->arena, LLVMValueRef, count);
-        for (int reg = 0; reg < count; reg++)
-            g->prefetched[result->id][reg] = emit_variable(e, emit_type(e, result->type.elem, 1));
+        int step = elements_per_word(g, result);
+        LLVMTypeRef word =
+            step == 1 ? access_type(e, result->type.elem, 1)
+                      : LLVMIntTypeInContext(e->context, 8 * step * elem_bytes(result->type.elem));
+        for (int reg = 0; reg < count; reg += step)
+            g->prefetched[result->id][reg] = emit_variable(e, word);
     }
     prefetch(g, &running, first, trips, 0);
     return running;
@@ -111,8 +127,10 @@ void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
     vec_each (load, &running->pipeline->prefetched) {
         const IrValue *result = ir_result(*load);
         Tile tile = tile_new(g, gpu_layout(g, result), result->type.elem);
-        for (int reg = 0; reg < layout_registers(&tile.layout); reg++)
-            tile.regs[reg] = emit_get(e, g->prefetched[result->id][reg]);
+        int step = elements_per_word(g, result);
+        for (int reg = 0; reg < layout_registers(&tile.layout); reg += step)
+            gpu_unpack(g, emit_get(e, g->prefetched[result->id][reg]), step, tile.elem,
+                       tile.regs + reg);
         tile_define(g, result, &tile);
     }
     prefetch(g, running, index, trips_left, 1);

@@ -2,6 +2,7 @@
 
 #include "compiler/gpu/shared.h"
 #include "compiler/gpu/tile.h"
+#include "compiler/ir/facts.h"
 
 /* An element to read from a tile: i32 coordinates, and whether there is one. */
 typedef struct Source {
@@ -96,6 +97,33 @@ static bool is_dense(const IrType *type) {
     return true;
 }
 
+/* A constant part whose place in the tile is told by register bits alone is in registers already.
+ */
+static bool extract_from_registers(Gpu *g, const IrOp *op) {
+    const IrValue *whole = ir_operand(op, 0);
+    const IrType *type = &ir_result(op)->type;
+    IrWindow window = ir_window(op);
+    uint32_t outer = 0, start = 0;
+    for (int axis = 0; axis < window.rank; axis++) {
+        int64_t origin;
+        if (type->rank == 0 || !ir_constant_int(window.origin[axis], &origin) ||
+            !facts_axis_inside(g->kernel, op, axis))
+            return false;
+        int shift = axis_shift(&whole->type, axis);
+        uint32_t inner = ((1u << bits_for(type->extents[axis])) - 1) << shift;
+        start |= (uint32_t)origin << shift;
+        outer |= axis_mask(&whole->type, axis) & ~inner;
+    }
+    if (start & ~outer || outer & ~layout_bits(gpu_layout(g, whole), LEVEL_REGISTER))
+        return false;
+    Tile tile = tile_known(g, whole);
+    Layout layout = layout_without(&tile.layout, outer);
+    Tile part = tile_part(g, &tile, &layout, start);
+    part.layout = layout_move_axes(&layout, &whole->type, type, (int[MAX_RANK]){0, 1, 2, 3, 4, 5});
+    tile_define(g, ir_result(op), &part);
+    return true;
+}
+
 void slice_emit(Gpu *g, const IrOp *op) {
     const IrValue *result = ir_result(op), *from = ir_operand(op, op->code == OP_INSERT);
     if (op->code == OP_RESHAPE && is_dense(&from->type) && is_dense(&result->type)) {
@@ -103,6 +131,8 @@ void slice_emit(Gpu *g, const IrOp *op) {
         tile_define(g, result, &same);
         return;
     }
+    if (op->code == OP_EXTRACT && extract_from_registers(g, op))
+        return;
     const Layout *layout = gpu_layout(g, result);
     bool has_other = op->code == OP_INSERT || op->code == OP_TAKE;
     Tile other = has_other ? tile_in(g, ir_operand(op, op->code == OP_TAKE), layout) : (Tile){0};

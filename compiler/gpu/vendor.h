@@ -54,6 +54,8 @@ typedef struct Vendor {
     /* The unit for factors of these types, which it may change to the ones that it wants. */
     const MatrixUnit *(*matrix_unit)(const Target *target, MatrixUnits wanted, ElemType *elems);
 
+    /* NULL-terminated: names that the maker's assembler keeps for itself. */
+    const char *const *reserved_names;
     /* Makes a function a kernel with these bounds. */
     void (*declare_kernel)(Emitter *e, LLVMValueRef function, const IrHints *hints);
     /* These give i32 values. */

@@ -54,12 +54,28 @@ static LLVMAtomicOrdering narrowed(LLVMAtomicOrdering order, LLVMAtomicOrdering 
 }
 
 LLVMValueRef access_order(Emitter *e, LLVMValueRef instruction, Ordering how) {
-    if (LLVMIsALoadInst(instruction))
-        how.order = narrowed(how.order, LLVMAtomicOrderingAcquire);
-    else if (LLVMIsAStoreInst(instruction))
-        how.order = narrowed(how.order, LLVMAtomicOrderingRelease);
-    LLVMSetOrdering(instruction, how.order);
+    LLVMSetOrdering(instruction,
+                    narrowed(how.order, LLVMIsALoadInst(instruction) ? LLVMAtomicOrderingAcquire
+                                                                     : LLVMAtomicOrderingRelease));
     return in_scope(e, instruction, how.scope);
+}
+
+/* LLVM 22 drops the order and the scope of NVPTX's read-modify-write instructions without a word,
+ * which leaves them relaxed and for one device. */
+static bool update_loses_order(const Emitter *e) {
+    return e->target->family == FAMILY_NVIDIA;
+}
+
+LLVMValueRef access_update(Emitter *e, LLVMAtomicRMWBinOp update, LLVMValueRef address,
+                           LLVMValueRef value, Ordering how) {
+    bool fenced = update_loses_order(e) && how.order != LLVMAtomicOrderingMonotonic;
+    if (fenced && how.order != LLVMAtomicOrderingAcquire)
+        in_scope(e, LLVMBuildFence(e->builder, LLVMAtomicOrderingRelease, false, ""), how.scope);
+    LLVMValueRef old = LLVMBuildAtomicRMW(e->builder, update, address, value,
+                                          fenced ? LLVMAtomicOrderingMonotonic : how.order, false);
+    if (fenced && how.order != LLVMAtomicOrderingRelease)
+        in_scope(e, LLVMBuildFence(e->builder, LLVMAtomicOrderingAcquire, false, ""), how.scope);
+    return in_scope(e, old, how.scope);
 }
 
 static LLVMValueRef load_bits(Emitter *e, LLVMValueRef address, ElemType elem, Ordering how) {
@@ -136,22 +152,19 @@ static LLVMValueRef apply_update(Emitter *e, const IrOp *op, ElemType elem, LLVM
         [UPDATE_XOR] = LLVMAtomicRMWBinOpXor,
         [UPDATE_EXCHANGE] = LLVMAtomicRMWBinOpXchg};
     if (update == UPDATE_ADD && (elem == ELEM_F32 || elem == ELEM_F64))
-        return in_scope(e,
-                        LLVMBuildAtomicRMW(e->builder, LLVMAtomicRMWBinOpFAdd, address, value,
-                                           how.order, false),
-                        how.scope);
+        return access_update(e, LLVMAtomicRMWBinOpFAdd, address, value, how);
     if (update != UPDATE_EXCHANGE && !elem_is_integer(elem))
         return update_by_swapping(e, op, elem, address, (LLVMValueRef[2]){value}, how);
-    LLVMValueRef old = LLVMBuildAtomicRMW(e->builder, on_integers[update], address,
-                                          to_bits(e, value, elem), how.order, false);
-    return from_bits(e, in_scope(e, old, how.scope), elem);
+    return from_bits(
+        e, access_update(e, on_integers[update], address, to_bits(e, value, elem), how), elem);
 }
 
 LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
                                const LLVMValueRef *values, Ordering how) {
     if (op->code == OP_GATHER)
         return from_bits(e, load_bits(e, address, elem, how), elem);
-    if (op->code != OP_SCATTER && shares_a_word(e, elem))
+    bool would_lose_scope = op->code == OP_ATOMIC && update_loses_order(e) && !*how.scope;
+    if (op->code != OP_SCATTER && (shares_a_word(e, elem) || would_lose_scope))
         return update_by_swapping(e, op, elem, address, values, how);
     if (op->code == OP_ATOMIC)
         return apply_update(e, op, elem, address, values[0], how);

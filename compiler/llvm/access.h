@@ -20,7 +20,10 @@ typedef struct Ordering {
  * the op's leading operands. Gives the old element, or NULL for a scatter. */
 LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
                                const LLVMValueRef *values, Ordering how);
-/* Makes a load, a store or a read-modify-write instruction atomic, and gives it back. */
+/* One read-modify-write instruction, within a device on a GPU. Gives the old value. */
+LLVMValueRef access_update(Emitter *e, LLVMAtomicRMWBinOp update, LLVMValueRef address,
+                           LLVMValueRef value, Ordering how);
+/* Makes a load or a store atomic, and gives it back. */
 LLVMValueRef access_order(Emitter *e, LLVMValueRef instruction, Ordering how);
 
 /* Of `extent` elements from `origin`, those from `first` on, `count` of them, are within the

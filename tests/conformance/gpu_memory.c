@@ -101,3 +101,14 @@ CASE(gpu_memory, grid_barriers_with_blocks_that_end_early) {
         conform_on_gpus(w);
     }
 }
+
+CASE(gpu_memory, constant_parts_of_a_tile_in_and_across_registers) {
+    workload_parse(w, "@launch(64) kernel k(X: tensor<i16>[6, 1000], Y: tensor<i16>[6, 1000]) {\n"
+                      "  var x = X[:, :] + 1\n"
+                      "  Y[:, :256] = x[:, 256:512] - x[:, 512:768]\n"
+                      "  Y[4:, 256:456] = x[4:, 768:968]\n"
+                      "  Y[:2, 500:756] = x[1:3, 128:384]\n"
+                      "}");
+    workload_scenario(w, " ");
+    conform_on_gpus(w);
+}

@@ -178,6 +178,7 @@ static LLVMValueRef approximate(Emitter *e, Opcode code, LLVMValueRef x) {
 
 static const Vendor nvidia = {
     .matrix_unit = nvidia_matrix_unit,
+    .reserved_names = (const char *const[]){"_", "WARP_SZ", "function_name", "inlined_at", NULL},
     .declare_kernel = declare_kernel,
     .thread_id = thread_id,
     .block_id = block_id,

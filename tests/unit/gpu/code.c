@@ -63,3 +63,37 @@ Test(code, a_tile_far_past_the_registers_is_left_out) {
     cr_assert_not_null(strstr(diag.message, "each of 32 threads 1024 elements"), "%s",
                        diag.message);
 }
+
+/* The emulator has one order for all memory, so only the text can show this. */
+Test(code, every_atomic_that_orders_memory_has_a_fence_on_each_side) {
+    const char *source =
+        "@persistent kernel k(n: tensor<i32>[2], s: tensor<f32>[1], bar: tensor<i32>[2]) {\n"
+        "  atomic_add(n, 0, 1); grid_barrier(bar); atomic_add(s, 0, 1.0)\n}";
+    const char *code = source_compile(source, "sm_75", EMIT_ASM).code;
+    cr_assert_eq(count_of(code, "\tatom."), 5);
+    const char *done = code;
+    for (const char *atom; (atom = strstr(done, "\tatom."));) {
+        const char *before = strstr(done, "fence.acq_rel.gpu"),
+                   *after = strstr(atom, "fence.acq_rel.gpu");
+        cr_assert(before && before < atom && after, "%s", code);
+        done = after + 1;
+    }
+}
+
+Test(code, rows_of_whole_words_are_still_copied_asynchronously) {
+    const char *source = product("@tensorcore @aligned(M = 128, N = 2, D = 2)", "f16", 32);
+    cr_assert_gt(source_emits(source, "sm_80", "cp.async.ca.shared.global"), 0);
+    cr_assert_eq(source_emits(source, "sm_80", "st.shared"), 0);
+}
+
+Test(code, halves_of_a_long_row_come_from_registers) {
+    const char *body = "var x = X[r :+ 8, :]; Y[r :+ 8, :2048] = x[:, :2048] * x[:, 2048:]";
+    cr_assert_eq(source_compile(on_rows("", 4096, body), "sm_80", EMIT_ASM).plan.shared_bytes, 0);
+}
+
+Test(code, a_name_that_ptx_reserves_gets_a_suffix) {
+    Artifact artifact =
+        source_compile("kernel WARP_SZ(y: tensor<f32>[1]) { y[0] = 1 }", "sm_80", EMIT_ASM);
+    cr_assert_str_eq(artifact.plan.symbol, "WARP_SZ_kernel");
+    cr_assert_not_null(strstr(artifact.code, ".entry WARP_SZ_kernel("));
+}
