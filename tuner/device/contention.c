@@ -12,10 +12,10 @@
 enum { WAKING_NS = 200000 };
 
 /* A schedstat file has the time on a processor, the time waiting for one, and a count. */
-static int64_t read_wait_ns(DIR *tasks, const char *thread) {
+static int64_t read_wait_ns(int thread) {
     char line[96] = {0};
-    CLEANUP(freep) char *path = xformat("%s/schedstat", thread);
-    CLEANUP(closep) int fd = openat(dirfd(tasks), path, O_RDONLY | O_CLOEXEC);
+    CLEANUP(freep) char *path = xformat("/proc/self/task/%d/schedstat", thread);
+    CLEANUP(closep) int fd = open(path, O_RDONLY | O_CLOEXEC);
     const char *second = fd >= 0 && read(fd, line, sizeof line - 1) > 0 ? strchr(line, ' ') : NULL;
     return second ? strtoll(second, NULL, 10) : 0;
 }
@@ -28,7 +28,7 @@ static void read_threads(Contention *contention) {
         ThreadWait wait = {(int)strtol(entry->d_name, NULL, 10)};
         if (wait.thread <= 0)
             continue;
-        wait.waited_ns = read_wait_ns(tasks, entry->d_name);
+        wait.waited_ns = read_wait_ns(wait.thread);
         vec_push(&contention->arena, &contention->threads, wait);
     }
     closedir(tasks);
