@@ -103,7 +103,7 @@ static int narrow_devices(Tuner *tuner, const char *list, Diag *diag) {
     bool *wanted = arena_array(&tuner->arena, bool, tuner->devices.count);
     char *rest = streq(list, "none") ? NULL : arena_strdup(&tuner->arena, list);
     for (const char *name; (name = strsep(&rest, ", "));) {
-        const DeviceInfo *info;
+        const DeviceInfo *info = NULL;
         if (!*name)
             continue;
         if (tuner_find_device(tuner, name, diag, &info) < 0)

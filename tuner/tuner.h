@@ -51,9 +51,9 @@ json_t *tuner_absences(const Tuner *tuner);
 typedef enum DeviceState { DEVICE_AVAILABLE, DEVICE_WAITING, DEVICE_OUT_OF_SERVICE } DeviceState;
 
 /* Appends why it is not available to `reason`, which may be NULL. */
-DeviceState tuner_device_state(Tuner *tuner, const DeviceInfo *device, Text *reason);
+DeviceState tuner_device_state(Tuner *tuner, const DeviceInfo *info, Text *reason);
 /* Whether it is out of service while another of its class is not, and should get its jobs. */
-bool tuner_is_replaced(const Tuner *tuner, const DeviceInfo *device);
+bool tuner_is_replaced(const Tuner *tuner, const DeviceInfo *info);
 
 /* What a long call needs from its caller. It is all called on the caller's thread. */
 typedef struct Host {
