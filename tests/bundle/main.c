@@ -68,6 +68,8 @@ static int run_conformance(const Part *part, const Problem *problem, Diag *diag)
     setenv("TUNERD_EXECUTORS", "gpu", true);
     /* The tests that are left out use no GPU. The user's own pattern comes first. */
     setenv("CRITERION_TEST_PATTERN", "!(planted*|suite*|gpu_waste*)", false);
+    /* Thousands of kernels that run once would push the user's own out of the driver's cache. */
+    setenv("CUDA_CACHE_DISABLE", "1", true);
     int r = child_run(argv, INT64_MAX, diag);
     if (r < 0)
         return r;
@@ -216,8 +218,6 @@ int main(int argc, char **argv) {
     }
     child_catch_stops();
     signal(SIGPIPE, SIG_IGN);
-    /* Thousands of kernels that run once would push the user's own out of the driver's cache. */
-    setenv("CUDA_CACHE_DISABLE", "1", true);
     report("The self-check of tunerd " TUNERD_VERSION);
     return run_steps(&check);
 }

@@ -15,21 +15,28 @@
 #define JOB_SHARE 0.8
 
 #define DEVICE "cuda:0"
-enum { EMULATED_TRIALS = 3, EXIT_SECONDS = 5, POLL_US = 20000 };
+enum { EMULATED_TRIALS = 2, PATIENCE_SECONDS = 3, EXIT_SECONDS = 5, POLL_US = 20000 };
 
 typedef struct Daemon {
+    const char *program, *address, *store;
     pid_t pid;
     Tunerd *client;
     int64_t deadline_ns;
+    bool shares_gpu;
 } Daemon;
 
-static void daemon_done(Daemon *daemon) {
-    tunerd_free(daemon->client);
+static void daemon_stop(Daemon *daemon) {
     if (daemon->pid > 0) {
         CLEANUP(diag_done) Diag ignored = {0};
         kill(daemon->pid, SIGTERM);
         child_wait(daemon->pid, clock_deadline_ns(EXIT_SECONDS), &ignored);
     }
+    daemon->pid = 0;
+}
+
+static void daemon_done(Daemon *daemon) {
+    tunerd_free(daemon->client);
+    daemon_stop(daemon);
 }
 
 /* Takes what a call of the client gave. The caller owns the reply. */
@@ -46,19 +53,28 @@ static int wait_for_start(void *context, int failures) {
     return !child_has_ended(daemon->pid) && clock_now_ns() < daemon->deadline_ns;
 }
 
-static int daemon_start(Daemon *daemon, const Part *part, Arena *arena, Diag *diag) {
-    const char *program = arena_format(arena, "%s/bin/tunerd", part->bundle);
-    const char *address = arena_format(arena, "unix:%s/socket", part->scratch);
-    const char *store = arena_format(arena, "%s/store.db", part->scratch);
-    daemon->deadline_ns = clock_deadline_ns(JOB_SHARE * part->seconds);
-    if (!(daemon->client = tunerd_new()))
+static int daemon_start(Daemon *daemon, Diag *diag) {
+    const char *argv[] = {
+        daemon->program, "--listen",  daemon->address, "--store",
+        daemon->store,   "--devices", DEVICE,          daemon->shares_gpu ? "--share-gpus" : NULL,
+        "yes",           NULL};
+    return child_start(argv, diag, &daemon->pid);
+}
+
+static int daemon_init(Daemon *daemon, const Part *part, Arena *arena, Diag *diag) {
+    *daemon = (Daemon){
+        .program = arena_format(arena, "%s/bin/tunerd", part->bundle),
+        .address = arena_format(arena, "unix:%s/socket", part->scratch),
+        .store = arena_format(arena, "%s/store.db", part->scratch),
+        .client = tunerd_new(),
+        .deadline_ns = clock_deadline_ns(JOB_SHARE * part->seconds),
+    };
+    if (!daemon->client)
         return diag_fail(diag, -EIO, "libcurl cannot start");
-    if (tunerd_set_address(daemon->client, address) < 0)
+    if (tunerd_set_address(daemon->client, daemon->address) < 0)
         return diag_fail(diag, -EINVAL, "%s", tunerd_error(daemon->client));
     tunerd_on_retry(daemon->client, wait_for_start, daemon);
-    return child_start(
-        (const char *[]){program, "--listen", address, "--store", store, "--devices", DEVICE, NULL},
-        diag, &daemon->pid);
+    return daemon_start(daemon, diag);
 }
 
 static int fetch_device(const Daemon *daemon, Diag *diag, json_t **ret_device) {
@@ -105,30 +121,33 @@ static bool is_in_flight(const json_t *job) {
     return streq(state, "queued") || streq(state, "running");
 }
 
+/* The other process may never leave, or in a container be the daemon's own under another id. The
+ * job resumes in a daemon that does not wait. */
+static int stop_waiting(Daemon *daemon, Diag *diag) {
+    json_auto_t *device = NULL;
+    int r = fetch_device(daemon, diag, &device);
+    if (r < 0 || daemon->shares_gpu || !streq(json_get_string(device, "state", ""), "waiting"))
+        return r;
+    report("  warning: %s; going on regardless", json_get_string(device, "reason", ""));
+    daemon_stop(daemon);
+    daemon->shares_gpu = true;
+    return daemon_start(daemon, diag);
+}
+
 /* Keeps the job and its trials, whatever became of it. */
-static int await_job(const Daemon *daemon, Arena *arena, Diag *diag, json_t **job) {
+static int await_job(Daemon *daemon, Arena *arena, Diag *diag, json_t **job) {
     const char *id = arena_strdup(arena, json_get_string(*job, "id", ""));
     int r = 0;
-    while (r == 0 && is_in_flight(*job) && clock_now_ns() < daemon->deadline_ns)
-        r = take_reply(daemon, tunerd_job(daemon->client, id, 1), diag, job);
+    while (r == 0 && is_in_flight(*job) && clock_now_ns() < daemon->deadline_ns) {
+        r = take_reply(daemon, tunerd_job(daemon->client, id, PATIENCE_SECONDS), diag, job);
+        r = r < 0 ? r : stop_waiting(daemon, diag);
+    }
     json_auto_t *trials = NULL;
     if (r < 0 || (r = take_reply(daemon, tunerd_trials(daemon->client, id), diag, &trials)) < 0)
         return r;
     json_object_set(*job, "trials", json_object_get(trials, "items"));
     report_document(*job);
     return 0;
-}
-
-static int explain_delay(const Daemon *daemon, const json_t *job, Diag *diag) {
-    json_auto_t *device = NULL;
-    int r = fetch_device(daemon, diag, &device);
-    if (r < 0)
-        return r;
-    const char *reason = json_get_string(device, "reason", NULL);
-    return diag_fail(
-        diag, -ETIMEDOUT, "the job ran out of time in its phase '%s', with the GPU %s%s%s",
-        json_get_string(json_object_get(job, "progress"), "phase", "unknown"),
-        json_get_string(device, "state", "unknown"), reason ? ": " : "", reason ? reason : "");
 }
 
 /* A variant that is wrong, crashes or hangs is a fault of the compiler, even if another wins. */
@@ -153,8 +172,11 @@ static void report_result(const json_t *result, bool emulated, Arena *arena) {
         return;
     report("  resources %s", list_of(arena, json_object_get(result, "resources")));
     report("  the tuner measured %.4f ms", json_get_number(result, "time_ms", 0));
-    if (json_get_int(json_object_get(result, "measurement"), "disturbed_samples", 0) > 0)
-        report("  warning: the GPU was throttled or shared while it did");
+    const char *warning = json_get_string(json_object_get(result, "measurement"), "warning", NULL);
+    if (warning)
+        report("  warning: %s", warning);
+    if (!json_get_bool(json_object_get(result, "search"), "exhausted", false))
+        report("  warning: some configurations were not tried; the part has more time alone");
 }
 
 static int fetch_winner(const Daemon *daemon, const json_t *result, Arena *arena, Diag *diag,
@@ -174,7 +196,7 @@ int tuning_run(const Part *part, const Problem *problem, Arena *arena, Diag *dia
     CLEANUP(daemon_done) Daemon daemon = {0};
     json_auto_t *device = NULL, *job = NULL;
     int r;
-    if ((r = daemon_start(&daemon, part, arena, diag)) < 0 ||
+    if ((r = daemon_init(&daemon, part, arena, diag)) < 0 ||
         (r = fetch_device(&daemon, diag, &device)) < 0)
         return r;
     Winner winner = {.emulated = json_get_bool(device, "emulated", false)};
@@ -185,7 +207,8 @@ int tuning_run(const Part *part, const Problem *problem, Arena *arena, Diag *dia
     report("  trials %s", list_of(arena, json_object_get(job, "counts")));
     winner.faulty_trials = report_faults(job);
     if (is_in_flight(job))
-        return explain_delay(&daemon, job, diag);
+        return diag_fail(diag, -ETIMEDOUT, "the job ran out of time in its phase '%s'",
+                         json_get_string(json_object_get(job, "progress"), "phase", ""));
     const json_t *result = json_object_get(job, "result");
     if (!json_is_object(result))
         return diag_fail(diag, -EINVAL, "the job failed: %s",

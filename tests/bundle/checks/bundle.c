@@ -104,6 +104,9 @@ Test(bundle, parts_fail_alone_and_say_why) {
     EXPECT_CONTAINS(report,
                     "  gemm-f32     FAILED\n  softmax      FAILED\n  copy         passed\n");
 
+    report = run(&folder, 0, SELF_CHECK(&folder, "copy"), STRINGS("EMULATED_BUSY=/"));
+    EXPECT_CONTAINS(report, "warning: another process is on cuda:0");
+
     report = run(&folder, 1, SELF_CHECK(&folder, "copy"), STRINGS("EMULATED_INIT_ERROR=100"));
     EXPECT_CONTAINS(report, "FAILED: the NVIDIA driver finds no GPU");
     EXPECT_CONTAINS(report, "copy         not run");
