@@ -63,13 +63,16 @@ static void add_new_variants(Arena *arena, const json_t *array, Variants *varian
     }
 }
 
-/* The winner, then the fastest of the others. A finalist has its time from the play-off. */
+/* The winner, the other finalists, then the fastest of the rest. The device may have drifted
+ * between the search and the play-off, so their times are not ranked together. */
 static Variants rank_variants(Arena *arena, const json_t *result, const json_t *trials) {
     Variants variants = {0};
     vec_push(arena, &variants, result);
     add_new_variants(arena, json_object_get(result, "finalists"), &variants);
+    int n_finalists = variants.count;
     add_new_variants(arena, trials, &variants);
-    qsort(variants.items + 1, variants.count - 1, sizeof *variants.items, compare_times);
+    qsort(variants.items + n_finalists, variants.count - n_finalists, sizeof *variants.items,
+          compare_times);
     if (variants.count > MOST_VARIANTS)
         variants.count = MOST_VARIANTS;
     return variants;
@@ -80,7 +83,7 @@ static const char *describe_standing(const json_t *result, const json_t *variant
         return "winner";
     if (json_get_bool(variant, "tied", false))
         return "tied";
-    return json_object_get(variant, "status") ? "" : "finalist";
+    return json_object_get(variant, "status") ? "trial" : "finalist";
 }
 
 static const char *format_count(Arena *arena, double count) {
