@@ -99,7 +99,7 @@ static void check_waste(Workload *w) {
     if (checked == 0)
         cr_skip_test("no emulated GPU is among the executors");
     if (!ptxas_is_installed())
-        cr_log_warn("ptxas is not on PATH, so no code is assembled and no spills are counted");
+        cr_skip_test("ptxas is not on PATH, so spills are not counted");
 }
 
 Test(gpu_waste, of_a_gemm_on_tensor_cores) {

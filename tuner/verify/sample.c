@@ -4,10 +4,11 @@
 
 #include "base/clock.h"
 
-enum { LEAST_BLOCKS = 2, MOST_BLOCKS = 32 };
+enum { LEAST_BLOCKS = 4, MOST_BLOCKS = 32 };
 
-/* More than the least blocks are taken only while they are this cheap. */
-static const double spare_seconds = 0.01;
+/* More than the least blocks are taken only while they are this cheap. Where blocks differ in their
+ * work, as in causal attention, a few say little of the whole, and more are worth their time. */
+static const double spare_seconds = 0.01, spare_seconds_if_uneven = 0.5;
 
 static void estimate_work(Sample *sample, const InterpCounts *last, const InterpCounts *others,
                           double weight) {
@@ -45,6 +46,7 @@ int sample_take(Sample *sample, const Subject *subject, const Tensors *problem, 
         return r;
     int64_t total = subject_blocks(subject, &problem->shape), block = total - 1;
     int64_t spare_ns = clock_deadline_ns(spare_seconds);
+    int64_t uneven_ns = clock_deadline_ns(fmin(spare_seconds_if_uneven, seconds / 2));
     InterpCounts last = {0}, others = {0};
     InterpRun run = {.deadline_ns = clock_deadline_ns(seconds), .counts = &last};
     if (subject->interacts || total <= 1) {
@@ -64,6 +66,8 @@ int sample_take(Sample *sample, const Subject *subject, const Tensors *problem, 
          sample->n_blocks++) {
         if ((r = subject_interpret(subject, subject->ir, &sample->answer, run, diag)) < 0)
             return r;
+        if (others.flops != sample->n_blocks * last.flops)
+            spare_ns = uneven_ns;
         run.counts = &others;
         block = (int64_t)(((uint64_t)block + step) % (total - 1));
     }

@@ -112,6 +112,18 @@ Test(timing, rates_come_from_the_work_that_the_kernel_does) {
                      hash_bytes(rig.outcome.artifact.data, rig.outcome.artifact.length).hex);
 }
 
+Test(timing, rates_allow_for_blocks_of_uneven_work) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(
+        "kernel k(y: tensor<f32>[N]) { let b = ctx.block.x; var t = y[b * 4096 :+ 4096]\n"
+        "  for i in range(0, 1000 * b * b) { t += 1.0 }\n"
+        "  y[b * 4096 :+ 4096] = t }",
+        "{}");
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 16384}, 'budget': {'trials': 1}}"));
+    cr_assert_float_eq(json_get_number(rig.result, "gflops", 0), (1 + 4 + 9) * 1000 * 4096 / 1e6,
+                       1e-3);
+}
+
 Test(timing, a_budget_of_seconds_still_gives_a_result) {
     CLEANUP(rig_done) Rig rig = rig_make(DOUBLING("1, 4096"));
     rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 1000}, 'budget': {'seconds': 1e-6}}"));
