@@ -15,7 +15,7 @@ static json_t *make_trial(int tile, double ms, int spill_bytes, const char *note
 /* The caller frees the text. */
 static char *report_on(const char *device) {
     json_auto_t *trials =
-        json_pack("[o, o, o, o]", make_trial(16, 4, 0, "too small"), make_trial(32, 1, 0, "odd"),
+        json_pack("[o, o, o, o]", make_trial(16, 1.6, 0, "too small"), make_trial(32, 1, 0, "odd"),
                   make_trial(64, 3, 0, NULL), make_trial(128, 8, 24, "odd"));
     json_auto_t *result = make_trial(32, 1, 0, "odd");
     json_t *finalist = make_trial(64, 2, 0, NULL);
@@ -42,8 +42,8 @@ Test(report, shows_what_each_variant_takes_of_a_gpu) {
         "note\n"
         "  winner     32  1.00 ms     80.0         40      0 B  1.5 KiB        25%  stages=3  [1]\n"
         "  finalist   64  2.00 ms     40.0         72      0 B    3 KiB        12%  stages=3\n"
-        "             16  4.00 ms     20.0         24      0 B    768 B        50%  stages=3  [2]\n"
-        "            128  8.00 ms     10.0        136     24 B    6 KiB         6%  stages=3  [1]\n"
+        "  trial      16  1.60 ms     50.0         24      0 B    768 B        50%  stages=3  [2]\n"
+        "  trial     128  8.00 ms     10.0        136     24 B    6 KiB         6%  stages=3  [1]\n"
         "  [1] odd\n"
         "  [2] too small\n"
         "\n"
