@@ -25,10 +25,6 @@ int tile_bits(const IrType *type) {
     return axis_shift(type, -1);
 }
 
-Layout layout_uniform(Crew crew) {
-    return (Layout){.n_bits = {0, crew.lane_bits, crew.warp_bits}};
-}
-
 void layout_add(Layout *layout, Level level, uint32_t column) {
     assert(layout->n_bits[level] < TILE_MAX_BITS);
     if (column || level != LEVEL_REGISTER)

@@ -38,8 +38,6 @@ int axis_shift(const IrType *type, int axis);
 uint32_t axis_mask(const IrType *type, int axis);
 int tile_bits(const IrType *type);
 
-/* No columns but the zeros of a value that every thread holds whole. */
-Layout layout_uniform(Crew crew);
 /* The layout for global memory: each thread has up to 2^vector_bits neighbours, and a warp's lanes
  * follow on. Warps go down the outer axes first, which keeps a row's reduction within one. */
 Layout layout_blocked(const IrType *type, int vector_bits, Crew crew);

@@ -97,16 +97,6 @@ void ir_walk(const IrBlock *block, void (*visit)(IrOp *op, void *context), void 
     }
 }
 
-static void note_interaction(IrOp *op, void *context) {
-    *(bool *)context |= ir_synchronises(op);
-}
-
-bool ir_blocks_interact(const IrKernel *kernel) {
-    bool interact = false;
-    ir_walk(kernel->body, note_interaction, &interact);
-    return interact;
-}
-
 static void count_uses(IrOp *op, void *context) {
     vec_each (operand, &op->operands)
         ((int *)context)[(*operand)->id]++;

@@ -314,7 +314,5 @@ bool ir_block_within(const IrBlock *inner, const IrBlock *outer);
 
 /* Calls `visit` on every op in program order, each before the ops of its regions. */
 void ir_walk(const IrBlock *block, void (*visit)(IrOp *op, void *context), void *context);
-/* Whether blocks can affect one another, through atomics or a grid barrier. */
-bool ir_blocks_interact(const IrKernel *kernel);
 /* By value id, how many operands name each value. */
 int *ir_use_counts(Arena *arena, const IrKernel *kernel);
