@@ -19,7 +19,8 @@ typedef struct Candidate {
 typedef struct SearchOptions {
     Strategy strategy;
     uint64_t seed;
-    int trials; /* the budget */
+    int trials;       /* the budget */
+    bool stops_early; /* `auto` may end before that, once little is left to gain */
     /* The schedule's knobs under a configuration, each with its default first. May be NULL. */
     Choices (*knobs)(void *context, Arena *arena, const Bindings *config);
     void *context;
@@ -31,6 +32,19 @@ typedef struct Search Search;
 Search *search_new(Space *space, const SearchOptions *options);
 void search_free(Search *search);
 
+/* A trial of another job. `time_ms` is NAN for a failure. */
+typedef struct Observation {
+    Candidate candidate;
+    double time_ms;
+} Observation;
+
+enum { MOST_RECALLED_JOBS = 4, MOST_RECALLED_TRIALS = 256 };
+
+/* Warm start: adds the trials of one related job, before the first search_ask(). The most closely
+ * related job comes first. Only the order of its times matters. Its space may differ: a name that
+ * is gone is ignored, a new one has its default, and a lost value becomes the nearest number. */
+void search_recall(Search *search, const Observation *trials, int count);
+
 /* Proposes up to `most` candidates, which live as long as the search. It proposes none when it has
  * ended, or when it needs answers that are still out. `time_used` is the share of a time budget
  * that is gone. */
@@ -38,6 +52,9 @@ int search_ask(Search *search, int most, double time_used, const Candidate **ret
 /* `time_ms` is NAN for a failure, which costs no budget if `pruned`. The candidate need not have
  * been proposed, so a job can resume, and a later answer replaces an earlier one. */
 void search_tell(Search *search, const Candidate *candidate, double time_ms, bool pruned);
+/* Notes a proposal that is still out. To rebuild a search, go through its trials in the order in
+ * which they were proposed, and tell or hold each: it then goes on as the first would have. */
+void search_hold(Search *search, const Candidate *candidate);
 
 /* How many trials there will be in all, as far as it can tell now; pruned ones count. */
 int search_planned(const Search *search);

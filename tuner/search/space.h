@@ -4,12 +4,26 @@
 #pragma once
 #include "base/formula.h"
 
+/* What the integers of a choice stand for, and so which of them may perform alike. */
+typedef enum Scale {
+    SCALE_WHOLE,   /* themselves */
+    SCALE_ORDERED, /* other numbers, in the same order */
+    SCALE_LABEL,   /* things that have no order, such as strings */
+} Scale;
+
 typedef struct Space {
     Arena *arena;
     Choices choices; /* a fixed one has only its fixed value */
     const Conditions *conditions;
     int *depths;     /* for each condition, how many choices must be made before it can be tested */
     Bindings values; /* the choices under test, then the fixed names */
+
+    /* The caller may set these after space_make(). */
+    const Scale *scales; /* one for each choice; NULL if all are whole */
+    /* NULL, or the only points that there are, one after another, distinct and the default first.
+     * Conditions are then not looked at. */
+    const int *points;
+    int n_points;
 } Space;
 
 /* `fixed` holds the shape and the pins. The space borrows `conditions`, and lives in `arena`. */
