@@ -1,8 +1,10 @@
 emulator_lib = static_library(
   'emulator',
   'machine/access.c',
+  'machine/flow.c',
   'machine/grid.c',
   'machine/memory.c',
+  'machine/profile.c',
   'machine/races.c',
   'machine/script.c',
   'machine/traffic.c',
@@ -11,7 +13,6 @@ emulator_lib = static_library(
   'ptx/control.c',
   'ptx/convert.c',
   'ptx/floating.c',
-  'ptx/flow.c',
   'ptx/integer.c',
   'ptx/matrix.c',
   'ptx/module.c',
@@ -29,6 +30,17 @@ emulator_lib = static_library(
 )
 emulator_dep = declare_dependency(link_with: emulator_lib, dependencies: base_dep)
 
+driver_lib = static_library(
+  'driver',
+  'driver/buffers.c',
+  'driver/context.c',
+  'driver/dispatch.c',
+  'driver/events.c',
+  'driver/queue.c',
+  gnu_symbol_visibility: 'hidden',
+  dependencies: base_dep,
+)
+
 stand_in_options = {
   'soversion': '1',
   'dependencies': [emulator_dep, cc.find_library('dl')],
@@ -37,13 +49,12 @@ stand_in_options = {
 }
 stand_in_cuda = shared_library(
   'cuda',
-  'nvidia/buffers.c',
+  'nvidia/calls.c',
   'nvidia/context.c',
   'nvidia/devices.c',
-  'nvidia/events.c',
   'nvidia/function.c',
   'nvidia/launches.c',
-  'nvidia/queue.c',
+  link_with: driver_lib,
   kwargs: stand_in_options,
 )
 stand_in_nvml = shared_library('nvidia-ml', 'nvidia/nvml.c', kwargs: stand_in_options)

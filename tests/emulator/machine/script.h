@@ -12,7 +12,7 @@
  *   EMULATED_INIT_ERROR=803     what initialising the driver fails with
  *   CUDA_LAUNCH_BLOCKING=1      as with the real driver, a launch returns only once it has ended
  *   EMULATED_SEED=N             picks the order of blocks and warps
- *   EMULATED_REPORT=PATH        each launch that ends well adds a line of JSON: see ptx/profile.h
+ *   EMULATED_REPORT=PATH        each launch that ends well adds a line of JSON: see profile.h
  *
  * Trouble that lasts while a file exists:
  *   EMULATED_THROTTLED=PATH     NVML reports a thermal slowdown, and launches take twice as long

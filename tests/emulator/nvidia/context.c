@@ -1,90 +1,11 @@
 /* Initialisation, errors and primary contexts. */
 #include "tests/emulator/nvidia/context.h"
 
-#include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "base/text.h"
-#include "tests/emulator/nvidia/queue.h"
-
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static Context contexts[SCRIPT_MAX_GPUS];
-static int n_contexts;
-static pid_t owner; /* that called cuInit, which does not hold for the child of a fork */
-static CUresult sticky_error;
-/* In static storage, since LeakSanitizer can misjudge the dynamic kind's bounds and crash. */
-static _Thread_local Context *current __attribute__((tls_model("initial-exec")));
-
-static CUresult lock_driver(void) {
-    pthread_mutex_lock(&lock);
-    return owner == getpid() ? CUDA_SUCCESS : CUDA_ERROR_NOT_INITIALIZED;
-}
-
-Call call_begin(void) {
-    CUresult error = lock_driver();
-    if (!error && (!current || !current->users))
-        error = CUDA_ERROR_INVALID_CONTEXT;
-    return (Call){error ?: sticky_error, current};
-}
-
-Call call_begin_on(CUdevice device) {
-    CUresult error = lock_driver();
-    if (!error && (device < 0 || device >= n_contexts))
-        error = CUDA_ERROR_INVALID_DEVICE;
-    return (Call){error, error ? NULL : &contexts[device]};
-}
-
-void call_end(Call *call) {
-    (void)call;
-    pthread_mutex_unlock(&lock);
-}
-
-void call_pause(void) {
-    pthread_mutex_unlock(&lock);
-    usleep(1000);
-    pthread_mutex_lock(&lock);
-}
-
-CUresult context_ruin(CUresult error) {
-    return sticky_error = error;
-}
-
-CUresult context_sticky_error(void) {
-    return sticky_error;
-}
-
-CUresult refuse(CUresult error, const char *format, ...) {
-    CLEANUP(text_done) Text message = {0};
-    va_list args;
-    va_start(args, format);
-    text_vprintf(&message, format, args);
-    va_end(args);
-    fprintf(stderr, "emulator: %s\n", text_string(&message));
-    return error;
-}
-
-void context_adopt(Context *context, Object *object, void (*destroy)(void *)) {
-    *object = (Object){destroy, context->objects};
-    context->objects = object;
-}
-
-bool context_owns(const Context *context, const void *handle, void (*destroy)(void *)) {
-    for (const Object *object = context->objects; object; object = object->next)
-        if (object == handle)
-            return object->destroy == destroy;
-    return false;
-}
-
-void context_destroy(Context *context, Object *object) {
-    Object **link = &context->objects;
-    while (*link != object)
-        link = &(*link)->next;
-    *link = object->next;
-    object->destroy(object);
-}
+#include "tests/emulator/driver/queue.h"
 
 /* An entry of CUDA_VISIBLE_DEVICES is an index, or the start of a UUID. */
 static const Gpu *find_visible(const Gpu *gpus, int count, const char *entry) {
@@ -103,19 +24,13 @@ static const Gpu *find_visible(const Gpu *gpus, int count, const char *entry) {
     return found;
 }
 
-static void add_device(const Gpu *gpu) {
-    contexts[n_contexts] = (Context){*gpu, n_contexts, .memory.capacity = gpu->memory_bytes};
-    n_contexts++;
-}
-
 /* The list ends at its first bad entry, and is void if it repeats one. */
-static CUresult find_devices(void) {
-    Gpu gpus[SCRIPT_MAX_GPUS];
+static Status find_devices(void) {
+    static Gpu gpus[SCRIPT_MAX_GPUS];
     int count = gpus_find(gpus);
     const char *visible = getenv("CUDA_VISIBLE_DEVICES");
-    n_contexts = 0;
     for (int i = 0; !visible && i < count; i++)
-        add_device(&gpus[i]);
+        driver_add_device(&gpus[i], gpus[i].memory_bytes);
     CLEANUP(freep) char *copy = visible ? xstrdup(visible) : NULL;
     unsigned seen = 0;
     for (char *rest = copy, *entry; (entry = strsep(&rest, ","));) {
@@ -125,33 +40,30 @@ static CUresult find_devices(void) {
         if (seen >> (gpu - gpus) & 1)
             return CUDA_ERROR_INVALID_DEVICE;
         seen |= 1u << (gpu - gpus);
-        add_device(gpu);
+        driver_add_device(gpu, gpu->memory_bytes);
     }
-    return n_contexts ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+    return CUDA_SUCCESS;
 }
 
+static Status fault_error(Fault fault) {
+    return fault == FAULT_STRAY        ? CUDA_ERROR_ILLEGAL_ADDRESS
+           : fault == FAULT_MISALIGNED ? CUDA_ERROR_MISALIGNED_ADDRESS
+                                       : CUDA_ERROR_LAUNCH_FAILED;
+}
+
+const Driver driver = {find_devices, .blocking_variable = "CUDA_LAUNCH_BLOCKING", fault_error};
+
 CUresult cuInit(unsigned flags) {
-    CLEANUP(call_end) Call call = {lock_driver()};
-    if (flags)
-        return CUDA_ERROR_INVALID_VALUE;
-    if (owner)
-        return call.error;
-    CUresult error = (CUresult)script_number("EMULATED_INIT_ERROR", 0) ?: find_devices();
-    if (!error)
-        owner = getpid();
-    return error;
+    return driver_start(flags);
+}
+
+CUresult cuDeviceGetCount(int *ret_count) {
+    return driver_count_devices(ret_count);
 }
 
 CUresult cuDriverGetVersion(int *ret_version) {
     *ret_version = driver_version();
     return CUDA_SUCCESS;
-}
-
-CUresult cuDeviceGetCount(int *ret_count) {
-    CLEANUP(call_end) Call call = {lock_driver()};
-    if (!call.error)
-        *ret_count = n_contexts;
-    return call.error;
 }
 
 static CUresult describe_error(CUresult error, int column, const char **ret_text) {
@@ -175,18 +87,10 @@ CUresult cuGetErrorString(CUresult error, const char **ret_text) {
     return describe_error(error, 1, ret_text);
 }
 
-static void clear(Context *context) {
-    queue_drop_all(context);
-    while (context->objects)
-        context_destroy(context, context->objects);
-    memory_done(&context->memory);
-    context->lives++;
-}
-
 CUresult cuDevicePrimaryCtxRetain(CUcontext *ret_context, CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
-    if (call.error || sticky_error)
-        return call.error ?: sticky_error;
+    if (call.error || context_sticky_error())
+        return call.error ?: context_sticky_error();
     call.context->users++;
     *ret_context = call.context;
     return CUDA_SUCCESS;
@@ -197,14 +101,14 @@ CUresult cuDevicePrimaryCtxRelease_v2(CUdevice device) {
     if (call.error || !call.context->users)
         return call.error ?: CUDA_ERROR_INVALID_CONTEXT;
     if (--call.context->users == 0)
-        clear(call.context);
+        context_clear(call.context);
     return CUDA_SUCCESS;
 }
 
 CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (!call.error)
-        clear(call.context);
+        context_clear(call.context);
     return call.error;
 }
 
@@ -218,21 +122,22 @@ CUresult cuDevicePrimaryCtxGetState(CUdevice device, unsigned *ret_flags, int *r
 }
 
 CUresult cuCtxSetCurrent(CUcontext context) {
-    CLEANUP(call_end) Call call = {lock_driver()};
+    CLEANUP(call_end) Call call = call_begin_anywhere();
     if (!call.error)
-        current = context;
+        context_make_current(context);
     return call.error;
 }
 
 CUresult cuCtxGetCurrent(CUcontext *ret_context) {
-    CLEANUP(call_end) Call call = {lock_driver()};
+    CLEANUP(call_end) Call call = call_begin_anywhere();
     if (!call.error)
-        *ret_context = current;
+        *ret_context = call.context;
     return call.error;
 }
 
 CUresult cuCtxGetId(CUcontext context, unsigned long long *ret_id) {
-    CLEANUP(call_end) Call call = {lock_driver(), context ?: current};
+    CLEANUP(call_end) Call call = call_begin_anywhere();
+    call.context = context ?: call.context;
     if (call.error || !call.context || !call.context->users)
         return call.error ?: CUDA_ERROR_INVALID_CONTEXT;
     *ret_id = 1 + call.context->ordinal + call.context->lives * SCRIPT_MAX_GPUS;
@@ -247,17 +152,5 @@ CUresult cuCtxGetDevice(CUdevice *ret_device) {
 }
 
 CUresult cuCtxSynchronize(void) {
-    CLEANUP(call_end) Call call = call_begin();
-    return call.error ?: queue_finish_all(call.context);
-}
-
-/* A program may close the library with contexts open. */
-__attribute__((destructor)) static void clear_all(void) {
-    if (pthread_mutex_trylock(&lock) != 0)
-        return;
-    for (int i = 0; i < n_contexts; i++) {
-        clear(&contexts[i]);
-        contexts[i].users = 0;
-    }
-    pthread_mutex_unlock(&lock);
+    return stream_finish_all();
 }

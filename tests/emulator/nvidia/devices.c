@@ -58,7 +58,7 @@ CUresult cuDeviceGetAttribute(int *ret_value, int attribute, CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (call.error || attribute < 1 || attribute >= known_attributes())
         return call.error ?: CUDA_ERROR_INVALID_VALUE;
-    *ret_value = attribute_of(&call.context->gpu, attribute);
+    *ret_value = attribute_of(call.context->gpu, attribute);
     return CUDA_SUCCESS;
 }
 
@@ -72,21 +72,21 @@ CUresult cuDeviceGet(CUdevice *ret_device, int ordinal) {
 CUresult cuDeviceGetName(char *ret_name, int size, CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (!call.error)
-        snprintf(ret_name, size, "%s", call.context->gpu.name);
+        snprintf(ret_name, size, "%s", call.context->gpu->name);
     return call.error;
 }
 
 CUresult cuDeviceGetPCIBusId(char *ret_id, int size, CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (!call.error)
-        snprintf(ret_id, size, "0000:%02X:00.0", call.context->gpu.pci_bus);
+        snprintf(ret_id, size, "0000:%02X:00.0", call.context->gpu->pci_bus);
     return call.error;
 }
 
 static CUresult get_uuid(uint8_t ret_uuid[16], CUdevice device, bool of_slice) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (!call.error)
-        memcpy(ret_uuid, of_slice ? call.context->gpu.uuid : call.context->gpu.card_uuid, 16);
+        memcpy(ret_uuid, of_slice ? call.context->gpu->uuid : call.context->gpu->card_uuid, 16);
     return call.error;
 }
 
@@ -101,6 +101,6 @@ CUresult cuDeviceGetUuid_v2(uint8_t ret_uuid[16], CUdevice device) {
 CUresult cuDeviceTotalMem_v2(size_t *ret_bytes, CUdevice device) {
     CLEANUP(call_end) Call call = call_begin_on(device);
     if (!call.error)
-        *ret_bytes = call.context->gpu.memory_bytes;
+        *ret_bytes = call.context->gpu->memory_bytes;
     return call.error;
 }

@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#include "tests/emulator/nvidia/queue.h"
+#include "tests/emulator/driver/queue.h"
 
 enum { MIN_REGISTERS = 16, MAX_REGISTERS = 255, REGISTER_STEP = 8, SCHEDULERS = 4 };
 /* Each of a multiprocessor's schedulers has its own share of the registers, in rows of 32. */
@@ -89,7 +89,7 @@ static CUresult compile(Context *context, const char *text, Diag *diag, Module *
         return r == -ENOTSUP  ? CUDA_ERROR_UNSUPPORTED_PTX_VERSION
                : r == -ENOMEM ? CUDA_ERROR_OUT_OF_MEMORY
                               : CUDA_ERROR_INVALID_PTX;
-    int sm = context->gpu.chip->sm;
+    int sm = context->gpu->chip->sm;
     if (module->sm > sm || (module->sm_specific && module->sm != sm))
         return diag_fail(diag, CUDA_ERROR_INVALID_PTX, ".target sm_%d%s does not run on sm_%d",
                          module->sm, module->sm_specific ? "a" : "", sm);
@@ -197,7 +197,7 @@ CUresult cuFuncGetAttribute(int *ret_value, int attribute, CUfunction function) 
         [CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES] = kernel->local_bytes + function->spilled_bytes,
         [CU_FUNC_ATTRIBUTE_NUM_REGS] = function->registers,
         [CU_FUNC_ATTRIBUTE_PTX_VERSION] = kernel->module->sm,
-        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = call.context->gpu.chip->sm,
+        [CU_FUNC_ATTRIBUTE_BINARY_VERSION] = call.context->gpu->chip->sm,
         [CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES] = function->max_dynamic_shared_bytes,
         [CU_FUNC_ATTRIBUTE_PREFERRED_SHARED_MEMORY_CARVEOUT] = function->carve_out,
     };
@@ -211,8 +211,8 @@ CUresult cuFuncSetAttribute(CUfunction function, int attribute, int value) {
     CLEANUP(call_end) Call call = function_call_begin(function);
     if (call.error)
         return call.error;
-    int spare =
-        max_block_shared_bytes(call.context->gpu.chip) - (int)function->kernel->static_shared_bytes;
+    int spare = max_block_shared_bytes(call.context->gpu->chip) -
+                (int)function->kernel->static_shared_bytes;
     if (attribute == CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES && value >= 0 &&
         value <= spare)
         function->max_dynamic_shared_bytes = value;
@@ -231,6 +231,6 @@ CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int *ret_blocks, CUfunction
     if (call.error || threads < 1)
         return call.error ?: CUDA_ERROR_INVALID_VALUE;
     *ret_blocks =
-        function_occupancy(function, call.context->gpu.chip, threads, dynamic_shared_bytes);
+        function_occupancy(function, call.context->gpu->chip, threads, dynamic_shared_bytes);
     return CUDA_SUCCESS;
 }

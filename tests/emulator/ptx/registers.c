@@ -3,7 +3,7 @@
 #include <sys/param.h>
 
 #include "tests/emulator/machine/races.h"
-#include "tests/emulator/ptx/flow.h"
+#include "tests/emulator/ptx/profile.h"
 
 /* A register is taken to be live from the first place in the text where it is, to the last. */
 typedef struct Life {
@@ -126,7 +126,8 @@ static void assign_rows(Allocator *allocator) {
 void registers_allocate(Kernel *kernel) {
     Allocator allocator = {.kernel = kernel, .set_words = howmany(kernel->register_bits.count, 64)};
     Arena *arena = &allocator.arena;
-    allocator.flow = flow_build(kernel, arena);
+    Listing listing = profile_listing(kernel, arena);
+    allocator.flow = flow_build(&listing, arena);
     allocator.lives = arena_array(arena, Life, kernel->register_bits.count);
     allocator.live_in = arena_array(arena, uint64_t, allocator.flow.count *allocator.set_words);
     uint64_t *live = arena_array(arena, uint64_t, allocator.set_words);

@@ -1,25 +1,25 @@
 /* Streams. All of a context's work is in one list, and runs only when something needs it. */
-#include "tests/emulator/nvidia/queue.h"
+#include "tests/emulator/driver/queue.h"
 
 #include <stdlib.h>
 
 enum { MAX_TASKS = 1024, LAST_DEFAULT_HANDLE = 2 };
 
-typedef struct Stream {
+struct Stream {
     Object object;
     bool joins_default;
-} Stream;
+};
 
 static void destroy_stream(void *stream) {
     free(stream);
 }
 
-/* CU_STREAM_LEGACY and CU_STREAM_PER_THREAD are taken for the default stream too. */
-static CUresult check_stream(const Context *context, CUstream *stream) {
+/* The handles of the legacy and per-thread streams are taken for the default stream too. */
+static Status check_stream(const Context *context, Stream **stream) {
     if ((uintptr_t)*stream <= LAST_DEFAULT_HANDLE)
         *stream = NULL;
     bool valid = !*stream || context_owns(context, *stream, destroy_stream);
-    return valid ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+    return valid ? STATUS_OK : STATUS_INVALID_HANDLE;
 }
 
 static void free_task(Task *task) {
@@ -52,7 +52,7 @@ static Task *first_needed(const Context *context, Task *task) {
     return task;
 }
 
-CUresult queue_finish(Context *context, uint64_t ticket, bool waits) {
+Status queue_finish(Context *context, uint64_t ticket, bool waits) {
     while (!context_sticky_error()) {
         Task *task = context->first_task;
         while (task && task->ticket < ticket)
@@ -64,15 +64,15 @@ CUresult queue_finish(Context *context, uint64_t ticket, bool waits) {
         if (progress == PROGRESS_DONE)
             remove_task(context, task);
         else if (!waits)
-            return CUDA_ERROR_NOT_READY;
+            return STATUS_NOT_READY;
         else if (progress == PROGRESS_STUCK)
             call_pause();
     }
     return context_sticky_error();
 }
 
-CUresult queue_finish_stream(Context *context, CUstream stream, bool waits) {
-    CUresult error = check_stream(context, &stream);
+Status queue_finish_stream(Context *context, Stream *stream, bool waits) {
+    Status error = check_stream(context, &stream);
     uint64_t ticket = 0;
     for (const Task *task = context->first_task; task; task = task->next)
         if (task->stream == stream)
@@ -81,15 +81,15 @@ CUresult queue_finish_stream(Context *context, CUstream stream, bool waits) {
 }
 
 /* The newest first, so that streams which are not ordered do not look as if they were. */
-CUresult queue_finish_all(Context *context) {
-    CUresult error = CUDA_SUCCESS;
+Status queue_finish_all(Context *context) {
+    Status error = STATUS_OK;
     while (!error && context->last_task)
         error = queue_finish(context, context->last_task->ticket, true);
     return error;
 }
 
-CUresult queue_submit(Context *context, CUstream stream, Task *task) {
-    CUresult error = CUDA_SUCCESS;
+Status queue_submit(Context *context, Stream *stream, Task *task) {
+    Status error = STATUS_OK;
     if (context->n_tasks >= MAX_TASKS)
         error = queue_finish(context, context->first_task->ticket, true);
     if (error || (error = check_stream(context, &stream))) {
@@ -102,7 +102,7 @@ CUresult queue_submit(Context *context, CUstream stream, Task *task) {
     *(context->last_task ? &context->last_task->next : &context->first_task) = task;
     context->last_task = task;
     context->n_tasks++;
-    return CUDA_SUCCESS;
+    return STATUS_OK;
 }
 
 void queue_drop_all(Context *context) {
@@ -110,32 +110,31 @@ void queue_drop_all(Context *context) {
         remove_task(context, context->first_task);
 }
 
-CUresult cuStreamCreate(CUstream *ret_stream, unsigned flags) {
+Status stream_create(unsigned flags, Stream **ret_stream) {
     CLEANUP(call_end) Call call = call_begin();
-    if (call.error || flags > CU_STREAM_NON_BLOCKING)
-        return call.error ?: CUDA_ERROR_INVALID_VALUE;
+    if (call.error || flags > STREAM_NON_BLOCKING)
+        return call.error ?: STATUS_INVALID_VALUE;
     Stream *stream = xmalloc(sizeof *stream);
-    stream->joins_default = flags != CU_STREAM_NON_BLOCKING;
+    stream->joins_default = flags != STREAM_NON_BLOCKING;
     context_adopt(call.context, &stream->object, destroy_stream);
     *ret_stream = stream;
-    return CUDA_SUCCESS;
+    return STATUS_OK;
 }
 
-/* Its work stays in the queue. */
-CUresult cuStreamDestroy_v2(CUstream stream) {
+Status stream_destroy(Stream *stream) {
     CLEANUP(call_end) Call call = call_begin();
     if (call.error || !context_owns(call.context, stream, destroy_stream))
-        return call.error ?: CUDA_ERROR_INVALID_HANDLE;
+        return call.error ?: STATUS_INVALID_HANDLE;
     context_destroy(call.context, &stream->object);
-    return CUDA_SUCCESS;
+    return STATUS_OK;
 }
 
-CUresult cuStreamQuery(CUstream stream) {
+Status stream_finish(Stream *stream, bool waits) {
     CLEANUP(call_end) Call call = call_begin();
-    return call.error ?: queue_finish_stream(call.context, stream, false);
+    return call.error ?: queue_finish_stream(call.context, stream, waits);
 }
 
-CUresult cuStreamSynchronize(CUstream stream) {
+Status stream_finish_all(void) {
     CLEANUP(call_end) Call call = call_begin();
-    return call.error ?: queue_finish_stream(call.context, stream, true);
+    return call.error ?: queue_finish_all(call.context);
 }

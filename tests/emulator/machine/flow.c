@@ -1,12 +1,11 @@
-#include "tests/emulator/ptx/flow.h"
+#include "tests/emulator/machine/flow.h"
 
 #include <assert.h>
 
 enum { GUESSED_TRIPS = 8 };
 
-static bool ends_block(const Instruction *instruction) {
-    Control control = instruction->op->form->control;
-    return control == CONTROL_BRANCH || control == CONTROL_EXIT;
+static bool ends_block(const Step *step) {
+    return step->branches || step->exits;
 }
 
 static void link_blocks(Flow *flow, int from, int to, Arena *arena) {
@@ -15,9 +14,9 @@ static void link_blocks(Flow *flow, int from, int to, Arena *arena) {
     vec_push(arena, &flow->items[to].predecessors, from);
 }
 
-Flow flow_build(const Kernel *kernel, Arena *arena) {
-    const Instruction *code = kernel->code.items;
-    int count = kernel->code.count, *block_of = arena_array(arena, int, count);
+Flow flow_build(const Listing *listing, Arena *arena) {
+    const Step *code = listing->steps;
+    int count = listing->count, *block_of = arena_array(arena, int, count);
     bool *is_target = arena_array(arena, bool, count);
     for (int i = 0; i < count; i++)
         is_target[code[i].target] = true;
@@ -30,8 +29,8 @@ Flow flow_build(const Kernel *kernel, Arena *arena) {
         flow.items[flow.count - 1].end = i + 1;
     }
     for (int i = 0; i < flow.count; i++) {
-        const Instruction *last = &code[flow.items[i].end - 1];
-        if (last->op->form->control == CONTROL_BRANCH)
+        const Step *last = &code[flow.items[i].end - 1];
+        if (last->branches)
             link_blocks(&flow, i, block_of[last->target], arena);
         if (last->guarded || !ends_block(last))
             link_blocks(&flow, i, i + 1, arena);
@@ -86,7 +85,8 @@ static void find_loops(Search *search, int at) {
     search->states[at] = CLOSED;
 }
 
-static void weigh_block(Search *search, const Kernel *kernel, const uint64_t *executions, int at) {
+static void weigh_block(Search *search, const Listing *listing, const uint64_t *executions,
+                        int at) {
     const BasicBlock *block = &search->flow.items[at];
     double guess = 1;
     vec_each (loop, &search->loops)
@@ -94,9 +94,9 @@ static void weigh_block(Search *search, const Kernel *kernel, const uint64_t *ex
     vec_each (loop, &search->loops) {
         for (int i = block->first; loop->holds[at] && i < block->end; i++) {
             loop->work += executions ? (double)executions[i] : guess;
-            const Opcode *op = kernel->code.items[i].op;
-            loop->reads_global |= has(op, M(global)) && opcode_is_load(op);
-            loop->multiplies_matrices |= opcode_is_product(op);
+            const Step *step = &listing->steps[i];
+            loop->reads_global |= step->is_global && step->is_load;
+            loop->multiplies_matrices |= step->is_product;
         }
     }
 }
@@ -116,20 +116,20 @@ static bool is_heart_of(const Loop *inner, const Loop *outer) {
            inner->multiplies_matrices == outer->multiplies_matrices;
 }
 
-bool *flow_main_loop(const Kernel *kernel, const uint64_t *executions, Arena *arena) {
-    Search search = {arena, flow_build(kernel, arena)};
+bool *flow_main_loop(const Listing *listing, const uint64_t *executions, Arena *arena) {
+    Search search = {arena, flow_build(listing, arena)};
     assert(search.flow.items);
     search.states = arena_alloc(arena, search.flow.count * sizeof *search.states);
     find_loops(&search, 0);
     for (int i = 0; i < search.flow.count; i++)
-        weigh_block(&search, kernel, executions, i);
+        weigh_block(&search, listing, executions, i);
 
     const Loop *loop = heaviest_loop(&search, NULL);
     for (const Loop *inner;
          loop && (inner = heaviest_loop(&search, loop)) && is_heart_of(inner, loop);)
         loop = inner;
 
-    bool *in_loop = arena_array(arena, bool, kernel->code.count);
+    bool *in_loop = arena_array(arena, bool, listing->count);
     for (int at = 0; loop && at < search.flow.count; at++)
         for (int i = search.flow.items[at].first; i < search.flow.items[at].end; i++)
             in_loop[i] = loop->holds[at];
