@@ -10,6 +10,7 @@ typedef struct CompileOptions {
     const Target *target;
     const Bindings *schedule; /* may be NULL */
     EmitKind emit;
+    bool line_info; /* marks instructions with the source's lines */
 } CompileOptions;
 
 /* In the kernel's arena. For a CPU, EMIT_BIN is a position-independent ELF object whose only global

@@ -117,9 +117,11 @@ json_t *kernel_to_json(const Kernel *kernel) {
         if (__builtin_mul_overflow(size, constant->values.count, &size))
             size = INT64_MAX;
     }
-    return json_pack("{s:s, s:s, s:s, s:o, s:o, s:o, s:I}", "id", kernel->id.hex, "name",
-                     kernel->name, "language", language, "dims", dims, "params",
-                     params_to_json(&kernel->params), "space", space, "space_size", size);
+    json_t *document =
+        json_pack("{s:s, s:s, s:s, s:o, s:o, s:I}", "id", kernel->id.hex, "name", kernel->name,
+                  "language", language, "dims", dims, "space", space, "space_size", size);
+    json_object_update_new(document, kernel_heading_to_json(kernel));
+    return document;
 }
 
 int blob_copy_out(Store *store, const char *sha256, int fd, Diag *diag) {

@@ -18,7 +18,7 @@ int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *
                       KernelSource *ret_source);
 /* Stores the kernel as the newest of its name. */
 int kernel_keep(Store *store, const KernelSource *source, Diag *diag);
-/* {id, name, language, dims, params, space, space_size} */
+/* {id, name, language, dims, space, space_size, symbol, params, types, key, unsafe} */
 json_t *kernel_to_json(const Kernel *kernel);
 
 /* Writes a blob to a descriptor, as Host.fetch_blob must. */

@@ -186,14 +186,10 @@ static json_t *unquote_members(const json_t *object) {
     return copy;
 }
 
-static int read_shape(Arguments *arguments, const json_t *shape, const json_t *types, Diag *diag) {
-    int r = check_object(types, "types", diag);
-    if (r < 0 || (r = check_object(shape, "shape", diag)) < 0)
+static int read_shape(Arguments *arguments, const json_t *shape, Diag *diag) {
+    int r = check_object(shape, "shape", diag);
+    if (r < 0)
         return r;
-    if (json_object_size(types) > 0)
-        return diag_fail(diag, -EINVAL, "kernel %s has no type parameter %.100s",
-                         arguments->kernel->name,
-                         json_object_iter_key(json_object_iter((json_t *)types)));
     const char *name;
     json_t *value;
     json_object_foreach ((json_t *)shape, name, value)
@@ -356,10 +352,12 @@ static Arguments arguments_make(Arena *arena, const Kernel *kernel) {
 
 int arguments_read(Arena *arena, const Kernel *kernel, const json_t *body, Diag *diag,
                    Arguments *ret_arguments) {
+    int r = kernel_instantiate(arena, kernel, json_object_get(body, "types"), diag, &kernel);
+    if (r < 0)
+        return r;
     Arguments arguments = arguments_make(arena, kernel);
-    int r = read_shape(&arguments, json_object_get(body, "shape"), json_object_get(body, "types"),
-                       diag);
-    if (r < 0 || (r = read_args(&arguments, json_object_get(body, "args"), diag)) < 0 ||
+    if ((r = read_shape(&arguments, json_object_get(body, "shape"), diag)) < 0 ||
+        (r = read_args(&arguments, json_object_get(body, "args"), diag)) < 0 ||
         (r = read_specs(&arguments, body, false, diag)) < 0 ||
         (r = read_specs(&arguments, body, true, diag)) < 0)
         return r;
@@ -369,9 +367,12 @@ int arguments_read(Arena *arena, const Kernel *kernel, const json_t *body, Diag 
 
 int arguments_read_query(Arena *arena, const Kernel *kernel, const json_t *query, Diag *diag,
                          Arguments *ret_arguments) {
+    int r = kernel_instantiate(arena, kernel, json_object_get(query, "types"), diag, &kernel);
+    if (r < 0)
+        return r;
     Arguments arguments = arguments_make(arena, kernel);
     json_auto_t *shape = unquote_members(json_object_get(query, "shape"));
-    int r = read_shape(&arguments, shape, json_object_get(query, "types"), diag);
+    r = read_shape(&arguments, shape, diag);
     if (r == 0)
         *ret_arguments = arguments;
     return r;

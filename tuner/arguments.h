@@ -14,7 +14,7 @@ typedef struct DataSpec {
 
 /* The arrays have one element for each of the kernel's parameters. */
 typedef struct Arguments {
-    const Kernel *kernel;
+    const Kernel *kernel; /* with the request's types */
     Arena *arena;
     Bindings shape; /* dimensions, integer and bool parameters, and constants that are extents */
     double *floats;

@@ -218,8 +218,9 @@ void errand_done(Errand *errand) {
 
 json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,
                         const Bindings *schedule) {
-    return json_pack("{s:s, s:s, s:o, s:o}", "op", op, "name", source->kernel->name, "config",
-                     bindings_to_json(config), "schedule", bindings_to_json(schedule));
+    return json_pack("{s:s, s:s, s:o*, s:o, s:o}", "op", op, "name", source->kernel->name, "types",
+                     kernel_types_to_json(source->kernel), "config", bindings_to_json(config),
+                     "schedule", bindings_to_json(schedule));
 }
 
 Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,

@@ -21,11 +21,12 @@ enum {
 typedef struct Once {
     Arena arena;
     Tuner *tuner;
-    const KernelSource *source;
+    KernelSource source; /* with the request's types, once its arguments are read */
     const Host *host;
     Diag *diag;
     Arguments arguments;
     Bindings config, schedule;
+    bool line_info;
     Errand compilation;
 
     const DeviceInfo *device; /* NULL for the interpreter */
@@ -35,7 +36,7 @@ typedef struct Once {
 
 static Once once_make(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
     return (Once){.tuner = tuner,
-                  .source = source,
+                  .source = *source,
                   .host = host,
                   .diag = diag,
                   .compilation = errand_make(NULL),
@@ -59,6 +60,13 @@ static int read_string(const json_t *body, const char *key, Diag *diag, const ch
     return 0;
 }
 
+static int read_arguments(Once *once, const json_t *body) {
+    int r = arguments_read(&once->arena, once->source.kernel, body, once->diag, &once->arguments);
+    if (r == 0)
+        once->source.kernel = once->arguments.kernel;
+    return r;
+}
+
 /* Reads `config` and `schedule`, of a request or of a result. */
 static int read_variant(Once *once, const json_t *json) {
     int r = arguments_read_constants(&once->arguments, json_object_get(json, "config"), "config",
@@ -72,7 +80,7 @@ static int read_variant(Once *once, const json_t *json) {
 static void complete_config(Once *once) {
     Bindings given = once->config;
     once->config = (Bindings){0};
-    vec_each (choice, &once->source->kernel->constants) {
+    vec_each (choice, &once->source.kernel->constants) {
         int64_t usual = bindings_get(&once->arguments.shape, choice->name, choice->values.items[0]);
         bindings_set(&once->config, &once->arena, choice->name,
                      bindings_get(&given, choice->name, usual));
@@ -86,7 +94,7 @@ static int check_conditions(Once *once) {
     bindings_set_all(&values, &once->arena, &once->arguments.shape);
     bindings_set_all(&values, &once->arena, &once->config);
     int64_t unused;
-    vec_each (condition, &once->source->kernel->conditions)
+    vec_each (condition, &once->source.kernel->conditions)
         if (formula_evaluate(condition->holds, &values, &unused) != -ENOENT)
             vec_push(&once->arena, &decided, *condition);
     return conditions_check(&decided, &values, once->diag);
@@ -111,33 +119,38 @@ static int compile(Once *once, const char *target_name, const char *emit) {
     int r = schedule_check(&once->schedule, target, once->diag);
     if (r < 0)
         return r;
-    once->compilation = compile_errand(once->source, &once->config, &once->schedule,
+    once->compilation = compile_errand(&once->source, &once->config, &once->schedule,
                                        &once->arguments.shape, target->name, emit);
-    r = node_run_errands(once->tuner, &once->compilation, 1, once->source, COMPILE_SECONDS,
+    json_object_set_new(once->compilation.request, "line_info", json_boolean(once->line_info));
+    r = node_run_errands(once->tuner, &once->compilation, 1, &once->source, COMPILE_SECONDS,
                          once->host, once->diag);
     return r < 0 ? r : finish(once, &once->compilation, "the compiler", COMPILE_SECONDS);
 }
 
 static json_t *reply_make(const Once *once) {
-    const Kernel *kernel = once->source->kernel;
-    return json_pack("{s:s, s:s, s:o, s:o, s:O*}", "kernel", kernel->id.hex, "name", kernel->name,
-                     "config", bindings_to_json(&once->config), "schedule",
-                     bindings_to_json(&once->schedule), "note",
-                     json_object_get(once->compilation.reply.json, "note"));
+    const Kernel *kernel = once->source.kernel;
+    return json_pack("{s:s, s:s, s:o*, s:o, s:o, s:O*}", "kernel", kernel->id.hex, "name",
+                     kernel->name, "types", kernel_types_to_json(kernel), "config",
+                     bindings_to_json(&once->config), "schedule", bindings_to_json(&once->schedule),
+                     "note", json_object_get(once->compilation.reply.json, "note"));
 }
 
 int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
                   Diag *diag, json_t **ret_reply) {
-    static const char *const keys[] = {"source", "kernel", "name",     "language", "target", "emit",
-                                       "config", "shape",  "schedule", "types",    NULL};
+    static const char *const keys[] = {"source",   "kernel", "name",      "language",
+                                       "target",   "emit",   "config",    "shape",
+                                       "schedule", "types",  "line_info", NULL};
     CLEANUP(once_done) Once once = once_make(tuner, source, host, diag);
     const char *target = "host", *emit = "bin";
     int r = json_check_keys(body, "a request to compile", keys, diag);
     if (r < 0 || (r = read_string(body, "target", diag, &target)) < 0 ||
-        (r = read_string(body, "emit", diag, &emit)) < 0 ||
-        (r = arguments_read(&once.arena, source->kernel, body, diag, &once.arguments)) < 0 ||
+        (r = read_string(body, "emit", diag, &emit)) < 0 || (r = read_arguments(&once, body)) < 0 ||
         (r = read_variant(&once, body)) < 0)
         return r;
+    const json_t *line_info = json_object_get(body, "line_info");
+    if (line_info && !json_is_boolean(line_info) && !json_is_null(line_info))
+        return diag_fail(diag, -EINVAL, "line_info must be true or false");
+    once.line_info = json_is_true(line_info);
     complete_config(&once);
 
     const Message *compiled = &once.compilation.reply;
@@ -197,7 +210,7 @@ static int prefer_tuned_variant(Once *once, const json_t *body, FindResult *find
         return 0;
     json_auto_t *query = json_pack("{s:o}", "shape", arguments_shape_to_json(&once->arguments));
     json_auto_t *key = NULL;
-    int r = lookup_key(query, once->source->kernel, once->device, once->diag, &key);
+    int r = lookup_key(query, once->source.kernel, once->device, once->diag, &key);
     if (r < 0)
         return r;
     json_auto_t *result = find_result(once->host->context, once->device, key);
@@ -208,15 +221,14 @@ static int read_run(Once *once, const json_t *body, FindResult *find_result) {
     static const char *const keys[] = {"source", "kernel",  "name",    "language", "device",
                                        "shape",  "types",   "config",  "schedule", "args",
                                        "inputs", "outputs", "seconds", NULL};
-    const Kernel *kernel = once->source->kernel;
+    const Kernel *kernel = once->source.kernel;
     Diag *diag = once->diag;
     json_auto_t *outputs = json_object();
     const DeviceInfo *memory;
     int r = json_check_keys(body, "a request to run", keys, diag);
     if (r < 0 || (r = read_device(once, body, &memory)) < 0 ||
         (r = read_outputs(kernel, json_object_get(body, "outputs"), diag, outputs)) < 0 ||
-        (r = arguments_read(&once->arena, kernel, body, diag, &once->arguments)) < 0 ||
-        (r = read_variant(once, body)) < 0 ||
+        (r = read_arguments(once, body)) < 0 || (r = read_variant(once, body)) < 0 ||
         (r = blobs_gather(&once->blobs, &once->arguments, once->host, diag)) < 0 ||
         (r = arguments_complete(&once->arguments, diag)) < 0 ||
         (r = arguments_check_memory(&once->arguments, WRITTEN_COPIES, memory, diag)) < 0 ||
@@ -230,7 +242,7 @@ static int read_run(Once *once, const json_t *body, FindResult *find_result) {
     complete_config(once);
 
     once->run.fd = &once->blobs.fd;
-    once->run.request = variant_request(once->device ? "run" : "interpret", once->source,
+    once->run.request = variant_request(once->device ? "run" : "interpret", &once->source,
                                         &once->config, &once->schedule);
     json_object_update_new(once->run.request,
                            json_pack("{s:o, s:O*, s:O, s:f}", "arguments",
@@ -242,7 +254,7 @@ static int read_run(Once *once, const json_t *body, FindResult *find_result) {
 static int send_run(void *context) {
     Once *once = context;
     Errand *run = &once->run;
-    Outgoing request = {run->request, once->source, &once->compilation.reply.code, run->fd};
+    Outgoing request = {run->request, &once->source, &once->compilation.reply.code, run->fd};
     double seconds = json_get_number(run->request, "seconds", 0) + SPARE_SECONDS;
     return worker_call(&node_device(once->tuner, once->device)->worker, &request,
                        (Patience){clock_deadline_ns(seconds), once->host}, &run->diag, &run->reply);

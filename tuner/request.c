@@ -132,9 +132,10 @@ static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *
     if (!workload || strlen(workload) > MOST_WORKLOAD_BYTES)
         return diag_fail(diag, -EINVAL, "workload must be a string of at most %d bytes",
                          MOST_WORKLOAD_BYTES);
-    *ret_key = json_pack("{s:o, s:o, s:s, s:o}", "shape", arguments_shape_to_json(arguments), "pin",
-                         bindings_to_json(pins), "cache", cache_names[cache], "workload",
-                         json_text(workload));
+    *ret_key =
+        json_pack("{s:o, s:o*, s:o, s:s, s:o}", "shape", arguments_shape_to_json(arguments),
+                  "types", kernel_types_to_json(arguments->kernel), "pin", bindings_to_json(pins),
+                  "cache", cache_names[cache], "workload", json_text(workload));
     return 0;
 }
 

@@ -47,9 +47,9 @@ int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *de
  * values, and request_parse() takes it back. It leaves out `priority`, so for one kernel and device
  * class its json_canonical() text says which requests may share a job. */
 const json_t *request_canonical(const TuneRequest *request);
-/* {shape, pin, cache, workload}, borrowed: with the kernel id and the device class, what a result
- * is kept under. `shape` has the dimensions, the integer and bool parameters, and the constants
- * that are extents. */
+/* {shape, pin, cache, workload}, and `types` for a generic kernel; borrowed: with the kernel id and
+ * the device class, what a result is kept under. `shape` has the dimensions, the integer and bool
+ * parameters, and the constants that are extents. */
 const json_t *request_key(const TuneRequest *request);
 int request_priority(const TuneRequest *request);
 /* The configurations that the shape and the pins leave. */

@@ -136,6 +136,12 @@ static int merge_variant(Variants *variants, const Variant *variant, Diag *diag)
         !streq(variants->device, json_get_string(variant->result, "device", "")) ||
         !variant->capability != !variants->all.items->capability)
         return diag_fail(diag, -EINVAL, "the results are not all for one kernel and one device");
+    const json_t *types = json_object_get(variant->result, "types");
+    if (types && !json_equal(types, json_object_get(variants->all.items->result, "types")))
+        return diag_fail(diag, -EINVAL,
+                         "the results differ in their types, and a function has one set of them; "
+                         "pick it with --type %.100s=...",
+                         json_object_iter_key(json_object_iter((json_t *)types)));
     int r = merge_params(&variants->params, &variant->plan.params, diag);
     return r < 0 ? r : check_constants(variants->all.items, variant, diag);
 }

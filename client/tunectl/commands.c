@@ -34,12 +34,13 @@ static const Command commands[] = {
      "It uses --config, else the tuned configuration, else the default. Dimensions come\n"
      "from the files and from --shape. Tensors without --in start as zeros.\n"
      "--device interp is the reference interpreter."},
-    {"compile", command_compile, "FILE", VARIANT_OPTIONS | OPT(TARGET) | OPT(EMIT) | OPT(OUTPUT),
+    {"compile", command_compile, "FILE",
+     VARIANT_OPTIONS | OPT(TARGET) | OPT(EMIT) | OPT(LINE_INFO) | OPT(OUTPUT),
      "Build one variant for any target", "gemm.tile --target x86-64-v4 --emit asm -o gemm.s",
-     "Without -o the code goes to standard output."},
+     "Without -o the code goes to standard output. With several targets, -o is a folder."},
     {"export", command_export, "FILE_OR_NAME",
-     OPT(KERNEL) | OPT(SHAPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(FORMAT) | OPT(FUNCTION) |
-         OPT(OUTPUT),
+     OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(FORMAT) |
+         OPT(FUNCTION) | OPT(OUTPUT),
      "Write a kernel's tuned variants as a C library", "gemm.tile --format c -o lib",
      "The library needs neither the daemon nor LLVM. It takes every result on one class\n"
      "of devices, or those that agree with --shape and --workload."},

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fnmatch.h>
 #include <string.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -41,6 +42,10 @@ static bool is_selected(const Cli *cli, const json_t *result) {
     json_object_foreach (cli->options.values[OPT_SHAPE], name, value)
         if (!json_equal(value, json_object_get(json_object_get(result, "shape"), name)))
             return false;
+    json_object_foreach (cli->options.values[OPT_TYPE], name, value)
+        if (strcasecmp(json_string_value(value),
+                       json_get_string(json_object_get(result, "types"), name, "")) != 0)
+            return false;
     return !workload || streq(workload, json_get_string(result, "workload", ""));
 }
 
@@ -61,7 +66,10 @@ static int fetch_results(Cli *cli, json_t **ret_results) {
     if (json_array_size(selected) == 0)
         return diag_fail(&cli->diag, ERROR_MISS,
                          "the cache has no %sresult for %s on %s; `tunectl tune` makes one",
-                         cli_has(cli, OPT_SHAPE) || cli_has(cli, OPT_WORKLOAD) ? "such " : "",
+                         cli_has(cli, OPT_SHAPE) || cli_has(cli, OPT_TYPE) ||
+                                 cli_has(cli, OPT_WORKLOAD)
+                             ? "such "
+                             : "",
                          json_get_string(kernel, "name", cli->operand), class);
     *ret_results = selected;
     return 0;
@@ -185,7 +193,9 @@ int command_export(Cli *cli) {
     Variants variants;
     int r = fetch_results(cli, &results);
     if (r < 0 || (r = variants_read(&cli->arena, results, &cli->diag, &variants)) < 0 ||
-        (r = name_function(cli, variants.name, &function)) < 0)
+        (r = name_function(cli,
+                           json_get_string(variants.all.items->result, "export", variants.name),
+                           &function)) < 0)
         return r;
     vec_each (variant, &variants.all)
         if ((r = fetch_code(cli, &variants, variant)) < 0)

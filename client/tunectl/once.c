@@ -62,15 +62,27 @@ static void print_note(const json_t *document) {
         say(stderr, STYLE_PLAIN, "note: %s\n", note);
 }
 
-int command_compile(Cli *cli) {
-    const char *path = options_text(&cli->options, OPT_OUTPUT);
-    if (path && streq(path, "-") && cli_has(cli, OPT_JSON))
-        return diag_fail(&cli->diag, ERROR_USAGE, "--json and -o - both want standard output");
-    json_t *kernel, *request, *compiled;
-    int r = request_build(cli, &kernel, &request);
-    if (r < 0 ||
-        (r = cli_reply(cli, tunerd_compile(cli->client, cli_dump(cli, request)), &compiled)) < 0)
-        return r;
+/* FOLDER/KERNEL.TARGET.EXTENSION; a `:` or a `/` in the target becomes `_`. */
+static const char *path_for_target(Cli *cli, const char *folder, const json_t *compiled,
+                                   const char *asked) {
+    const char *emit = json_get_string(compiled, "emit", "");
+    const char *target = json_get_string(compiled, "target", "");
+    bool is_nvidia = starts_with(target, "sm_"), is_amd = starts_with(target, "gfx");
+    const char *extension = streq(emit, "ir")     ? "ir"
+                            : streq(emit, "llvm") ? "ll"
+                            : is_nvidia           ? "ptx"
+                            : streq(emit, "asm")  ? "s"
+                            : is_amd              ? "hsaco"
+                                                  : "o";
+    char *name = arena_format(&cli->arena, "%s.%s.%s", json_get_string(compiled, "name", "kernel"),
+                              asked, extension);
+    for (char *at = name; (at = strpbrk(at, ":/"));)
+        *at = '_';
+    return arena_format(&cli->arena, "%s/%s", folder, name);
+}
+
+static int deliver_code(Cli *cli, const json_t *compiled, const char *path) {
+    int r = 0;
     if (path && !streq(path, "-"))
         r = save_blob(cli, compiled, path);
     else if (!cli_has(cli, OPT_JSON))
@@ -80,6 +92,51 @@ int command_compile(Cli *cli) {
     else if (r == 0)
         print_note(compiled);
     return r;
+}
+
+/* Nothing is written unless every target compiles. */
+static int compile_for_each(Cli *cli, json_t *request, const json_t *targets, const char *folder) {
+    json_t *replies = cli_keep(cli, json_array()), *target, *compiled;
+    size_t i;
+    json_array_foreach (targets, i, target) {
+        json_object_set(request, "target", target);
+        int r = cli_reply(cli, tunerd_compile(cli->client, cli_dump(cli, request)), &compiled);
+        if (r < 0)
+            return diag_fail(&cli->diag, r, "for %s: %s", json_string_value(target),
+                             diag_message(&cli->diag));
+        json_array_append(replies, compiled);
+    }
+    int r = folder ? file_make_folders(folder, 0777, &cli->diag) : 0;
+    for (i = 0; r == 0 && i < json_array_size(replies); i++) {
+        compiled = json_array_get(replies, i);
+        const char *asked = json_string_value(json_array_get(targets, i));
+        const char *path = folder ? path_for_target(cli, folder, compiled, asked) : NULL;
+        r = deliver_code(cli, compiled, path);
+        if (r == 0 && !cli_has(cli, OPT_JSON))
+            say(stdout, STYLE_PLAIN, "%s\n", path);
+    }
+    return r;
+}
+
+int command_compile(Cli *cli) {
+    const char *path = options_text(&cli->options, OPT_OUTPUT);
+    const json_t *targets = cli->options.values[OPT_TARGET];
+    bool to_stdout = path && streq(path, "-"), is_several = json_array_size(targets) > 1;
+    if (to_stdout && cli_has(cli, OPT_JSON))
+        return diag_fail(&cli->diag, ERROR_USAGE, "--json and -o - both want standard output");
+    if (is_several && (to_stdout || (!path && !cli_has(cli, OPT_JSON))))
+        return diag_fail(&cli->diag, ERROR_USAGE,
+                         "several targets need -o FOLDER, which gets a file for each");
+    json_t *kernel, *request, *compiled;
+    int r = request_build(cli, &kernel, &request);
+    if (r < 0)
+        return r;
+    if (is_several)
+        return compile_for_each(cli, request, targets, path);
+    if (targets)
+        json_object_set(request, "target", json_array_get(targets, 0));
+    r = cli_reply(cli, tunerd_compile(cli->client, cli_dump(cli, request)), &compiled);
+    return r < 0 ? r : deliver_code(cli, compiled, path);
 }
 
 static int name_outputs(Cli *cli, json_t *request) {

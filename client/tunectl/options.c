@@ -144,9 +144,31 @@ static int add_item(Arena *arena, const OptionInfo *info, char *item, json_t *li
     return r;
 }
 
+static int add_texts(Arena *arena, const OptionInfo *info, const char *text, json_t *list,
+                     Diag *diag) {
+    char *rest = arena_strdup(arena, text);
+    for (const char *item; (item = strtok_r(rest, ", \t", &rest));) {
+        json_auto_t *value = json_string(item);
+        bool is_new = value;
+        for (size_t i = 0; i < json_array_size(list); i++)
+            is_new &= !json_equal(value, json_array_get(list, i));
+        if (!value)
+            return diag_fail(diag, -EINVAL, "--%s takes UTF-8 text", info->name);
+        if (is_new)
+            json_array_append(list, value);
+    }
+    if (json_array_size(list) == 0)
+        return diag_fail(diag, -EINVAL, "--%s needs a value: %s", info->name, info->placeholder);
+    return 0;
+}
+
 static int set_option(Options *options, Option option, const char *text, Diag *diag) {
     const OptionInfo *info = &option_info[option];
     json_t **slot = &options->values[option];
+    if (info->kind == VALUE_TEXTS) {
+        *slot = *slot ? *slot : json_array();
+        return add_texts(&options->arena, info, text, *slot, diag);
+    }
     if (info->kind < VALUE_INTEGERS) {
         json_auto_t *repeated = NULL;
         return read_value(info, info->name, text, *slot, diag, *slot ? &repeated : slot);

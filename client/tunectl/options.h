@@ -9,6 +9,7 @@ typedef enum ValueKind {
     VALUE_INTEGER,
     VALUE_COUNT,  /* an integer from 1 */
     VALUE_AMOUNT, /* a number from 0 */
+    VALUE_TEXTS,  /* an array, from repeats or from between commas */
     /* Lists of NAME=VALUE, which can be repeated. The first two take true and false as well. */
     VALUE_INTEGERS,
     VALUE_NUMBERS,
@@ -52,10 +53,12 @@ typedef enum ValueKind {
       "let variants give different outputs")                                                      \
     X(FORCE, "force", VALUE_NONE, "", "force", "measure afresh, even if the cache has an answer") \
     X(TIMEOUT, "timeout", VALUE_AMOUNT, "S", "seconds", "the most time that the kernel may take") \
-    X(TARGET, "target", VALUE_TEXT, "TARGET", "target",                                           \
+    X(TARGET, "target", VALUE_TEXTS, "TARGET,...", NULL,                                          \
       "what to compile for, such as host or x86-64-v3")                                           \
     X(EMIT, "emit", VALUE_CHOICE, "ir|llvm|asm|bin", "emit",                                      \
       "tile IR, LLVM IR, assembly or object code")                                                \
+    X(LINE_INFO, "line-info", VALUE_NONE, "", "line_info",                                        \
+      "mark the code with the source's lines")                                                    \
     X(FORMAT, "format", VALUE_CHOICE, "c", NULL, "c is a library of C sources and object files")  \
     X(FUNCTION, "function", VALUE_TEXT, "NAME", NULL,                                             \
       "the name of the function, if not the kernel's")                                            \

@@ -11,8 +11,10 @@ enum { MOST_VARIANTS = 8 };
 
 const char *report_subject(Arena *arena, const json_t *document) {
     const char *shape = format_pairs(arena, json_object_get(document, "shape"));
-    return arena_format(arena, "%s%s%s on %s", json_get_string(document, "name", "?"),
-                        *shape ? " " : "", shape, json_get_string(document, "device", "?"));
+    const char *types = format_pairs(arena, json_object_get(document, "types"));
+    return arena_format(arena, "%s%s%s%s%s on %s", json_get_string(document, "name", "?"),
+                        *types ? " " : "", types, *shape ? " " : "", shape,
+                        json_get_string(document, "device", "?"));
 }
 
 bool report_is_emulated(const json_t *document) {

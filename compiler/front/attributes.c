@@ -154,6 +154,33 @@ static void read_pipeline(Heading *h, const Attribute *attribute) {
     h->syntax->pipeline_pos = attribute->pos;
 }
 
+static void read_export(Heading *h, const Attribute *attribute) {
+    const Argument *argument = attribute->arguments.items;
+    if (argument->value->kind == EXPR_NAME)
+        h->kernel->symbol = argument->value->name;
+    else
+        faults_note(h->faults, argument->pos, "@export takes a name, as in @export(my_gemm)");
+}
+
+const char *const key_treatments[] = {[KEY_IGNORE] = "ignore", [KEY_POW2] = "pow2"};
+
+static void read_key(Heading *h, const Argument *argument) {
+    const char *name = argument->name;
+    const char *word = argument->value->kind == EXPR_NAME ? argument->value->name : "";
+    KeyRule rule = {name, streq(word, key_treatments[KEY_POW2]) ? KEY_POW2 : KEY_IGNORE};
+    if (!streq(word, key_treatments[rule.treatment]))
+        faults_note(h->faults, expr_start(argument->value), "@key takes 'ignore' or 'pow2'");
+    else if (kernel_find_constant(h->kernel, name))
+        faults_note(h->faults, argument->pos,
+                    "@key takes dimensions and integer parameters, but '%s' is an @autotune "
+                    "constant",
+                    name);
+    else if (kernel_find_key_rule(h->kernel, name))
+        faults_note(h->faults, argument->pos, "@key names '%s' twice", name);
+    else if (heading_check_name(h, name, argument->pos, NAMES_SHAPE))
+        vec_push(h->arena, &h->kernel->keys, rule);
+}
+
 /* An attribute is read whole and may stand once, or argument by argument and may be repeated. */
 typedef struct AttributeRule {
     const char *name, *usage;
@@ -176,6 +203,8 @@ static const AttributeRule rules[] = {
     {"cluster", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_cluster},
     {"grid", "(x[, y[, z]])", FORM_POSITIONAL, 1, 3, read_grid},
     {"require", "(condition, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_require},
+    {"key", "(NAME = ignore | pow2, ...)", FORM_KEYWORD, 1, ANY, NULL, read_key},
+    {"export", "(symbol)", FORM_POSITIONAL, 1, 1, read_export},
 };
 
 static const AttributeRule *find_rule(const char *name) {

@@ -77,7 +77,9 @@ static void refuse_unknown(Lowering *l, const char *name) {
 }
 
 Value builtin_call(Lowering *l, const Expr *expr) {
-    const Builtin *builtin = find_builtin(expr->name);
+    ElemType elem;
+    bool converts = kernel_find_type(l->attempt->kernel, expr->name, &elem);
+    const Builtin *builtin = find_builtin(converts ? elem_name(elem) : expr->name);
     int count = expr->operands.count, wanted = builtin ? (int)strlen(builtin->signature) : 0;
     if (!builtin || count != wanted) {
         if (builtin)

@@ -189,32 +189,38 @@ static const Definition *pick_kernel(const Program *program, const char *name, D
     return NULL;
 }
 
+Kernel *check_with_types(Arena *arena, const Program *program, const Definition *definition,
+                         TypeChoices types, int64_t *work, Faults *faults) {
+    KernelSyntax *syntax = arena_new(arena, KernelSyntax);
+    *syntax = (KernelSyntax){.program = program, .definition = definition};
+    Kernel *kernel = arena_new(arena, Kernel);
+    *kernel = (Kernel){definition->name, definition->name, .types = types, .syntax = syntax};
+    Heading heading = {arena, faults, kernel, syntax};
+    attributes_read_constants(&heading);
+    heading_read_signature(&heading);
+    bool names_are_sound = faults->n_firm == 0;
+    attributes_read_others(&heading);
+    if (calls_survey(syntax, arena, faults) && names_are_sound)
+        *work += check_body(kernel, faults);
+    *work += syntax->n_surveyed;
+    return kernel;
+}
+
 int program_check_next(Arena *arena, const Program *program, const char *name, int64_t *work,
                        Diag *diag, const Kernel **ret_kernel) {
     if (*work > MOST_FILE_WORK)
         return diag_fail(diag, -E2BIG,
                          "the source's kernels are too large to check all at once; name one");
-    KernelSyntax *syntax = arena_new(arena, KernelSyntax);
-    syntax->program = program;
-    syntax->definition = pick_kernel(program, name, diag);
-    if (!syntax->definition)
+    const Definition *definition = pick_kernel(program, name, diag);
+    if (!definition)
         return -ENOENT;
 
     CLEANUP(arena_done) Arena scratch = {0};
     Faults faults = {.arena = &scratch};
-    Kernel *kernel = arena_new(arena, Kernel);
-    *kernel = (Kernel){.name = syntax->definition->name, .syntax = syntax};
-    Heading heading = {arena, &faults, kernel, syntax};
-    attributes_read_constants(&heading);
-    heading_read_signature(&heading);
-    bool names_are_sound = faults.n_firm == 0;
-    attributes_read_others(&heading);
-    if (calls_survey(syntax, arena, &faults) && names_are_sound)
-        *work += check_body(kernel, &faults);
-    *work += syntax->n_surveyed;
+    Kernel *kernel = check_with_any_types(arena, program, definition, work, &faults);
     if (faults_report(&faults, diag) < 0)
         return -EINVAL;
-    kernel->id = kernel_identity(syntax);
+    kernel->id = kernel_identity(kernel->syntax);
     *ret_kernel = kernel;
     return 0;
 }
@@ -227,6 +233,9 @@ int program_check(Arena *arena, const Program *program, const char *name, Diag *
 
 int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, Diag *diag,
                  IrKernel **ret_ir) {
+    if (kernel->is_open)
+        return diag_fail(diag, -EINVAL, "kernel %s is generic, and its types are not chosen",
+                         kernel->name);
     CLEANUP(arena_done) Arena scratch = {0};
     Attempt attempt = {.kernel = kernel, .how = *how, .faults.arena = &scratch};
     lower_attempt(arena, &attempt);

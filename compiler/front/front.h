@@ -3,18 +3,44 @@
 #pragma once
 #include "base/hash.h"
 #include "compiler/ir/ir.h"
+#include "compiler/target/target.h"
 
 enum { SOURCE_MAX_BYTES = 1 << 20 };
+
+/* An element type that a generic kernel leaves to the request. */
+typedef struct TypeChoice {
+    const char *name;
+    VEC(ElemType) allowed;
+    ElemType chosen; /* a stand-in while the kernel is open */
+} TypeChoice;
+
+typedef VEC(TypeChoice) TypeChoices;
+
+typedef enum KeyTreatment { KEY_IGNORE, KEY_POW2 } KeyTreatment;
+
+/* What @key makes of a dimension, or of an integer or bool parameter, in a result's key. */
+typedef struct KeyRule {
+    const char *name;
+    KeyTreatment treatment;
+} KeyRule;
+
+/* The features with which a kernel can reach outside its tensors. */
+enum { UNSAFE_UNCHECKED = 1 << 0, UNSAFE_ASSUME = 1 << 1, UNSAFE_INTRINSIC = 1 << 2 };
 
 /* What a kernel offers, whatever its configuration. */
 typedef struct Kernel {
     const char *name;
+    const char *symbol; /* @export's, or else the name */
     Digest id;
+    TypeChoices types;
+    bool is_open; /* generic, and its types are not chosen: see kernel_instantiate() */
     /* Extents name dimensions and @autotune constants. `read` and `written` cover every
      * configuration. */
     Params params;
     Choices constants;     /* @autotune, in the order written */
     Conditions conditions; /* @require and @aligned, over constants and the shape */
+    VEC(KeyRule) keys;
+    unsigned unsafe;
     const struct KernelSyntax *syntax;
 } Kernel;
 
@@ -37,6 +63,17 @@ int program_check(Arena *arena, const Program *program, const char *name, Diag *
 int program_check_next(Arena *arena, const Program *program, const char *name, int64_t *work,
                        Diag *diag, const Kernel **ret_kernel);
 
+/* The kernel with the types that a request names, as in {"E": "f16"}; NULL names none. A type with
+ * only one choice may be left out. The instance has the kernel's id, and is the kernel itself if
+ * that has these types already. -EINVAL for a wrong or missing type, and with notes if the kernel
+ * is faulty with them. */
+int kernel_instantiate(Arena *arena, const Kernel *kernel, const json_t *types, Diag *diag,
+                       const Kernel **ret_instance);
+/* An instance's types in that form; NULL unless it is generic. */
+json_t *kernel_types_to_json(const Kernel *kernel);
+/* {symbol, params, types, key, unsafe}: what a kernel's document says of its heading. */
+json_t *kernel_heading_to_json(const Kernel *kernel);
+
 /* Whether a constant is a tensor's extent, and so is chosen by the shape and not by a search. */
 bool kernel_constant_is_extent(const Kernel *kernel, const char *name);
 
@@ -44,9 +81,11 @@ typedef struct Specialisation {
     const Bindings *config; /* a value for every constant */
     const Bindings *shape;  /* read only for dimensions that are specialised; may be NULL */
     int warp_lanes;         /* the target's */
+    const Target *target;   /* what @on is held against; may be NULL */
 } Specialisation;
 
-/* Gives simplified and verified IR, in `arena`. The plan's assumptions are the kernel's conditions
+/* Gives simplified and verified IR, in `arena`, for a kernel that is not open.
+ * The plan's assumptions are the kernel's conditions
  * under this configuration, and the values of specialised dimensions; plan_resolve() checks them.
  * -ENOSPC if a tile is past IR_MAX_TILE_ELEMENTS; -EINVAL with notes for any other fault. */
 int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, Diag *diag,

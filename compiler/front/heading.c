@@ -11,6 +11,13 @@ const Choice *kernel_find_constant(const Kernel *kernel, const char *name) {
     return NULL;
 }
 
+const KeyRule *kernel_find_key_rule(const Kernel *kernel, const char *name) {
+    vec_each (rule, &kernel->keys)
+        if (streq(rule->name, name))
+            return rule;
+    return NULL;
+}
+
 bool kernel_constant_is_extent(const Kernel *kernel, const char *name) {
     if (!kernel_find_constant(kernel, name))
         return false;
@@ -66,7 +73,10 @@ void heading_read_signature(Heading *h) {
             faults_note(h->faults, parameter->pos,
                         "'%s' names both a parameter and an @autotune constant", parameter->name);
         ParamKind kind = type->kind == TYPE_SCALAR ? PARAM_SCALAR : PARAM_TENSOR;
-        if (!add_param(h, (Param){parameter->name, kind, type->elem}, parameter->pos))
+        ElemType elem = type->elem;
+        if (type->generic)
+            kernel_find_type(h->kernel, type->generic, &elem);
+        if (!add_param(h, (Param){parameter->name, kind, elem}, parameter->pos))
             return;
     }
     vec_each (parameter, &definition->parameters) {

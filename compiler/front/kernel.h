@@ -48,6 +48,16 @@ bool calls_survey(KernelSyntax *syntax, Arena *arena, Faults *faults);
 /* Whether working out an expression can be seen by another block. */
 bool calls_have_effects(const KernelSyntax *syntax, const Expr *expr);
 
+/* check.c: the kernel with those types. Its faults go to `faults`, and what it took to `work`. */
+Kernel *check_with_types(Arena *arena, const Program *program, const Definition *definition,
+                         TypeChoices types, int64_t *work, Faults *faults);
+
+/* generic.c: checks a kernel with some types that suit it, if it has type parameters. */
+Kernel *check_with_any_types(Arena *arena, const Program *program, const Definition *definition,
+                             int64_t *work, Faults *faults);
+/* An element type's name or a type parameter's. */
+bool kernel_find_type(const Kernel *kernel, const char *name, ElemType *ret_elem);
+
 /* identity.c */
 Digest kernel_identity(const KernelSyntax *syntax);
 
@@ -63,12 +73,15 @@ typedef struct Heading {
 /* attributes.c: reads @autotune, which the signature needs; then the others, which need it. */
 void attributes_read_constants(Heading *h);
 void attributes_read_others(Heading *h);
+/* By KeyTreatment, as @key spells them. */
+extern const char *const key_treatments[];
 /* The hints under one configuration. */
 IrHints attributes_hints(const KernelSyntax *syntax, const Bindings *config, Faults *faults);
 
 /* heading.c */
 void heading_read_signature(Heading *h);
 const Choice *kernel_find_constant(const Kernel *kernel, const char *name);
+const KeyRule *kernel_find_key_rule(const Kernel *kernel, const char *name);
 
 /* Which names a formula may use. Each level includes the one before. */
 typedef enum NameLevel { NAMES_NONE, NAMES_CONSTANTS, NAMES_SHAPE } NameLevel;

@@ -54,6 +54,20 @@ bool lower_spend(Lowering *l, int64_t work) {
     return !l->exhausted;
 }
 
+/* Code for one value of a dimension cannot be the result for all that share a key. */
+static void specialise(Lowering *l, int dim) {
+#define KEYED "dimension %s decides a tile's extent, so @key cannot let its values share a result"
+    const char *name = l->attempt->kernel->params.items[dim].name;
+    if (!kernel_find_key_rule(l->attempt->kernel, name) || l->n_unreachable > 0) {
+        l->attempt->specialised[dim] = l->must_repeat = true;
+    } else if (l->n_constant_branches == 0) {
+        lower_fail(l, KEYED, name);
+    } else {
+        lower_misfit(l, FAULT_SHAPE, (Evidence){dim}, KEYED, name);
+        l->attempt->specialised[dim] = l->must_repeat = true;
+    }
+}
+
 /* Marks the dimensions that a scalar is worked out from. */
 static void specialise_sources(Lowering *l, const IrValue *root) {
     while (l->searched.count < l->b.kernel->n_values)
@@ -67,7 +81,7 @@ static void specialise_sources(Lowering *l, const IrValue *root) {
         l->searched.items[value->id] = true;
         int param = value->op->attr.param;
         if (ir_is(value, OP_PARAM) && l->b.kernel->plan.params.items[param].kind == PARAM_DIM)
-            l->attempt->specialised[param] = l->must_repeat = true;
+            specialise(l, param);
         if (ir_has(value->op, TRAIT_ELEMENTWISE) || ir_is(value, OP_IF))
             vec_each (operand, &value->op->operands)
                 vec_push(l->arena, &stack, *operand);
@@ -195,7 +209,7 @@ static void settle_grid(Lowering *l, const Bindings *known) {
 static bool lower_once(Arena *arena, Attempt *attempt) {
     CLEANUP(arena_done) Arena scratch = {0};
     const KernelSyntax *syntax = attempt->kernel->syntax;
-    IrKernel *ir = ir_kernel_new(attempt->checking ? &scratch : arena, attempt->kernel->name);
+    IrKernel *ir = ir_kernel_new(attempt->checking ? &scratch : arena, attempt->kernel->symbol);
     Lowering l = {.attempt = attempt, .syntax = syntax, .arena = &scratch, .b = ir_builder(ir)};
     l.b.pos = syntax->definition->pos;
     attempt->faults = (Faults){.arena = attempt->faults.arena};

@@ -1,4 +1,4 @@
-/* parse_expression.c: the grammar of expressions and types. */
+/* parse_expression.c: the grammar of expressions. */
 #include <string.h>
 
 #include "compiler/front/parser.h"
@@ -185,47 +185,4 @@ const Expr *parse_expression(Parser *p) {
 
 const Expr *parse_angled_expression(Parser *p) {
     return parse_binary(p, operators[FORMULA_GT].precedence);
-}
-
-static ElemType parse_element_type(Parser *p, bool is_whole_type) {
-    SourcePos pos = p->token.pos;
-    Suggestion close = {.typed = parser_expect_name(p, "a type")};
-    ElemType elem = ELEM_F32;
-    if (p->lost || elem_from_name(close.typed, &elem))
-        return elem;
-    CLEANUP(text_done) Text known = {0};
-    for (ElemType type = 0; type < ELEM_COUNT; type++) {
-        suggestion_offer(&close, elem_name(type));
-        text_printf(&known, " %s", elem_name(type));
-    }
-    if (is_whole_type) {
-        suggestion_offer(&close, "tensor");
-        suggestion_offer(&close, "tile");
-    }
-    if (close.best)
-        parser_fail(p, pos, "unknown type '%s'; did you mean '%s'?", close.typed, close.best);
-    else
-        parser_fail(p, pos, "unknown type '%s'; the element types are%s", close.typed, known.data);
-    return elem;
-}
-
-const TypeSyntax *parse_type(Parser *p) {
-    TypeSyntax *type = arena_new(p->arena, TypeSyntax);
-    type->pos = p->token.pos;
-    type->kind = parser_at_word(p, "tensor") ? TYPE_TENSOR
-                 : parser_at_word(p, "tile") ? TYPE_TILE
-                                             : TYPE_SCALAR;
-    if (type->kind == TYPE_SCALAR) {
-        type->elem = parse_element_type(p, true);
-        return type;
-    }
-    const char *word = parser_take(p).text;
-    parser_expect(p, "<");
-    type->elem = parse_element_type(p, false);
-    parser_expect(p, ">");
-    type->extents = parse_expression_list(p, "[", "]");
-    if (type->extents.count < 1 || type->extents.count > MAX_RANK)
-        parser_fail(p, type->pos, "a %s has 1 to %d extents, not %d", word, MAX_RANK,
-                    type->extents.count);
-    return type;
 }

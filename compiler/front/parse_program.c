@@ -82,6 +82,9 @@ static void parse_definition(Parser *p, Program *program) {
     definition->pos = p->token.pos;
     definition->name = parser_expect_name(p, "a name");
     add_definition(p, program, definition, is_kernel);
+    p->in_function = !is_kernel;
+    if (is_kernel && parser_at(p, "<"))
+        parse_type_parameters(p, definition);
     parse_parameters(p, definition, is_kernel);
     if (!is_kernel && parser_accept(p, "=")) {
         definition->value = parse_expression(p);

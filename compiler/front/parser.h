@@ -18,7 +18,8 @@ typedef struct Parser {
     int n_faults;
     bool lost;
     Definition *definition;
-    Text canonical; /* the tokens taken since it was last emptied */
+    bool in_function; /* whose types may be its caller's type parameters */
+    Text canonical;   /* the tokens taken since it was last emptied */
 } Parser;
 
 /* Whether the next token is that symbol or reserved word. */
@@ -59,6 +60,8 @@ bool parser_at_operator(const Parser *p);
 /* True if the next token is an operator such as `+=`. */
 bool parser_at_update(const Parser *p, Operator *ret_operator);
 const TypeSyntax *parse_type(Parser *p);
+/* The `<...>` after a kernel's name. */
+void parse_type_parameters(Parser *p, Definition *kernel);
 Stmts parse_block(Parser *p);
 /* Takes what ends a statement. */
 void parse_terminator(Parser *p);

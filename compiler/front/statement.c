@@ -13,6 +13,12 @@ static bool lower_type(Lowering *l, const TypeSyntax *syntax, IrType *ret_type) 
                    : 1;
     }
     l->b.pos = syntax->pos;
+    if (syntax->generic && !kernel_find_type(l->attempt->kernel, syntax->generic, &type.elem)) {
+        lower_fail(l, "%s",
+                   unknown_type_message(l->arena, l->syntax->definition, syntax->generic,
+                                        syntax->kind == TYPE_SCALAR));
+        sound = false;
+    }
     if (syntax->kind == TYPE_TENSOR)
         lower_fail(l, "only a kernel's parameter can be a tensor; a local value is a tile");
     *ret_type = value_limit_size(l, type);

@@ -4,7 +4,7 @@
 #include "base/formula.h"
 #include "compiler/front/names.h"
 
-enum { MAX_NESTING = 256 };
+enum { MAX_NESTING = 256, MAX_TYPE_PARAMETERS = 8 };
 
 /* Ends the message for each of Phobos's per-thread forms. */
 #define PER_THREAD_ADVICE                                                            \
@@ -50,7 +50,8 @@ typedef struct TypeSyntax {
     TypeKind kind;
     SourcePos pos;
     ElemType elem;
-    Exprs extents; /* 1 to MAX_RANK, unless a scalar */
+    const char *generic; /* the name of a type parameter, in place of `elem` */
+    Exprs extents;       /* 1 to MAX_RANK, unless a scalar */
 } TypeSyntax;
 
 typedef enum StmtKind {
@@ -111,11 +112,19 @@ typedef struct Parameter {
     const TypeSyntax *type; /* NULL in a fn */
 } Parameter;
 
+/* `E`, or `E in [f16, f32]`. */
+typedef struct TypeParameter {
+    const char *name;
+    SourcePos pos;
+    VEC(ElemType) listed;
+} TypeParameter;
+
 /* A kernel or a fn. */
 typedef struct Definition {
     const char *name;
     SourcePos pos;
     VEC(Attribute) attributes;
+    VEC(TypeParameter) type_parameters;
     VEC(Parameter) parameters;
     Stmts body;
     const Expr *value;     /* of `fn f(a) = value` */
@@ -130,5 +139,9 @@ struct Program {
     NameMap kernel_names, function_names; /* to Definition */
 };
 
+/* "unknown type 'x'", and what would be right: an element type, or one of `kernel`'s type
+ * parameters. `is_whole_type` if a tile or a tensor could stand there too. */
+const char *unknown_type_message(Arena *arena, const Definition *kernel, const char *name,
+                                 bool is_whole_type);
 /* Where an expression's first token is. */
 SourcePos expr_start(const Expr *expr);

@@ -114,9 +114,10 @@ static Choices find_knobs(void *context, Arena *arena, const Bindings *config) {
     const Target *target;
     IrKernel *ir;
     if (target_find(job->device->info.arch, &diag, &target) < 0 ||
-        kernel_lower(&scratch, job->source->kernel,
-                     &(Specialisation){config, &job->request->arguments.shape, target->warp_lanes},
-                     &diag, &ir) < 0)
+        kernel_lower(
+            &scratch, job->source->kernel,
+            &(Specialisation){config, &job->request->arguments.shape, target->warp_lanes, target},
+            &diag, &ir) < 0)
         return (Choices){0};
     return schedule_knobs(arena, ir, target);
 }
@@ -215,7 +216,7 @@ int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *requ
     CLEANUP(job_done)
     Job job = {.tuner = tuner,
                .device = device,
-               .source = source,
+               .source = &(KernelSource){request->arguments.kernel, source->text, source->length},
                .request = request,
                .hooks = hooks,
                .diag = diag,

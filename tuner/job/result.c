@@ -90,8 +90,9 @@ int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
         {"launch", launch_to_json(&plan, &launch)},
         {"plan", json_incref(winner->plan)},
     };
-    outcome->result = json_pack("{s:s, s:s, s:s}", "kernel", kernel->id.hex, "name", kernel->name,
-                                "device", device->class_slug);
+    outcome->result = json_pack(
+        "{s:s, s:s, s:s*, s:s}", "kernel", kernel->id.hex, "name", kernel->name, "export",
+        streq(kernel->symbol, kernel->name) ? NULL : kernel->symbol, "device", device->class_slug);
     json_object_update_new(outcome->result, json_deep_copy(job->request->key));
     for (size_t i = 0; i < COUNT_OF(members); i++)
         json_object_set_new(outcome->result, members[i].name, members[i].value);

@@ -184,7 +184,8 @@ static bool deals_work(Subject *subject, const Taint *taint, int counter) {
 
 int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **ret_ir) {
     const Setting *setting = subject->setting;
-    Specialisation how = {&subject->config, setting->shape, setting->target->warp_lanes};
+    Specialisation how = {&subject->config, setting->shape, setting->target->warp_lanes,
+                          setting->target};
     return kernel_lower(arena, setting->kernel, &how, diag, ret_ir);
 }
 

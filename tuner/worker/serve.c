@@ -19,17 +19,25 @@ enum { BUILD_ID_BYTES = 8 };
 int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
     const Text *source = &call->request->source;
     Program *program;
+    const Kernel *kernel;
     int r = program_parse(arena, text_string(source), source->length, &call->diag, &program);
-    if (r < 0)
+    if (r < 0 || (r = program_check(arena, program, json_get_string(call->json, "name", NULL),
+                                    &call->diag, &kernel)) < 0)
         return r;
-    return program_check(arena, program, json_get_string(call->json, "name", NULL), &call->diag,
-                         ret_kernel);
+    return kernel_instantiate(arena, kernel, json_object_get(call->json, "types"), &call->diag,
+                              ret_kernel);
+}
+
+static bool names_kernel(const Call *call, const Kernel *kernel) {
+    json_auto_t *types = kernel_types_to_json(kernel);
+    return streq(kernel->name, json_get_string(call->json, "name", "")) &&
+           (!types || json_equal(types, json_object_get(call->json, "types")));
 }
 
 int call_kernel(Call *call, const Kernel **ret_kernel) {
     Server *server = call->server;
     const Text *source = &call->request->source;
-    if (!server->kernel || !streq(server->kernel->name, json_get_string(call->json, "name", "")) ||
+    if (!server->kernel || !names_kernel(call, server->kernel) ||
         server->source.length != source->length ||
         memcmp(text_string(&server->source), text_string(source), source->length) != 0) {
         arena_done(&server->kernel_arena);

@@ -27,7 +27,8 @@ static int read_emit(Call *call, EmitKind *ret_emit) {
 
 int serve_compile(Call *call) {
     Bindings config, schedule, shape;
-    CompileOptions options = {.schedule = &schedule};
+    CompileOptions options = {.schedule = &schedule,
+                              .line_info = json_get_bool(call->json, "line_info", false)};
     const Kernel *kernel;
     int r = read_emit(call, &options.emit);
     if (r < 0 || (r = call_kernel(call, &kernel)) < 0 ||
@@ -40,7 +41,7 @@ int serve_compile(Call *call) {
 
     IrKernel *ir;
     Artifact artifact;
-    Specialisation how = {&config, &shape, options.target->warp_lanes};
+    Specialisation how = {&config, &shape, options.target->warp_lanes, options.target};
     if ((r = kernel_lower(&call->arena, kernel, &how, &call->diag, &ir)) < 0 ||
         (r = compile_kernel(ir, &options, &call->diag, &artifact)) < 0)
         return r;

@@ -53,11 +53,12 @@ Test(attributes, an_unknown_one_lists_them_all) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         refuses(
             arena_format(test_arena(), "@%s(4)", cases[i][0]),
-            arena_format(test_arena(),
-                         "1:1: kernel 'total' has an unknown attribute @%s%s; the attributes are "
-                         "@autotune, @launch, @aligned, @pipeline, @padstage, @dynshared, "
-                         "@registers, @tensorcore, @persistent, @cluster, @grid, @require",
-                         cases[i][0], cases[i][1]));
+            arena_format(
+                test_arena(),
+                "1:1: kernel 'total' has an unknown attribute @%s%s; the attributes are "
+                "@autotune, @launch, @aligned, @pipeline, @padstage, @dynshared, "
+                "@registers, @tensorcore, @persistent, @cluster, @grid, @require, @key, @export",
+                cases[i][0], cases[i][1]));
 }
 
 Test(attributes, hints_reach_the_ir) {
