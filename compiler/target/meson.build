@@ -1,1 +1,1 @@
-compiler_sources += files('schedule.c', 'target.c')
+compiler_sources += files('narrow.c', 'schedule.c', 'target.c')

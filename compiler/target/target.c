@@ -14,20 +14,53 @@
      __VA_ARGS__}
 
 /* Each row has the lowest PTX version that has what we use, so that the oldest drivers read it. */
-#define NVIDIA_ROW(sm, ptx, driver, shared_kib, more_features) \
-    {.name = "sm_" #sm,                                        \
-     .family = FAMILY_NVIDIA,                                  \
-     .triple = "nvptx64-nvidia-cuda",                          \
-     .processor = "sm_" #sm,                                   \
-     .llvm_features = "+ptx" #ptx,                             \
-     .features = FEATURE_FMA | FEATURE_F16C | (more_features), \
-     .warp_lanes = 32,                                         \
-     .capability = (sm),                                       \
-     .driver_version = (driver),                               \
-     .thread_registers = 255,                                  \
-     .block_registers = 64 << 10,                              \
-     .static_shared_bytes = 48 << 10,                          \
-     .dynamic_shared_bytes = (shared_kib) << 10}
+#define NVIDIA_ROW(sm, ptx, driver, shared_kib, more_features)                       \
+    {                                                                                \
+        .name = "sm_" #sm, .family = FAMILY_NVIDIA, .triple = "nvptx64-nvidia-cuda", \
+        .processor = "sm_" #sm, .llvm_features = "+ptx" #ptx,                        \
+        .features = FEATURE_FMA | FEATURE_F16C | (more_features), .warp_lanes = 32,  \
+        .capability = (sm), .driver_version = (driver), .thread_registers = 255,     \
+        .block_registers = 64 << 10, .static_shared_bytes = 48 << 10,                \
+        .dynamic_shared_bytes = (shared_kib) << 10, .banks = {                       \
+            128,                                                                     \
+            {1, 2, 4}                                                                \
+        }                                                                            \
+    }
+
+/* A dispatch counts threads in 32 bits on each axis. `unit_kib` is the thousands of registers in
+ * what a block runs on: a compute unit, or on RDNA a pair of them. */
+#define AMD_ROW(row_name, chip, kind, waves, vgprs, unit_kib, lds_kib, more_features, ...) \
+    {.name = row_name,                                                                     \
+     .family = FAMILY_AMD,                                                                 \
+     .triple = "amdgcn-amd-amdhsa",                                                        \
+     .processor = chip,                                                                    \
+     .features = FEATURE_FMA | FEATURE_F16C | (more_features),                             \
+     .warp_lanes = (waves) & 32 ? 32 : 64,                                                 \
+     .thread_registers = (vgprs),                                                          \
+     .block_registers = (unit_kib) << 10,                                                  \
+     .static_shared_bytes = 48 << 10,                                                      \
+     .dynamic_shared_bytes = (lds_kib) << 10,                                              \
+     .launch = {{1024, 1024, 1024},                                                        \
+                1024,                                                                      \
+                {UINT32_MAX, UINT32_MAX, UINT32_MAX},                                      \
+                INT64_MAX,                                                                 \
+                {INT32_MAX, UINT16_MAX, UINT16_MAX}},                                      \
+     .amd.generation = (kind),                                                             \
+     .amd.wave_sizes = (waves),                                                            \
+     .amd.code_object_version = 6,                                                         \
+     __VA_ARGS__}
+#define BANKS_32 .banks = {128, {1, 2, 4 ^ 16}}
+#define BANKS_64 .banks = {256, {1, 2, 4 ^ 8, 4 ^ 16}}
+#define BOTH_MODES .amd.modes = {MODE_ANY, MODE_ANY}
+#define CDNA_ROW(chip, kind, lds_kib, features, ...)                                            \
+    AMD_ROW(chip, chip, kind, 64, 512, 128, lds_kib, features, .llvm_features = "", BOTH_MODES, \
+            __VA_ARGS__)
+#define RADEON_ROW(chip, kind, waves, unit_kib, features, ...)                                   \
+    AMD_ROW(chip, chip, kind, waves, 256, unit_kib, 64, features, .llvm_features = "", BANKS_32, \
+            __VA_ARGS__)
+#define GFX1250_ROW(row_name, features, ...)                                                     \
+    AMD_ROW(row_name, "gfx1250", AMD_GFX125, 32, 1024, 128, 320, features, BANKS_64, BOTH_MODES, \
+            __VA_ARGS__)
 
 enum { SINCE_AMPERE = FEATURE_ASYNC_COPY | FEATURE_WIDE_MMA };
 
@@ -49,6 +82,26 @@ static const Target targets[] = {
     NVIDIA_ROW(90, 78, 11080, 227, SINCE_AMPERE),
     NVIDIA_ROW(100, 86, 12070, 227, SINCE_AMPERE),
     NVIDIA_ROW(120, 87, 12080, 99, SINCE_AMPERE),
+    RADEON_ROW("gfx9-generic", AMD_GCN5, 64, 64, 0, .amd.modes[MODE_XNACK] = MODE_ANY,
+               .amd.members = " gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c "),
+    CDNA_ROW("gfx90a", AMD_CDNA2, 64, 0, BANKS_32),
+    CDNA_ROW("gfx9-4-generic", AMD_CDNA3, 64, 0, BANKS_32, .amd.members = " gfx942 gfx950 "),
+    CDNA_ROW("gfx942", AMD_CDNA3, 64, FEATURE_TF32_MMA, BANKS_32),
+    CDNA_ROW("gfx950", AMD_CDNA4, 160, FEATURE_F8_MMA, BANKS_64),
+    RADEON_ROW("gfx10-1-generic", AMD_RDNA1, 32, 128, 0, .amd.modes[MODE_XNACK] = MODE_ANY,
+               .amd.members = " gfx1010 gfx1011 gfx1012 gfx1013 "),
+    RADEON_ROW("gfx10-3-generic", AMD_RDNA2, 32, 128, 0,
+               .amd.members = " gfx1030 gfx1031 gfx1032 gfx1033 gfx1034 gfx1035 gfx1036 "),
+    RADEON_ROW("gfx11-generic", AMD_RDNA3, 32 + 64, 128, 0,
+               .amd.members = " gfx1100 gfx1101 gfx1102 gfx1103 gfx1150 gfx1151 gfx1152 gfx1153 "),
+    RADEON_ROW("gfx1100", AMD_RDNA3, 32 + 64, 192, 0),
+    RADEON_ROW("gfx12-generic", AMD_RDNA4, 32 + 64, 192, FEATURE_F8_MMA,
+               .amd.members = " gfx1200 gfx1201 "),
+    RADEON_ROW("gfx1201", AMD_RDNA4, 32 + 64, 192, FEATURE_F8_MMA),
+    /* The first stepping gets some LDS instructions with two addresses wrong. */
+    GFX1250_ROW("gfx1250-a0", FEATURE_F8_MMA, .llvm_features = "-load-store-opt",
+                .amd.base = "gfx1250"),
+    GFX1250_ROW("gfx1250", FEATURE_F8_MMA, .llvm_features = ""),
 };
 
 const Target *target_at(int index) {

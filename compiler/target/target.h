@@ -2,7 +2,7 @@
 #pragma once
 #include "base/diag.h"
 
-typedef enum TargetFamily { FAMILY_CPU, FAMILY_NVIDIA } TargetFamily;
+typedef enum TargetFamily { FAMILY_CPU, FAMILY_NVIDIA, FAMILY_AMD } TargetFamily;
 
 enum {
     FEATURE_FMA = 1 << 0,        /* fused multiply-add */
@@ -10,8 +10,51 @@ enum {
     FEATURE_SCALE = 1 << 2,      /* multiplies by a power of two, as vscalef does */
     FEATURE_ASYNC_COPY = 1 << 3, /* from global to shared memory, past the registers */
     FEATURE_WIDE_MMA = 1 << 4,   /* mma.sync of depth 16 for f16 and bf16, and 32 for bytes */
+    FEATURE_TF32_MMA = 1 << 5,   /* matrix instructions for tf32 */
+    FEATURE_F8_MMA = 1 << 6,     /* and for f8e4m3 and f8e5m2, as the OCP defines them */
 };
 
+/* The most that one launch may have. 0 is a limit that only the driver knows. */
+typedef struct LaunchLimits {
+    int64_t block_threads[3], flat_block_threads;
+    int64_t grid_threads[3], flat_grid_threads;
+    int64_t grid_blocks[3];
+} LaunchLimits;
+
+/* How a GPU's shared memory serves a warp: a line at a time, of banks of 4 bytes. */
+typedef struct Banks {
+    int line_bytes;
+    /* The lanes whose 16-byte reads are served together differ by an XOR of some of these. Other
+     * accesses go by runs of neighbouring lanes. */
+    uint8_t wide_read_lanes[4];
+} Banks;
+
+typedef enum AmdGeneration {
+    AMD_GCN5,
+    AMD_CDNA2,
+    AMD_CDNA3,
+    AMD_CDNA4,
+    AMD_RDNA1,
+    AMD_RDNA2,
+    AMD_RDNA3,
+    AMD_RDNA4,
+    AMD_GFX125,
+} AmdGeneration;
+
+/* What code asks of a mode that a target ID can name. A processor may have no such mode. */
+typedef enum AmdMode { MODE_ABSENT, MODE_ANY, MODE_OFF, MODE_ON } AmdMode;
+typedef enum AmdModeId { MODE_SRAMECC, MODE_XNACK, MODE_COUNT } AmdModeId;
+
+typedef struct AmdFacts {
+    AmdGeneration generation;
+    const char *members; /* of a generic family: its processors, each between spaces */
+    const char *base;    /* of an overlay: the row that it changes */
+    int wave_sizes;      /* those that it can have, added up */
+    AmdMode modes[MODE_COUNT];
+    int code_object_version;
+} AmdFacts;
+
+/* A row, or a copy of one that has been narrowed: see narrow.h. */
 typedef struct Target {
     const char *name;
     TargetFamily family;
@@ -29,6 +72,15 @@ typedef struct Target {
     int driver_version; /* the oldest that reads its code, as cuDriverGetVersion() has it */
     int thread_registers, block_registers;
     int64_t static_shared_bytes, dynamic_shared_bytes; /* for one block */
+    LaunchLimits launch;
+    Banks banks;
+    AmdFacts amd;
+
+    /* Only a copy has these. */
+    const char *row;           /* the name that target_select() takes to begin it anew */
+    const char *export_symbol; /* for the kernel, in place of its name */
+    const char *contract_set_key;
+    int64_t contract_feature_bits;
 } Target;
 
 /* "host" is the best row that this machine can run. -ENOENT, listing the rows, for other names. */
