@@ -84,8 +84,7 @@ static int try_batch(Job *job) {
     const Candidate *candidates[MOST_BATCH];
     Variant *batch[MOST_BATCH];
     int most = BATCH_PER_HELPER * node_width(job->tuner);
-    int count =
-        search_ask(job->search, most < MOST_BATCH ? most : MOST_BATCH, time_used(job), candidates);
+    int count = search_ask(job->search, most < MOST_BATCH ? most : MOST_BATCH, candidates);
     for (int i = 0; i < count; i++)
         batch[i] = variant_new(job, candidates[i]);
     CLEANUP(compilation_done) Compilation compilation = {0};

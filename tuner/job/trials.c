@@ -1,12 +1,10 @@
-#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 
 #include "base/clock.h"
 #include "base/json.h"
 #include "tuner/job/state.h"
-
-enum { MOST_REASONS_PER_STATUS = 5 };
+#include "tuner/search/explain.h"
 
 static const char *const status_names[] = {"ok",    "pruned",  "compile_error",
                                            "wrong", "crashed", "timeout"};
@@ -108,35 +106,6 @@ void trials_resume(Job *job) {
     }
 }
 
-/* Reasons are of one kind if they differ only in their numbers. */
-static bool is_same_kind(const char *a, const char *b) {
-    for (;; a++, b++) {
-        while (*a && !isalpha((unsigned char)*a))
-            a++;
-        while (*b && !isalpha((unsigned char)*b))
-            b++;
-        if (*a != *b || !*a)
-            return *a == *b;
-    }
-}
-
-/* Past a few kinds, the last group of the status takes the rest. */
-static void add_reason(json_t *reasons, const char *status, const char *reason, int64_t count) {
-    size_t i, n_kinds = 0;
-    json_t *group;
-    json_array_foreach (reasons, i, group) {
-        if (streq(json_get_string(group, "status", ""), status) &&
-            (++n_kinds == MOST_REASONS_PER_STATUS ||
-             is_same_kind(json_get_string(group, "reason", ""), reason))) {
-            json_object_set_new(group, "count",
-                                json_integer(json_get_int(group, "count", 0) + count));
-            return;
-        }
-    }
-    json_array_append_new(reasons, json_pack("{s:s, s:I, s:o}", "status", status, "count",
-                                             (json_int_t)count, "reason", json_text(reason)));
-}
-
 /* One of the first few points will do as an example of what the conditions leave out. */
 static void add_left_out(Job *job, json_t *reasons) {
     enum { MOST_TRIED = 8192 };
@@ -150,14 +119,14 @@ static void add_left_out(Job *job, json_t *reasons) {
     for (int i = 0; i < MOST_TRIED && walk_next(&all, &walk, &effort) == WALK_FOUND; i++)
         if (space_check(&job->space, walk.point, &diag) < 0)
             break;
-    add_reason(reasons, status_names[TRIAL_PRUNED], diag_message(&diag), count);
+    reasons_add(reasons, status_names[TRIAL_PRUNED], diag_message(&diag), count);
 }
 
 json_t *trials_reasons(Job *job) {
     json_t *reasons = json_array();
     vec_each (trial, &job->trials)
         if ((*trial)->status != TRIAL_OK)
-            add_reason(reasons, status_names[(*trial)->status], (*trial)->reason, 1);
+            reasons_add(reasons, status_names[(*trial)->status], (*trial)->reason, 1);
     add_left_out(job, reasons);
     return reasons;
 }

@@ -2,6 +2,7 @@
  */
 #pragma once
 #include <jansson.h>
+#include <stdint.h>
 
 /* `trials` is an array of {config, schedule?, status, time_ms, reason}, by number. Gives
  *
@@ -15,3 +16,5 @@
 json_t *explain_trials(const json_t *trials);
 /* The failures, grouped and counted: [{status, count, reason}]. */
 json_t *explain_reasons(const json_t *trials);
+/* Counts more failures into such an array. */
+void reasons_add(json_t *reasons, const char *status, const char *reason, int64_t count);

@@ -4,8 +4,8 @@
  *
  *     exhaustive  every configuration, then other schedules for the best few
  *     random      configurations at random
- *     auto        exhaustive if the budget covers the space; otherwise a sample, then neighbours
- *                 of the best, then schedules */
+ *     auto        what a model of the trials so far expects most of, among configurations and
+ *                 schedules together; if the budget covers the configurations, all of them first */
 #pragma once
 #include "tuner/search/space.h"
 
@@ -46,9 +46,8 @@ enum { MOST_RECALLED_JOBS = 4, MOST_RECALLED_TRIALS = 256 };
 void search_recall(Search *search, const Observation *trials, int count);
 
 /* Proposes up to `most` candidates, which live as long as the search. It proposes none when it has
- * ended, or when it needs answers that are still out. `time_used` is the share of a time budget
- * that is gone. */
-int search_ask(Search *search, int most, double time_used, const Candidate **ret_candidates);
+ * ended, or when it needs answers that are still out. */
+int search_ask(Search *search, int most, const Candidate **ret_candidates);
 /* `time_ms` is NAN for a failure, which costs no budget if `pruned`. The candidate need not have
  * been proposed, so a job can resume, and a later answer replaces an earlier one. */
 void search_tell(Search *search, const Candidate *candidate, double time_ms, bool pruned);
@@ -62,6 +61,8 @@ int search_planned(const Search *search);
 bool search_exhausted(const Search *search);
 /* Whether the best few configurations have had all their schedules tried. */
 bool search_exhausted_schedules(const Search *search);
+/* Whether it ended because little was left to gain. */
+bool search_stopped_early(const Search *search);
 /* How many configurations the conditions leave out, or -1 if the space is too large to say. */
 int64_t search_left_out(const Search *search);
 /* The fixed order that breaks ties: by the places of the values in their lists, then by schedule.

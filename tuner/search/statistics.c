@@ -54,3 +54,13 @@ bool estimate_is_tight(Estimate estimate, double share) {
     return estimate.low >= estimate.median * (1 - share) &&
            estimate.high <= estimate.median * (1 + share);
 }
+
+/* Newton's method never overshoots from 0, since the curve bends away on both sides. */
+double normal_quantile(double share) {
+    double z = 0, step;
+    do {
+        step = (erfc(-z * M_SQRT1_2) / 2 - share) * sqrt(2 * M_PI) * exp(z * z / 2);
+        z -= step;
+    } while (fabs(step) > 1e-6);
+    return z;
+}

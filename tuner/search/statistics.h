@@ -24,3 +24,6 @@ Estimate samples_estimate(const Samples *samples);
 Estimate samples_ratio(const Samples *a, const Samples *b);
 /* Whether the interval is within `share` of the median on both sides. */
 bool estimate_is_tight(Estimate estimate, double share);
+
+/* The value below which that share of a standard normal distribution lies. */
+double normal_quantile(double share);
