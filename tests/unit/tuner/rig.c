@@ -153,7 +153,7 @@ int rig_try(Rig *rig, const json_t *request) {
     if (!rig->resumes)
         json_array_clear(rig->trials);
     json_auto_t *prior = json_deep_copy(rig->trials);
-    JobHooks hooks = {rig_host(rig), prior, rig->incumbent, record_trial};
+    JobHooks hooks = {rig_host(rig), prior, rig->incumbent, .record_trial = record_trial};
     rig->n_recorded = 0;
     job_outcome_done(&rig->outcome);
     r = tuner_tune(rig->tuner, &rig->source, parsed, &hooks, &rig->diag, &rig->outcome);
