@@ -101,7 +101,7 @@ void axes_learn(Axes *axes, const int *point) {
             *(axis = &axes->items[axes->count++]) = (Axis){.choice.name = knob->name};
         int known = axis->choice.values.count;
         for (int i = known > 0; i < knob->values.count; i++)
-            if (!index_in_knob(&axis->choice, knob->values.items[i]))
+            if (i == 0 || !index_in_knob(&axis->choice, knob->values.items[i]))
                 vec_push(&axes->arena, &axis->choice.values, knob->values.items[i]);
         if (axis->choice.values.count > known)
             find_features(axis, &axes->arena);
