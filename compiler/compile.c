@@ -1,6 +1,7 @@
 #include "compiler/compile.h"
 
 #include "compiler/cpu/cpu.h"
+#include "compiler/gpu/amd/amd.h"
 #include "compiler/gpu/nvidia/nvidia.h"
 #include "compiler/ir/print.h"
 #include "compiler/target/schedule.h"
@@ -8,7 +9,8 @@
 typedef int Backend(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                     Artifact *artifact, Text *out);
 
-static Backend *const backends[] = {[FAMILY_CPU] = cpu_compile, [FAMILY_NVIDIA] = nvidia_compile};
+static Backend *const backends[] = {
+    [FAMILY_CPU] = cpu_compile, [FAMILY_NVIDIA] = nvidia_compile, [FAMILY_AMD] = amd_compile};
 
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact) {

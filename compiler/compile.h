@@ -2,6 +2,7 @@
  * input, so only workers link it. It needs no device. The same input gives the same bytes. */
 #pragma once
 #include "compiler/ir/ir.h"
+#include "compiler/target/code_object.h"
 #include "compiler/target/target.h"
 
 typedef enum EmitKind { EMIT_IR, EMIT_LLVM, EMIT_ASM, EMIT_BIN } EmitKind;
@@ -21,7 +22,8 @@ typedef struct Artifact {
     const void *code;
     size_t code_bytes;
     LaunchPlan plan;
-    const char *note; /* NULL, or what the kernel asked for and did not get */
+    const char *note;        /* NULL, or what the kernel asked for and did not get */
+    CodeResources resources; /* for AMD's EMIT_BIN; else zeros */
 } Artifact;
 
 /* -ENOSPC if the variant does not fit the target; -EINVAL for a bad schedule. */

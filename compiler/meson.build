@@ -17,7 +17,7 @@ compiler_dep = declare_dependency(link_with: compiler_lib, dependencies: base_de
 # LLVM is linked statically: a worker then starts in a quarter of the time, and an installed one
 # needs no LLVM. Its own list of system libraries names z3 and libxml2, which these parts never use.
 llvm_config = find_program('llvm-config-22', 'llvm-config', version: ['>=22', '<23'])
-llvm_parts = ['x86', 'nvptx', 'passes', 'orcjit']
+llvm_parts = ['x86', 'nvptx', 'amdgpu', 'bitwriter', 'passes', 'orcjit']
 llvm_include = run_command(llvm_config, '--includedir', check: true).stdout().strip()
 llvm_archives = run_command(llvm_config, '--link-static', '--libfiles', llvm_parts, check: true)
 llvm_link_args = llvm_archives.stdout().split() + ['-lstdc++', '-lz', '-lzstd']

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "compiler/target/narrow.h"
 #include "compiler/target/schedule.h"
 #include "tuner/blobs.h"
 #include "tuner/request.h"
@@ -113,8 +114,8 @@ static int finish(Once *once, Errand *errand, const char *subject, double second
 }
 
 static int compile(Once *once, const char *target_name, const char *emit) {
-    const Target *target;
-    if (target_find(target_name, once->diag, &target) < 0)
+    Target *target;
+    if (target_select(&once->arena, target_name, once->diag, &target) < 0)
         return -EINVAL;
     int r = schedule_check(&once->schedule, target, once->diag);
     if (r < 0)

@@ -12,6 +12,7 @@ typedef struct Class {
     const Layout *layout;
     const IrOp *dot, *pinned_dot, *reduce, *broadcast; /* where a layout may come from */
     int widest_access;                                 /* bytes of an element in global memory */
+    int turned_bytes; /* of an element of its stage, if that has its rows as columns */
     bool has_matrix_sums, has_matrix_left, resolving;
 } Class;
 
@@ -85,11 +86,20 @@ static void form_classes(IrOp *op, void *context) {
         unite(a, ir_exit_target(op)->results.items[i], ir_operand(op, i));
 }
 
+static void note_turns(Assigner *a, const IrOp *dot, const UnitChoice *choice) {
+    for (Side side = 0; side < 2; side++) {
+        bool transposed;
+        const IrValue *root = tiling_root(ir_operand(dot, side), &transposed);
+        if (transposed != (side == SIDE_RIGHT))
+            class_of(a, root)->turned_bytes = elem_bytes(choice->elems[side]);
+    }
+}
+
 static void note_dot(Assigner *a, const IrOp *dot) {
     UnitChoice *choice = &a->units[dot->id];
     const char *why_not;
     choice->unit =
-        tiling_choose_unit(a->kernel, a->target, a->vendor, dot, choice->elems, &why_not);
+        tiling_choose_unit(a->kernel, a->target, a->vendor, a->crew, dot, choice->elems, &why_not);
     if (why_not && !a->result.fallback)
         a->result.fallback = arena_format(a->kernel->arena, "the dot on line %d uses FMA: %s",
                                           dot->pos.line, why_not);
@@ -98,6 +108,8 @@ static void note_dot(Assigner *a, const IrOp *dot) {
         sums->dot = dot;
     if (!choice->unit || choice->unit->opaque)
         return;
+    if (choice->unit->wants_k_contiguous)
+        note_turns(a, dot, choice);
     sums->has_matrix_sums = left->has_matrix_left = true;
     if (ir_operand(dot, 0)->pinned_as)
         left->pinned_dot = dot;
@@ -146,6 +158,8 @@ static Layout choose_layout(Assigner *a, const Class *class, const IrType *type)
     if (class->broadcast && is_open(a, ir_result(class->broadcast)))
         return layout_through_view(resolve(a, ir_result(class->broadcast)), class->broadcast);
     int bytes = class->widest_access ? class->widest_access : 4;
+    if (class->turned_bytes)
+        return layout_for_turning(type, bytes, class->turned_bytes, a->crew);
     return layout_blocked(type, bits_for(WIDEST_ACCESS_BYTES / bytes), a->crew);
 }
 

@@ -6,7 +6,7 @@
  *   2. that of a dot's left factor, if @registers keeps the factor out of shared memory;
  *   3. what a reduction leaves of its operand's;
  *   4. what a broadcast of it wants;
- *   5. the one that suits global memory.
+ *   5. the one that suits global memory, and a transposition on the way to a stage if there is one.
  * Where an op wants another, the tile is converted. Views, and small expressions of indices, are
  * *virtual*: they have no registers, and are worked out in whatever layout a reader wants. */
 #pragma once

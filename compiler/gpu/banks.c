@@ -9,19 +9,86 @@ Placement banks_plain(int bits) {
     return placement;
 }
 
-/* XORs each bit of `reader` that lies past the bank bits into a bank bit that no other of its bits
- * has, from the highest down: the lowest ones may only pick a byte within a bank. */
-static void spread(Placement *placement, uint32_t reader, int first_bank_bit, int end_bank_bit) {
-    uint32_t *images = placement->offsets.images;
-    uint32_t free = ((1u << end_bank_bit) - (1u << first_bank_bit)) &
-                    ~bitmap_apply(&placement->offsets, reader);
-    for (int bit = 0; bit < TILE_MAX_BITS && free; bit++) {
-        if (reader >> bit & 1 && images[bit] >> end_bank_bit) {
-            uint32_t bank = 1u << (31 - __builtin_clz(free));
-            images[bit] |= bank;
-            free &= ~bank;
+static Phase phase_of(const Banks *banks, const Placement *plain, const Layout *layout,
+                      int access_bytes, bool reads) {
+    BitMap lanes = layout_thread_map(layout, &plain->offsets);
+    Phase phase = {0};
+    int count = MIN(bits_for(banks->line_bytes / access_bytes), layout->n_bits[LEVEL_LANE]);
+    bool is_wide_read = reads && access_bytes == WIDEST_ACCESS_BYTES;
+    for (int i = 0; i < count; i++)
+        phase.offsets[i] = bitmap_apply(&lanes, is_wide_read ? banks->wide_read_lanes[i] : 1u << i);
+    return phase;
+}
+
+Phase banks_phase(const Banks *banks, const Placement *plain, const Layout *layout, int elem_bytes,
+                  bool reads) {
+    uint32_t own = bitmap_apply(&plain->offsets, layout_bits(layout, LEVEL_REGISTER));
+    int access_bytes = MIN(elem_bytes << __builtin_ctz(~own), WIDEST_ACCESS_BYTES);
+    return phase_of(banks, plain, layout, access_bytes, reads);
+}
+
+/* The search for a swizzle, as a map from plain offsets to the final ones. */
+typedef struct Swizzle {
+    BitMap map;
+    uint32_t bank_bits;
+    Phase reader, writer;
+} Swizzle;
+
+/* log2 of the number of banks that a phase reaches: the rank of its vectors over GF(2). */
+static int reach(const Swizzle *s, const Phase *phase) {
+    uint32_t basis[COUNT_OF(phase->offsets)];
+    int rank = 0;
+    for (size_t i = 0; i < COUNT_OF(phase->offsets); i++) {
+        uint32_t bank = bitmap_apply(&s->map, phase->offsets[i]) & s->bank_bits;
+        for (int j = 0; j < rank; j++)
+            bank = MIN(bank, bank ^ basis[j]);
+        if (bank)
+            basis[rank++] = bank;
+    }
+    return rank;
+}
+
+static int merit(const Swizzle *s) {
+    return 2 * reach(s, &s->reader) + reach(s, &s->writer);
+}
+
+/* Gives one row bit the XOR that helps most, if any helps. Among equals it takes the fewest bits,
+ * and then the highest: the lowest are often a register's, whose address would then need
+ * arithmetic. */
+static bool improve(Swizzle *s, int bit, uint32_t step, uint32_t line) {
+    uint32_t *image = &s->map.images[bit], before = *image, best = before;
+    int most = merit(s);
+    for (int weight = 1; step << (weight - 1) < line; weight++) {
+        for (uint32_t mask = line - step; mask > 0; mask -= step) {
+            *image = 1u << bit | mask;
+            if (__builtin_popcount(mask) == weight && merit(s) > most) {
+                most = merit(s);
+                best = *image;
+            }
         }
     }
+    *image = best;
+    return best != before;
+}
+
+/* Vectors of `kept` elements stay whole. */
+static void swizzle(const Banks *banks, Placement *plain, int elem_bytes, int kept, Phase reader,
+                    Phase writer) {
+    uint32_t line = banks->line_bytes / elem_bytes;
+    int bits = bits_for(plain->elements);
+    Swizzle s = {banks_plain(bits).offsets, line - howmany(4, elem_bytes), reader, writer};
+    for (bool improved = true; improved;) {
+        improved = false;
+        for (int bit = bits_for(line); bit < bits; bit++)
+            improved |= improve(&s, bit, MAX(kept, 4 / elem_bytes), line);
+    }
+    for (int bit = 0; bit < TILE_MAX_BITS; bit++)
+        plain->offsets.images[bit] = bitmap_apply(&s.map, plain->offsets.images[bit]);
+}
+
+void banks_swizzle(const Banks *banks, Placement *plain, int elem_bytes, Phase reader,
+                   Phase writer) {
+    swizzle(banks, plain, elem_bytes, WIDEST_ACCESS_BYTES / elem_bytes, reader, writer);
 }
 
 /* The bits of the flat index that the first lanes differ in. */
@@ -39,12 +106,13 @@ static void place(Placement *placement, uint32_t bits, int *next, int end) {
             placement->offsets.images[bit] = 1u << (*next)++;
 }
 
-Placement banks_for_exchange(const Layout *writer, const Layout *reader, int elem_bytes) {
+Placement banks_for_exchange(const Banks *banks, const Layout *writer, const Layout *reader,
+                             int elem_bytes) {
     uint32_t all = 0;
     for (Level level = 0; level < LEVEL_COUNT; level++)
         all |= layout_bits(writer, level);
     Placement placement = {0};
-    int next = 0, end = bits_for(BANK_LINE_BYTES / elem_bytes);
+    int next = 0, end = bits_for(banks->line_bytes / elem_bytes);
     place(&placement, layout_bits(writer, LEVEL_REGISTER) & layout_bits(reader, LEVEL_REGISTER),
           &next, bits_for(WIDEST_ACCESS_BYTES / elem_bytes));
 
@@ -58,14 +126,9 @@ Placement banks_for_exchange(const Layout *writer, const Layout *reader, int ele
     place(&placement, writing, &next, end);
     place(&placement, all, &next, TILE_MAX_BITS);
     placement.elements = INT64_C(1) << next;
-    spread(&placement, reading, vector_bits, end);
-    return placement;
-}
-
-Placement banks_swizzled(int row_bits, int column_bits, int elem_bytes, uint32_t reader) {
-    Placement placement = banks_plain(row_bits + column_bits);
-    spread(&placement, reader, bits_for(WIDEST_ACCESS_BYTES / elem_bytes),
-           bits_for(BANK_LINE_BYTES / elem_bytes));
+    swizzle(banks, &placement, elem_bytes, 1 << vector_bits,
+            phase_of(banks, &placement, reader, elem_bytes << vector_bits, true),
+            phase_of(banks, &placement, writer, elem_bytes << vector_bits, false));
     return placement;
 }
 

@@ -114,8 +114,10 @@ static void emit_loop_op(Gpu *g, const IrOp *op, Nesting *outer) {
     emit_ops(g, op->regions[0], &nesting);
 
     resume_at(g, &nesting.next_trip);
-    if (hazards_cross_trips(&g->hazards))
+    if (hazards_cross_trips(&g->hazards, false))
         gpu_barrier(g);
+    else if (hazards_cross_trips(&g->hazards, true))
+        gpu_shared_barrier(g);
     /* What one trip leaves pending may still be so at a `break` of the next. */
     hazards_merge(&g->hazards, &nesting.end.hazards, g->hazards.state);
     if (counts)

@@ -33,7 +33,8 @@ static uint32_t next_subset(uint32_t subset, uint32_t mask) {
 Tile convert_from_owners(Gpu *g, const Tile *tile, const Layout *to) {
     uint32_t rounds = round_bits(tile, to), round = 0;
     Layout writer = layout_without(&tile->layout, rounds), reader = layout_without(to, rounds);
-    Placement placement = banks_for_exchange(&writer, &reader, elem_bytes(tile->elem));
+    Placement placement =
+        banks_for_exchange(&g->e->target->banks, &writer, &reader, elem_bytes(tile->elem));
     SharedTile shared = shared_take(g, &placement, tile->elem, 1, g->op);
     Tile result = tile_new(g, to, tile->elem);
     do {

@@ -31,12 +31,18 @@ static Tile as_factor(Gpu *g, const Tile *tile, ElemType elem, uint32_t depth_ma
     return tile_neutralise(g, &factor, depth_mask, depth, LLVMConstNull(emit_type(g->e, elem, 1)));
 }
 
+static Tile staged_elements(Gpu *g, const Stage *stage) {
+    Tile tile = tile_known(g, stage->root);
+    return as_factor(g, &tile, stage->elem, stage->depth_mask, stage->depth);
+}
+
+void gpu_relay_stage(Gpu *g, const Stage *stage) {
+    Tile tile = staged_elements(g, stage);
+    shared_write(g, stage->tile, &tile);
+}
+
 static void fill_stage(Gpu *g, Stage *stage) {
-    Tile tile = {0};
-    if (!stage->direct) {
-        tile = tile_known(g, stage->root);
-        tile = as_factor(g, &tile, stage->elem, stage->depth_mask, stage->depth);
-    }
+    Tile tile = stage->direct ? (Tile){0} : staged_elements(g, stage);
     stage->tile = arena_new(g->arena, SharedTile);
     *stage->tile = shared_take(g, &stage->placement, stage->elem, 1, stage->until);
     shared_access(g, stage->tile, true);
@@ -53,7 +59,7 @@ static void fill_stage(Gpu *g, Stage *stage) {
 
 void gpu_fill_early_stages(Gpu *g, const IrValue *value) {
     for (Stage *stage = g->staging.stages[value->id]; stage; stage = stage->next)
-        if (stage->early && stage->buffers == 1)
+        if (stage->early && stage->buffers == 1 && !stage->relayed)
             fill_stage(g, stage);
 }
 
@@ -123,37 +129,40 @@ static void multiply_with_fma(Gpu *g, Product *p) {
         fma_step(g, p, cursors, step);
 }
 
-static int pack_left(Gpu *g, const Product *p, int64_t step, LLVMValueRef *ret_words) {
-    int count = layout_registers(&p->tiling->layouts[SIDE_LEFT]),
-        per_word = 4 / elem_bytes(p->left.elem);
-    const LLVMValueRef *regs = p->left.regs + step * count;
-    for (int i = 0; i < count / per_word; i++)
-        ret_words[i] = LLVMBuildBitCast(
-            g->e->builder, gpu_pack(g, regs + i * per_word, per_word, p->left.elem), g->e->i32, "");
-    return count / per_word;
+static int pack_words(Gpu *g, const LLVMValueRef *regs, int count, ElemType elem,
+                      LLVMValueRef *ret_words) {
+    int bytes = elem_bytes(elem), elements = howmany(4, bytes), words = howmany(bytes, 4);
+    for (int i = 0; i < count / elements; i++)
+        gpu_unpack(g, gpu_pack(g, regs + i * elements, elements, elem), words, ELEM_I32,
+                   ret_words + i * words);
+    return count * bytes / 4;
 }
 
-/* Fills `words` with one step's fragments of a factor, and gives the words in each. */
-static int fetch_fragments(Gpu *g, const Product *p, Side side, int64_t step, LLVMValueRef *words) {
-    const Tiling *tiling = p->tiling;
-    int count = side == SIDE_LEFT && p->left.regs
-                    ? pack_left(g, p, step, words)
-                    : tiling->unit->read(g, side, &p->staged[side], &tiling->layouts[side],
-                                         step_start(p, side, step), words);
-    return count / repeats_of(tiling, side);
+/* Fills `words` with one step's fragments of a factor, and gives their number. */
+static int fetch_words(Gpu *g, const Product *p, Side side, int64_t step, LLVMValueRef *words) {
+    const Layout *layout = &p->tiling->layouts[side];
+    const SharedTile *staged = &p->staged[side];
+    int count = layout_registers(layout);
+    if (side == SIDE_LEFT && p->left.regs)
+        return pack_words(g, p->left.regs + step * count, count, p->left.elem, words);
+    if (p->tiling->unit->read)
+        return p->tiling->unit->read(g, side, staged, layout, step_start(p, side, step), words);
+    Tile own =
+        shared_read(g, staged, layout, shared_cursor(g, staged, layout), step_start(p, side, step));
+    return pack_words(g, own.regs, count, own.elem, words);
 }
 
 static void multiply_on_unit(Gpu *g, Product *p) {
     const Tiling *tiling = p->tiling;
     Words all[2];
     for (Side side = 0; side < 2; side++)
-        all[side] =
-            (Words){tiling->elems[side], shared_is_row_major(&p->staged[side]),
-                    arena_array(g->arena, LLVMValueRef, layout_registers(&tiling->layouts[side]))};
+        all[side] = (Words){
+            tiling->elems[side], shared_is_row_major(&p->staged[side]),
+            arena_array(g->arena, LLVMValueRef, 2 * layout_registers(&tiling->layouts[side]))};
     int rows = repeats_of(tiling, SIDE_LEFT), columns = repeats_of(tiling, SIDE_RIGHT);
     for (int64_t step = 0; step < p->steps; step++) {
-        int left_words = fetch_fragments(g, p, SIDE_LEFT, step, all[SIDE_LEFT].items);
-        int right_words = fetch_fragments(g, p, SIDE_RIGHT, step, all[SIDE_RIGHT].items);
+        int left_words = fetch_words(g, p, SIDE_LEFT, step, all[SIDE_LEFT].items) / rows;
+        int right_words = fetch_words(g, p, SIDE_RIGHT, step, all[SIDE_RIGHT].items) / columns;
         for (int i = 0; i < rows * columns; i++) {
             Words left = all[SIDE_LEFT], right = all[SIDE_RIGHT];
             left.items += i / columns * left_words;

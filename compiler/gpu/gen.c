@@ -77,9 +77,18 @@ void gpu_barrier(Gpu *g) {
     hazards_barrier(&g->hazards);
 }
 
+void gpu_shared_barrier(Gpu *g) {
+    if (!g->vendor->shared_barrier) {
+        gpu_barrier(g);
+        return;
+    }
+    g->vendor->shared_barrier(g->e);
+    hazards_shared_barrier(&g->hazards);
+}
+
 void gpu_access(Gpu *g, Access access) {
     if (hazards_conflict(&g->hazards, access))
-        gpu_barrier(g);
+        (access.place == PLACE_SHARED ? gpu_shared_barrier : gpu_barrier)(g);
     hazards_record(&g->hazards, access);
 }
 

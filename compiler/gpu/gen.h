@@ -59,6 +59,8 @@ LLVMValueRef gpu_is_real(Gpu *g, const Layout *layout, int reg, const IrType *ty
 LLVMValueRef gpu_is_owner(Gpu *g, const Layout *layout);
 
 void gpu_barrier(Gpu *g);
+/* One that need not order accesses to tensors, nor wait for loads that are under way. */
+void gpu_shared_barrier(Gpu *g);
 /* Call before an access, outside any branch that only some threads take. */
 void gpu_access(Gpu *g, Access access);
 void gpu_access_tensor(Gpu *g, int tensor, bool writes);

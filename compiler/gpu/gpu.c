@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "compiler/gpu/block.h"
+#include "compiler/gpu/launch.h"
 #include "compiler/ir/print.h"
 #include "compiler/target/schedule.h"
 
@@ -51,15 +52,18 @@ static void check_op(IrOp *op, void *context) {
 static int check_registers(const Gpu *g, Diag *diag) {
     const IrHints *hints = &g->kernel->hints;
     const Target *target = g->e->target;
-    int registers = MIN(target->thread_registers,
-                        target->block_registers / hints->threads / MAX(hints->min_blocks, 1));
+    int registers =
+        MIN(target->thread_registers,
+            target->block_registers / launch_threads(hints, target) / MAX(hints->min_blocks, 1));
     Limits limits = {g, diag,
                      hints->max_registers ? MIN(registers, hints->max_registers) : registers};
     ir_walk(g->kernel->body, check_op, &limits);
     return limits.error;
 }
 
-static const char *symbol_of(const IrKernel *kernel, const Vendor *vendor) {
+static const char *symbol_of(const IrKernel *kernel, const Target *target, const Vendor *vendor) {
+    if (target->export_symbol)
+        return target->export_symbol;
     for (const char *const *name = vendor->reserved_names; *name; name++)
         if (streq(*name, kernel->name))
             return arena_format(kernel->arena, "%s_kernel", kernel->name);
@@ -74,8 +78,8 @@ static void begin_kernel(Gpu *g) {
         types[i] = params->items[i].kind == PARAM_TENSOR
                        ? LLVMPointerTypeInContext(e->context, SPACE_GLOBAL)
                        : access_type(e, params->items[i].type, 1);
-    LLVMValueRef function =
-        emit_function(e, symbol_of(g->kernel, g->vendor), e->void_type, types, params->count);
+    LLVMValueRef function = emit_function(e, symbol_of(g->kernel, e->target, g->vendor),
+                                          e->void_type, types, params->count);
     g->vendor->declare_kernel(e, function, &g->kernel->hints);
     for (int i = 0; i < params->count; i++) {
         g->scalars.params[i] = LLVMGetParam(function, i);
@@ -110,7 +114,7 @@ static void emit_kernel(Gpu *g) {
     /* Layouts cover a power of two of warps. Any others have nothing to do. */
     int working = 1 << (g->crew.lane_bits + g->crew.warp_bits);
     LLVMBasicBlockRef end =
-        emit_if(e, working == g->kernel->hints.threads
+        emit_if(e, working >= g->kernel->hints.threads
                        ? LLVMConstAllOnes(e->i1)
                        : emit_compare(e, LLVMIntULT, g->thread, emit_i32(e, working)));
     gpu_emit_block(g);
@@ -129,7 +133,7 @@ static int64_t shared_limit(const IrKernel *kernel, const Target *target) {
 
 static int shared_does_not_fit(const IrKernel *kernel, const Target *target, int64_t bytes,
                                Diag *diag) {
-    if (kernel->hints.dynshared)
+    if (kernel->hints.dynshared || target->static_shared_bytes == target->dynamic_shared_bytes)
         return diag_fail(diag, -ENOSPC,
                          "needs %" PRId64 " bytes of shared memory, but %s has %" PRId64, bytes,
                          target->name, target->dynamic_shared_bytes);
@@ -150,7 +154,7 @@ static int generate(Emitter *e, const IrKernel *kernel, const Vendor *vendor, in
         .arena = &arena,
         .kernel = kernel,
         .vendor = vendor,
-        .crew = {lane_bits, bits_for((kernel->hints.threads >> lane_bits) + 1) - 1},
+        .crew = {lane_bits, bits_for((artifact->plan.threads >> lane_bits) + 1) - 1},
         .stages = stages,
         .scalars = scalars_new(e, &arena, kernel),
         .regs = arena_array(&arena, LLVMValueRef *, kernel->n_values),
@@ -172,17 +176,20 @@ int gpu_compile(const IrKernel *kernel, const CompileOptions *options, const Ven
                 Diag *diag, Artifact *artifact, Text *out) {
     const Target *target = options->target;
     LaunchPlan *plan = &artifact->plan;
-    plan->symbol = symbol_of(kernel, vendor);
-    plan->threads = kernel->hints.threads;
+    plan->symbol = symbol_of(kernel, target, vendor);
+    plan->threads = launch_threads(&kernel->hints, target);
     plan->dynamic_shared = kernel->hints.dynshared;
+    int r = launch_impose_limits(kernel->arena, target, diag, plan);
+    if (r < 0)
+        return r;
     GpuSchedule schedule = schedule_for_gpu(options->schedule, target);
     for (int stages = schedule.stages;; stages--) {
         CLEANUP(emitter_done) Emitter e = {0};
-        int r = emitter_init(&e, target, diag);
+        r = emitter_init(&e, target, diag);
         if (r < 0 || (r = generate(&e, kernel, vendor, stages, diag, artifact)) < 0)
             return r;
         if (plan->shared_bytes <= shared_limit(kernel, target))
-            return emitter_finish(&e, scalars_passes(kernel), options->emit, diag, out);
+            return vendor->finish(&e, scalars_passes(kernel), options->emit, diag, out);
         if (stages == schedule.fewest_stages)
             return shared_does_not_fit(kernel, target, plan->shared_bytes, diag);
     }

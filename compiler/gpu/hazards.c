@@ -31,7 +31,8 @@ bool hazards_conflict(const Hazards *hazards, Access access) {
 void hazards_record(Hazards *hazards, Access access) {
     hazards->state.pending = with(hazards->arena, hazards->state.pending, access);
     HazardLoop *loop = hazards->loop;
-    for (int i = 0; loop && i < hazards->state.open_loops; i++, loop = loop->outer)
+    for (int i = 0; loop && i < hazards->state.open_loops[access.place == PLACE_SHARED];
+         i++, loop = loop->outer)
         loop->exposed = with(hazards->arena, loop->exposed, access);
 }
 
@@ -39,26 +40,38 @@ void hazards_barrier(Hazards *hazards) {
     hazards->state = (HazardState){0};
 }
 
+void hazards_shared_barrier(Hazards *hazards) {
+    HazardState state = {.open_loops[0] = hazards->state.open_loops[0]};
+    for (const Access *access = hazards->state.pending; access; access = access->next)
+        if (access->place != PLACE_SHARED)
+            state.pending = with(hazards->arena, state.pending, *access);
+    hazards->state = state;
+}
+
 void hazards_merge(const Hazards *hazards, HazardState *into, HazardState path) {
     for (const Access *access = path.pending; access; access = access->next)
         into->pending = with(hazards->arena, into->pending, *access);
-    into->open_loops = MAX(into->open_loops, path.open_loops);
+    for (int i = 0; i < 2; i++)
+        into->open_loops[i] = MAX(into->open_loops[i], path.open_loops[i]);
 }
 
 void hazards_enter_loop(Hazards *hazards, HazardLoop *loop) {
     *loop = (HazardLoop){.outer = hazards->loop};
     hazards->loop = loop;
-    hazards->state.open_loops++;
+    for (int i = 0; i < 2; i++)
+        hazards->state.open_loops[i]++;
 }
 
-bool hazards_cross_trips(const Hazards *hazards) {
+bool hazards_cross_trips(const Hazards *hazards, bool in_shared) {
     for (const Access *access = hazards->loop->exposed; access; access = access->next)
-        if (conflicts_with(hazards->state.pending, access))
+        if ((access->place == PLACE_SHARED) == in_shared &&
+            conflicts_with(hazards->state.pending, access))
             return true;
     return false;
 }
 
 void hazards_leave_loop(Hazards *hazards) {
     hazards->loop = hazards->loop->outer;
-    hazards->state.open_loops = MAX(hazards->state.open_loops - 1, 0);
+    for (int i = 0; i < 2; i++)
+        hazards->state.open_loops[i] = MAX(hazards->state.open_loops[i] - 1, 0);
 }

@@ -7,7 +7,9 @@
  *
  * A loop's next trip follows its last, so each open loop also collects the accesses that some path
  * reaches from its top with no barrier. If what is pending at the bottom conflicts with those, the
- * barrier goes there. */
+ * barrier goes there.
+ *
+ * Some barriers order only shared memory. Accesses to tensors stay pending across those. */
 #pragma once
 #include <stdbool.h>
 #include <stdint.h>
@@ -26,7 +28,9 @@ typedef struct Access {
 /* What is known at one point of the code. Zeroed, nothing is pending. It may be copied. */
 typedef struct HazardState {
     const Access *pending;
-    int open_loops; /* how many of the innermost loops have had no barrier since their top */
+    /* How many of the innermost loops have had no barrier since their top: for tensors, and for
+     * shared memory. */
+    int open_loops[2];
 } HazardState;
 
 typedef struct HazardLoop {
@@ -43,12 +47,14 @@ typedef struct Hazards {
 bool hazards_conflict(const Hazards *hazards, Access access);
 void hazards_record(Hazards *hazards, Access access);
 void hazards_barrier(Hazards *hazards);
+void hazards_shared_barrier(Hazards *hazards);
 
 /* Adds what holds on one more path into a place where paths meet. */
 void hazards_merge(const Hazards *hazards, HazardState *into, HazardState path);
 
 void hazards_enter_loop(Hazards *hazards, HazardLoop *loop);
-/* Whether the innermost loop needs a barrier before it repeats. */
-bool hazards_cross_trips(const Hazards *hazards);
+/* Whether the innermost loop needs a barrier before it repeats, for shared memory or for tensors.
+ */
+bool hazards_cross_trips(const Hazards *hazards, bool in_shared);
 /* With the state that holds where the loop has ended. */
 void hazards_leave_loop(Hazards *hazards);

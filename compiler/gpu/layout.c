@@ -54,6 +54,30 @@ Layout layout_blocked(const IrType *type, int vector_bits, Crew crew) {
     return layout;
 }
 
+Layout layout_for_turning(const IrType *type, int loaded_bytes, int stored_bytes, Crew crew) {
+    enum { LANE_BITS_ALONG_ROW = 3 }; /* with the widest loads, one line of a cache */
+    uint32_t free = (1u << tile_bits(type)) - 1, row = axis_mask(type, axes_innermost(type));
+    int register_bits = tile_bits(type) - crew.lane_bits - crew.warp_bits;
+    int word_bits = bits_for(howmany(4, stored_bytes));
+    int along = MIN(bits_for(WIDEST_ACCESS_BYTES / loaded_bytes),
+                    MAX(register_bits - word_bits, (register_bits + 1) / 2));
+    /* The rows that make up one stored vector. */
+    uint32_t piece = (row + 1) * (WIDEST_ACCESS_BYTES / stored_bytes - 1);
+    Layout layout = {0};
+    for (int i = 0; i < along; i++)
+        layout_add(&layout, LEVEL_REGISTER, take_lowest(&free, row));
+    for (int i = layout.n_bits[LEVEL_REGISTER]; i < register_bits; i++)
+        layout_add(&layout, LEVEL_REGISTER, take_lowest(&free, piece));
+    for (int i = 0; i < crew.lane_bits; i++)
+        layout_add(&layout, LEVEL_LANE,
+                   take_lowest(&free, i >= LANE_BITS_ALONG_ROW && free & piece ? piece : ~0u));
+    for (int i = 0; i < crew.warp_bits; i++)
+        layout_add(&layout, LEVEL_WARP, take_lowest(&free, ~0u));
+    while (free)
+        layout_add(&layout, LEVEL_REGISTER, take_lowest(&free, ~0u));
+    return layout;
+}
+
 uint32_t bitmap_apply(const BitMap *map, uint32_t input) {
     uint32_t output = 0;
     for (; input; input &= input - 1) {

@@ -14,7 +14,7 @@
 #pragma once
 #include "compiler/ir/ir.h"
 
-enum { TILE_MAX_BITS = 32 };
+enum { TILE_MAX_BITS = 32, WIDEST_ACCESS_BYTES = 16 };
 
 typedef enum Level { LEVEL_REGISTER, LEVEL_LANE, LEVEL_WARP, LEVEL_COUNT } Level;
 
@@ -41,6 +41,9 @@ int tile_bits(const IrType *type);
 /* The layout for global memory: each thread has up to 2^vector_bits neighbours, and a warp's lanes
  * follow on. Warps go down the outer axes first, which keeps a row's reduction within one. */
 Layout layout_blocked(const IrType *type, int vector_bits, Crew crew);
+/* The same for a matrix that goes on to shared memory transposed. Each thread has a patch of
+ * several rows, so that it can both load and store vectors. */
+Layout layout_for_turning(const IrType *type, int loaded_bytes, int stored_bytes, Crew crew);
 
 void layout_add(Layout *layout, Level level, uint32_t column);
 /* The same slots, in a tile of another type. Axis a becomes axes[a], or is dropped if that is -1.

@@ -1,4 +1,8 @@
 codegen_sources += files(
+  'amd/amd.c',
+  'amd/lanes.c',
+  'amd/link.c',
+  'amd/matrix.c',
   'assign.c',
   'banks.c',
   'block.c',
@@ -10,6 +14,7 @@ codegen_sources += files(
   'gpu.c',
   'hazards.c',
   'indexed.c',
+  'launch.c',
   'layout.c',
   'nvidia/matrix.c',
   'nvidia/nvidia.c',

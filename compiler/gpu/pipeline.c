@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "compiler/gpu/dot.h"
 #include "compiler/gpu/global.h"
 #include "compiler/gpu/tile.h"
 
@@ -24,6 +25,11 @@ static LLVMBasicBlockRef enter_later_trip(Gpu *g, const Running *running, LLVMVa
             scalars_compute(&g->scalars, op);
     }
     return after;
+}
+
+/* A loop's rings are all of one kind. */
+static bool has_copies(const Pipeline *pipeline) {
+    return pipeline->rings.count > 0 && pipeline->rings.items[0]->direct;
 }
 
 static void select_buffer(Gpu *g, const Running *running, LLVMValueRef buffer) {
@@ -85,7 +91,7 @@ Running pipeline_start(Gpu *g, const IrOp *loop) {
         running.ring_bases[i] = ring->tile->base;
         shared_access(g, ring->tile, true);
     }
-    for (int trip = 0; pipeline->rings.count > 0 && trip < g->stages - 1; trip++)
+    for (int trip = 0; has_copies(pipeline) && trip < g->stages - 1; trip++)
         start_copies(g, &running, first, trips, trip, emit_i32(e, trip));
 
     vec_each (load, &pipeline->prefetched) {
@@ -110,12 +116,27 @@ static LLVMValueRef buffer_after(Gpu *g, LLVMValueRef buffer, int steps) {
                        emit_sub(e, later, count));
 }
 
+static void relay(Gpu *g, const Running *running) {
+    Emitter *e = g->e;
+    bool alternates = running->pipeline->rings.items[0]->buffers > 1;
+    if (alternates) {
+        LLVMValueRef buffer = emit_get(e, running->buffer);
+        select_buffer(g, running, buffer);
+        emit_set(e, running->buffer, emit_sub(e, emit_i32(e, 1), buffer));
+    }
+    vec_each (ring, &running->pipeline->rings) {
+        if (!alternates)
+            hazards_record(&g->hazards, shared_footprint((*ring)->tile, true));
+        gpu_relay_stage(g, *ring);
+    }
+}
+
 void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
     Emitter *e = g->e;
     if (!running->pipeline)
         return;
     LLVMValueRef index = emit_get(e, loop->index), trips_left = emit_get(e, loop->left);
-    if (running->pipeline->rings.count > 0) {
+    if (has_copies(running->pipeline)) {
         LLVMValueRef buffer = emit_get(e, running->buffer);
         g->vendor->await_copies(e, g->stages - 2);
         gpu_barrier(g);
@@ -133,13 +154,18 @@ void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
                        tile.regs + reg);
         tile_define(g, result, &tile);
     }
+    bool relays = running->pipeline->rings.count > 0 && !has_copies(running->pipeline);
+    if (relays)
+        relay(g, running);
     prefetch(g, running, index, trips_left, 1);
+    if (relays)
+        gpu_shared_barrier(g);
     g->scalars.values[running->loop->regions[0]->args.items[0]->id] = index;
 }
 
 /* After a `break`, copies may still be on their way into memory that is about to be reused. */
 void pipeline_drain(Gpu *g, const Running *running) {
-    if (!running->pipeline || running->pipeline->rings.count == 0)
+    if (!running->pipeline || !has_copies(running->pipeline))
         return;
     g->vendor->await_copies(g->e, 0);
     vec_each (ring, &running->pipeline->rings)

@@ -3,7 +3,11 @@
  * With S stages, the copies for the first S - 1 trips start before the loop. Trip t then waits for
  * its own, passes the loop's one barrier, and starts those of trip t + S - 1 into the buffer that
  * trip t - 1 has just left. Every trip commits a group, even an empty one, so the count of groups
- * to leave under way is always S - 2. */
+ * to leave under way is always S - 2.
+ *
+ * Relayed stages are written at the top of their own trip, and the loads for the next start at
+ * once. With two buffers, one barrier a trip is enough there too: the one being written was last
+ * read two trips ago. */
 #pragma once
 #include "compiler/gpu/gen.h"
 

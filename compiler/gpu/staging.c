@@ -2,10 +2,11 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "compiler/ir/axes.h"
 
-enum { MOST_PREFETCHED_REGISTERS = 64, LANE_BITS_PER_ACCESS = 3 };
+enum { MOST_PREFETCHED_REGISTERS = 64 };
 
 typedef struct Planner {
     Arena *arena;
@@ -19,18 +20,6 @@ typedef struct Planner {
     bool *replayable;         /* by value */
 } Planner;
 
-static const IrValue *find_root(const IrValue *factor, bool *ret_transposed) {
-    *ret_transposed = false;
-    while (factor->op && axes_is_view(factor->op) && !factor->pinned_as) {
-        if (factor->op->code == OP_PERMUTE && factor->type.rank == 2)
-            *ret_transposed ^= true;
-        else if (factor->op->code != OP_RESHAPE)
-            break;
-        factor = ir_operand(factor->op, 0);
-    }
-    return factor;
-}
-
 /* The op of `block` that is `op`, or has it somewhere inside. */
 static const IrOp *ancestor_in(const IrBlock *block, const IrOp *op) {
     while (op->block != block)
@@ -38,31 +27,38 @@ static const IrOp *ancestor_in(const IrBlock *block, const IrOp *op) {
     return op;
 }
 
-/* The bits that the lanes of one access differ in, in a factor that lies as it is written. */
-static uint32_t reader_bits(const Tiling *tiling, Side side, const IrType *type, bool transposed) {
-    if (tiling->unit)
-        return ((1u << LANE_BITS_PER_ACCESS) - 1) << bits_for(type->extents[!transposed]);
-    IrType flipped = {type->elem, 2, {type->extents[1], type->extents[0]}};
-    Layout layout = transposed
-                        ? layout_move_axes(&tiling->layouts[side], type, &flipped, (int[]){1, 0})
-                        : tiling->layouts[side];
-    uint32_t bits = 0;
-    for (int i = 0;
-         i < layout.n_bits[LEVEL_LANE] && __builtin_popcount(bits) < LANE_BITS_PER_ACCESS; i++)
-        bits |= layout.columns[LEVEL_LANE][i];
-    return bits;
+/* Which lanes read a factor together, if it has no swizzle and its rows are so long. */
+static Phase reading_phase(const Planner *p, const Tiling *tiling, Side side,
+                           const Placement *plain, uint32_t row) {
+    if (tiling->unit && tiling->unit->read)
+        return (Phase){{row, 2 * row, 4 * row}};
+    return banks_phase(&p->target->banks, plain, &tiling->layouts[side],
+                       elem_bytes(tiling->elems[side]), true);
 }
 
 /* The placement of a factor that lies in memory as it is written, or transposed. */
-static Placement place_factor(const Planner *p, const Tiling *tiling, Side side, const IrType *type,
-                              bool transposed) {
+static Placement place_factor(const Planner *p, const IrOp *dot, Side side, bool transposed,
+                              bool direct) {
+    const Tiling *tiling = p->assignment->tilings[dot->id];
+    const IrType *type = &ir_operand(dot, side)->type;
     int rows = bits_for(type->extents[transposed]), columns = bits_for(type->extents[!transposed]);
     int bytes = elem_bytes(tiling->elems[side]);
-    Placement placement =
-        p->kernel->hints.padstage || (tiling->unit && tiling->unit->opaque)
-            ? banks_padded(rows, columns, bytes)
-            : banks_swizzled(rows, columns, bytes, reader_bits(tiling, side, type, transposed));
-    return transposed ? banks_transposed(&placement, rows, columns) : placement;
+    bool pads = p->kernel->hints.padstage || (tiling->unit && tiling->unit->opaque);
+    Placement stored = pads ? banks_padded(rows, columns, bytes) : banks_plain(rows + columns);
+    Placement placement = transposed ? banks_transposed(&stored, rows, columns) : stored;
+    if (pads)
+        return placement;
+
+    bool root_transposed;
+    const IrValue *root = tiling_root(ir_operand(dot, side), &root_transposed);
+    Placement of_root =
+        transposed == root_transposed ? stored : banks_transposed(&stored, rows, columns);
+    Phase writer = direct ? (Phase){0}
+                          : banks_phase(&p->target->banks, &of_root,
+                                        p->assignment->layouts[root->id], bytes, false);
+    banks_swizzle(&p->target->banks, &placement, bytes,
+                  reading_phase(p, tiling, side, &placement, 1u << columns), writer);
+    return placement;
 }
 
 static bool same_stage(const Stage *a, const Stage *b) {
@@ -87,19 +83,19 @@ static void stage_factor(Planner *p, const IrOp *dot, Side side) {
     const IrType *type = &ir_operand(dot, side)->type;
     int rows = bits_for(type->extents[0]), columns = bits_for(type->extents[1]);
     bool root_transposed;
-    const IrValue *root = find_root(ir_operand(dot, side), &root_transposed);
+    const IrValue *root = tiling_root(ir_operand(dot, side), &root_transposed);
     bool lies_transposed =
         tiling->unit && tiling->unit->wants_k_contiguous ? side == SIDE_RIGHT : root_transposed;
-    Placement placement = place_factor(p, tiling, side, type, lies_transposed);
 
     Stage stage = {.root = root, .elem = tiling->elems[side], .buffers = 1, .until = dot};
+    stage.direct = p->target->features & FEATURE_ASYNC_COPY && ir_is(root, OP_LOAD) &&
+                   root->type.elem == stage.elem && lies_transposed == root_transposed;
+    Placement placement = place_factor(p, dot, side, lies_transposed, stage.direct);
     stage.placement = root_transposed ? banks_transposed(&placement, rows, columns) : placement;
     stage.depth = type->extents[side == SIDE_LEFT];
     bool depth_is_low = (side == SIDE_LEFT) != root_transposed;
     stage.depth_mask = ((1u << bits_for(stage.depth)) - 1)
                        << (depth_is_low ? 0 : rows + columns - bits_for(stage.depth));
-    stage.direct = p->target->features & FEATURE_ASYNC_COPY && ir_is(root, OP_LOAD) &&
-                   root->type.elem == stage.elem && lies_transposed == root_transposed;
     bool outside_loop = ir_enclosing_loop(root->block) != ir_enclosing_loop(dot->block);
     stage.early = stage.direct || (root->op && outside_loop);
     if (stage.early)
@@ -154,6 +150,15 @@ static bool operands_replayable(const Planner *p, const IrOp *op) {
     return true;
 }
 
+static void relay(Planner *p, Pipeline *pipeline, const IrOp *load) {
+    for (Stage *stage = p->result.stages[ir_result(load)->id]; stage; stage = stage->next) {
+        stage->early = stage->relayed = true;
+        stage->buffers = p->stages - 1;
+        stage->until = load->block->owner;
+        vec_push(p->arena, &pipeline->rings, stage);
+    }
+}
+
 /* Adds the load to the pipeline if it can run ahead. */
 static bool run_ahead(Planner *p, Pipeline *pipeline, const IrOp *load, int *spare_registers) {
     const IrValue *tile = ir_result(load);
@@ -165,10 +170,13 @@ static bool run_ahead(Planner *p, Pipeline *pipeline, const IrOp *load, int *spa
             vec_push(p->arena, &pipeline->rings, stage);
         }
     }
-    int registers = layout_registers(p->assignment->layouts[tile->id]);
+    int registers = howmany(
+        layout_registers(p->assignment->layouts[tile->id]) * elem_bytes(tile->type.elem), 4);
     if (p->result.in_registers[tile->id] && registers <= *spare_registers) {
         *spare_registers -= registers;
         vec_push(p->arena, &pipeline->prefetched, load);
+        if (!(p->target->features & FEATURE_ASYNC_COPY))
+            relay(p, pipeline, load);
     }
     return pipeline->rings.count + pipeline->prefetched.count > before;
 }
@@ -236,7 +244,7 @@ int staging_plan(Arena *arena, const IrKernel *kernel, const Target *target,
         return diag_fail(
             diag, -ENOSPC,
             "@registers(%s): a dot reads this factor from shared memory; only the left "
-            "factor of a dot on mma.sync can stay in registers",
+            "factor of a dot on mma.sync, MFMA or AMD's WMMA can stay in registers",
             p.misplaced->pinned_as);
     ir_walk(kernel->body, note_readers, &p);
     ir_walk(kernel->body, pipeline_loop, &p);

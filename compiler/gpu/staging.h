@@ -5,7 +5,9 @@
  *
  * In an innermost `for`, a load *runs ahead* if its window can be worked out for a later trip and
  * its tensor is never written. A direct stage then becomes a ring of `stages` buffers. Any other
- * such load is fetched into spare registers one trip early. */
+ * such load is fetched into spare registers one trip early. Where there are no direct copies, its
+ * stages are *relayed*: rings of one buffer fewer, filled from those registers at the top of a
+ * trip. */
 #pragma once
 #include "compiler/gpu/assign.h"
 #include "compiler/gpu/banks.h"
@@ -16,7 +18,7 @@ typedef struct Stage {
     Placement placement; /* of the root */
     uint32_t depth_mask; /* K's bits in the root's flat index */
     int64_t depth;
-    bool direct;
+    bool direct, relayed;
     bool early;        /* filled where the root is defined, and not by its first dot */
     int buffers;       /* more than 1 for a ring */
     const IrOp *until; /* its memory is free after this op */

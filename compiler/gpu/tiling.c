@@ -2,6 +2,8 @@
 
 #include <sys/param.h>
 
+#include "compiler/ir/axes.h"
+
 enum { FMA_STEP_BITS = 2, FMA_VECTOR_BITS = 2, FMA_LANE_BITS_ALONG_N = 3 };
 
 /* The bits of M and of N that nothing has yet. */
@@ -13,36 +15,55 @@ static int depth_bits(const IrOp *dot) {
     return bits_for(ir_operand(dot, 0)->type.extents[1]);
 }
 
+/* The types that a factor may be multiplied in, best first. An f32 may be rounded to f16, but a
+ * bf16 may not: it could overflow. */
+static ElemType multiplied_as(ElemType elem) {
+    return elem == ELEM_F32 ? ELEM_F16 : elem;
+}
+
+static bool fits(const MatrixUnit *unit, const UnitRequest *dot) {
+    return unit->m_bits <= dot->m_bits && unit->n_bits <= dot->n_bits &&
+           unit->k_bits <= dot->k_bits;
+}
+
 const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *target,
-                                     const Vendor *vendor, const IrOp *dot, ElemType ret_elems[2],
-                                     const char **ret_why_not) {
+                                     const Vendor *vendor, Crew crew, const IrOp *dot,
+                                     ElemType ret_elems[2], const char **ret_why_not) {
     const IrType *sums = &ir_result(dot)->type;
-    ElemType elems[2];
+    UnitRequest request = {.arena = kernel->arena,
+                           .target = target,
+                           .wanted = kernel->hints.tensorcore,
+                           .m_bits = bits_for(sums->extents[0]),
+                           .n_bits = bits_for(sums->extents[1]),
+                           .k_bits = depth_bits(dot),
+                           .warp_bits = crew.warp_bits};
     for (Side side = 0; side < 2; side++) {
-        elems[side] = ir_operand(dot, side)->type.elem;
-        ret_elems[side] = elems[side] == ELEM_BOOL ? sums->elem : elems[side];
+        ElemType elem = ir_operand(dot, side)->type.elem;
+        request.elems[side] = multiplied_as(elem);
+        ret_elems[side] = elem == ELEM_BOOL ? sums->elem : elem;
     }
     *ret_why_not = NULL;
     if (kernel->hints.tensorcore == MATRIX_OFF)
         return NULL;
 
-    bool sums_suit = sums->elem == (elem_is_float(elems[0]) ? ELEM_F32 : ELEM_I32);
-    const MatrixUnit *unit =
-        sums_suit ? vendor->matrix_unit(target, kernel->hints.tensorcore, elems) : NULL;
+    ElemType first = request.elems[0];
+    bool sums_suit = sums->elem == (first == ELEM_F64      ? first
+                                    : elem_is_float(first) ? ELEM_F32
+                                                           : ELEM_I32);
+    const MatrixUnit *unit = sums_suit ? vendor->matrix_unit(&request) : NULL;
     if (!unit) {
         *ret_why_not = arena_format(kernel->arena, "%s has no matrix instruction for %s and %s",
                                     target->name, elem_name(ret_elems[0]), elem_name(ret_elems[1]));
         return NULL;
     }
-    if (bits_for(sums->extents[0]) < unit->m_bits || bits_for(sums->extents[1]) < unit->n_bits ||
-        depth_bits(dot) < unit->k_bits) {
+    if (!fits(unit, &request)) {
         *ret_why_not =
             arena_format(kernel->arena, "its tiles are smaller than the %d x %d x %d of %s",
                          1 << unit->m_bits, 1 << unit->n_bits, 1 << unit->k_bits, unit->name);
         return NULL;
     }
-    ret_elems[0] = elems[0];
-    ret_elems[1] = elems[1];
+    ret_elems[0] = request.elems[0];
+    ret_elems[1] = request.elems[1];
     return unit;
 }
 
@@ -134,4 +155,16 @@ Layout tiling_whole_left(const Tiling *tiling, const IrType *left) {
     for (int bit = tiling->step_bits; bit < bits_for(left->extents[1]); bit++)
         layout_add(&layout, LEVEL_REGISTER, 1u << bit);
     return layout;
+}
+
+const IrValue *tiling_root(const IrValue *factor, bool *ret_transposed) {
+    *ret_transposed = false;
+    while (factor->op && axes_is_view(factor->op) && !factor->pinned_as) {
+        if (factor->op->code == OP_PERMUTE && factor->type.rank == 2)
+            *ret_transposed ^= true;
+        else if (factor->op->code != OP_RESHAPE)
+            break;
+        factor = ir_operand(factor->op, 0);
+    }
+    return factor;
 }

@@ -19,8 +19,8 @@ typedef struct Tiling {
 /* The matrix unit for a dot, if @tensorcore asks for one, with the factors' types that it wants.
  * Otherwise NULL, and if one was asked for, `*ret_why_not` says why there is none. */
 const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *target,
-                                     const Vendor *vendor, const IrOp *dot, ElemType ret_elems[2],
-                                     const char **ret_why_not);
+                                     const Vendor *vendor, Crew crew, const IrOp *dot,
+                                     ElemType ret_elems[2], const char **ret_why_not);
 
 /* With `whole_rows`, warps share only M. The sums can then be the left factor of another dot as
  * they are, and a reduction along their rows stays within a warp. */
@@ -28,3 +28,5 @@ Tiling tiling_of(const IrOp *dot, const MatrixUnit *unit, const ElemType elems[2
                  bool whole_rows);
 /* The left factor's layout for all of K: the steps follow the repeats. */
 Layout tiling_whole_left(const Tiling *tiling, const IrType *left);
+/* A factor, less any transposition and axes of extent 1. */
+const IrValue *tiling_root(const IrValue *factor, bool *ret_transposed);

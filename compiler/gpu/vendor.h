@@ -40,7 +40,7 @@ struct MatrixUnit {
     bool wants_k_contiguous;
 
     /* Reads the fragments that `layout` has, from the flat index `first` on, in register order.
-     * Gives the number of words. */
+     * Gives the number of words. If this is NULL, each lane simply loads its own elements. */
     int (*read)(Gpu *g, Side side, const SharedTile *tile, const Layout *layout, uint32_t first,
                 LLVMValueRef *ret_words);
     /* One instruction, on one fragment of each. */
@@ -50,9 +50,18 @@ struct MatrixUnit {
     void (*load_sums)(Gpu *g, LLVMValueRef address, LLVMValueRef *ret_sums);
 };
 
+/* A dot that wants a matrix unit. */
+typedef struct UnitRequest {
+    Arena *arena;
+    const Target *target;
+    MatrixUnits wanted;
+    ElemType elems[2];
+    int m_bits, n_bits, k_bits, warp_bits;
+} UnitRequest;
+
 typedef struct Vendor {
-    /* The unit for factors of these types, which it may change to the ones that it wants. */
-    const MatrixUnit *(*matrix_unit)(const Target *target, MatrixUnits wanted, ElemType *elems);
+    /* The best unit for factors of exactly these types, or NULL. It may be larger than the dot. */
+    const MatrixUnit *(*matrix_unit)(const UnitRequest *request);
 
     /* NULL-terminated: names that the maker's assembler keeps for itself. */
     const char *const *reserved_names;
@@ -65,6 +74,8 @@ typedef struct Vendor {
 
     /* Waits for the first `threads` threads of the block, and orders their memory accesses. */
     void (*barrier)(Emitter *e, int threads);
+    /* Optional: a cheaper one that orders only shared memory. */
+    void (*shared_barrier)(Emitter *e);
     /* The i32 that the lane whose number differs by XOR with `lanes` has. */
     LLVMValueRef (*shuffle_xor)(Emitter *e, LLVMValueRef word, int lanes);
     /* Between two looks at something that another block will change. */
@@ -88,4 +99,7 @@ typedef struct Vendor {
 
     /* The hardware's rougher version of an f32 op of one operand, or NULL. */
     LLVMValueRef (*approximate)(Emitter *e, Opcode code, LLVMValueRef x);
+
+    /* Optimises the module with at least these passes, and writes its code. */
+    int (*finish)(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out);
 } Vendor;

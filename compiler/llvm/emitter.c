@@ -21,6 +21,10 @@ static void register_once(void) {
     LLVMInitializeNVPTXTarget();
     LLVMInitializeNVPTXTargetMC();
     LLVMInitializeNVPTXAsmPrinter();
+    LLVMInitializeAMDGPUTargetInfo();
+    LLVMInitializeAMDGPUTarget();
+    LLVMInitializeAMDGPUTargetMC();
+    LLVMInitializeAMDGPUAsmPrinter();
     /* There is no other way to say either. Addresses in shared memory need only 32 bits. And ops
      * must stay in our order: a dot's products, sunk into a later block, come out in another one
      * that holds every factor in registers at once. */
@@ -99,7 +103,7 @@ void emitter_print(const Emitter *e, Text *out) {
     LLVMDisposeMessage(text);
 }
 
-int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out) {
+int emitter_optimise(Emitter *e, const char *passes, Diag *diag) {
     char *message = NULL;
     if (LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message))
         return fail_with_message(diag, "verifying the module", message);
@@ -108,12 +112,14 @@ int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Te
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef error = LLVMRunPasses(e->module, passes, e->machine, options);
     LLVMDisposePassBuilderOptions(options);
-    if (error)
-        return llvm_fail(diag, "optimising", error);
+    return error ? llvm_fail(diag, "optimising", error) : 0;
+}
 
+int emitter_write(Emitter *e, EmitKind kind, Diag *diag, Text *out) {
     if (kind == EMIT_LLVM) {
         emitter_print(e, out);
     } else {
+        char *message;
         LLVMMemoryBufferRef buffer;
         LLVMCodeGenFileType type = kind == EMIT_ASM ? LLVMAssemblyFile : LLVMObjectFile;
         if (LLVMTargetMachineEmitToMemoryBuffer(e->machine, e->module, type, &message, &buffer))
@@ -122,6 +128,11 @@ int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Te
         LLVMDisposeMemoryBuffer(buffer);
     }
     return e->error ? fail_with_message(diag, "generating code", TAKE(e->error)) : 0;
+}
+
+int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out) {
+    int r = emitter_optimise(e, passes, diag);
+    return r < 0 ? r : emitter_write(e, kind, diag, out);
 }
 
 void emit_attribute(Emitter *e, LLVMValueRef function, LLVMAttributeIndex at, const char *name) {
@@ -152,10 +163,15 @@ LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int 
     return function;
 }
 
+void emit_metadata(Emitter *e, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
+                   int count) {
+    LLVMSetMetadata(
+        instruction, LLVMGetMDKindIDInContext(e->context, kind, strlen(kind)),
+        LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, items, count)));
+}
+
 void emit_mark_invariant(Emitter *e, LLVMValueRef load) {
-    static const char kind[] = "invariant.load";
-    LLVMSetMetadata(load, LLVMGetMDKindIDInContext(e->context, kind, strlen(kind)),
-                    LLVMMetadataAsValue(e->context, LLVMMDNodeInContext2(e->context, NULL, 0)));
+    emit_metadata(e, load, "invariant.load", NULL, 0);
 }
 
 LLVMTypeRef emit_type(Emitter *e, ElemType elem, int lanes) {

@@ -31,8 +31,11 @@ int emitter_init(Emitter *e, const Target *target, Diag *diag);
 void emitter_done(Emitter *e);
 /* Writes the module as it stands, as LLVM assembly. */
 void emitter_print(const Emitter *e, Text *out);
-/* Verifies the module, runs `passes` (in the syntax of `opt`) and writes EMIT_LLVM, EMIT_ASM or
- * EMIT_BIN to `out`. */
+/* Verifies the module and runs `passes`, in the syntax of `opt`. */
+int emitter_optimise(Emitter *e, const char *passes, Diag *diag);
+/* Writes EMIT_LLVM, EMIT_ASM or EMIT_BIN. The last two leave the module changed. */
+int emitter_write(Emitter *e, EmitKind kind, Diag *diag, Text *out);
+/* One after the other. */
 int emitter_finish(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out);
 
 /* Adds a function with the target's attributes, and moves the builder into its first block. */
@@ -41,6 +44,8 @@ LLVMValueRef emit_function(Emitter *e, const char *name, LLVMTypeRef result, LLV
 /* The same for a function that only this module calls, and that has no result. */
 LLVMValueRef emit_helper(Emitter *e, const char *name, LLVMTypeRef *params, int n_params);
 void emit_attribute(Emitter *e, LLVMValueRef function, LLVMAttributeIndex at, const char *name);
+void emit_metadata(Emitter *e, LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items,
+                   int count);
 /* Promises that what a load reads never changes while the code runs. */
 void emit_mark_invariant(Emitter *e, LLVMValueRef load);
 

@@ -1,1 +1,1 @@
-compiler_sources += files('narrow.c', 'schedule.c', 'target.c')
+compiler_sources += files('code_object.c', 'narrow.c', 'schedule.c', 'target.c')

@@ -31,7 +31,9 @@ static Knob knob_of(KnobId id, const Target *target) {
     case KNOB_K_DEPTH:
         return (Knob){"k_depth", 1, 4096, 3, {256, 128, 512}};
     case KNOB_STAGES:
-        /* Without asynchronous copies, the second stage is in registers and there is no third. */
+        /* Without asynchronous copies, one of the stages is in registers. */
+        if (target->family == FAMILY_AMD)
+            return (Knob){"stages", 1, 3, 3, {2, 3, 1}};
         return target->features & FEATURE_ASYNC_COPY ? (Knob){"stages", 1, 8, 4, {3, 2, 4, 1}}
                                                      : (Knob){"stages", 1, 2, 2, {2, 1}};
     default:

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "compiler/compile.h"
+#include "compiler/target/narrow.h"
 #include "tuner/verify/data.h"
 #include "tuner/verify/subject.h"
 #include "tuner/worker/launcher.h"
@@ -30,14 +31,16 @@ int serve_compile(Call *call) {
     CompileOptions options = {.schedule = &schedule,
                               .line_info = json_get_bool(call->json, "line_info", false)};
     const Kernel *kernel;
+    Target *target;
     int r = read_emit(call, &options.emit);
     if (r < 0 || (r = call_kernel(call, &kernel)) < 0 ||
         (r = call_bindings(call, "config", &config)) < 0 ||
         (r = call_bindings(call, "schedule", &schedule)) < 0 ||
         (r = call_bindings(call, "shape", &shape)) < 0 ||
-        (r = target_find(json_get_string(call->json, "target", ""), &call->diag, &options.target)) <
-            0)
+        (r = target_from_json(&call->arena, json_object_get(call->json, "target"), &call->diag,
+                              &target)) < 0)
         return r;
+    options.target = target;
 
     IrKernel *ir;
     Artifact artifact;

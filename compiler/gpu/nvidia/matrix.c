@@ -191,16 +191,13 @@ static const MatrixUnit wmma = {
     .load_sums = load_wmma_sums,
 };
 
-const MatrixUnit *nvidia_matrix_unit(const Target *target, MatrixUnits wanted, ElemType *elems) {
+const MatrixUnit *nvidia_matrix_unit(const UnitRequest *request) {
+    const ElemType *elems = request->elems;
     if (elem_is_integer(elems[0]) && elem_is_integer(elems[1]))
         return elem_bytes(elems[0]) == 1 && elem_bytes(elems[1]) == 1 ? &mma_bytes : NULL;
-    /* An f32 factor may be rounded to f16, but a bf16 one may not: it could overflow. */
-    for (int i = 0; i < 2; i++)
-        if (elems[i] == ELEM_F32)
-            elems[i] = ELEM_F16;
-    bool has_type =
-        elems[0] == ELEM_F16 || (elems[0] == ELEM_BF16 && target->features & FEATURE_WIDE_MMA);
+    bool has_type = elems[0] == ELEM_F16 ||
+                    (elems[0] == ELEM_BF16 && request->target->features & FEATURE_WIDE_MMA);
     if (!has_type || elems[0] != elems[1])
         return NULL;
-    return wanted == MATRIX_WMMA ? &wmma : &mma_floats;
+    return request->wanted == MATRIX_WMMA ? &wmma : &mma_floats;
 }

@@ -3,4 +3,4 @@
 #include "compiler/gpu/vendor.h"
 
 /* As Vendor's `matrix_unit`. */
-const MatrixUnit *nvidia_matrix_unit(const Target *target, MatrixUnits wanted, ElemType *elems);
+const MatrixUnit *nvidia_matrix_unit(const UnitRequest *request);

@@ -176,6 +176,10 @@ static LLVMValueRef approximate(Emitter *e, Opcode code, LLVMValueRef x) {
     return emit_intrinsic(e, "llvm.nvvm.ex2.approx.ftz", &type, 1, &x, 1);
 }
 
+static int write_ptx(Emitter *e, const char *passes, EmitKind kind, Diag *diag, Text *out) {
+    return emitter_finish(e, passes, kind == EMIT_BIN ? EMIT_ASM : kind, diag, out);
+}
+
 static const Vendor nvidia = {
     .matrix_unit = nvidia_matrix_unit,
     .reserved_names = (const char *const[]){"_", "WARP_SZ", "function_name", "inlined_at", NULL},
@@ -193,12 +197,10 @@ static const Vendor nvidia = {
     .commit_copies = commit_copies,
     .await_copies = await_copies,
     .approximate = approximate,
+    .finish = write_ptx,
 };
 
 int nvidia_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *artifact, Text *out) {
-    CompileOptions as_ptx = *options;
-    if (as_ptx.emit == EMIT_BIN)
-        as_ptx.emit = EMIT_ASM;
-    return gpu_compile(kernel, &as_ptx, &nvidia, diag, artifact, out);
+    return gpu_compile(kernel, options, &nvidia, diag, artifact, out);
 }

@@ -31,7 +31,7 @@ Test(hazards, a_trip_s_end_conflicts_with_what_the_next_does_before_its_barrier)
         hazards_record(&h, write_low);
         hazards_barrier(&h);
         hazards_record(&h, read_low);
-        cr_assert_eq(hazards_cross_trips(&h), !barrier_first);
+        cr_assert_eq(hazards_cross_trips(&h, true), !barrier_first);
     }
 }
 
@@ -45,5 +45,5 @@ Test(hazards, a_barrier_on_one_branch_or_in_an_inner_loop_protects_nothing_after
     hazards_merge(&h, &h.state, no_trips);
     hazards_leave_loop(&h);
     hazards_record(&h, write_low);
-    cr_assert(hazards_cross_trips(&h));
+    cr_assert(hazards_cross_trips(&h, true));
 }

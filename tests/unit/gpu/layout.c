@@ -5,6 +5,7 @@
 #include "base/rng.h"
 #include "compiler/gpu/banks.h"
 
+static const Banks banks_32 = {128, {1, 2, 4}};
 static const Crew eight_warps = {5, 3};
 
 static uint32_t element_of(const Layout *layout, int thread, int reg) {
@@ -67,7 +68,8 @@ Test(layout, a_transposition_passes_through_shared_memory_without_conflicts) {
         IrType type = {ELEM_F32, 2, {32, 32}};
         Layout writer = layout_blocked(&type, 0, (Crew){5, 5});
         Layout reader = layout_move_axes(&writer, &type, &type, (int[]){1, 0});
-        Placement plain = banks_plain(10), placement = banks_for_exchange(&writer, &reader, bytes);
+        Placement plain = banks_plain(10),
+                  placement = banks_for_exchange(&banks_32, &writer, &reader, bytes);
         cr_assert_gt(worst_bank(&plain, &reader, bytes, bytes), 8);
         cr_assert(is_one_to_one(&placement, 10));
         cr_assert_eq(worst_bank(&placement, &writer, bytes, bytes), 1);
@@ -80,8 +82,9 @@ Test(layout, eight_rows_of_a_stage_never_collide) {
         Layout rows = {.n_bits = {0, 3}};
         for (int bit = 0; bit < 3; bit++)
             rows.columns[LEVEL_LANE][bit] = 1u << (column_bits + bit);
-        Placement both[] = {banks_swizzled(5, column_bits, 2, 7u << column_bits),
-                            banks_padded(5, column_bits, 2)};
+        Placement both[] = {banks_plain(5 + column_bits), banks_padded(5, column_bits, 2)};
+        uint32_t row = 1u << column_bits;
+        banks_swizzle(&banks_32, &both[0], 2, (Phase){{row, 2 * row, 4 * row}}, (Phase){0});
         for (size_t i = 0; i < COUNT_OF(both); i++) {
             cr_assert(is_one_to_one(&both[i], 5 + column_bits));
             cr_assert_eq(worst_bank(&both[i], &rows, 2, WIDEST_ACCESS_BYTES), 1);
