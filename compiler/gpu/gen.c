@@ -97,11 +97,28 @@ void gpu_access_tensor(Gpu *g, int tensor, bool writes) {
         gpu_access(g, (Access){.place = tensor, .writes = writes});
 }
 
+/* The vector that gpu_unpack() took exactly these from, or NULL. LLVM finds it too, but too late to
+ * keep it whole where paths join. */
+static LLVMValueRef unpacked_from(const LLVMValueRef *regs, int count) {
+    LLVMValueRef vector = NULL;
+    for (int i = 0; i < count; i++) {
+        if (!LLVMIsAExtractElementInst(regs[i]) ||
+            emit_known(LLVMGetOperand(regs[i], 1), -1) != i ||
+            (vector && vector != LLVMGetOperand(regs[i], 0)))
+            return NULL;
+        vector = LLVMGetOperand(regs[i], 0);
+    }
+    return emit_lanes(vector) == count ? vector : NULL;
+}
+
 LLVMValueRef gpu_pack(Gpu *g, const LLVMValueRef *regs, int count, ElemType elem) {
     Emitter *e = g->e;
     if (count == 1)
         return access_encode(e, regs[0], elem);
-    LLVMValueRef vector = LLVMGetPoison(access_type(e, elem, count));
+    LLVMValueRef vector = unpacked_from(regs, count);
+    if (vector)
+        return vector;
+    vector = LLVMGetPoison(access_type(e, elem, count));
     for (int i = 0; i < count; i++)
         vector = LLVMBuildInsertElement(e->builder, vector, access_encode(e, regs[i], elem),
                                         emit_i32(e, i), "");

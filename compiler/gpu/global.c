@@ -1,5 +1,7 @@
 #include "compiler/gpu/global.h"
 
+#include <sys/param.h>
+
 #include "compiler/gpu/tile.h"
 #include "compiler/ir/facts.h"
 
@@ -114,12 +116,37 @@ static void move_all(Gpu *g, Transfer *t, int count) {
     }
 }
 
-static void join_paths(Gpu *g, Tile *tile, const LLVMValueRef *other_regs,
-                       LLVMBasicBlockRef ends[2]) {
-    for (int reg = 0; reg < layout_registers(&tile->layout); reg++) {
-        LLVMValueRef values[] = {other_regs[reg], tile->regs[reg]};
-        tile->regs[reg] = LLVMBuildPhi(g->e->builder, LLVMTypeOf(values[0]), "");
-        LLVMAddIncoming(tile->regs[reg], values, ends, 2);
+static int register_at(const Transfer *t, int reg, int i) {
+    return reg | layout_register(t->layout, i);
+}
+
+static LLVMValueRef vector_at(Gpu *g, const Transfer *t, int reg, int count) {
+    LLVMValueRef values[WIDEST_ACCESS_BYTES];
+    for (int i = 0; i < count; i++)
+        values[i] = t->tile.regs[register_at(t, reg, i)];
+    return gpu_pack(g, values, count, t->type->elem);
+}
+
+static void set_vector(Gpu *g, Transfer *t, int reg, int count, LLVMValueRef vector) {
+    LLVMValueRef values[WIDEST_ACCESS_BYTES];
+    gpu_unpack(g, vector, count, t->type->elem, values);
+    for (int i = 0; i < count; i++)
+        t->tile.regs[register_at(t, reg, i)] = values[i];
+}
+
+/* Loaded elements cross from one path to the join in whole words, by the register that each begins
+ * with. To take a word apart there, the thread would have to wait for its load. */
+static void keep_words(Gpu *g, const Transfer *t, int count, LLVMValueRef *variables) {
+    Emitter *e = g->e;
+    LLVMTypeRef type = LLVMIntTypeInContext(e->context, 8 * count * elem_bytes(t->type->elem));
+    for (int reg = 0; reg < layout_registers(t->layout); reg++) {
+        if (layout_flat(t->layout, reg) & (count - 1))
+            continue;
+        if (!variables[reg])
+            variables[reg] = emit_variable(e, count > 1 ? type : access_type(e, t->type->elem, 1));
+        emit_set(e, variables[reg],
+                 LLVMBuildBitCast(e->builder, vector_at(g, t, reg, count),
+                                  LLVMGetAllocatedType(variables[reg]), ""));
     }
 }
 
@@ -133,27 +160,24 @@ static void transfer(Gpu *g, Transfer *t, int count) {
     }
     LLVMValueRef low_bits = LLVMBuildAnd(e->builder, t->misfit, emit_i64(e, count - 1), "");
     LLVMBasicBlockRef narrower = emit_if(e, LLVMBuildIsNull(e->builder, low_bits, ""));
-    LLVMBasicBlockRef done = emit_new_block(e), ends[2];
+    LLVMBasicBlockRef done = emit_new_block(e);
+    int per_word = MIN(howmany(NARROWEST_COPY_BYTES, elem_bytes(t->type->elem)), count);
+    LLVMValueRef *words = arena_array(g->arena, LLVMValueRef, layout_registers(t->layout));
     move_all(g, t, count);
-    ends[0] = LLVMGetInsertBlock(e->builder);
+    if (gives_tile)
+        keep_words(g, t, per_word, words);
     LLVMBuildBr(e->builder, done);
 
-    const LLVMValueRef *from_vectors = t->tile.regs;
-    if (gives_tile)
-        t->tile = tile_new(g, t->layout, t->type->elem);
     LLVMPositionBuilderAtEnd(e->builder, narrower);
     /* Single elements below a word cannot be copied asynchronously, so whole words are tried first.
      */
-    int per_word = NARROWEST_COPY_BYTES / elem_bytes(t->type->elem);
-    transfer(g, t, t->shared && per_word > 1 && per_word < count ? per_word : 1);
-    ends[1] = LLVMGetInsertBlock(e->builder);
-    emit_fall_into(e, done);
+    transfer(g, t, t->shared && per_word < count ? per_word : 1);
     if (gives_tile)
-        join_paths(g, &t->tile, from_vectors, ends);
-}
-
-static int register_at(const Transfer *t, int reg, int i) {
-    return reg | layout_register(t->layout, i);
+        keep_words(g, t, per_word, words);
+    emit_fall_into(e, done);
+    for (int reg = 0; reg < layout_registers(t->layout); reg++)
+        if (words[reg])
+            set_vector(g, t, reg, per_word, emit_get(e, words[reg]));
 }
 
 static LLVMValueRef load_vector(Gpu *g, const Transfer *t, int count, LLVMValueRef wanted,
@@ -176,19 +200,13 @@ static LLVMValueRef load_vector(Gpu *g, const Transfer *t, int count, LLVMValueR
 
 static void move_to_registers(Gpu *g, Transfer *t, int reg, int count, LLVMValueRef wanted,
                               LLVMValueRef address) {
-    LLVMValueRef values[WIDEST_ACCESS_BYTES];
-    gpu_unpack(g, load_vector(g, t, count, wanted, address), count, t->type->elem, values);
-    for (int i = 0; i < count; i++)
-        t->tile.regs[register_at(t, reg, i)] = values[i];
+    set_vector(g, t, reg, count, load_vector(g, t, count, wanted, address));
 }
 
 static void move_from_registers(Gpu *g, Transfer *t, int reg, int count, LLVMValueRef wanted,
                                 LLVMValueRef address) {
     Emitter *e = g->e;
-    LLVMValueRef values[WIDEST_ACCESS_BYTES];
-    for (int i = 0; i < count; i++)
-        values[i] = t->tile.regs[register_at(t, reg, i)];
-    LLVMValueRef vector = gpu_pack(g, values, count, t->type->elem);
+    LLVMValueRef vector = vector_at(g, t, reg, count);
     int bytes = count * elem_bytes(t->type->elem);
     if (!LLVMIsConstant(wanted))
         g->vendor->store_if(e, wanted, address, vector, bytes);
