@@ -4,7 +4,7 @@
  *     -ENOENT     it names something that is absent    -E2BIG      it is past a size limit
  *     -ENOSPC     a variant does not fit its target    -ENOMEM     data does not fit in memory
  *     -ETIMEDOUT  it ran out of time                   -ECANCELED  it was told to stop
- *     -EAGAIN     it may work later
+ *     -EAGAIN     it may work later                    -EDOM       a kernel broke its own rule
  * A zeroed Diag is empty. */
 #pragma once
 #include <jansson.h>

@@ -14,6 +14,7 @@ base_lib = static_library(
   'file.c',
   'formula.c',
   'hash.c',
+  'journal.c',
   'json.c',
   'log.c',
   'memory.c',

@@ -23,7 +23,7 @@ static const struct {
 };
 
 static ElemType stored_type(ElemType type) {
-    return type == ELEM_BF16 ? ELEM_F32 : type;
+    return elem_is_narrow_float(type) && type != ELEM_F16 ? ELEM_F32 : type;
 }
 
 typedef struct Parser {
@@ -350,7 +350,7 @@ void npy_write(ElemType type, int rank, const int64_t *extents, const void *data
     char *stored = mempcpy(file, header.data, header.length);
     int64_t count = count_elements(rank, extents);
     /* NumPy takes a bool's byte at face value, so any true one is written as 1. */
-    if (type == ELEM_BF16 || type == ELEM_BOOL) {
+    if (type != stored_type(type) || type == ELEM_BOOL) {
         for (int64_t i = 0; i < count; i++)
             scalar_store(stored, i, stored_type(type), scalar_load(data, i, type));
     } else if (count > 0) {

@@ -59,17 +59,69 @@ int params_find(const Params *params, const char *name) {
     return -1;
 }
 
+/* The elements from the first to the end of the last, over the axes in a set; -1 on overflow. */
+static int64_t span_of(int rank, const int64_t *extents, const int64_t *strides, unsigned axes) {
+    int64_t span = 1, reach;
+    for (int axis = 0; axis < rank; axis++)
+        if (extents[axis] == 0)
+            return 0;
+    for (int axis = 0; axis < rank; axis++)
+        if (axes >> axis & 1 && (__builtin_mul_overflow(extents[axis] - 1, strides[axis], &reach) ||
+                                 __builtin_add_overflow(span, reach, &span)))
+            return -1;
+    return span;
+}
+
+/* True unless each stride steps over all that the smaller ones reach. */
+static bool may_overlap(int rank, const int64_t *extents, const int64_t *strides) {
+    for (int axis = 0; axis < rank; axis++) {
+        unsigned smaller = 0;
+        for (int other = 0; other < rank; other++)
+            smaller |= (unsigned)(other != axis && strides[other] <= strides[axis]) << other;
+        if (extents[axis] > 1 && strides[axis] < span_of(rank, extents, strides, smaller))
+            return true;
+    }
+    return false;
+}
+
+int param_strides(const Param *param, const Bindings *shape, const int64_t *extents, Diag *diag,
+                  int64_t ret_strides[MAX_RANK]) {
+    uint64_t dense = 1;
+    for (int axis = param->rank - 1; axis >= 0; dense *= extents[axis--]) {
+        ret_strides[axis] = (int64_t)dense;
+        int r = param->strides[0] ? evaluate_size(param->strides[axis], shape, "a stride", diag,
+                                                  &ret_strides[axis])
+                                  : 0;
+        if (r < 0)
+            return r;
+    }
+    if (param->strides[0] && param->written && may_overlap(param->rank, extents, ret_strides))
+        return diag_fail(diag, -EINVAL,
+                         "the kernel writes tensor %s, so its strides must keep its elements apart",
+                         param->name);
+    return 0;
+}
+
+static int too_large(const Param *param, Diag *diag) {
+    return diag_fail(diag, -ENOMEM, "tensor %s needs more than 2^63 bytes of memory", param->name);
+}
+
 int param_measure(const Param *param, const Bindings *shape, Diag *diag,
                   int64_t ret_extents[MAX_RANK], int64_t *ret_bytes) {
-    int64_t bytes = elem_bytes(param->type);
+    int64_t bytes = elem_bytes(param->type), strides[MAX_RANK];
     for (int axis = 0; axis < param->rank; axis++) {
         int r = evaluate_size(param->extents[axis], shape, "an extent", diag, &ret_extents[axis]);
         if (r < 0)
             return r;
         if (__builtin_mul_overflow(bytes, ret_extents[axis], &bytes))
-            return diag_fail(diag, -ENOMEM, "tensor %s needs more than 2^63 bytes of memory",
-                             param->name);
+            return too_large(param, diag);
     }
+    int r = param_strides(param, shape, ret_extents, diag, strides);
+    if (r < 0)
+        return r;
+    int64_t span = span_of(param->rank, ret_extents, strides, ~0u);
+    if (span < 0 || __builtin_mul_overflow(span, elem_bytes(param->type), &bytes))
+        return too_large(param, diag);
     *ret_bytes = bytes;
     return 0;
 }
@@ -91,6 +143,8 @@ json_t *params_to_json(const Params *params) {
             json_object_set_new(json, "read", json_boolean(param->read));
             json_object_set_new(json, "extents", formulas_to_json(param->extents, param->rank));
         }
+        if (param->strides[0])
+            json_object_set_new(json, "strides", formulas_to_json(param->strides, param->rank));
         json_array_append_new(array, json);
     }
     return array;
@@ -104,13 +158,16 @@ json_t *plan_to_json(const LaunchPlan *plan) {
         json_array_append_new(assumptions,
                               json_pack("{s:o, s:o}", "holds", formula_to_json(condition->holds),
                                         "why", json_text(condition->why)));
-    return json_pack("{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:i, s:I, s:b}", "symbol",
-                     plan->symbol, "target", plan->target, "features", features, "params",
-                     params_to_json(&plan->params), "assumptions", assumptions, "grid",
-                     formulas_to_json(plan->grid, 3), "scratch_bytes",
-                     formula_to_json(plan->scratch_bytes), "cooperative", plan->cooperative,
-                     "threads", plan->threads, "shared_bytes", (json_int_t)plan->shared_bytes,
-                     "dynamic_shared", plan->dynamic_shared);
+    json_t *json = json_pack(
+        "{s:s, s:s, s:o, s:o, s:o, s:o, s:o, s:b, s:i, s:I, s:b}", "symbol", plan->symbol, "target",
+        plan->target, "features", features, "params", params_to_json(&plan->params), "assumptions",
+        assumptions, "grid", formulas_to_json(plan->grid, 3), "scratch_bytes",
+        formula_to_json(plan->scratch_bytes), "cooperative", plan->cooperative, "threads",
+        plan->threads, "shared_bytes", (json_int_t)plan->shared_bytes, "dynamic_shared",
+        plan->dynamic_shared);
+    if (plan->messages.count > 0)
+        json_object_set_new(json, "messages", journal_messages_to_json(&plan->messages));
+    return json;
 }
 
 json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch) {
@@ -135,6 +192,7 @@ static bool read_formulas(Arena *arena, const json_t *array, int count, const Fo
 
 static bool read_param(Arena *arena, const json_t *json, Param *param) {
     const json_t *extents = json_object_get(json, "extents");
+    const json_t *strides = json_object_get(json, "strides");
     if (json_array_size(extents) > MAX_RANK)
         return false;
     *param = (Param){.rank = (int)json_array_size(extents),
@@ -145,7 +203,8 @@ static bool read_param(Arena *arena, const json_t *json, Param *param) {
             return false;
     return read_string(arena, json_object_get(json, "name"), &param->name) &&
            elem_from_name(json_get_string(json, "type", ""), &param->type) &&
-           read_formulas(arena, extents, param->rank, param->extents);
+           read_formulas(arena, extents, param->rank, param->extents) &&
+           (!strides || read_formulas(arena, strides, param->rank, param->strides));
 }
 
 static bool read_lists(Arena *arena, const json_t *json, LaunchPlan *plan) {
@@ -169,7 +228,7 @@ static bool read_lists(Arena *arena, const json_t *json, LaunchPlan *plan) {
             return false;
         vec_push(arena, &plan->assumptions, condition);
     }
-    return true;
+    return journal_messages_from_json(arena, json_object_get(json, "messages"), &plan->messages);
 }
 
 int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret_plan) {

@@ -5,8 +5,8 @@
  * Formulas may name the dimensions, the integer and bool parameters, and PLAN_UNITS. A launcher
  * checks the assumptions, evaluates the grid and the scratch size, and calls the code. */
 #pragma once
-#include "base/elem.h"
 #include "base/formula.h"
+#include "base/journal.h"
 
 /* How many blocks the device holds at once: the thread count on a CPU. */
 #define PLAN_UNITS "$units"
@@ -25,7 +25,8 @@ typedef struct Param {
     ElemType type; /* i64 for a dimension */
     int rank;      /* 0 unless a tensor */
     const Formula *extents[MAX_RANK];
-    bool read, written; /* what the code may do to a tensor */
+    bool read, written;               /* what the code may do to a tensor */
+    const Formula *strides[MAX_RANK]; /* in elements; all NULL if it is dense and row-major */
 } Param;
 
 /* The kernel's parameters, then its dimensions in order of first appearance. */
@@ -39,10 +40,11 @@ typedef struct LaunchPlan {
     Conditions assumptions; /* @aligned, @require and specialised dimensions */
     const Formula *grid[3];
     const Formula *scratch_bytes;
-    bool cooperative;     /* all blocks must be resident at once */
-    int threads;          /* per block */
-    int64_t shared_bytes; /* per block */
-    bool dynamic_shared;  /* the launch asks for those bytes; else the code has them built in */
+    bool cooperative;         /* all blocks must be resident at once */
+    int threads;              /* per block */
+    int64_t shared_bytes;     /* per block */
+    bool dynamic_shared;      /* the launch asks for those bytes; else the code has them built in */
+    JournalMessages messages; /* if there are any, an artifact's last parameter is the journal */
 } LaunchPlan;
 
 /* A plan's formulas, evaluated for one shape. */
@@ -65,6 +67,17 @@ json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch);
 int params_find(const Params *params, const char *name);
 /* [{name, kind, type, written}], with `read` and `extents` too for a tensor. */
 json_t *params_to_json(const Params *params);
-/* A tensor's extents and size under a shape; -ENOMEM if the size overflows. */
+/* Whether the elements along a tensor's last axis are neighbours in memory, under every shape. */
+static inline bool param_has_dense_rows(const Param *param) {
+    const Formula *last = param->strides[param->rank - 1];
+    return !last || (last->kind == FORMULA_INT && last->value == 1);
+}
+
+/* The distances along each of a tensor's axes under a shape, in elements. -EINVAL for a negative
+ * one, and if two elements of a tensor that is written could have the same place. */
+int param_strides(const Param *param, const Bindings *shape, const int64_t *extents, Diag *diag,
+                  int64_t ret_strides[MAX_RANK]);
+/* A tensor's extents under a shape, and the bytes from its first element to the end of its last;
+ * -ENOMEM if that overflows. */
 int param_measure(const Param *param, const Bindings *shape, Diag *diag,
                   int64_t ret_extents[MAX_RANK], int64_t *ret_bytes);

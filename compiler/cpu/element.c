@@ -50,7 +50,7 @@ static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
         Point inner = through_view(g, op, at);
         return evaluate(g, ir_operand(op, 0), &inner);
     }
-    LLVMValueRef operands[3];
+    LLVMValueRef operands[IR_MOST_INPUTS];
     for (int i = 0; i < op->operands.count; i++)
         operands[i] = evaluate(g, ir_operand(op, i), at);
     return scalars_apply(&g->scalars, op, operands);

@@ -34,6 +34,7 @@ static Tile through_view(Gpu *g, const IrOp *view, const Layout *layout) {
 
 static LLVMValueRef apply_once(Gpu *g, const IrOp *op, LLVMValueRef *operands) {
     bool may_approximate = g->kernel->hints.tensorcore != MATRIX_OFF && op->operands.count == 1 &&
+                           op->attr.rounding == ROUNDING_RINT &&
                            ir_operand(op, 0)->type.elem == ELEM_F32;
     LLVMValueRef rough =
         may_approximate ? g->vendor->approximate(g->e, op->code, operands[0]) : NULL;
@@ -41,12 +42,12 @@ static LLVMValueRef apply_once(Gpu *g, const IrOp *op, LLVMValueRef *operands) {
 }
 
 Tile tile_apply(Gpu *g, const IrOp *op, const Layout *layout) {
-    Tile operands[3], tile = tile_new(g, layout, ir_result(op)->type.elem);
+    Tile operands[IR_MOST_INPUTS], tile = tile_new(g, layout, ir_result(op)->type.elem);
     int count = op->operands.count;
     for (int i = 0; i < count; i++)
         operands[i] = tile_in(g, ir_operand(op, i), layout);
     for (int reg = 0; reg < layout_registers(layout); reg++) {
-        LLVMValueRef elements[3] = {0};
+        LLVMValueRef elements[IR_MOST_INPUTS] = {0};
         for (int i = 0; i < count; i++)
             elements[i] = operands[i].regs[reg];
         tile.regs[reg] = apply_once(g, op, elements);

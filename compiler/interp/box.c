@@ -139,9 +139,10 @@ static int64_t clip(const Machine *m, const IrOp *op, const Array *source, const
         box.to.start += (low - origin) * box.to.strides[axis];
         count *= high - low;
     }
-    box.from = row_major(source->rank, source->extents);
-    for (int axis = 0; axis < window.rank; axis++)
-        box.from.start += first[axis] * box.from.strides[axis];
+    for (int axis = 0; axis < window.rank; axis++) {
+        box.from.strides[axis] = source->strides[axis];
+        box.from.start += first[axis] * source->strides[axis];
+    }
     *ret_box = box;
     return count;
 }
@@ -180,6 +181,7 @@ static int64_t write_window(Machine *m, const IrOp *op, const Array *target, con
 static Array tile_array(const Machine *m, const IrValue *tile) {
     Array array = {.data = data_of(m, tile), .elem = tile->type.elem, .rank = tile->type.rank};
     memcpy(array.extents, tile->type.extents, sizeof array.extents);
+    memcpy(array.strides, row_major(array.rank, array.extents).strides, sizeof array.strides);
     return array;
 }
 
@@ -193,10 +195,12 @@ void run_window(Machine *m, const IrOp *op) {
         write_window(m, op, &tile, ir_operand(op, 1));
     } else {
         const Array *tensor = &m->tensors[op->attr.param];
-        int bytes = elem_bytes(tensor->elem);
-        if (op->code == OP_LOAD)
-            m->counts.bytes_loaded += read_window(m, op, tensor) * bytes;
-        else
-            m->counts.bytes_stored += write_window(m, op, tensor, ir_operand(op, 0)) * bytes;
+        bool loads = op->code == OP_LOAD;
+        int64_t moved =
+            loads ? read_window(m, op, tensor) : write_window(m, op, tensor, ir_operand(op, 0));
+        *(loads ? &m->counts.bytes_loaded : &m->counts.bytes_stored) +=
+            moved * elem_bytes(tensor->elem);
+        if (moved < ir_elements(ir_part_type(op)))
+            report_outside(m, op);
     }
 }

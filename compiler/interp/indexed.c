@@ -26,7 +26,7 @@ static int64_t locate(const Machine *m, const IrIndexed *at, const Array *tensor
         int64_t index = indices_of(m, at->index[axis])[i];
         if (index < 0 || index >= tensor->extents[axis])
             return -1;
-        place = place * tensor->extents[axis] + index;
+        place += index * tensor->strides[axis];
     }
     return place;
 }

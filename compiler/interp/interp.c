@@ -23,7 +23,6 @@ typedef struct Task {
 
 typedef struct Scheduler {
     Machine machine;
-    const IrKernel *kernel;
     Arena arena;
     int64_t n_blocks, n_started;
     VEC(Task) waiting;
@@ -128,6 +127,12 @@ static const Step *run_step(Machine *m, const Step *step, Task *task) {
     case OP_SCAN:
         run_scan(m, step);
         break;
+    case OP_PRINT:
+        run_print(m, op);
+        break;
+    case OP_ASSERT:
+        run_assert(m, op);
+        break;
     case OP_GRID_BARRIER:
         task->at_barrier = true;
         break;
@@ -155,6 +160,7 @@ static int turn_cost(const IrOp *op) {
 
 static void take_turn(Machine *m, Task *task) {
     m->memory = task->memory;
+    m->block_id = task->id;
     for (int left = TURN_LENGTH; left > 0 && task->next && !task->at_barrier;) {
         const Step *step = task->next;
         if (!machine_spend(m, step->elements))
@@ -181,7 +187,7 @@ static int start_blocks(Scheduler *s, Diag *diag) {
         Task task = {
             .id = {number % grid[0], number / grid[0] % grid[1], number / grid[0] / grid[1]},
             .memory = s->spare,
-            .next = routine_entry(&m->routine, s->kernel->body),
+            .next = routine_entry(&m->routine, m->kernel->body),
         };
         take_turn(m, &task);
         if (task.next) {
@@ -212,7 +218,7 @@ static void resume_blocks(Scheduler *s) {
 }
 
 static int bind_tensors(Scheduler *s, Diag *diag) {
-    const Params *params = &s->kernel->plan.params;
+    const Params *params = &s->machine.kernel->plan.params;
     const InterpRun *run = s->machine.run;
     Bindings shape = {0};
     for (int i = 0; i < params->count; i++) {
@@ -233,7 +239,7 @@ static int bind_tensors(Scheduler *s, Diag *diag) {
                           .written = run->written ? run->written[i] : NULL};
         int64_t bytes;
         int r = param_measure(param, &shape, diag, tensor->extents, &bytes);
-        if (r < 0)
+        if (r < 0 || (r = param_strides(param, &shape, tensor->extents, diag, tensor->strides)) < 0)
             return r;
     }
     return 0;
@@ -260,19 +266,22 @@ static void scheduler_done(Scheduler *s) {
 
 int interp_run(const IrKernel *kernel, const InterpRun *run, Diag *diag) {
     CLEANUP(scheduler_done)
-    Scheduler s = {.machine.run = run, .kernel = kernel, .n_blocks = count_blocks(run)};
+    Scheduler s = {.machine = {.kernel = kernel, .run = run, .diag = diag},
+                   .n_blocks = count_blocks(run)};
     Machine *m = &s.machine;
     m->routine = routine_lay_out(&s.arena, kernel);
     if (run->counts)
         m->counts = *run->counts;
 
     int r = bind_tensors(&s, diag);
-    while (r == 0 && !m->late && (s.n_started < s.n_blocks || s.waiting.count > 0)) {
+    while (r == 0 && !m->late && !m->fault && (s.n_started < s.n_blocks || s.waiting.count > 0)) {
         resume_blocks(&s);
         r = start_blocks(&s, diag);
     }
     if (run->counts)
         *run->counts = m->counts;
+    if (m->fault)
+        return m->fault;
     if (m->late)
         return diag_fail(diag, -ETIMEDOUT, "the interpreter ran out of time in kernel %s",
                          kernel->name);

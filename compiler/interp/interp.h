@@ -18,12 +18,15 @@ typedef struct InterpRun {
      * x + grid[0] * (y + grid[1] * z). */
     const int64_t *blocks;
     int n_blocks;
-    /* NULL, or for each parameter NULL or one byte per element, set to 1 where the run writes. */
+    /* NULL, or for each parameter NULL or one byte per element in memory, set to 1 where the run
+     * writes. */
     uint8_t *const *written;
     int64_t deadline_ns;  /* on clock_now_ns(); 0 for none */
     InterpCounts *counts; /* added to; may be NULL */
+    uint64_t *journal;    /* JOURNAL_WORDS words that `print` adds to; may be NULL */
 } InterpRun;
 
 /* -ETIMEDOUT past the deadline; -ENOMEM if the tiles of the blocks in progress need more than
- * 2 GiB, or more than there is. */
+ * 2 GiB, or more than there is. -EDOM, saying where, for the first assert that fails, promise that
+ * is broken, or access outside a tensor under @unchecked. */
 int interp_run(const IrKernel *kernel, const InterpRun *run, Diag *diag);

@@ -4,23 +4,27 @@
 #include "compiler/interp/interp.h"
 #include "compiler/interp/routine.h"
 
-/* Dense, row-major elements: a tensor or a tile. */
+/* A tensor or a tile. */
 typedef struct Array {
     char *data;
     ElemType elem;
     int rank;
-    int64_t extents[MAX_RANK];
+    int64_t extents[MAX_RANK], strides[MAX_RANK];
     uint8_t *written; /* NULL, or a mark for each element */
 } Array;
 
 typedef struct Machine {
+    const IrKernel *kernel;
     const InterpRun *run;
     Routine routine;
-    Array *tensors; /* by parameter number */
-    char *memory;   /* of the block whose turn it is */
+    Array *tensors;          /* by parameter number */
+    char *memory;            /* of the block whose turn it is */
+    const int64_t *block_id; /* likewise */
     InterpCounts counts;
     int64_t work; /* since the clock was last read */
     bool late;
+    int fault; /* 0, or the error that ends the run */
+    Diag *diag;
 } Machine;
 
 static inline char *data_of(const Machine *m, const IrValue *value) {
@@ -32,7 +36,7 @@ static inline int64_t *indices_of(const Machine *m, const IrValue *value) {
     return (void *)data_of(m, value);
 }
 
-/* Counts work, in elements, and says whether the deadline still lies ahead. An op that it stops
+/* Counts work, in elements, and says whether the run may go on. An op that it stops
  * leaves its result unfinished. */
 static inline bool machine_spend(Machine *m, int64_t work) {
     m->work += work;
@@ -40,7 +44,7 @@ static inline bool machine_spend(Machine *m, int64_t work) {
         m->work = 0;
         m->late = m->run->deadline_ns != 0 && clock_now_ns() > m->run->deadline_ns;
     }
-    return !m->late;
+    return !m->late && !m->fault;
 }
 
 /* tiles.c */
@@ -62,3 +66,10 @@ void run_window(Machine *m, const IrOp *op);
 void run_take(Machine *m, const Step *step);
 /* Gathers, scatters and atomics. */
 void run_indexed(Machine *m, const Step *step);
+
+/* reports.c */
+void run_print(Machine *m, const IrOp *op);
+void run_assert(Machine *m, const IrOp *op);
+void run_assume(Machine *m, const IrOp *op);
+/* Under @unchecked, ends the run because the op has reached outside its bounds. */
+void report_outside(Machine *m, const IrOp *op);

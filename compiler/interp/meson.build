@@ -4,6 +4,7 @@ compiler_sources += files(
   'indexed.c',
   'interp.c',
   'loops.c',
+  'reports.c',
   'routine.c',
   'tiles.c',
 )

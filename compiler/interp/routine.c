@@ -95,7 +95,7 @@ static Step describe(const IrOp *op) {
     Step step = {.op = op, .elements = op->results.count ? ir_elements(&ir_result(op)->type) : 1};
     if (op->operands.count > 0 && ir_elements(&ir_operand(op, 0)->type) > step.elements)
         step.elements = ir_elements(&ir_operand(op, 0)->type);
-    if (ir_has(op, TRAIT_ELEMENTWISE))
+    if (ir_has(op, TRAIT_ELEMENTWISE) && op->attr.rounding == ROUNDING_RINT)
         step.loop = element_loop_find(op->code, ir_operand(op, op->operands.count - 1)->type.elem,
                                       ir_result(op)->type.elem);
     else if (op->code == OP_REDUCE || op->code == OP_SCAN)

@@ -9,24 +9,28 @@ void run_elementwise(Machine *m, const Step *step) {
     int n_operands = op->operands.count;
     ElemType from = ir_operand(op, n_operands - 1)->type.elem, to = ir_result(op)->type.elem;
     char *out = data_of(m, ir_result(op));
-    const void *in[3] = {data_of(m, ir_operand(op, 0))};
+    const void *in[IR_MOST_INPUTS] = {data_of(m, ir_operand(op, 0))};
     for (int i = 1; i < n_operands; i++)
         in[i] = data_of(m, ir_operand(op, i));
 
-    bool moves_only = op->code == OP_SELECT || op->code == OP_CONVERT || op->code == OP_BITCAST;
+    bool moves_only = op->code == OP_SELECT || op->code == OP_CONVERT || op->code == OP_BITCAST ||
+                      ir_has(op, TRAIT_SPECIAL);
     if (!moves_only && elem_is_float(from) && ir_result(op)->type.rank > 0)
-        m->counts.flops += step->elements;
+        m->counts.flops += step->elements * (op->code == OP_FMA ? 2 : 1);
 
     if (step->loop) {
         step->loop(out, in, step->elements);
-    } else if (op->code == OP_BITCAST) {
-        memcpy(out, in[0], step->elements * elem_bytes(to));
+    } else if (op->code == OP_ASSUME) {
+        run_assume(m, op);
+    } else if (op->code == OP_BITCAST || op->code == OP_CALL) {
+        memcpy(out, in[n_operands - 1], step->elements * elem_bytes(to));
     } else {
         for (int64_t i = 0; i < step->elements; i++) {
-            Scalar operands[3];
+            Scalar operands[IR_MOST_INPUTS];
             for (int j = 0; j < n_operands; j++)
                 operands[j] = scalar_load(in[j], i, ir_operand(op, j)->type.elem);
-            scalar_store(out, i, to, ir_evaluate(op->code, from, to, operands));
+            scalar_store(out, i, to,
+                         ir_evaluate_with(m->kernel, op->code, &op->attr, from, to, operands));
         }
     }
 }

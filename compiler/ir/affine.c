@@ -21,6 +21,7 @@ static bool add_term(Affine *sum, const IrValue *value, uint64_t factor) {
 /* Adds factor * value. False if the sum has too many terms. */
 static bool accumulate(Affine *sum, const IrValue *value, uint64_t factor, int *steps) {
     int64_t constant;
+    value = ir_unassumed(value);
     if (ir_constant_int(value, &constant)) {
         sum->constant = (int64_t)((uint64_t)sum->constant + factor * (uint64_t)constant);
         return true;

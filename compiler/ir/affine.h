@@ -1,5 +1,5 @@
-/* affine.h: an i64 scalar as constant + c1 * v1 + c2 * v2 + ..., seen through add, sub, neg, and
- * mul and shl by constants. Whatever else it meets is a term. */
+/* affine.h: an i64 scalar as constant + c1 * v1 + c2 * v2 + ..., seen through add, sub, neg,
+ * assume, and mul and shl by constants. Whatever else it meets is a term. */
 #pragma once
 #include "compiler/ir/ir.h"
 

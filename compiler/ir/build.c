@@ -7,7 +7,7 @@
 
 enum { MOST_OPERANDS = 2 + 3 * MAX_RANK };
 
-static_assert(sizeof(IrAttributes) == sizeof(Scalar) + (8 + MAX_RANK) * sizeof(int),
+static_assert(sizeof(IrAttributes) == sizeof(Scalar) + (12 + MAX_RANK) * sizeof(int),
               "IrAttributes must have no padding");
 
 IrKernel *ir_kernel_new(Arena *arena, const char *name) {
@@ -111,7 +111,7 @@ static bool key_matches(const OpKey *key, const IrOp *op) {
 /* The slot that holds an equal op, or else the empty one where it belongs. */
 static IrOp **find_slot(const IrBuilder *b, const OpKey *key) {
     uint64_t hash = mix(mix(key->code, key->type->elem), key->attr->constant.u);
-    hash = mix(mix(hash, key->attr->param), key->attr->axis);
+    hash = mix(mix(mix(hash, key->attr->param), key->attr->axis), key->attr->entry);
     for (int axis = 0; axis < key->type->rank; axis++)
         hash = mix(hash, key->type->extents[axis]);
     for (int i = 0; i < key->n_operands; i++)
@@ -163,21 +163,26 @@ static bool is_constant(const IrValue *value, int64_t wanted) {
 /* Maths is left alone, so that the code does not depend on the C library that compiled it. */
 static IrValue *fold_constants(IrBuilder *b, const OpKey *key) {
     bool is_math = op_info[key->code].traits == TRAITS_MATH;
-    Scalar values[3] = {0};
+    Scalar values[IR_MOST_INPUTS] = {0};
+    /* A broken promise is for the interpreter to report, and a callee for a back end to check. */
+    if (key->code == OP_ASSUME || key->code == OP_CALL)
+        return NULL;
     for (int i = 0; i < key->n_operands; i++) {
         if (is_math || !ir_is(key->operands[i], OP_CONST))
             return NULL;
         values[i] = key->operands[i]->op->attr.constant;
     }
     ElemType from = key->operands[key->n_operands - 1]->type.elem, to = key->type->elem;
-    Scalar result = ir_evaluate(key->code, from, to, values);
+    Scalar result = ir_evaluate_with(b->kernel, key->code, key->attr, from, to, values);
     bool loses_payload = key->code == OP_BITCAST && elem_is_float(to) && __builtin_isnan(result.f);
     return loses_payload ? NULL : ir_const(b, to, result);
 }
 
 /* An op on tiles that each repeat a scalar is done once, on the scalars. */
 static IrValue *fold_splats(IrBuilder *b, const OpKey *key) {
-    IrValue *scalars[3] = {0};
+    IrValue *scalars[IR_MOST_INPUTS] = {0};
+    if (key->code == OP_ASSUME && key->attr->promise == PROMISE_SAME)
+        return ir_splat_source(key->operands[0]) ? key->operands[0] : NULL;
     for (int i = 0; i < key->n_operands; i++)
         if (!(scalars[i] = ir_splat_source(key->operands[i])))
             return NULL;
@@ -259,15 +264,36 @@ static IrValue *fold_window(const OpKey *key) {
     return source;
 }
 
+/* Whether a tile is one of the kernel's tables, whole and in order, as ir_table() makes it. */
+static bool is_table(const IrBuilder *b, const IrValue *tile) {
+    if (!ir_is(tile, OP_LOOKUP) || tile->type.rank != 1 ||
+        tile->type.extents[0] != b->kernel->tables.items[tile->op->attr.entry].count)
+        return false;
+    const IrValue *index = ir_operand(tile->op, 0);
+    return ir_is(index, OP_CONVERT) && ir_is(ir_operand(index->op, 0), OP_IOTA);
+}
+
+/* Reads an element, or those at some indices, straight from a table. */
+static IrValue *fold_table_read(IrBuilder *b, const OpKey *key) {
+    IrValue *const *operands = key->operands;
+    bool is_element = key->code == OP_EXTRACT && key->type->rank == 0 &&
+                      is_constant(operands[2], 0) &&
+                      is_constant(operands[3], operands[0]->type.extents[0]);
+    if ((key->code != OP_TAKE && !is_element) || !is_table(b, operands[0]))
+        return NULL;
+    return ir_build(b, OP_LOOKUP, key->type, operands + 1, 1, operands[0]->op->attr);
+}
+
 static IrValue *fold(IrBuilder *b, const OpKey *key) {
     unsigned traits = op_info[key->code].traits;
     if (key->code == OP_BROADCAST || key->code == OP_RESHAPE || key->code == OP_PERMUTE)
         return fold_shape(b, key);
+    IrValue *folded = fold_table_read(b, key);
+    if (folded || !(traits & (TRAIT_WINDOW | TRAIT_ELEMENTWISE)))
+        return folded;
     if (traits & TRAIT_WINDOW)
         return fold_window(key);
-    if (!(traits & TRAIT_ELEMENTWISE))
-        return NULL;
-    IrValue *folded = key->type->rank == 0 ? fold_constants(b, key) : fold_splats(b, key);
+    folded = key->type->rank == 0 ? fold_constants(b, key) : fold_splats(b, key);
     return folded ? folded : fold_identity(key);
 }
 
@@ -316,12 +342,7 @@ IrValue *ir_grid_dim(IrBuilder *b, int axis) {
 }
 
 IrValue *ir_extent(IrBuilder *b, int tensor, int axis) {
-    const Params *params = &b->kernel->plan.params;
-    const Formula *extent = params->items[tensor].extents[axis];
-    if (extent->kind == FORMULA_INT)
-        return ir_index(b, extent->value);
-    assert(extent->kind == FORMULA_NAME && params_find(params, extent->name) >= 0);
-    return ir_convert(b, ir_param(b, params_find(params, extent->name)), ELEM_I64);
+    return ir_formula(b, b->kernel->plan.params.items[tensor].extents[axis]);
 }
 
 /* Broadcasts the scalars among `values` to the shape of the tiles, and gives that shape. */
@@ -336,10 +357,17 @@ static IrType match_shapes(IrBuilder *b, IrValue **values, int count) {
     return shape;
 }
 
+IrValue *ir_elementwise(IrBuilder *b, Opcode code, ElemType result, IrValue *const *operands,
+                        int count, IrAttributes attr) {
+    IrValue *matched[IR_MOST_INPUTS];
+    memcpy((void *)matched, (const void *)operands, count * sizeof *matched);
+    IrType type = ir_with_elem(match_shapes(b, matched, count), result);
+    return ir_build(b, code, &type, matched, count, attr);
+}
+
 static IrValue *elementwise(IrBuilder *b, Opcode code, ElemType elem, IrValue **operands,
                             int count) {
-    IrType type = ir_with_elem(match_shapes(b, operands, count), elem);
-    return ir_build(b, code, &type, operands, count, (IrAttributes){0});
+    return ir_elementwise(b, code, elem, operands, count, (IrAttributes){0});
 }
 
 IrValue *ir_unary(IrBuilder *b, Opcode code, IrValue *x) {

@@ -46,10 +46,14 @@ IrValue *ir_zero(IrBuilder *b, IrType type);
 IrValue *ir_param(IrBuilder *b, int param);
 IrValue *ir_block_id(IrBuilder *b, int axis);
 IrValue *ir_grid_dim(IrBuilder *b, int axis);
+/* A formula of the integer parameters and dimensions, as an i64. */
+IrValue *ir_formula(IrBuilder *b, const Formula *formula);
 /* A tensor's extent as an i64. */
 IrValue *ir_extent(IrBuilder *b, int tensor, int axis);
 
 /* Element-wise ops. Scalar operands are broadcast; tiles must have one shape. */
+IrValue *ir_elementwise(IrBuilder *b, Opcode code, ElemType result, IrValue *const *operands,
+                        int count, IrAttributes attr);
 IrValue *ir_unary(IrBuilder *b, Opcode code, IrValue *x);
 IrValue *ir_binary(IrBuilder *b, Opcode code, IrValue *x, IrValue *y);
 IrValue *ir_select(IrBuilder *b, IrValue *condition, IrValue *if_true, IrValue *if_false);

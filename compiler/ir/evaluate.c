@@ -1,5 +1,6 @@
 #include "compiler/ir/evaluate.h"
 
+#include <fenv.h>
 #include <math.h>
 
 static Scalar truth(bool value) {
@@ -48,6 +49,16 @@ static double float_result(Opcode code, double x, double y) {
         return sin(x);
     case OP_COS:
         return cos(x);
+    case OP_EXP2:
+        return exp2(x);
+    case OP_LOG2:
+        return log2(x);
+    case OP_TAN:
+        return tan(x);
+    case OP_SINH:
+        return sinh(x);
+    case OP_COSH:
+        return cosh(x);
     default:
         return pow(x, y);
     }
@@ -115,6 +126,10 @@ Scalar ir_evaluate(Opcode code, ElemType from, ElemType to, const Scalar *operan
         return x.u ? y : operands[2];
     case OP_CONVERT:
         return scalar_convert(x, from, to);
+    case OP_FMA:
+        x.f = to == ELEM_F64 ? fma(x.f, y.f, operands[2].f)
+                             : fmaf((float)x.f, (float)y.f, (float)operands[2].f);
+        return scalar_convert(x, ELEM_F64, to);
     case OP_BITCAST:
         scalar_store(&bits, 0, from, x);
         return scalar_load(&bits, 0, to);
@@ -133,4 +148,35 @@ Scalar ir_evaluate(Opcode code, ElemType from, ElemType to, const Scalar *operan
         return scalar_convert((Scalar){.u = integer_result(code, from, x, y)}, ELEM_U64, to);
     double exact = float_result(code, x.f, y.f);
     return scalar_convert((Scalar){.f = to == ELEM_F64 ? exact : (float)exact}, ELEM_F64, to);
+}
+
+/* OP_FMA or OP_SQRT in f64, by the processor's own rounding mode. `volatile` keeps the arithmetic
+ * between the two changes of mode. */
+static double directed_result(Opcode code, Rounding rounding, const Scalar *operands) {
+    static const int modes[] = {[ROUNDING_FLOOR] = FE_DOWNWARD,
+                                [ROUNDING_CEIL] = FE_UPWARD,
+                                [ROUNDING_TRUNC] = FE_TOWARDZERO};
+    volatile double x = operands[0].f;
+    fesetround(modes[rounding]);
+    x = code == OP_FMA ? fma(x, operands[1].f, operands[2].f) : sqrt(x);
+    fesetround(FE_TONEAREST);
+    return x;
+}
+
+Scalar ir_evaluate_with(const IrKernel *kernel, Opcode code, const IrAttributes *attr,
+                        ElemType from, ElemType to, const Scalar *operands) {
+    if (code == OP_ASSUME)
+        return operands[0];
+    if (code == OP_ROUND_TO)
+        return scalar_round(operands[0], from, to, attr->rounding, attr->saturate);
+    if (code == OP_LOOKUP) {
+        const IrTable *table = &kernel->tables.items[attr->entry];
+        bool inside = operands[0].u < (uint64_t)table->count;
+        return inside ? scalar_load(table->data, operands[0].i, to) : (Scalar){0};
+    }
+    if (attr->rounding == ROUNDING_RINT)
+        return ir_evaluate(code, from, to, operands);
+    /* Two roundings in one direction are as good as one. */
+    Scalar wide = {.f = directed_result(code, attr->rounding, operands)};
+    return scalar_round(wide, ELEM_F64, to, attr->rounding, false);
 }

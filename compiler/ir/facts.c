@@ -87,6 +87,8 @@ static bool term_range(const IrKernel *kernel, const AffineTerm *term, Range *re
 bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
     IrWindow window = ir_window(op);
     const IrType *part = ir_part_type(op);
+    if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE))
+        return true;
     Affine origin = affine_of(window.origin[axis]);
     int64_t low, high;
     if (!small_constant(window.low[axis], &low) || origin.constant > LARGEST ||
@@ -144,10 +146,14 @@ static int alignment_of(const IrKernel *kernel, const IrValue *value, int depth)
         int step = alignment_of(kernel, ir_operand(owner, 2), depth - 1);
         return MIN(low, step);
     }
+    if (ir_is(value, OP_CONVERT) && elem_is_integer(ir_operand(op, 0)->type.elem))
+        return alignment_of(kernel, ir_operand(op, 0), depth - 1);
     if (!op || !ir_has(op, TRAIT_ELEMENTWISE) || op->operands.count != 2)
         return 1;
     int x = alignment_of(kernel, ir_operand(op, 0), depth - 1);
     int y = alignment_of(kernel, ir_operand(op, 1), depth - 1);
+    if (op->code == OP_ASSUME)
+        return op->attr.promise == PROMISE_MULTIPLE_OF ? MAX(x, y) : x;
     if (op->code == OP_MUL)
         return MIN(x * y, MOST_ALIGNMENT);
     bool keeps =
@@ -155,15 +161,33 @@ static int alignment_of(const IrKernel *kernel, const IrValue *value, int depth)
     return keeps ? MIN(x, y) : 1;
 }
 
+static int formula_alignment(const IrKernel *kernel, const Formula *formula) {
+    if (formula->kind == FORMULA_INT)
+        return constant_alignment(formula->value);
+    if (formula->kind == FORMULA_NAME)
+        return dim_alignment(kernel, params_find(&kernel->plan.params, formula->name));
+    int x = formula_alignment(kernel, formula->left), y = formula_alignment(kernel, formula->right);
+    if (formula->kind == FORMULA_MUL)
+        return MIN(x * y, MOST_ALIGNMENT);
+    return formula->kind == FORMULA_ADD || formula->kind == FORMULA_SUB ? MIN(x, y) : 1;
+}
+
+int facts_row_alignment(const IrKernel *kernel, int tensor) {
+    const Param *param = &kernel->plan.params.items[tensor];
+    int last = param->rank - 1, alignment = MOST_ALIGNMENT;
+    if (!param->strides[0])
+        return last > 0 ? formula_alignment(kernel, param->extents[last]) : alignment;
+    for (int axis = 0; axis < last; axis++) {
+        int stride = formula_alignment(kernel, param->strides[axis]);
+        alignment = MIN(alignment, stride);
+    }
+    return param_has_dense_rows(param) ? alignment : 1;
+}
+
 int facts_window_alignment(const IrKernel *kernel, const IrOp *op) {
     IrWindow window = ir_window(op);
-    int last = window.rank - 1, alignment = MOST_ALIGNMENT;
-    if (last > 0) {
-        const Formula *row = kernel->plan.params.items[op->attr.param].extents[last];
-        alignment = row->kind == FORMULA_INT
-                        ? constant_alignment(row->value)
-                        : dim_alignment(kernel, params_find(&kernel->plan.params, row->name));
-    }
+    int last = window.rank - 1;
+    int alignment = facts_row_alignment(kernel, op->attr.param);
     const IrValue *edges[] = {window.origin[last], window.low[last], window.high[last]};
     for (int i = 0; i < (facts_axis_inside(kernel, op, last) ? 1 : 3); i++) {
         int edge = alignment_of(kernel, edges[i], DEEPEST_ALIGNMENT_SEARCH);

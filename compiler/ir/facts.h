@@ -6,6 +6,9 @@
 
 /* Whether the part that a window op reads or writes always lies within its bounds on one axis. */
 bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis);
+/* A power of two, up to 256, that divides the place of each row's first element. It is 1 if the
+ * elements of a row need not be neighbours. */
+int facts_row_alignment(const IrKernel *kernel, int tensor);
 /* A power of two, up to 256, such that the window splits its tensor's rows only at multiples of it:
  * where it starts, where its bounds cut it, and where each row starts. */
 int facts_window_alignment(const IrKernel *kernel, const IrOp *op);

@@ -5,6 +5,8 @@
 #define AS_INFO(id, ...) [OP_##id] = {__VA_ARGS__},
 const OpInfo op_info[OP_COUNT] = {IR_OPS(AS_INFO)};
 
+const char *const promise_names[] = {"multiple_of", "at_least", "at_most", "same"};
+
 IrWindow ir_window(const IrOp *op) {
     int first = op_info[op->code].n_leading;
     IrWindow window = {.rank = (op->operands.count - first) / 3};
@@ -50,6 +52,12 @@ bool ir_constant_int(const IrValue *value, int64_t *ret_value) {
         return false;
     *ret_value = value->op->attr.constant.i;
     return true;
+}
+
+const IrValue *ir_unassumed(const IrValue *value) {
+    while (ir_is(value, OP_ASSUME))
+        value = ir_operand(value->op, 0);
+    return value;
 }
 
 IrValue *ir_splat_source(const IrValue *value) {

@@ -16,7 +16,10 @@
 #pragma once
 #include "base/plan.h"
 
-enum { IR_MAX_TILE_ELEMENTS = 1 << 24 };
+enum {
+    IR_MAX_TILE_ELEMENTS = 1 << 24,
+    IR_MOST_INPUTS = 8, /* operands of an element-wise op */
+};
 
 enum {
     TRAIT_PURE = 1 << 0,        /* the result depends on the operands alone */
@@ -30,12 +33,17 @@ enum {
     TRAIT_ON_BOOL = 1 << 8,     /* the kinds of element that an element-wise op takes */
     TRAIT_ON_INT = 1 << 9,
     TRAIT_ON_FLOAT = 1 << 10,
+    TRAIT_SPECIAL = 1 << 11, /* element-wise, but what it does is in its attributes */
+    TRAIT_REPORTS = 1 << 12, /* writes to the journal; back ends never see it */
+    TRAIT_CHEAP = 1 << 13,   /* one instruction, unlike other maths */
 
     TRAITS_MATH = TRAIT_PURE | TRAIT_ELEMENTWISE | TRAIT_ON_FLOAT,
+    TRAITS_FLOAT = TRAITS_MATH | TRAIT_CHEAP,
     TRAITS_INTEGER = TRAIT_PURE | TRAIT_ELEMENTWISE | TRAIT_ON_INT,
     TRAITS_ARITHMETIC = TRAITS_MATH | TRAITS_INTEGER,
     TRAITS_BITWISE = TRAITS_INTEGER | TRAIT_ON_BOOL,
     TRAITS_ANY = TRAITS_ARITHMETIC | TRAIT_ON_BOOL,
+    TRAITS_SPECIAL = TRAITS_ANY | TRAIT_SPECIAL,
 };
 
 /* id, spelling, operands before any window, indices or carried values, traits */
@@ -45,7 +53,7 @@ enum {
     X(PARAM, "param", 0, TRAIT_PURE)       /* a scalar parameter or a dimension */                 \
     X(BLOCK_ID, "block_id", 0, TRAIT_PURE) /* i64, along `axis` */                                 \
     X(GRID_DIM, "grid_dim", 0, TRAIT_PURE)                                                         \
-    /* Element by element, on operands of one type. Integers wrap. f16 and bf16 compute in f32     \
+    /* Element by element, on operands of one type. Integers wrap. Narrow floats compute in f32    \
      * and round each result. */                                                                   \
     X(ADD, "add", 2, TRAITS_ARITHMETIC)                                                            \
     X(SUB, "sub", 2, TRAITS_ARITHMETIC)                                                            \
@@ -65,13 +73,19 @@ enum {
     X(FLOOR, "floor", 1, TRAITS_MATH)                                                              \
     X(CEIL, "ceil", 1, TRAITS_MATH)                                                                \
     X(ROUND, "round", 1, TRAITS_MATH) /* ties to even */                                           \
-    X(SQRT, "sqrt", 1, TRAITS_MATH)                                                                \
+    X(SQRT, "sqrt", 1, TRAITS_MATH)   /* this and the next follow `rounding` */                    \
+    X(FMA, "fma", 3, TRAITS_FLOAT)                                                                 \
     X(RSQRT, "rsqrt", 1, TRAITS_MATH)                                                              \
     X(EXP, "exp", 1, TRAITS_MATH)                                                                  \
     X(LOG, "log", 1, TRAITS_MATH)                                                                  \
     X(TANH, "tanh", 1, TRAITS_MATH)                                                                \
     X(SIN, "sin", 1, TRAITS_MATH)                                                                  \
     X(COS, "cos", 1, TRAITS_MATH)                                                                  \
+    X(EXP2, "exp2", 1, TRAITS_MATH)                                                                \
+    X(LOG2, "log2", 1, TRAITS_MATH)                                                                \
+    X(TAN, "tan", 1, TRAITS_MATH)                                                                  \
+    X(SINH, "sinh", 1, TRAITS_MATH)                                                                \
+    X(COSH, "cosh", 1, TRAITS_MATH)                                                                \
     X(POW, "pow", 2, TRAITS_MATH)                                                                  \
     X(EQ, "eq", 2, TRAITS_ANY | TRAIT_COMPARES) /* with a NaN, only `ne` is true */                \
     X(NE, "ne", 2, TRAITS_ANY | TRAIT_COMPARES)                                                    \
@@ -80,6 +94,15 @@ enum {
     X(SELECT, "select", 3, TRAITS_ANY)          /* condition, if true, if false */                 \
     X(CONVERT, "convert", 1, TRAITS_ANY)        /* as scalar_convert() */                          \
     X(BITCAST, "bitcast", 1, TRAITS_ARITHMETIC) /* to a type of the same size */                   \
+    X(ROUND_TO, "round_to", 1, TRAITS_SPECIAL)  /* into a float type, as scalar_round() */         \
+    /* The element of the kernel's table `entry` at an i64 index; 0 outside the table. */          \
+    X(LOOKUP, "lookup", 1, TRAITS_INTEGER | TRAIT_SPECIAL)                                         \
+    /* Gives its first operand, which the source promises to stand in the relation `promise` to    \
+     * the second. The interpreter checks that. */                                                 \
+    X(ASSUME, "assume", 2, TRAITS_SPECIAL)                                                         \
+    /* Gives its last operand, which is what the kernel's callee `entry` makes of the others. A    \
+     * back end may get that by calling. The operands may differ in type. */                       \
+    X(CALL, "call", 1, TRAITS_SPECIAL)                                                             \
     /* Shapes. */                                                                                  \
     X(IOTA, "iota", 0, TRAIT_PURE)           /* each element's i32 index along `axis` */           \
     X(BROADCAST, "broadcast", 1, TRAIT_PURE) /* a scalar, or a tile's axes of extent 1 */          \
@@ -106,6 +129,11 @@ enum {
     /* Waits for every block that has not ended. It may count in its tensor, and leaves it as it   \
      * was. */                                                                                     \
     X(GRID_BARRIER, "grid_barrier", 0, TRAIT_READS | TRAIT_WRITES)                                 \
+    /* These name the plan's message `entry`. For each item, `print` takes its i64 extents and     \
+     * then a scalar, or its first elements in a row. `assert` ends the block if its bool is       \
+     * false. */                                                                                   \
+    X(PRINT, "print", 0, TRAIT_REPORTS)                                                            \
+    X(ASSERT, "assert", 1, TRAIT_REPORTS)                                                          \
     /* Control. A loop's operands end with the first values of what it carries, its body takes     \
      * the current ones, and its results are the last ones. */                                     \
     X(FOR, "for", 3, 0)   /* i64 low, high, step; the body also takes the index, first. A step     \
@@ -149,6 +177,16 @@ typedef enum AtomicUpdate {
     UPDATE_EXCHANGE,
 } AtomicUpdate;
 
+typedef enum Promise {
+    PROMISE_MULTIPLE_OF,
+    PROMISE_AT_LEAST,
+    PROMISE_AT_MOST,
+    PROMISE_SAME, /* elements are equal within each aligned box whose extents are `axes` */
+} Promise;
+
+/* The language's word for each. */
+extern const char *const promise_names[PROMISE_SAME + 1];
+
 /* Rank 0 is a scalar. Extents past the rank are 0. */
 typedef struct IrType {
     ElemType elem;
@@ -166,6 +204,7 @@ typedef struct IrValue {
     IrBlock *block;        /* where it is defined */
     int index;             /* among the op's results or the block's arguments */
     const char *pinned_as; /* its name, if @registers wants this tile kept there */
+    bool in_shared;        /* @shared wants this tile kept in shared memory */
 } IrValue;
 
 typedef VEC(IrValue *) IrValues;
@@ -181,6 +220,10 @@ typedef struct IrAttributes {
     AtomicUpdate update;
     MemoryOrder order;
     MemoryScope scope;
+    Rounding rounding;
+    int saturate; /* OP_ROUND_TO */
+    Promise promise;
+    int entry;  /* among the kernel's tables, callees or messages */
     int unused; /* fills the padding, since attributes are compared as bytes */
 } IrAttributes;
 
@@ -209,7 +252,33 @@ typedef struct IrHints {
     int threads, min_blocks, max_registers; /* @launch; the last two are 0 if absent */
     bool pipeline, padstage, dynshared;
     MatrixUnits tensorcore;
+    ElemType f32_factors; /* what @tensorcore may round f32 to: bf16, tf32, or if it is 0, f16 */
+    int vector_bits;      /* @vector; 0 if absent */
+    int cluster_blocks;   /* @on's `ctas`: blocks to a cluster, along x; 0 if absent */
+    bool unchecked;       /* no access to a tensor goes past its bounds */
 } IrHints;
+
+static inline ElemType ir_f32_factors(const IrHints *hints) {
+    return hints->f32_factors ? hints->f32_factors : ELEM_F16;
+}
+
+/* A `const` of the source, which lives in constant memory. */
+typedef struct IrTable {
+    const char *name;
+    ElemType elem;
+    int64_t count;
+    const void *data; /* as in a tensor */
+} IrTable;
+
+typedef enum Platform { PLATFORM_CPU, PLATFORM_CUDA, PLATFORM_HIP, PLATFORM_COUNT } Platform;
+
+/* A `fn` that is more than its expansion. */
+typedef struct IrCallee {
+    const char *name;
+    bool never_inline;                      /* calls on scalars stay calls */
+    const char *intrinsics[PLATFORM_COUNT]; /* NULL, or the LLVM intrinsic that does its work */
+    SourcePos places[PLATFORM_COUNT];       /* of those names */
+} IrCallee;
 
 typedef struct IrKernel {
     Arena *arena;
@@ -219,6 +288,8 @@ typedef struct IrKernel {
      * the form `NAME % n == 0` is a fact that the code may rely on. */
     LaunchPlan plan;
     IrHints hints;
+    VEC(IrTable) tables;
+    VEC(IrCallee) callees;
     IrBlock *body;
     int n_values, n_ops;
 } IrKernel;
@@ -299,6 +370,8 @@ bool ir_same_type(const IrType *a, const IrType *b);
 
 /* True for an integer or bool scalar constant. */
 bool ir_constant_int(const IrValue *value, int64_t *ret_value);
+/* What an OP_ASSUME, or a chain of them, passes on; any other value itself. */
+const IrValue *ir_unassumed(const IrValue *value);
 /* The scalar that a tile repeats, or NULL. */
 IrValue *ir_splat_source(const IrValue *value);
 /* True for a constant scalar or tile of 0 or +0.0. */

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "base/json.h"
+
 typedef struct Printer {
     const IrKernel *kernel;
     Text *out;
@@ -128,6 +130,28 @@ static void print_attributes(const IrOp *op, Text *out) {
         text_printf(out, " %s %s", order_names[attr->order], scope_names[attr->scope]);
 }
 
+static void print_special_attributes(const IrKernel *kernel, const IrOp *op, Text *out) {
+    const IrAttributes *attr = &op->attr;
+    if (attr->rounding != ROUNDING_RINT)
+        text_printf(out, " %s", rounding_names[attr->rounding]);
+    if (attr->saturate)
+        text_puts(out, " saturate");
+    if (op->code == OP_LOOKUP)
+        text_printf(out, " in %s", kernel->tables.items[attr->entry].name);
+    if (op->code == OP_CALL)
+        text_printf(out, " as %s", kernel->callees.items[attr->entry].name);
+    if (op->code == OP_ASSUME)
+        text_printf(out, " %s", promise_names[attr->promise]);
+    for (int axis = 0; op->code == OP_ASSUME && axis < MAX_RANK && attr->axes[axis]; axis++)
+        text_printf(out, "%s%d", axis ? ", " : " ", attr->axes[axis]);
+    if (ir_has(op, TRAIT_REPORTS)) {
+        CLEANUP(json_decrefp)
+        json_t *text = json_text(kernel->plan.messages.items[attr->entry].text);
+        CLEANUP(freep) char *quoted = json_dumps(text, JSON_ENCODE_ANY);
+        text_printf(out, " %s", quoted);
+    }
+}
+
 static void print_block(const Printer *p, const IrBlock *block, int indent);
 
 static void print_op(const Printer *p, const IrOp *op, int indent) {
@@ -136,10 +160,12 @@ static void print_op(const Printer *p, const IrOp *op, int indent) {
     text_printf(p->out, "%s%s", op->results.count ? " = " : "", op_info[op->code].name);
     print_operands(p, op);
     print_attributes(op, p->out);
+    print_special_attributes(p->kernel, op, p->out);
     for (int i = 0; i < op->results.count; i++) {
         text_puts(p->out, i ? ", " : " : ");
         ir_print_type(&op->results.items[i]->type, p->out);
         text_puts(p->out, op->results.items[i]->pinned_as ? " in registers" : "");
+        text_puts(p->out, op->results.items[i]->in_shared ? " in shared memory" : "");
     }
     for (int i = 0; i < 2 && op->regions[i]; i++) {
         const IrValues *args = &op->regions[i]->args;
@@ -174,9 +200,43 @@ static void print_signature(const IrKernel *kernel, Text *out) {
         }
         text_printf(out, "%stensor<%s>[", param->written ? "written " : "", elem_name(param->type));
         print_formulas(param->extents, param->rank, out);
+        if (param->strides[0]) {
+            text_puts(out, "] strides [");
+            print_formulas(param->strides, param->rank, out);
+        }
         text_puts(out, "]");
     }
     text_puts(out, ")\n");
+}
+
+static void print_further_hints(const IrHints *hints, Text *out) {
+    if (hints->f32_factors)
+        text_printf(out, " as %s", elem_name(hints->f32_factors));
+    if (hints->vector_bits)
+        text_printf(out, " vector %d", hints->vector_bits);
+    if (hints->cluster_blocks)
+        text_printf(out, " cluster %d", hints->cluster_blocks);
+    text_puts(out, hints->unchecked ? " unchecked\n" : "\n");
+}
+
+static void print_definitions(const IrKernel *kernel, Text *out) {
+    static const char *const platforms[] = {"cpu", "cuda", "hip"};
+    vec_each (table, &kernel->tables) {
+        text_printf(out, "table %s: %s[%" PRId64 "] =", table->name, elem_name(table->elem),
+                    table->count);
+        for (int64_t i = 0; i < table->count; i++) {
+            text_puts(out, i ? ", " : " ");
+            scalar_print(scalar_load(table->data, i, table->elem), table->elem, out);
+        }
+        text_puts(out, "\n");
+    }
+    vec_each (callee, &kernel->callees) {
+        text_printf(out, "callee %s%s", callee->name, callee->never_inline ? " never_inline" : "");
+        for (Platform platform = 0; platform < PLATFORM_COUNT; platform++)
+            if (callee->intrinsics[platform])
+                text_printf(out, " %s %s", platforms[platform], callee->intrinsics[platform]);
+        text_puts(out, "\n");
+    }
 }
 
 void ir_print(const IrKernel *kernel, Text *out) {
@@ -184,11 +244,13 @@ void ir_print(const IrKernel *kernel, Text *out) {
     print_signature(kernel, out);
     text_puts(out, "grid ");
     print_formulas(kernel->plan.grid, 3, out);
-    text_printf(out, "%s\nlaunch %d, %d, %d%s%s%s%s\n",
+    text_printf(out, "%s\nlaunch %d, %d, %d%s%s%s%s",
                 kernel->plan.cooperative ? " cooperative" : "", hints->threads, hints->min_blocks,
                 hints->max_registers, hints->pipeline ? " pipeline" : "",
                 hints->padstage ? " padstage" : "", hints->dynshared ? " dynshared" : "",
                 matrix_names[hints->tensorcore]);
+    print_further_hints(hints, out);
+    print_definitions(kernel, out);
     vec_each (condition, &kernel->plan.assumptions) {
         text_puts(out, "assume ");
         formula_print(condition->holds, out);

@@ -107,7 +107,7 @@ static void mark_slot(Round *round, const IrOp *op, int i) {
 
 /* A `loop` stays even if it does nothing, since it may never end. */
 static void mark_effects(IrOp *op, void *context) {
-    if (ir_has(op, TRAIT_WRITES) || ir_synchronises(op) || op->code == OP_LOOP ||
+    if (ir_has(op, TRAIT_WRITES | TRAIT_REPORTS) || ir_synchronises(op) || op->code == OP_LOOP ||
         op->code == OP_RETURN)
         mark_op(context, op);
 }
@@ -269,6 +269,8 @@ static void copy_op(Round *round, const IrOp *op) {
             round->copy[ir_result(op)->id] = result;
         if (result && ir_result(op)->pinned_as)
             result->pinned_as = ir_result(op)->pinned_as;
+        if (result && ir_result(op)->in_shared)
+            result->in_shared = true;
     }
 }
 

@@ -45,8 +45,9 @@ static const Param *param_of(const Verifier *v, const IrOp *op) {
 
 static const char *check_counts(const IrOp *op) {
     bool is_control = ir_is_loop(op) || op->code == OP_IF;
-    bool has_tail = ir_is_loop(op) || ir_has(op, TRAIT_WINDOW | TRAIT_INDEXED | TRAIT_TERMINATOR);
-    bool has_result = !ir_has(op, TRAIT_TERMINATOR) && op->code != OP_STORE &&
+    bool has_tail = ir_is_loop(op) || op->code == OP_CALL || op->code == OP_PRINT ||
+                    ir_has(op, TRAIT_WINDOW | TRAIT_INDEXED | TRAIT_TERMINATOR);
+    bool has_result = !ir_has(op, TRAIT_TERMINATOR | TRAIT_REPORTS) && op->code != OP_STORE &&
                       op->code != OP_SCATTER && op->code != OP_GRID_BARRIER;
     int leading = op_info[op->code].n_leading;
     int regions =
@@ -73,17 +74,54 @@ static const char *check_elementwise(const IrOp *op) {
                                           : TRAIT_ON_INT;
     if (!ir_has(op, kind))
         return "does not take this element type";
-    for (int i = 0; i < op->operands.count; i++)
-        if (!is_shaped(ir_operand(op, i), op->code == OP_SELECT && i == 0 ? ELEM_BOOL : elem,
-                       result))
+    for (int i = 0; i < op->operands.count; i++) {
+        ElemType wanted = op->code == OP_SELECT && i == 0 ? ELEM_BOOL : elem;
+        const IrValue *operand = ir_operand(op, i);
+        if (!is_shaped(operand, op->code == OP_CALL ? operand->type.elem : wanted, result))
             return "has operands of different types or shapes";
+    }
+    if (op->code == OP_ROUND_TO)
+        return elem_is_float(result->elem) ? NULL : "gives no float";
+    if (op->attr.rounding > (op->code == OP_FMA || op->code == OP_SQRT ? ROUNDING_TRUNC : 0))
+        return "cannot round that way";
     if (op->code == OP_BITCAST)
         return elem_bytes(elem) == elem_bytes(result->elem) && result->elem != ELEM_BOOL
                    ? NULL
                    : "changes the size";
-    if (op->code != OP_CONVERT && result->elem != (ir_has(op, TRAIT_COMPARES) ? ELEM_BOOL : elem))
+    bool converts = op->code == OP_CONVERT || op->code == OP_LOOKUP;
+    if (!converts && result->elem != (ir_has(op, TRAIT_COMPARES) ? ELEM_BOOL : elem))
         return "has a result of the wrong type";
     return NULL;
+}
+
+static const char *check_special(const IrKernel *kernel, const IrOp *op) {
+    const IrType *type = &ir_result(op)->type;
+    unsigned entry = op->attr.entry;
+    if (op->code == OP_LOOKUP && (entry >= (unsigned)kernel->tables.count ||
+                                  kernel->tables.items[entry].elem != type->elem ||
+                                  ir_operand(op, 0)->type.elem != ELEM_I64))
+        return "needs a table of its type and an i64 index";
+    if (op->code == OP_CALL &&
+        (entry >= (unsigned)kernel->callees.count || op->operands.count > IR_MOST_INPUTS))
+        return "names no callee, or has too many operands";
+    if (op->code == OP_ASSUME && op->attr.promise != PROMISE_SAME && !elem_is_integer(type->elem))
+        return "bounds something other than an integer";
+    return check_elementwise(op);
+}
+
+static const char *check_report(const IrKernel *kernel, const IrOp *op) {
+    if ((unsigned)op->attr.entry >= (unsigned)kernel->plan.messages.count)
+        return "names no message";
+    if (op->code == OP_ASSERT)
+        return is_scalar(ir_operand(op, 0), ELEM_BOOL) ? NULL : "needs a bool scalar";
+    int end = 0;
+    vec_each (item, &kernel->plan.messages.items[op->attr.entry].items) {
+        end += item->rank + 1;
+        const IrType *type = end <= op->operands.count ? &ir_operand(op, end - 1)->type : NULL;
+        if (!type || type->elem != item->elem || type->rank > 1 || ir_elements(type) != item->words)
+            return "has items that differ from its message's";
+    }
+    return end == op->operands.count ? NULL : "has the wrong number of operands";
 }
 
 static const char *check_window(const IrOp *op, ElemType elem, int rank) {
@@ -227,6 +265,10 @@ static const char *check_leaf(const Verifier *v, const IrOp *op) {
 }
 
 static const char *check_meaning(const Verifier *v, const IrOp *op) {
+    if (ir_has(op, TRAIT_SPECIAL))
+        return check_special(v->kernel, op);
+    if (ir_has(op, TRAIT_REPORTS))
+        return check_report(v->kernel, op);
     if (ir_has(op, TRAIT_ELEMENTWISE))
         return check_elementwise(op);
     if (ir_has(op, TRAIT_READS | TRAIT_WRITES))

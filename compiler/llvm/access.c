@@ -30,6 +30,14 @@ void access_store(Emitter *e, LLVMValueRef address, ElemType elem, LLVMValueRef 
     LLVMSetAlignment(LLVMBuildStore(e->builder, access_encode(e, value, elem), address), alignment);
 }
 
+LLVMValueRef access_gather(Emitter *e, LLVMValueRef addresses, ElemType elem) {
+    int lanes = emit_lanes(addresses);
+    LLVMTypeRef types[] = {access_type(e, elem, lanes), LLVMTypeOf(addresses)};
+    LLVMValueRef args[] = {addresses, LLVMConstAllOnes(emit_type(e, ELEM_BOOL, lanes)),
+                           LLVMGetPoison(types[0])};
+    return access_decode(e, emit_intrinsic(e, "llvm.masked.gather", types, 2, args, 3), elem);
+}
+
 /* Atomic instructions work on integers. */
 static LLVMTypeRef bits_type(Emitter *e, ElemType elem) {
     return LLVMIntTypeInContext(e->context, 8 * elem_bytes(elem));

@@ -10,6 +10,9 @@ LLVMValueRef access_load(Emitter *e, LLVMValueRef address, ElemType elem, int la
 void access_store(Emitter *e, LLVMValueRef address, ElemType elem, LLVMValueRef value,
                   int alignment);
 
+/* One element from each of a vector of addresses. */
+LLVMValueRef access_gather(Emitter *e, LLVMValueRef addresses, ElemType elem);
+
 /* How an atomic access is ordered. The scope is LLVM's name for it; "" is the whole system. */
 typedef struct Ordering {
     LLVMAtomicOrdering order;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "compiler/llvm/maths.h"
+#include "compiler/llvm/rounding.h"
 
 static LLVMValueRef binary_intrinsic(Emitter *e, const char *name, LLVMValueRef a, LLVMValueRef b) {
     LLVMTypeRef type = LLVMTypeOf(a);
@@ -146,6 +147,16 @@ static LLVMValueRef float_op(const Floats *f, Opcode code, LLVMValueRef a, LLVMV
         return maths_sin(f, a);
     case OP_COS:
         return maths_cos(f, a);
+    case OP_EXP2:
+        return maths_exp2(f, a);
+    case OP_LOG2:
+        return maths_log2(f, a);
+    case OP_TAN:
+        return maths_tan(f, a);
+    case OP_SINH:
+        return maths_sinh(f, a);
+    case OP_COSH:
+        return maths_cosh(f, a);
     case OP_POW:
         return maths_pow(f, a, b);
     case OP_EQ:
@@ -171,6 +182,8 @@ LLVMValueRef emit_elementwise(Emitter *e, Opcode code, ElemType from, ElemType t
         return emit_convert(e, a, from, to);
     if (code == OP_BITCAST)
         return LLVMBuildBitCast(e->builder, a, emit_type(e, to, emit_lanes(a)), "");
+    if (code == OP_FMA)
+        return emit_rounded_op(e, code, from, ROUNDING_RINT, operands);
 
     bool binary = op_info[code].n_leading == 2;
     if (!elem_is_float(from))

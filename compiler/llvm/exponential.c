@@ -1,4 +1,4 @@
-/* exp and log, and the functions that are built on them: tanh and pow. */
+/* exp and log, and the functions that are built on them. */
 #include <math.h>
 #include <stdio.h>
 
@@ -83,20 +83,22 @@ static LLVMValueRef scale_by_halves(const Floats *f, LLVMValueRef x, LLVMValueRe
     return f_mul(f, x, bits_to_power(f, rest));
 }
 
-/* e^(x + tail) = 2^n e^r, where `tail` is NULL or far below 1.
+/* e^(x + tail) = 2^n e^r, where `tail` is NULL or far below 1; or with `binary`, 2^x.
  *
  * Masked attention scores are hugely negative, and a multiply that underflows takes a microcode
  * assist on many processors. So such lanes get their 0 from a mask, or from factors that are 0. */
-static LLVMValueRef exp_of_sum(const Floats *f, LLVMValueRef x, LLVMValueRef tail) {
+static LLVMValueRef exp_of_sum(const Floats *f, LLVMValueRef x, LLVMValueRef tail, bool binary) {
     const Constants *c = constants(f);
     bool native = can_scale_natively(f);
-    LLVMValueRef vanishes = f_is(f, x, LLVMRealOLT, c->exp_low);
-    x = f_at_most(f, x, c->exp_high);
+    double unit = binary ? M_LOG2E : 1;
+    LLVMValueRef vanishes = f_is(f, x, LLVMRealOLT, c->exp_low * unit);
+    x = f_at_most(f, x, c->exp_high * unit);
     if (!native)
-        x = f_select(f, vanishes, f_const(f, -2 * f->bias * M_LN2), x);
+        x = f_select(f, vanishes, f_const(f, -2 * f->bias * M_LN2 * unit), x);
 
-    Rounded n = f_round_product(f, x, M_LOG2E, 2 * f->bias);
-    LLVMValueRef r = f_reduce(f, x, n.value, c->ln2, 2);
+    Rounded n = f_round_product(f, x, binary ? 1 : M_LOG2E, 2 * f->bias);
+    LLVMValueRef r = binary ? f_mul(f, f_sub(f, x, n.value), f_const(f, M_LN2))
+                            : f_reduce(f, x, n.value, c->ln2, 2);
     if (tail)
         r = f_add(f, r, tail);
     LLVMValueRef y = f_mul_add(f, f_polynomial(f, &c->exp, r), r, f_const(f, 1));
@@ -104,21 +106,47 @@ static LLVMValueRef exp_of_sum(const Floats *f, LLVMValueRef x, LLVMValueRef tai
 }
 
 LLVMValueRef maths_exp(const Floats *f, LLVMValueRef x) {
-    return exp_of_sum(f, x, NULL);
+    return exp_of_sum(f, x, NULL, false);
 }
 
-/* tanh |x| = t / (t + 2) with t = e^(2|x|) - 1, which loses nothing near 0. */
-LLVMValueRef maths_tanh(const Floats *f, LLVMValueRef x) {
-    const Constants *c = constants(f);
-    LLVMValueRef magnitude = f_at_most(f, f_abs(f, x), c->tanh_high);
-    LLVMValueRef twice = f_add(f, magnitude, magnitude);
-    Rounded n = f_round_product(f, twice, M_LOG2E, f->bias);
-    LLVMValueRef r = f_reduce(f, twice, n.value, c->ln2, 2);
-    LLVMValueRef expm1_r = f_mul_add(f, f_mul(f, r, r), f_polynomial(f, &c->expm1, r), r);
+LLVMValueRef maths_exp2(const Floats *f, LLVMValueRef x) {
+    return exp_of_sum(f, x, NULL, true);
+}
 
+/* (e^x - 1) / 2^shift, for x >= 0, which loses nothing near 0. */
+static LLVMValueRef scaled_expm1(const Floats *f, LLVMValueRef x, int shift) {
+    const Constants *c = constants(f);
+    Rounded n = f_round_product(f, x, M_LOG2E, f->bias - shift);
+    LLVMValueRef r = f_reduce(f, x, n.value, c->ln2, 2);
+    LLVMValueRef expm1_r = f_mul_add(f, f_mul(f, r, r), f_polynomial(f, &c->expm1, r), r);
     LLVMValueRef power = bits_to_power(f, n.bits);
-    LLVMValueRef t = f_mul_add(f, power, expm1_r, f_sub(f, power, f_const(f, 1)));
+    return f_mul_add(f, power, expm1_r, f_sub(f, power, f_const(f, ldexp(1, -shift))));
+}
+
+/* tanh |x| = t / (t + 2) with t = e^(2|x|) - 1. */
+LLVMValueRef maths_tanh(const Floats *f, LLVMValueRef x) {
+    LLVMValueRef magnitude = f_at_most(f, f_abs(f, x), constants(f)->tanh_high);
+    LLVMValueRef t = scaled_expm1(f, f_add(f, magnitude, magnitude), 0);
     return f_flip_sign(f, f_div(f, t, f_add(f, t, f_const(f, 2))), bits_of(f, x));
+}
+
+/* (e^|x| - 1) / 4, which is finite a little past where sinh and cosh overflow. */
+static LLVMValueRef quarter_expm1(const Floats *f, LLVMValueRef x) {
+    return scaled_expm1(f, f_at_most(f, f_abs(f, x), constants(f)->exp_high + 0.6), 2);
+}
+
+/* sinh |x| = (t + t / (t + 1)) / 2 with t = e^|x| - 1. */
+LLVMValueRef maths_sinh(const Floats *f, LLVMValueRef x) {
+    LLVMValueRef q = quarter_expm1(f, x);
+    LLVMValueRef ratio = f_div(f, q, f_add(f, q, f_const(f, 0.25)));
+    LLVMValueRef y = f_mul_add(f, ratio, f_const(f, 0.5), f_add(f, q, q));
+    LLVMValueRef is_tiny = f_is(f, f_abs(f, x), LLVMRealOLT, ldexp(1, -f->fraction_bits));
+    return f_select(f, is_tiny, x, f_flip_sign(f, y, bits_of(f, x)));
+}
+
+LLVMValueRef maths_cosh(const Floats *f, LLVMValueRef x) {
+    LLVMValueRef quarter = f_add(f, quarter_expm1(f, x), f_const(f, 0.25));
+    return f_mul_add(f, quarter, f_const(f, 2), f_div(f, f_const(f, 0.125), quarter));
 }
 
 /* A positive number as 2^exponent (1 + fraction), with 1 + fraction in [sqrt(1/2), sqrt(2)). */
@@ -151,20 +179,30 @@ static LLVMValueRef with_log_limits(const Floats *f, LLVMValueRef x, LLVMValueRe
     return f_select(f, f_is(f, x, LLVMRealULT, 0), f_const(f, NAN), y);
 }
 
-/* log(1 + u) = 2 atanh s, with s = u / (2 + u). Since 2s = u - su, the leading term is the exact u,
- * and the division's rounding touches only a correction. */
-LLVMValueRef maths_log(const Floats *f, LLVMValueRef x) {
+/* log(1 + u) - u + addend. log(1 + u) = 2 atanh s, with s = u / (2 + u). Since 2s = u - su, the
+ * leading term is the exact u, and the division's rounding touches only this correction. */
+static LLVMValueRef log_correction(const Floats *f, LLVMValueRef u, LLVMValueRef addend) {
     const Constants *c = constants(f);
-    Split split = split_exponent(f, x);
-    LLVMValueRef u = split.fraction;
     LLVMValueRef s = f_div(f, u, f_add(f, u, f_const(f, 2)));
     LLVMValueRef z = f_mul(f, s, s);
     LLVMValueRef series =
         f_mul_add(f, z, f_polynomial(f, &c->atanh, z), f_const(f, c->two_thirds[0]));
-    LLVMValueRef y = f_mul(f, split.exponent, f_const(f, c->ln2[1]));
-    y = f_mul_add(f, s, f_mul_add(f, z, series, f_neg(f, u)), y);
-    y = f_mul_add(f, split.exponent, f_const(f, c->ln2[0]), f_add(f, y, u));
+    return f_mul_add(f, s, f_mul_add(f, z, series, f_neg(f, u)), addend);
+}
+
+LLVMValueRef maths_log(const Floats *f, LLVMValueRef x) {
+    const Constants *c = constants(f);
+    Split split = split_exponent(f, x);
+    LLVMValueRef y =
+        log_correction(f, split.fraction, f_mul(f, split.exponent, f_const(f, c->ln2[1])));
+    y = f_mul_add(f, split.exponent, f_const(f, c->ln2[0]), f_add(f, y, split.fraction));
     return with_log_limits(f, x, y);
+}
+
+LLVMValueRef maths_log2(const Floats *f, LLVMValueRef x) {
+    Split split = split_exponent(f, x);
+    LLVMValueRef y = f_add(f, log_correction(f, split.fraction, f_const(f, -0.0)), split.fraction);
+    return with_log_limits(f, x, f_mul_add(f, y, f_const(f, M_LOG2E), split.exponent));
 }
 
 /* An unevaluated sum, with about twice the precision of one float (Dekker's arithmetic). */
@@ -267,5 +305,5 @@ LLVMValueRef maths_pow(const Floats *f, LLVMValueRef x, LLVMValueRef y) {
     LLVMValueRef tail = f_mul_add(f, logarithm.low, y, product.low);
     LLVMValueRef in_range = f_is(f, f_abs(f, product.high), LLVMRealOLT, -constants(f)->exp_low);
     tail = f_select(f, in_range, tail, f_const(f, 0));
-    return with_pow_cases(f, x, y, exp_of_sum(f, product.high, tail));
+    return with_pow_cases(f, x, y, exp_of_sum(f, product.high, tail, false));
 }

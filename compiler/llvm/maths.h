@@ -11,11 +11,17 @@
 #include "compiler/llvm/floats.h"
 
 LLVMValueRef maths_exp(const Floats *f, LLVMValueRef x);
+LLVMValueRef maths_exp2(const Floats *f, LLVMValueRef x);
+LLVMValueRef maths_log2(const Floats *f, LLVMValueRef x);
 LLVMValueRef maths_log(const Floats *f, LLVMValueRef x);
+LLVMValueRef maths_sinh(const Floats *f, LLVMValueRef x);
+LLVMValueRef maths_cosh(const Floats *f, LLVMValueRef x);
 LLVMValueRef maths_tanh(const Floats *f, LLVMValueRef x);
 LLVMValueRef maths_pow(const Floats *f, LLVMValueRef x, LLVMValueRef y);
-/* These two branch around a slow path for arguments past 2^20, so they end in a new basic block. */
+/* These three branch around a slow path for arguments past 2^20, so they end in a new basic block.
+ */
 LLVMValueRef maths_sin(const Floats *f, LLVMValueRef x);
 LLVMValueRef maths_cos(const Floats *f, LLVMValueRef x);
+LLVMValueRef maths_tan(const Floats *f, LLVMValueRef x);
 /* C's fmod, exactly, for one lane. The builder ends in a new basic block. */
 LLVMValueRef maths_remainder(const Floats *f, LLVMValueRef x, LLVMValueRef y);

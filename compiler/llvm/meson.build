@@ -8,6 +8,8 @@ codegen_sources += files(
   'flow.c',
   'jit.c',
   'remainder.c',
+  'rounding.c',
   'scalars.c',
+  'tables.c',
   'trigonometry.c',
 )

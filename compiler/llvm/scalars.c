@@ -2,7 +2,10 @@
 
 #include <sys/param.h>
 
+#include "compiler/ir/build.h"
 #include "compiler/llvm/elementwise.h"
+#include "compiler/llvm/rounding.h"
+#include "compiler/llvm/tables.h"
 
 Scalars scalars_new(Emitter *e, Arena *arena, const IrKernel *kernel) {
     return (Scalars){.e = e,
@@ -17,12 +20,25 @@ LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *opera
         lanes = MAX(lanes, emit_lanes(operands[i]));
     for (int i = 0; i < count; i++)
         operands[i] = emit_splat(s->e, operands[i], lanes);
-    return emit_elementwise(s->e, op->code, ir_operand(op, count - 1)->type.elem,
-                            ir_result(op)->type.elem, operands);
+    ElemType from = ir_operand(op, count - 1)->type.elem, to = ir_result(op)->type.elem;
+    switch (op->code) {
+    case OP_ASSUME:
+        return operands[0];
+    case OP_CALL:
+        return operands[count - 1];
+    case OP_LOOKUP:
+        return table_lookup(s->e, s->kernel, op->attr.entry, operands[0]);
+    case OP_ROUND_TO:
+        return emit_round_to(s->e, operands[0], from, to, op->attr.rounding, op->attr.saturate);
+    default:
+        return op->attr.rounding == ROUNDING_RINT
+                   ? emit_elementwise(s->e, op->code, from, to, operands)
+                   : emit_rounded_op(s->e, op->code, to, op->attr.rounding, operands);
+    }
 }
 
 static LLVMValueRef result_of(const Scalars *s, const IrOp *op) {
-    LLVMValueRef operands[3];
+    LLVMValueRef operands[IR_MOST_INPUTS];
     switch (op->code) {
     case OP_CONST:
         return emit_const(s->e, ir_result(op)->type.elem, 1, op->attr.constant);
@@ -52,20 +68,30 @@ LLVMValueRef scalars_combine(Scalars *s, const IrOp *fold, LLVMValueRef x, LLVMV
     return emit_splat(s->e, scalars_operand(s, ir_terminator(region), 0), emit_lanes(x));
 }
 
+/* Goes by way of IR, which alone says what a formula's operators mean. */
+static LLVMValueRef formula_value(const Scalars *s, const Formula *formula) {
+    CLEANUP(arena_done) Arena arena = {0};
+    IrKernel *part = ir_kernel_new(&arena, "");
+    part->plan.params = s->kernel->plan.params;
+    IrBuilder b = ir_builder(part);
+    const IrValue *value = ir_formula(&b, formula);
+    Scalars inner = scalars_new(s->e, &arena, part);
+    inner.params = s->params;
+    vec_each (op, &part->body->ops)
+        scalars_compute(&inner, *op);
+    return inner.values[value->id];
+}
+
 LLVMValueRef scalars_extent(const Scalars *s, int tensor, int axis) {
-    const Params *params = &s->kernel->plan.params;
-    const Formula *extent = params->items[tensor].extents[axis];
-    if (extent->kind == FORMULA_INT)
-        return emit_i64(s->e, extent->value);
-    int dim = params_find(params, extent->name);
-    return emit_convert(s->e, s->params[dim], params->items[dim].type, ELEM_I64);
+    return formula_value(s, s->kernel->plan.params.items[tensor].extents[axis]);
 }
 
 void scalars_strides(const Scalars *s, int tensor, LLVMValueRef ret_strides[MAX_RANK]) {
-    LLVMValueRef stride = emit_i64(s->e, 1);
-    for (int axis = s->kernel->plan.params.items[tensor].rank - 1; axis >= 0; axis--) {
-        ret_strides[axis] = stride;
-        stride = emit_mul(s->e, stride, scalars_extent(s, tensor, axis));
+    const Param *param = &s->kernel->plan.params.items[tensor];
+    LLVMValueRef dense = emit_i64(s->e, 1);
+    for (int axis = param->rank - 1; axis >= 0; axis--) {
+        ret_strides[axis] = param->strides[0] ? formula_value(s, param->strides[axis]) : dense;
+        dense = emit_mul(s->e, dense, scalars_extent(s, tensor, axis));
     }
 }
 

@@ -1,4 +1,4 @@
-/* sin and cos. Both write |x| as n pi/2 + r, and take the sine or the cosine of r by n. */
+/* sin, cos and tan. All write |x| as n pi/2 + r, and take the sine or the cosine of r by n. */
 #include <math.h>
 
 #include "compiler/llvm/maths.h"
@@ -210,13 +210,23 @@ static Angle reduce(const Floats *f, LLVMValueRef x) {
     return angle;
 }
 
+static LLVMValueRef small_sine(const Floats *f, LLVMValueRef r) {
+    LLVMValueRef z = f_mul(f, r, r);
+    return f_mul_add(f, f_mul(f, z, r), f_polynomial(f, &constants(f)->sin, z), r);
+}
+
+static LLVMValueRef small_cosine(const Floats *f, LLVMValueRef r) {
+    LLVMValueRef z = f_mul(f, r, r);
+    return f_mul_add(f, z, f_polynomial(f, &constants(f)->cos, z), f_const(f, 1));
+}
+
+static LLVMValueRef is_odd(const Floats *f, Angle angle) {
+    return LLVMBuildIsNotNull(f->builder, bits_op(f, angle.n, LLVMAnd, 1), "");
+}
+
 static LLVMValueRef sine(const Floats *f, Angle angle) {
-    const Constants *c = constants(f);
-    LLVMValueRef z = f_mul(f, angle.r, angle.r);
-    LLVMValueRef sin_r = f_mul_add(f, f_mul(f, z, angle.r), f_polynomial(f, &c->sin, z), angle.r);
-    LLVMValueRef cos_r = f_mul_add(f, z, f_polynomial(f, &c->cos, z), f_const(f, 1));
-    LLVMValueRef odd = LLVMBuildIsNotNull(f->builder, bits_op(f, angle.n, LLVMAnd, 1), "");
-    LLVMValueRef y = f_select(f, odd, cos_r, sin_r);
+    LLVMValueRef sin_r = small_sine(f, angle.r), cos_r = small_cosine(f, angle.r);
+    LLVMValueRef y = f_select(f, is_odd(f, angle), cos_r, sin_r);
     return f_flip_sign(f, y, bits_op(f, angle.n, LLVMShl, f->width - 2));
 }
 
@@ -229,4 +239,11 @@ LLVMValueRef maths_cos(const Floats *f, LLVMValueRef x) {
     Angle angle = reduce(f, f_abs(f, x));
     angle.n = bits_op(f, angle.n, LLVMAdd, 1);
     return sine(f, angle);
+}
+
+LLVMValueRef maths_tan(const Floats *f, LLVMValueRef x) {
+    Angle angle = reduce(f, f_abs(f, x));
+    LLVMValueRef sin_r = small_sine(f, angle.r), cos_r = small_cosine(f, angle.r);
+    LLVMValueRef odd = is_odd(f, angle), above = f_select(f, odd, f_neg(f, cos_r), sin_r);
+    return f_flip_sign(f, f_div(f, above, f_select(f, odd, sin_r, cos_r)), bits_of(f, x));
 }

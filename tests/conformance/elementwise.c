@@ -85,6 +85,8 @@ static Real float_result(Opcode code, double x, double y) {
     static Real (*const functions[OP_COUNT])(Real) = {
         [OP_FLOOR] = floorl, [OP_CEIL] = ceill, [OP_ROUND] = rintl, [OP_EXP] = expl,
         [OP_LOG] = logl,     [OP_TANH] = tanhl, [OP_SIN] = sinl,    [OP_COS] = cosl,
+        [OP_EXP2] = exp2l,   [OP_LOG2] = log2l, [OP_TAN] = tanl,    [OP_SINH] = sinhl,
+        [OP_COSH] = coshl,
     };
     if (functions[code])
         return functions[code](x);
@@ -127,7 +129,7 @@ static double slack(Opcode code, ElemType elem, Real exact) {
     if (code == OP_MIN || code == OP_MAX)
         return exact == 0 ? DBL_TRUE_MIN : 0;
     bool approximate = code >= OP_RSQRT && code <= OP_POW;
-    return approximate ? real_ulp(exact, elem) * (elem_bytes(elem) > 2 ? 4 : 1) : 0;
+    return approximate ? real_ulp(exact, elem) * (elem_is_narrow_float(elem) ? 1 : 4) : 0;
 }
 
 static Real converted(Real x, ElemType from, ElemType to) {
@@ -137,7 +139,7 @@ static Real converted(Real x, ElemType from, ElemType to) {
 }
 
 static bool is_plain(Opcode code, ElemType elem) {
-    return op_takes(code, elem) && code != OP_CONVERT && code != OP_BITCAST;
+    return op_takes(code, elem) && code != OP_CONVERT && code < OP_BITCAST && code != OP_FMA;
 }
 
 static bool can_bitcast(ElemType from, ElemType to) {

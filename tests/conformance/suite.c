@@ -148,6 +148,8 @@ void conform_on_gpus(Workload *w) {
 /* Whether an op exists for elements of a type. Those that have no elements of their own, such as
  * loops, exist for none. */
 static bool is_typed(Opcode code, ElemType elem) {
+    if (op_info[code].traits & TRAIT_SPECIAL && code != OP_ROUND_TO)
+        return false;
     if (op_info[code].traits & TRAIT_ELEMENTWISE)
         return op_takes(code, elem);
     if (code == OP_DOT)

@@ -75,12 +75,8 @@ Real real_load(const void *array, int64_t index, ElemType elem) {
     return elem_is_float(elem) ? value.f : elem_is_signed(elem) ? (Real)value.i : (Real)value.u;
 }
 
-static int greatest_exponent(ElemType elem) {
-    return (1 << (8 * elem_bytes(elem) - elem_info[elem].precision_bits - 1)) - 1;
-}
-
 Real real_ulp(Real value, ElemType elem) {
-    int least = 1 - greatest_exponent(elem);
+    int least = elem_least_exponent(elem);
     int exponent = value == 0 || ilogbl(value) < least ? least : ilogbl(value);
     return ldexpl(1, exponent + 1 - elem_info[elem].precision_bits);
 }
@@ -92,10 +88,9 @@ Real real_fit(Real value, ElemType elem) {
         uint64_t bits = (uint64_t)(__int128)value;
         return real_load(&bits, 0, elem);
     }
-    if (!isfinite(value))
-        return value;
-    Real ulp = real_ulp(value, elem), rounded = rintl(value / ulp) * ulp;
-    return fabsl(rounded) < ldexpl(2, greatest_exponent(elem)) ? rounded : value * INFINITY;
+    Real ulp = isfinite(value) ? real_ulp(value, elem) : 1, rounded = rintl(value / ulp) * ulp;
+    return fabsl(rounded) <= elem_greatest(elem) ? rounded
+                                                 : value * (elem == ELEM_F8E4M3 ? NAN : INFINITY);
 }
 
 static void real_store(void *array, int64_t index, ElemType elem, Real value) {

@@ -31,6 +31,16 @@ static long double exact(Opcode code, long double x, long double y) {
         return sinl(x);
     case OP_COS:
         return cosl(x);
+    case OP_EXP2:
+        return exp2l(x);
+    case OP_LOG2:
+        return log2l(x);
+    case OP_TAN:
+        return tanl(x);
+    case OP_SINH:
+        return sinhl(x);
+    case OP_COSH:
+        return coshl(x);
     default:
         return powl(x, y);
     }
@@ -58,6 +68,10 @@ static Arguments any_size(Rng *rng, ElemType type) {
     double limits[] = {0.1, 1, 4, 20, exp_limit(type)};
     size_t pick = rng_below(rng, COUNT_OF(limits) + 1);
     return (Arguments){pick < COUNT_OF(limits) ? within(rng, limits[pick]) : any_bits(rng, type)};
+}
+
+static Arguments binary_exponent(Rng *rng, ElemType type) {
+    return (Arguments){any_size(rng, type).x * M_LOG2E};
 }
 
 static Arguments positive(Rng *rng, ElemType type) {
@@ -165,6 +179,26 @@ Test(accuracy, cos) {
     measure(OP_COS, angle);
 }
 
+Test(accuracy, exp2) {
+    measure(OP_EXP2, binary_exponent);
+}
+
+Test(accuracy, log2) {
+    measure(OP_LOG2, positive);
+}
+
+Test(accuracy, tan) {
+    measure(OP_TAN, angle);
+}
+
+Test(accuracy, sinh) {
+    measure(OP_SINH, any_size);
+}
+
+Test(accuracy, cosh) {
+    measure(OP_COSH, any_size);
+}
+
 Test(accuracy, pow) {
     measure(OP_POW, power);
 }
@@ -210,10 +244,12 @@ static void check_known(Probe *probe, const void *context) {
 
 Test(accuracy, simple_answers_are_exact) {
     static const Known table[] = {
-        {OP_EXP, 0, 0, 1},         {OP_EXP, -1e30, 0, 0},    {OP_COS, 0, 0, 1},
-        {OP_TANH, INFINITY, 0, 1}, {OP_TANH, -25, 0, -1},    {OP_RSQRT, 4, 0, 0.5},
-        {OP_POW, 2, 10, 1024},     {OP_POW, -2, -3, -0.125}, {OP_POW, -1, INFINITY, 1},
-        {OP_POW, NAN, 0, 1},       {OP_POW, 1, NAN, 1},
+        {OP_EXP, 0, 0, 1},          {OP_EXP, -1e30, 0, 0},        {OP_COS, 0, 0, 1},
+        {OP_TANH, INFINITY, 0, 1},  {OP_TANH, -25, 0, -1},        {OP_RSQRT, 4, 0, 0.5},
+        {OP_POW, 2, 10, 1024},      {OP_POW, -2, -3, -0.125},     {OP_POW, -1, INFINITY, 1},
+        {OP_POW, NAN, 0, 1},        {OP_POW, 1, NAN, 1},          {OP_EXP2, -3, 0, 0.125},
+        {OP_EXP2, 100, 0, 0x1p100}, {OP_LOG2, 0x1p-130, 0, -130}, {OP_LOG2, 1, 0, 0},
+        {OP_COSH, 0, 0, 1},
     };
     for (size_t i = 0; i < COUNT_OF(table); i++)
         each_probe(table[i].code, check_known, &table[i]);

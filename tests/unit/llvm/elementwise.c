@@ -15,7 +15,9 @@ static bool takes(Opcode code, ElemType type) {
     unsigned kind = elem_is_float(type) ? TRAIT_ON_FLOAT
                     : type == ELEM_BOOL ? TRAIT_ON_BOOL
                                         : TRAIT_ON_INT;
-    return op_info[code].traits & TRAIT_ELEMENTWISE && op_info[code].traits & kind;
+    unsigned traits = op_info[code].traits;
+    return traits & TRAIT_ELEMENTWISE && traits & kind && !(traits & TRAIT_SPECIAL) &&
+           code != OP_FMA;
 }
 
 static bool gives(Opcode code, ElemType from, ElemType to) {
@@ -36,8 +38,7 @@ static Probe probe_of_everything(const Target *target, ElemType from, int lanes)
 }
 
 static bool is_approximate(Opcode code) {
-    return code == OP_RSQRT || code == OP_EXP || code == OP_LOG || code == OP_TANH ||
-           code == OP_SIN || code == OP_COS || code == OP_POW;
+    return code >= OP_RSQRT && code <= OP_POW;
 }
 
 static bool agrees(ProbeOp op, Scalar got, Scalar want) {
@@ -48,7 +49,7 @@ static bool agrees(ProbeOp op, Scalar got, Scalar want) {
     if (!is_approximate(op.code))
         return got.u == want.u || (isnan(got.f) && isnan(want.f));
     /* What is wanted is itself rounded, perhaps to 0 or infinity; the accuracy tests know more. */
-    double limit = elem_bytes(op.to) == 2 ? 1 : 4;
+    double limit = elem_is_narrow_float(op.to) ? 1 : 4;
     return ulps_between(op.to, got.f, want.f) <= limit;
 }
 

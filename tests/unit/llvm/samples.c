@@ -126,9 +126,9 @@ double ulps_between(ElemType type, double got, long double exact) {
         return got == exact ? 0 : INFINITY;
 
     /* Past the greatest float everything is as one value, a step further on. */
-    int bias = type == ELEM_F16 ? 15 : type == ELEM_F64 ? 1023 : 127;
+    int bias = ilogb(elem_greatest(type));
     long double beyond = ldexpl(1, bias + 1);
     long double a = fminl(fabs(got), beyond), b = fminl(fabsl(exact), beyond);
-    int exponent = (int)fmin(fmax(ilogbl(b), 1 - bias), bias);
+    int exponent = (int)fmin(fmax(ilogbl(b), elem_least_exponent(type)), bias);
     return (double)ldexpl(fabsl(a - b), elem_info[type].precision_bits - 1 - exponent);
 }
