@@ -61,3 +61,18 @@ uint8_t *block_access(Block *block, bool shared, const Access *access, int align
         return data;
     return NULL;
 }
+
+bool block_holds(Block *block, const Access *access) {
+    if (locate_shared(block, access))
+        return true;
+    fail_stray(block, true, access);
+    return false;
+}
+
+bool block_probe(Block *block, const Access *access) {
+    Hazard hazard;
+    if (races_probe(block->races, access, &hazard))
+        return true;
+    fail_race(block, true, access, &hazard);
+    return false;
+}

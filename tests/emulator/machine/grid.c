@@ -1,9 +1,10 @@
 #include "tests/emulator/machine/grid.h"
 
 #include <stdlib.h>
+#include <sys/param.h>
 
 /* Turns are long enough to be cheap, and short enough that warps overtake one another. */
-enum { MIN_TURN = 16, MAX_TURN = 1024, POLLS_IN_A_TURN = 8 };
+enum { MIN_TURN = 16, MAX_TURN = 1024, POLLS_IN_A_TURN = 8, MAX_IDLE_ROUNDS = 1000 };
 
 static uint64_t volume(const uint32_t sides[3]) {
     return (uint64_t)sides[0] * sides[1] * sides[2];
@@ -25,38 +26,79 @@ bool block_fail(Block *block, Fault fault, int line, const char *format, ...) {
     return false;
 }
 
+int block_warp_count(const Block *block) {
+    return howmany(volume(block->grid->threads), block->grid->warp_lanes);
+}
+
+static void clear_barrier(Barrier *barrier) {
+    if (barrier->n_passed)
+        *barrier->released = (Knowledge){0};
+    barrier->arrived = barrier->n_passed = 0;
+}
+
 static void release_if_complete(Block *block, Barrier *barrier) {
     bool everyone = barrier->arrived == block->live;
-    bool complete = barrier->expected_warps
-                        ? __builtin_popcount(barrier->arrived) == barrier->expected_warps
-                        : everyone;
-    if (!barrier->arrived || !complete)
+    int count = __builtin_popcount(barrier->arrived) + barrier->n_passed;
+    if (!count || (barrier->expected_warps ? count != barrier->expected_warps : !everyone))
         return;
+    if (barrier->arrived && barrier->n_passed)
+        races_acquire(block->races, __builtin_ctz(barrier->arrived), barrier->released);
     if (everyone)
-        races_sync_block(block->races);
-    else
+        races_sync_block(block->races, block_warp_count(block));
+    else if (barrier->arrived)
         races_sync_warps(block->races, barrier->arrived);
     block->waiting &= ~barrier->arrived;
-    barrier->arrived = 0;
+    clear_barrier(barrier);
+}
+
+/* NULL after failing the launch. */
+static Barrier *join_barrier(Block *block, int warp, unsigned index, int expected_warps, int line,
+                             bool same_line) {
+    if (index >= N_BARRIERS) {
+        block_fail(block, FAULT_ILLEGAL, line, "there is no barrier %u", index);
+        return NULL;
+    }
+    Barrier *barrier = &block->barriers[index];
+    if ((barrier->arrived || barrier->n_passed) &&
+        (barrier->expected_warps != expected_warps || (same_line && barrier->line != line))) {
+        block_fail(block, FAULT_DIVERGENCE, line,
+                   "divergent barrier: warp %d comes to it here, and another at line %d", warp,
+                   barrier->line);
+        return NULL;
+    }
+    barrier->expected_warps = expected_warps;
+    barrier->line = line;
+    return barrier;
 }
 
 void block_arrive(Block *block, int warp, unsigned index, int expected_warps, int line,
                   bool same_line) {
-    if (index >= N_BARRIERS) {
-        block_fail(block, FAULT_ILLEGAL, line, "there is no barrier %u", index);
+    Barrier *barrier = join_barrier(block, warp, index, expected_warps, line, same_line);
+    if (!barrier)
         return;
-    }
-    Barrier *barrier = &block->barriers[index];
-    if (barrier->arrived &&
-        (barrier->expected_warps != expected_warps || (same_line && barrier->line != line))) {
-        block_fail(block, FAULT_DIVERGENCE, line,
-                   "divergent barrier: warp %d waits here, and warp %d at line %d", warp,
-                   __builtin_ctz(barrier->arrived), barrier->line);
-        return;
-    }
-    *barrier = (Barrier){barrier->arrived | 1u << warp, expected_warps, line};
+    barrier->arrived |= 1u << warp;
     block->waiting |= 1u << warp;
     release_if_complete(block, barrier);
+}
+
+void block_pass(Block *block, int warp, unsigned index, int expected_warps, int line) {
+    Barrier *barrier = join_barrier(block, warp, index, expected_warps, line, false);
+    if (!barrier)
+        return;
+    if (!barrier->released)
+        barrier->released = xcalloc(1, sizeof(Knowledge));
+    races_release(block->races, warp, UINT64_MAX, barrier->released);
+    barrier->n_passed++;
+    release_if_complete(block, barrier);
+}
+
+void block_stall(Block *block, int warp, int line) {
+    block->stalled |= 1u << warp;
+    block->stall_line = line;
+}
+
+void block_wake(Block *block) {
+    block->stalled = block->idle_rounds = 0;
 }
 
 void block_exit_warp(Block *block, int warp) {
@@ -111,7 +153,10 @@ static void start_block(Grid *grid) {
     memory_poison(block->shared, grid->shared_bytes);
     races_reset(block->races);
     block->polls = 0;
-    for (int warp = 0; (uint64_t)warp * grid->warp_lanes < volume(grid->threads); warp++) {
+    block_wake(block);
+    for (int i = 0; i < N_BARRIERS; i++)
+        clear_barrier(&block->barriers[i]);
+    for (int warp = 0; warp < block_warp_count(block); warp++) {
         block->warps[warp] = grid->engine->start_warp(block, warp, block->warps[warp]);
         block->live |= 1u << warp;
     }
@@ -123,6 +168,15 @@ static int step_block(Block *block) {
     WarpSet ready = block->live & ~block->waiting;
     if (!ready) {
         fail_deadlock(block);
+        return 0;
+    }
+    if (ready & ~block->stalled) {
+        ready &= ~block->stalled;
+    } else if (++block->idle_rounds < MAX_IDLE_ROUNDS) {
+        block->stalled = 0;
+    } else {
+        block_fail(block, FAULT_DIVERGENCE, block->stall_line,
+                   "deadlock: every warp waits, here or elsewhere, for what none will do");
         return 0;
     }
     for (int skip = rng_below(&grid->rng, __builtin_popcount(ready)); skip > 0; skip--)
@@ -160,6 +214,8 @@ void grid_done(Grid *grid) {
         Block *block = grid->slots[i];
         for (int warp = 0; warp < MAX_WARPS && block->warps[warp]; warp++)
             grid->engine->free_warp(block->warps[warp]);
+        for (int index = 0; index < N_BARRIERS; index++)
+            free(block->barriers[index].released);
         races_free(block->races);
         free(block->shared);
         free(block);

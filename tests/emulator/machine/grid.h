@@ -24,6 +24,8 @@ typedef struct Barrier {
     WarpSet arrived;
     int expected_warps; /* 0 means all that have not exited */
     int line;
+    int n_passed;        /* warps that have been counted and have gone on... */
+    Knowledge *released; /* ...and what they knew; NULL until one has */
 } Barrier;
 
 typedef struct Block {
@@ -35,6 +37,8 @@ typedef struct Block {
     WarpSet live, waiting;
     Barrier barriers[N_BARRIERS];
     int polls; /* the engine counts the reads that may be waiting for another block */
+    WarpSet stalled;
+    int stall_line, idle_rounds;
 } Block;
 
 typedef struct Engine {
@@ -75,4 +79,11 @@ bool block_fail(Block *block, Fault fault, int line, const char *format, ...) PR
  * by one instruction. */
 void block_arrive(Block *block, int warp, unsigned index, int expected_warps, int line,
                   bool same_line);
+/* Counts a warp towards a barrier, and lets it go on. */
+void block_pass(Block *block, int warp, unsigned index, int expected_warps, int line);
+/* Notes that a warp has found that it cannot go on before a block_wake(). It runs again only when
+ * no other can, and a block that keeps stalling has deadlocked. */
+void block_stall(Block *block, int warp, int line);
+void block_wake(Block *block);
+int block_warp_count(const Block *block);
 void block_exit_warp(Block *block, int warp);

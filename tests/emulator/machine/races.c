@@ -31,7 +31,7 @@ typedef struct Page {
 
 typedef struct WarpClock {
     uint32_t now;
-    uint32_t known[MAX_WARPS]; /* accesses of each warp before this time are ordered */
+    Knowledge knows;
     bool has_groups;           /* some of its lanes have met without the rest, so that... */
     uint32_t lane_known[MAX_LANES][MAX_LANES]; /* ...this says the same of each pair of them */
 } WarpClock;
@@ -114,11 +114,16 @@ static Record *record_at(const Races *races, uint32_t id) {
 /* The lanes of a record that the access is not ordered after. */
 static LaneSet unordered_lanes(const Races *races, const Record *record, const Access *access) {
     const WarpClock *clock = &races->clocks[access->warp];
-    if (record->time < clock->known[record->warp] || (record->strong && access->strong))
+    if (record->time < clock->knows.known[record->warp] || (record->strong && access->strong))
         return 0;
+    LaneSet lanes = record->lanes;
+    if (record->time < clock->knows.heard[record->warp])
+        set_each (lane, lanes)
+            if (record->time < clock->knows.lanes[record->warp][lane])
+                lanes &= ~((LaneSet)1 << lane);
     if (record->warp != access->warp)
-        return record->lanes;
-    LaneSet lanes = record->lanes & ~((LaneSet)1 << access->lane);
+        return lanes;
+    lanes &= ~((LaneSet)1 << access->lane);
     if (clock->has_groups)
         set_each (lane, lanes)
             if (record->time < clock->lane_known[access->lane][lane])
@@ -234,7 +239,67 @@ bool races_check(Races *races, const Access *access, const uint8_t *old, const u
     return true;
 }
 
-void races_sync_block(Races *races) {
+bool races_probe(Races *races, const Access *access, Hazard *ret_hazard) {
+    enum { ALL = (1 << WORD_BYTES) - 1 };
+    for (int at = 0; at < access->bytes; at += WORD_BYTES) {
+        const Word *word = find_word(races, access->address + at);
+        if (word->copies) {
+            *ret_hazard = (Hazard){HAZARD_IN_FLIGHT, .line = word->copy_line};
+            return false;
+        }
+        if (!follows_all(races, word->writes, access, ALL, HAZARD_AFTER_WRITE, ret_hazard) ||
+            (access->action == ACTION_WRITE &&
+             !follows_all(races, word->reads, access, ALL, HAZARD_AFTER_READ, ret_hazard)))
+            return false;
+    }
+    return true;
+}
+
+static void raise_times(uint32_t *into, const uint32_t *from, int count) {
+    for (int i = 0; i < count; i++)
+        into[i] = MAX(into[i], from[i]);
+}
+
+void knowledge_merge(Knowledge *into, const Knowledge *from) {
+    raise_times(into->known, from->known, MAX_WARPS);
+    raise_times(into->heard, from->heard, MAX_WARPS);
+    raise_times(into->fenced, from->fenced, MAX_WARPS);
+    for (int warp = 0; warp < MAX_WARPS; warp++)
+        if (from->heard[warp] > into->known[warp])
+            raise_times(into->lanes[warp], from->lanes[warp], MAX_LANES);
+}
+
+void races_release(Races *races, int warp, LaneSet lanes, Knowledge *into) {
+    WarpClock *clock = &races->clocks[warp];
+    knowledge_merge(into, &clock->knows);
+    into->heard[warp] = ++clock->now;
+    set_each (lane, lanes) {
+        if (clock->has_groups)
+            raise_times(into->lanes[warp], clock->lane_known[lane], MAX_LANES);
+        into->lanes[warp][lane] = clock->now;
+    }
+}
+
+void races_acquire(Races *races, int warp, const Knowledge *from) {
+    knowledge_merge(&races->clocks[warp].knows, from);
+}
+
+void races_fence(Races *races, int warp) {
+    WarpClock *clock = &races->clocks[warp];
+    raise_times(clock->knows.fenced, clock->knows.heard, MAX_WARPS);
+    clock->knows.fenced[warp] = ++clock->now;
+}
+
+uint32_t races_now(const Races *races, int warp) {
+    return races->clocks[warp].now;
+}
+
+const Knowledge *races_knowledge(const Races *races, int warp) {
+    return &races->clocks[warp].knows;
+}
+
+void races_sync_block(Races *races, int n_warps) {
+    races_sync_warps(races, UINT32_MAX >> (MAX_WARPS - n_warps));
     races->first_id += races->n_records;
     races->n_records = 0;
     if (races->first_id <= INT32_MAX)
@@ -246,15 +311,14 @@ void races_sync_block(Races *races) {
 }
 
 void races_sync_warps(Races *races, WarpSet warps) {
-    uint32_t known[MAX_WARPS] = {0};
+    Knowledge *first = &races->clocks[__builtin_ctz(warps)].knows;
     set_each (warp, warps) {
         WarpClock *clock = &races->clocks[warp];
-        clock->known[warp] = ++clock->now;
-        for (int other = 0; other < MAX_WARPS; other++)
-            known[other] = MAX(known[other], clock->known[other]);
+        clock->knows.known[warp] = clock->knows.heard[warp] = ++clock->now;
+        knowledge_merge(first, &clock->knows);
     }
-    set_each (warp, warps)
-        memcpy(races->clocks[warp].known, known, sizeof known);
+    set_each (warp, warps & (warps - 1))
+        races_acquire(races, warp, first);
 }
 
 void races_sync_lanes(Races *races, int warp, LaneSet lanes) {

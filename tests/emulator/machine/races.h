@@ -6,6 +6,9 @@
  * not know that the earlier one's clock has moved on. A barrier of the whole block orders all that
  * came before it, so it simply forgets the lists.
  *
+ * Threads also order themselves in one direction: one releases what it knows into a Knowledge, and
+ * another acquires that. What a lane acquires, its whole warp is taken to know.
+ *
  * Two things are not races: a pair of strong accesses (atomic, volatile, acquire and so on), and
  * threads that write the same value, as the holders of a replicated element do. */
 #pragma once
@@ -54,6 +57,16 @@ typedef struct Hazard {
     int warp, lane, line;
 } Hazard;
 
+/* For each warp, the times before which something is known of it. Zeroed, it knows nothing. */
+typedef struct Knowledge {
+    uint32_t known[MAX_WARPS];  /* the accesses of all its lanes are ordered */
+    uint32_t heard[MAX_WARPS];  /* those of some lane are... */
+    uint32_t fenced[MAX_WARPS]; /* its writes have passed a races_fence() */
+    uint32_t lanes[MAX_WARPS][MAX_LANES]; /* ...and this says which, where `heard` is the later */
+} Knowledge;
+
+void knowledge_merge(Knowledge *into, const Knowledge *from);
+
 typedef struct Races Races;
 
 Races *races_new(void);
@@ -66,7 +79,17 @@ void races_reset(Races *races);
 bool races_check(Races *races, const Access *access, const uint8_t *old, const uint8_t *new,
                  Hazard *ret_hazard);
 
+/* Like races_check() for a plain read or write of whole words, but records nothing. */
+bool races_probe(Races *races, const Access *access, Hazard *ret_hazard);
+
+void races_release(Races *races, int warp, LaneSet lanes, Knowledge *into);
+void races_acquire(Races *races, int warp, const Knowledge *from);
+/* Makes the writes that the warp follows visible to the units that bypass its view of memory. */
+void races_fence(Races *races, int warp);
+uint32_t races_now(const Races *races, int warp);
+const Knowledge *races_knowledge(const Races *races, int warp);
+
 /* Orders the earlier accesses of these threads before their later ones. */
-void races_sync_block(Races *races);
+void races_sync_block(Races *races, int n_warps);
 void races_sync_warps(Races *races, WarpSet warps);
 void races_sync_lanes(Races *races, int warp, LaneSet lanes);

@@ -32,6 +32,7 @@
     X(COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks in cooperative launch") \
     X(NOT_SUPPORTED, 801, "operation not supported")                              \
     X(SYSTEM_DRIVER_MISMATCH, 803, "the display driver and CUDA driver differ")   \
+    X(INVALID_CLUSTER_SIZE, 912, "invalid cluster size") \
     X(UNKNOWN, 999, "unknown error")
 
 #define AS_ENUM(name, number, ...) CUDA_ERROR_##name = (number),
@@ -75,6 +76,25 @@ typedef struct LoadedModule *CUmodule;
 typedef struct Function *CUfunction;
 typedef struct Stream *CUstream;
 typedef struct Event *CUevent;
+
+enum {
+    CU_LAUNCH_ATTRIBUTE_IGNORE,
+    CU_LAUNCH_ATTRIBUTE_COOPERATIVE = 2,
+    CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION = 4,
+    CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE,
+};
+
+typedef struct CUlaunchAttribute {
+    int id;
+    _Alignas(8) uint32_t value[16];
+} CUlaunchAttribute;
+
+typedef struct CUlaunchConfig {
+    uint32_t blocks[3], threads[3], shared_bytes;
+    CUstream stream;
+    const CUlaunchAttribute *attributes;
+    unsigned n_attributes;
+} CUlaunchConfig;
 
 CUresult cuInit(unsigned flags);
 CUresult cuDriverGetVersion(int *ret_version);
@@ -133,6 +153,12 @@ CUresult cuLaunchCooperativeKernel(CUfunction function, unsigned grid_x, unsigne
                                    unsigned grid_z, unsigned block_x, unsigned block_y,
                                    unsigned block_z, unsigned shared_bytes, CUstream stream,
                                    void **arguments);
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **arguments,
+                          void **extra);
+CUresult cuTensorMapEncodeTiled(void *ret_map, unsigned type, uint32_t rank, void *address,
+                                const uint64_t *lengths, const uint64_t *strides,
+                                const uint32_t *box, const uint32_t *steps, unsigned interleave,
+                                unsigned swizzle, unsigned promotion, unsigned fill);
 
 CUresult cuStreamCreate(CUstream *ret_stream, unsigned flags);
 CUresult cuStreamDestroy_v2(CUstream stream);

@@ -67,17 +67,14 @@ int function_occupancy(const Function *function, const Chip *chip, int threads,
  * the limit counts as spilled. */
 static void estimate_registers(Function *function, int asked) {
     const Kernel *kernel = function->kernel;
-    int limit = MIN((int)kernel->max_registers ?: asked ?: MAX_REGISTERS, MAX_REGISTERS);
-    if (*kernel->max_threads || *kernel->required_threads) {
-        int warps =
-            howmany(function_declared_threads(function), LANES) * MAX(kernel->min_blocks, 1);
-        limit =
-            MIN(limit, SCHEDULER_ROWS / howmany(warps, SCHEDULERS) / REGISTER_STEP * REGISTER_STEP);
-    }
+    int limit = MIN(kernel_register_limit(kernel) ?: MAX_REGISTERS, MAX_REGISTERS);
+    if (asked && !kernel->max_registers)
+        limit = MIN(limit, asked);
     int wanted = kernel->register_pressure + REGISTER_STEP;
     limit = MAX(limit, MIN_REGISTERS);
-    function->registers = MAX(MIN(wanted, limit), MIN_REGISTERS);
-    function->spilled_bytes = 4 * MAX(wanted - 2 * limit, 0);
+    function->registers =
+        kernel->raised_registers ? limit : MAX(MIN(wanted, limit), MIN_REGISTERS);
+    function->spilled_bytes = 4 * MAX(wanted - 2 * MAX(limit, kernel->raised_registers), 0);
 }
 
 static CUresult compile(Context *context, const char *text, Diag *diag, Module **ret_module) {

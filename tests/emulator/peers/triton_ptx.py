@@ -2,8 +2,10 @@
 
     triton_ptx.py FOLDER NAME...
 
-NAME is `sum`, or a GEMM as in gemm-f16-128x128x32-sm_80. Each becomes FOLDER/NAME.ptx, whose first
-line gives the dynamic shared memory that a launch needs: `// shared_bytes 32768`.
+NAME is `sum`, `attention` (for sm_90), or a GEMM as in gemm-f16-128x128x32-sm_80. In place of
+`gemm`, `tma` reads and writes through tensor descriptors, `tmat` also takes B transposed, and
+`split` is `tmat` with producer and consumer warps. Each becomes FOLDER/NAME.ptx, whose first line
+gives the dynamic shared memory that a launch needs: `// shared_bytes 32768`.
 """
 
 import re
@@ -15,8 +17,16 @@ import triton.language as tl
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-GEMM_NAME = re.compile(r"gemm-(f16|bf16|i8)-(\d+)x(\d+)x(\d+)-sm_(\d+)")
-POINTERS = {"f16": ("*fp16", "*fp32"), "bf16": ("*bf16", "*fp32"), "i8": ("*i8", "*i32")}
+GEMM_NAME = re.compile(r"(gemm|tma|tmat|split)-(\w+)-(\d+)x(\d+)x(\d+)-sm_(\d+)")
+# Triton's names for the factors and for the product.
+TYPES = {
+    "f16": ("fp16", "fp32"),
+    "bf16": ("bf16", "fp32"),
+    "tf32": ("fp32", "fp32"),
+    "e4m3": ("fp8e4nv", "fp32"),
+    "e5m2": ("fp8e5", "fp32"),
+    "i8": ("i8", "i32"),
+}
 
 
 @triton.jit
@@ -42,6 +52,51 @@ def gemm(
         left += tile_k
         right += tile_k * n
     tl.store(c + rows[:, None] * n + columns[None, :], sums)
+
+
+@triton.jit
+def gemm_tma(
+    a: tl.tensor_descriptor,
+    b: tl.tensor_descriptor,
+    c: tl.tensor_descriptor,
+    k: tl.tensor,
+    transposed: tl.constexpr,
+    split: tl.constexpr,
+) -> None:
+    """The same for any sides. The tile is that of the descriptors."""
+    row = tl.program_id(0) * c.block_shape[0]
+    column = tl.program_id(1) * c.block_shape[1]
+    sums = tl.zeros(c.block_shape, c.dtype)
+    for depth in tl.range(0, k, a.block_shape[1], warp_specialize=split):
+        left = a.load([row, depth])
+        right = b.load([column, depth]).T if transposed else b.load([depth, column])
+        sums = tl.dot(left, right, sums, out_dtype=c.dtype)
+    c.store([row, column], sums)
+
+
+@triton.jit
+def attention(
+    q: tl.tensor_descriptor,
+    k: tl.tensor_descriptor,
+    v: tl.tensor_descriptor,
+    out: tl.tensor_descriptor,
+    length: tl.tensor,
+) -> None:
+    """softmax(Q K' / 256) V in base 2, for a length that the tile divides."""
+    row = tl.program_id(0) * q.block_shape[0]
+    queries = q.load([row, 0])
+    peak = tl.full((q.block_shape[0],), float("-inf"), tl.float32)
+    mass = tl.zeros((q.block_shape[0],), tl.float32)
+    sums = tl.zeros(out.block_shape, tl.float32)
+    for start in range(0, length, k.block_shape[0]):
+        scores = tl.dot(queries, k.load([start, 0]).T) / 256
+        higher = tl.maximum(peak, tl.max(scores, 1))
+        weights = tl.exp2(scores - higher[:, None])
+        decay = tl.exp2(peak - higher)
+        mass = mass * decay + tl.sum(weights, 1)
+        sums = tl.dot(weights.to(tl.float16), v.load([start, 0]), sums * decay[:, None])
+        peak = higher
+    out.store([row, 0], sums / mass[:, None])
 
 
 @triton.jit
@@ -75,17 +130,29 @@ def compile_ptx(
     return f"// shared_bytes {compiled.metadata.shared}\n{compiled.asm['ptx']}"
 
 
+def descriptor(element: str, rows: int, columns: int) -> str:
+    return f"tensordesc<{element}[{rows}, {columns}]>"
+
+
 def ptx_for(name: str) -> str:
     if name == "sum":
         return compile_ptx(total, ["*fp32", "*fp32", "i32"], [256], aligned=2, sm=80, warps=4)
+    if name == "attention":
+        types = [descriptor(element, 64, 64) for element in ("fp16", "fp16", "fp16", "fp32")]
+        return compile_ptx(attention, [*types, "i32"], [], aligned=0, sm=90, warps=4)
     match = GEMM_NAME.fullmatch(name)
-    if not match:
+    if not match or match[2] not in TYPES:
         sys.exit(f"triton_ptx.py: unknown kernel {name}")
-    factor, product = POINTERS[match[1]]
-    *tile, sm = map(int, match.groups()[1:])
-    warps = 8 if tile[0] * tile[1] >= 128 * 128 else 4
-    types = [factor, factor, product, "i32", "i32"]
-    return compile_ptx(gemm, types, tile, aligned=len(types), sm=sm, warps=warps)
+    factor, product = TYPES[match[2]]
+    m, n, k, sm = map(int, match.groups()[2:])
+    transposed, split = match[1] != "tma", match[1] == "split"
+    warps = 8 if m * n >= 128 * 128 and not split else 4
+    if match[1] == "gemm":
+        types = [f"*{factor}", f"*{factor}", f"*{product}", "i32", "i32"]
+        return compile_ptx(gemm, types, [m, n, k], aligned=len(types), sm=sm, warps=warps)
+    right = descriptor(factor, n, k) if transposed else descriptor(factor, k, n)
+    types = [descriptor(factor, m, k), right, descriptor(product, m, n), "i32"]
+    return compile_ptx(gemm_tma, types, [transposed, split], aligned=0, sm=sm, warps=warps)
 
 
 def main() -> None:

@@ -1,4 +1,5 @@
-/* Reads a kernel's body: its scopes, declarations and instructions. */
+/* Reads a kernel's body: its scopes, declarations and instructions. A call becomes a copy of the
+ * function, so none may recurse. */
 #include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
@@ -6,7 +7,7 @@
 
 #include "tests/emulator/ptx/reader.h"
 
-enum { MAX_REGISTERS = 1 << 22, MAX_LIST = 8, MAX_DEPTH = 32 };
+enum { MAX_REGISTERS = 1 << 22, MAX_LIST = 128, MAX_DEPTH = 32, MAX_CODE = 1 << 22 };
 
 typedef struct Jump {
     int from;
@@ -19,6 +20,8 @@ typedef struct Body {
     VEC(Jump) jumps;
     bool dynamic_shared_placed;
     int depth;
+    uint32_t call_bytes; /* that the open scopes have declared */
+    Symbol *return_label; /* NULL outside a function */
     /* Of the instruction being read. */
     Operand operands[MAX_OPERANDS * MAX_LIST + 1];
     int n_operands;
@@ -83,6 +86,17 @@ static int read_variable(Body *body, bool shared) {
     return reader_expect(body->reader, ";");
 }
 
+static int read_call_parameter(Body *body) {
+    Variable variable;
+    int r = reader_variable(body->reader, &variable);
+    if (r < 0)
+        return r;
+    uint32_t offset = place_variable(&body->call_bytes, variable.bytes, variable.alignment);
+    body->kernel->call_bytes = MAX(body->kernel->call_bytes, body->call_bytes);
+    reader_declare(body->reader, variable.name, (Symbol){SYMBOL_ADDRESS, CALL_BASE + offset});
+    return reader_expect(body->reader, ";");
+}
+
 /* `spelling`, if there is one, lets later uses share the row. */
 static Operand constant(Reader *reader, uint64_t value, Name *spelling) {
     uint32_t row = spelling ? spelling->constant_row : 0;
@@ -116,8 +130,8 @@ static int read_named(Body *body, Operand *ret_operand) {
     const Symbol *symbol = name->symbol;
     int64_t number = find_register(reader, name);
     if (number >= 0) {
-        *ret_operand = (Operand){number, BANK_REGISTER, kernel->register_bits.items[number]};
-    } else if (!symbol || symbol->kind == SYMBOL_REGISTER || symbol->kind == SYMBOL_LABEL) {
+        *ret_operand = (Operand){number, BANK_REGISTER, kernel->register_bits.items[number], number};
+    } else if (!symbol || symbol->kind == SYMBOL_REGISTER || symbol->kind == SYMBOL_LABEL || symbol->kind == SYMBOL_FUNCTION) {
         return reader_fail(reader, "unknown operand '%s'", name->text);
     } else if (symbol->kind == SYMBOL_SPECIAL) {
         *ret_operand = (Operand){symbol->value, BANK_SPECIAL, 32};
@@ -176,6 +190,15 @@ static int read_list(Body *body, bool is_destination, int length) {
     return braced ? reader_expect(reader, "}") : 0;
 }
 
+static int read_tensor(Body *body, int rank) {
+    Reader *reader = body->reader;
+    int r;
+    if ((r = reader_expect(reader, "[")) < 0 || (r = read_value(body, false)) < 0 ||
+        (r = reader_expect(reader, ",")) < 0 || (r = read_list(body, false, rank)) < 0)
+        return r;
+    return reader_expect(reader, "]");
+}
+
 static int read_label(Body *body) {
     const Name *name = reader_take(body->reader);
     if (!name->symbol || name->symbol->kind != SYMBOL_LABEL)
@@ -201,6 +224,8 @@ static int read_operands(Body *body, Instruction *instruction) {
             return r;
         bool is_destination = tolower(*letter) == 'd';
         r = *letter == 'm' ? read_address(body)
+            : *letter == 't' ? read_tensor(body, op->rank)
+            : *letter == 'X' ? read_list(body, true, op->lengths[index])
             : *letter == 'l'
                 ? read_label(body)
                 : read_list(body, is_destination, isupper(*letter) ? op->lengths[index] : 1);
@@ -220,6 +245,8 @@ static int find_opcode(Reader *reader, Name *name, const Opcode **ret_op) {
         Opcode *op = arena_new(&module->arena, Opcode);
         if (!opcode_decode(arena_strdup(&module->arena, name->text), op))
             return reader_fail(reader, "unknown instruction '%s'", name->text);
+        if (op->form->sm_specific && (op->sm != module->sm || !module->sm_specific))
+            return reader_fail(reader, "'%s' needs .target sm_%da", name->text, op->sm);
         if (op->sm > module->sm)
             return reader_fail(reader, "'%s' needs .target sm_%d or later", name->text, op->sm);
         if (op->version > module->version)
@@ -229,6 +256,104 @@ static int find_opcode(Reader *reader, Name *name, const Opcode **ret_op) {
     }
     *ret_op = name->opcode;
     return 0;
+}
+
+static void append(Body *body, Instruction instruction, Operand guard) {
+    Kernel *kernel = body->kernel;
+    const Opcode *op = instruction.op;
+    kernel->asynchronous |= op->form->asynchronous;
+    kernel->has_wgmma |= has(op, M(m64));
+    if (streq(op->form->root, "setmaxnreg") && body->operands[0].bank == BANK_CONSTANT)
+        kernel->raised_registers = MAX(kernel->raised_registers,
+                                       (uint16_t)body->reader->constants.items[body->operands[0].row]);
+    Arena *arena = &body->reader->module->arena;
+    body->operands[instruction.n_operands] = guard;
+    instruction.operands =
+        arena_copy(arena, body->operands, (instruction.n_operands + 1) * sizeof(Operand));
+    vec_push(arena, &kernel->code, instruction);
+}
+
+static int append_jump(Body *body, Instruction instruction, Operand guard, const Symbol *label) {
+    Reader *reader = body->reader;
+    int r = find_opcode(reader, reader_name(reader, "bra", strlen("bra")), &instruction.op);
+    if (r < 0)
+        return r;
+    vec_push(&reader->arena, &body->jumps, {body->kernel->code.count, label});
+    append(body, instruction, guard);
+    return 0;
+}
+
+typedef VEC(uint64_t) Addresses;
+
+/* Adds the addresses of the parameters in a call's list, if one comes next. */
+static int read_arguments(Reader *reader, Addresses *addresses) {
+    if (!reader_accept(reader, "(") || reader_accept(reader, ")"))
+        return 0;
+    do {
+        const Name *name = reader_take(reader);
+        if (!name->symbol || name->symbol->kind != SYMBOL_ADDRESS)
+            return reader_fail(reader, "'%s' is not a parameter", name->text);
+        vec_push(&reader->arena, addresses, name->symbol->value);
+    } while (reader_accept(reader, ","));
+    return reader_expect(reader, ")");
+}
+
+/* Makes the function's own names for its results and parameters stand for the caller's. */
+static int bind_parameters(Reader *reader, const Addresses *addresses) {
+    int count = 0;
+    while (!reader_sees(reader, "{") && !reader_at_end(reader)) {
+        if (!streq(reader_take(reader)->text, ".param"))
+            continue;
+        Variable variable;
+        int r = reader_variable(reader, &variable);
+        if (r < 0)
+            return r;
+        if (count < addresses->count)
+            reader_declare(reader, variable.name, (Symbol){SYMBOL_ADDRESS, addresses->items[count]});
+        count++;
+    }
+    return count == addresses->count
+               ? 0
+               : reader_fail(reader, "a call has %d parameters but needs %d", addresses->count, count);
+}
+
+static int read_scope(Body *body);
+
+static int copy_function(Body *body, const Symbol *function, const Addresses *addresses, Symbol *end) {
+    Reader *reader = body->reader;
+    const Symbol *scope = reader->last_declared;
+    Symbol *outer_label = body->return_label;
+    int resume_at = reader->at;
+    reader->at = function->value;
+    body->return_label = end;
+    int r = bind_parameters(reader, addresses) ?: read_scope(body);
+    end->value = body->kernel->code.count;
+    body->return_label = outer_label;
+    reader->at = resume_at;
+    reader_leave_scope(reader, scope);
+    return r;
+}
+
+static int read_call(Body *body, Instruction instruction, Operand guard) {
+    Reader *reader = body->reader;
+    Addresses addresses = {0};
+    int r = read_arguments(reader, &addresses);
+    if (r < 0)
+        return r;
+    reader_accept(reader, ",");
+    const Name *name = reader_take(reader);
+    if (!name->symbol || name->symbol->kind != SYMBOL_FUNCTION)
+        return reader_fail(reader, "the function '%s' is not defined", name->text);
+    if (body->kernel->code.count > MAX_CODE)
+        return reader_fail(reader, "the calls make too much code");
+    reader_accept(reader, ",");
+    if ((r = read_arguments(reader, &addresses)) < 0 || (r = reader_expect(reader, ";")) < 0)
+        return r;
+    Symbol *end = arena_new(&reader->arena, Symbol);
+    instruction.guard_value = !instruction.guard_value;
+    if (instruction.guarded && (r = append_jump(body, instruction, guard, end)) < 0)
+        return r;
+    return copy_function(body, name->symbol, &addresses, end);
 }
 
 static int read_instruction(Body *body) {
@@ -244,18 +369,17 @@ static int read_instruction(Body *body) {
         if (guard.bits != 1)
             return reader_fail(reader, "a guard must be a predicate");
     }
+    if (reader_accept(reader, "call") || reader_accept(reader, "call.uni"))
+        return read_call(body, instruction, guard);
     body->n_operands = 0;
     if ((r = find_opcode(reader, reader_take(reader), &instruction.op)) < 0 ||
         (r = read_operands(body, &instruction)) < 0)
         return r;
-    body->operands[body->n_operands] = guard;
-    instruction.operands = arena_copy(&reader->module->arena, body->operands,
-                                      (body->n_operands + 1) * sizeof(Operand));
-    vec_push(&reader->module->arena, &body->kernel->code, instruction);
+    if (body->return_label && streq(instruction.op->form->root, "ret"))
+        return append_jump(body, instruction, guard, body->return_label);
+    append(body, instruction, guard);
     return 0;
 }
-
-static int read_scope(Body *body);
 
 static int read_statement(Body *body) {
     Reader *reader = body->reader;
@@ -273,6 +397,8 @@ static int read_statement(Body *body) {
         return read_registers(body, reader_take(reader)->text + strlen(".reg"));
     if (reader_accept(reader, ".shared") || reader_accept(reader, ".local"))
         return read_variable(body, streq(word, ".shared"));
+    if (reader_accept(reader, ".param"))
+        return read_call_parameter(body);
     if (token[1].name->text[0] != ':' || !token->name->symbol)
         return read_instruction(body);
     reader_take(reader)->symbol->value = body->kernel->code.count;
@@ -282,13 +408,15 @@ static int read_statement(Body *body) {
 static int read_scope(Body *body) {
     Reader *reader = body->reader;
     const Symbol *scope = reader->last_declared;
+    uint32_t call_bytes = body->call_bytes;
     int r = reader_expect(reader, "{");
     if (++body->depth > MAX_DEPTH)
-        return reader_fail(reader, "scopes nest too deeply");
+        return reader_fail(reader, "scopes or calls nest too deeply");
     survey_scope(body);
     while (r == 0 && !reader_sees(reader, "}") && !reader_at_end(reader))
         r = read_statement(body);
     body->depth--;
+    body->call_bytes = call_bytes;
     reader_leave_scope(reader, scope);
     return r < 0 ? r : reader_expect(reader, "}");
 }

@@ -12,7 +12,7 @@ static void sleep_briefly(Warp *warp, UNUSED const Instruction *instruction, UNU
 
 /* `bar` is short for `barrier.aligned`. */
 static bool prepare_barrier(Opcode *op) {
-    op->meets_anywhere = streq(op->form->root, "barrier") && !has(op, M(aligned));
+    op->meets_anywhere = starts_with(op->form->root, "barrier") && !has(op, M(aligned));
     return true;
 }
 
@@ -23,8 +23,12 @@ static void sync_block(Warp *warp, const Instruction *instruction, uint32_t mask
     if (counted && (threads == 0 || threads % LANES))
         block_fail(warp->block, FAULT_ILLEGAL, instruction->line,
                    "a barrier for %u threads is not for whole warps", threads);
-    block_arrive(warp->block, warp->index, row_of(warp, instruction, 0)[lane], threads / LANES,
-                 instruction->line, !counted && !instruction->op->meets_anywhere);
+    uint32_t index = row_of(warp, instruction, 0)[lane];
+    if (has(instruction->op, M(sync)))
+        block_arrive(warp->block, warp->index, index, threads / LANES, instruction->line,
+                     !counted && !instruction->op->meets_anywhere);
+    else
+        block_pass(warp->block, warp->index, index, threads / LANES, instruction->line);
     warp->yields = true;
 }
 
@@ -42,6 +46,23 @@ static void sync_lanes(Warp *warp, const Instruction *instruction, uint32_t mask
             races_sync_lanes(warp->block->races, warp->index, members);
         mask &= ~members;
     }
+}
+
+static void fence_proxy(Warp *warp, UNUSED const Instruction *instruction, UNUSED uint32_t mask) {
+    races_fence(warp->block->races, warp->index);
+}
+
+static void elect(Warp *warp, const Instruction *instruction, uint32_t mask) {
+    set_each (lane, mask) {
+        uint64_t leader = __builtin_ctzll((mask & row_of(warp, instruction, 2)[lane]) | 1u << lane);
+        row_of(warp, instruction, 0)[lane] = leader;
+        row_of(warp, instruction, 1)[lane] = lane == leader;
+    }
+}
+
+static bool prepare_election(Opcode *op) {
+    op->lengths[0] = 2;
+    return true;
 }
 
 /* The lane to read, as the manual defines it from operands b and c; -1 if it is out of range. */
@@ -73,9 +94,9 @@ static void shuffle(Warp *warp, const Instruction *instruction, uint32_t mask) {
 // clang-format off
 #define SHUFFLE(mode)                                                                              \
     {"shfl", M(sync) | M(mode), 0, T(b32), "Dssss", .execute = shuffle, .control = CONTROL_MEMBERS}
-#define BARRIER(root, optional)                                                                    \
-    {root, M(sync), optional, 0, "s?s", .execute = sync_block, .control = CONTROL_WHOLE_WARP,      \
-     .prepare = prepare_barrier}
+#define BARRIER(root, required, optional, operands)                                                \
+    {root, required, M(cta) | (optional), 0, operands, .execute = sync_block,                      \
+     .control = CONTROL_WHOLE_WARP, .prepare = prepare_barrier}
 // clang-format on
 
 const Form control_forms[] = {
@@ -87,8 +108,17 @@ const Form control_forms[] = {
     /* Every access takes effect at once, so a fence has nothing to do. */
     {"fence", 0, M(sc) | M(acq_rel) | M(acquire) | M(release) | SCOPES, 0, ""},
     {"membar", 0, M(cta) | M(gl) | M(sys), 0, ""},
-    BARRIER("bar", 0),
-    BARRIER("barrier", M(aligned)),
+    {"fence.mbarrier_init", M(release) | M(cluster), 0, 0, "", .version = 80},
+    {"fence.proxy.async", M(global), 0, 0, "", .sm = 90, .version = 80},
+    {"fence.proxy.async", 0, M(shared), 0, "", .execute = fence_proxy, .sm = 90, .version = 80},
+    BARRIER("bar", M(sync), 0, "s?s"),
+    BARRIER("barrier", M(sync), M(aligned), "s?s"),
+    BARRIER("bar.arrive", 0, 0, "ss"),
+    BARRIER("bar.cta.arrive", 0, 0, "ss"),
+    BARRIER("barrier.arrive", 0, M(aligned), "ss"),
+    BARRIER("barrier.cta.arrive", 0, M(aligned), "ss"),
+    {"elect", M(sync), 0, 0, "Ds", .execute = elect, .sm = 90, .version = 80,
+     .control = CONTROL_MEMBERS, .prepare = prepare_election},
     {"bar", M(warp) | M(sync), 0, 0, "s", .execute = sync_lanes, .control = CONTROL_MEMBERS,
      .prepare = prepare_warp_barrier},
     SHUFFLE(up),

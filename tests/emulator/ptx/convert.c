@@ -128,6 +128,58 @@ static bool prepare_pair(Opcode *op) {
     return op->types[0] != TYPE_f32 && op->types[1] == TYPE_f32 && prepare(op);
 }
 
+static void to_tf32(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    for (int lane = 0; lane < LANES; lane++) {
+        uint32_t bits = single_to_bits((float)real_clamp(op, single_from_bits(in[0][lane])));
+        bits = has(op, M(rz)) ? bits & -TF32_UNIT : tf32_round(bits, has(op, M(rna)));
+        out[lane] = bits - (has(op, M(satfinite)) && isinf(single_from_bits(bits)) ? TF32_UNIT : 0);
+    }
+}
+
+static bool prepare_tf32(Opcode *op) {
+    if (has(op, M(satfinite)))
+        op->version = has(op, M(rna)) ? 81 : 86;
+    return op->n_types == 2 && op->types[0] == TYPE_tf32 && op->types[1] == TYPE_f32;
+}
+
+/* To nearest even, and no further than the largest finite value. */
+static uint8_t round_to_byte(double value, Type type) {
+    int fraction_bits = type == TYPE_e4m3 ? 3 : 2, least_exponent = type == TYPE_e4m3 ? -6 : -14;
+    if (isnan(value))
+        return INT8_MAX;
+    double size = fmin(fabs(value), type == TYPE_e4m3 ? 448 : 57344);
+    int exponent = size < ldexp(1, least_exponent) ? least_exponent : ilogb(size);
+    int units = (int)rint(ldexp(size, fraction_bits - exponent));
+    return (signbit(value) ? 0x80 : 0) | (((exponent - least_exponent) << fraction_bits) + units);
+}
+
+/* From two f32, the first of which goes to the upper byte, or from one f16x2. */
+static void to_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    Type to = real_scalar_type(op->types[0]), from = real_scalar_type(op->types[1]);
+    for (int lane = 0; lane < LANES; lane++) {
+        double high = real_from_bits(in[0][lane] >> (from == TYPE_f16 ? 16 : 0), from);
+        double low = real_from_bits(in[1][lane], from);
+        out[lane] = round_to_byte(real_clamp(op, high), to) << 8 |
+                    round_to_byte(real_clamp(op, low), to);
+    }
+}
+
+static void from_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    Type from = real_scalar_type(op->types[1]);
+    for (int lane = 0; lane < LANES; lane++) {
+        double high = real_from_bits(in[0][lane] >> 8, from), low = real_from_bits(in[0][lane], from);
+        out[lane] = real_to_bits(real_clamp(op, high), TYPE_f16) << 16 |
+                    real_to_bits(real_clamp(op, low), TYPE_f16);
+    }
+}
+
+static bool prepare_bytes(Opcode *op) {
+    bool narrows = op->form->lanewise == to_bytes;
+    return op->n_types == 2 && type_bytes(op->types[!narrows]) == 2 &&
+           type_bytes(op->types[narrows]) == 4;
+}
+
+#define BYTE_PAIRS (T(e4m3x2) | T(e5m2x2))
 #define LIMITS (M(relu) | M(satfinite))
 
 const Form convert_forms[] = {
@@ -135,5 +187,11 @@ const Form convert_forms[] = {
      T(u8) | T(s8) | INTEGERS | T(f16) | T(bf16) | FLOATS, "ds", .prepare = prepare},
     {"cvt", 0, M(rn) | M(rz) | LIMITS, T(f16x2) | T(bf16x2) | T(f32), "dss", .sm = 80,
      .prepare = prepare_pair},
+    {"cvt", M(rna), M(satfinite), T(tf32) | T(f32), "ds", to_tf32, .sm = 80, .prepare = prepare_tf32},
+    {"cvt", M(rn), LIMITS, T(tf32) | T(f32), "ds", to_tf32, .sm = 90, .prepare = prepare_tf32},
+    {"cvt", M(rz), LIMITS, T(tf32) | T(f32), "ds", to_tf32, .sm = 90, .prepare = prepare_tf32},
+    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f32), "dss", to_bytes, .sm = 89, .prepare = prepare_bytes},
+    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f16x2), "ds", to_bytes, .sm = 89, .prepare = prepare_bytes},
+    {"cvt", M(rn), M(relu), BYTE_PAIRS | T(f16x2), "ds", from_bytes, .sm = 89, .prepare = prepare_bytes},
     {0},
 };

@@ -195,6 +195,22 @@ static void move(Warp *warp, const Instruction *instruction, uint32_t mask) {
     }
 }
 
+/* types[0] and types[1] say whether the bytes of each source are signed. */
+static void dot_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    Width a = type_width(op->types[0] == TYPE_s32 ? TYPE_s8 : TYPE_u8);
+    Width b = type_width(op->types[1] == TYPE_s32 ? TYPE_s8 : TYPE_u8);
+    for (int lane = 0; lane < LANES; lane++) {
+        uint64_t sum = in[2][lane];
+        for (int shift = 0; shift < 32; shift += 8)
+            sum += extend(in[0][lane] >> shift, a) * extend(in[1][lane] >> shift, b);
+        out[lane] = sum;
+    }
+}
+
+static bool prepare_two_types(Opcode *op) {
+    return op->n_types == 2;
+}
+
 #define WORDS (T(b32) | T(b64))
 #define WIDE_INTEGERS (T(u32) | T(u64) | T(s32) | T(s64))
 #define NARROW_INTEGERS (T(u16) | T(u32) | T(s16) | T(s32))
@@ -215,6 +231,7 @@ const Form integer_forms[] = {
     {"mad", M(lo), 0, INTEGERS, "dsss", multiply_add},
     {"mad", M(hi), 0, INTEGERS, "dsss", multiply_high_add},
     {"mad", M(wide), 0, NARROW_INTEGERS, "dsss", multiply_add},
+    {"dp4a", 0, 0, T(u32) | T(s32), "dsss", dot_bytes, .prepare = prepare_two_types},
     {"div", 0, 0, INTEGERS, "dss", divide},
     {"rem", 0, 0, INTEGERS, "dss", remainder_of},
     {"neg", 0, 0, SIGNED, "ds", negate},

@@ -8,6 +8,7 @@ typedef struct Launch {
     Grid grid; /* first, so that a warp can find the launch from its block */
     const Kernel *kernel;
     uint8_t *parameters;
+    uint32_t cluster[3]; /* in blocks; each is 1 at first */
     /* For each instruction, summed over the warps. */
     uint64_t *executions, *bank_conflicts, *wasted_sectors;
 } Launch;

@@ -1,4 +1,4 @@
-/* ldmatrix, mma and wmma. The fragment maps follow the PTX manual's "Matrix Fragments" sections,
+/* ldmatrix, stmatrix, mma and wmma. The fragment maps follow the PTX manual's "Matrix Fragments" sections,
  * and must owe nothing to the compiler's tables: one mistake in both would pass every test. */
 #include "tests/emulator/ptx/real.h"
 #include "tests/emulator/ptx/spaces.h"
@@ -58,7 +58,7 @@ static Product product_of(const Opcode *op) {
     Product product = {
         .m = has(op, M(m8n8k16)) ? 8 : 16,
         .n = has(op, M(m16n16k16)) ? 16 : 8,
-        .k = has(op, M(m16n8k8))    ? 8
+        .k = has(op, M(m16n8k4)) ? 4 : has(op, M(m16n8k8))    ? 8
              : has(op, M(m16n8k32)) ? 32
                                     : 16,
         .types = {op->types[1], op->types[2], op->types[0]},
@@ -138,13 +138,13 @@ static bool prepare_product(Opcode *op) {
     }
     op->lengths[0] = op->lengths[1 + ROLE_SUM];
     return (op->n_types == 4 || (is_wmma && op->n_types == 2)) && type_bytes(op->types[0]) == 4 &&
-           op->types[op->n_types - 1] == op->types[0] && type_bytes(product.types[ROLE_A]) < 4 &&
-           type_bytes(product.types[ROLE_B]) < 4 &&
+           op->types[op->n_types - 1] == op->types[0] && product.types[ROLE_A] != op->types[0] &&
+           product.types[ROLE_B] != op->types[0] && op->types[0] != TYPE_tf32 &&
            (is_wmma || (!op->by_column[0] && op->by_column[1]));
 }
 
 static bool prepare_ldmatrix(Opcode *op) {
-    op->lengths[0] = has(op, M(x4)) ? 4 : has(op, M(x2)) ? 2 : 1;
+    op->lengths[0] = op->lengths[1] = has(op, M(x4)) ? 4 : has(op, M(x2)) ? 2 : 1;
     return op->n_types == 1 && has(op, M(x1) | M(x2) | M(x4));
 }
 
@@ -174,6 +174,29 @@ static void load_matrices(Warp *warp, const Instruction *instruction, uint32_t m
             row_of(warp, instruction, i)[lane] = high << 16 | low;
         }
     }
+}
+
+/* The reverse of load_matrices(). */
+static void store_matrices(Warp *warp, const Instruction *instruction, uint32_t mask) {
+    if (!is_whole(warp, instruction, mask))
+        return;
+    bool transposes = has(instruction->op, M(trans));
+    uint16_t row[8];
+    Transfer transfer;
+    transfer_init(&transfer, warp, instruction, 0, space_of(instruction->op), ACTION_WRITE,
+                  sizeof row);
+    for (int lane = 0; lane < 8 * instruction->op->lengths[1]; lane++) {
+        const uint64_t *held = row_of(warp, instruction, 1 + lane / 8);
+        for (int i = 0; i < 8; i++) {
+            int line = transposes ? i : lane % 8, at = transposes ? lane % 8 : i;
+            row[i] = held[4 * line + at / 2] >> at % 2 * 16;
+        }
+        uint8_t *data = transfer_locate(&transfer, lane, row);
+        if (!data)
+            return;
+        memcpy(data, row, sizeof row);
+    }
+    transfer_count(&transfer);
 }
 
 static bool prepare_fragment(Opcode *op) {
@@ -268,6 +291,11 @@ static void move_sums(Warp *warp, const Instruction *instruction, uint32_t mask)
 const Form matrix_forms[] = {
     WARPWIDE("ldmatrix", M(m8n8), M(x1) | M(x2) | M(x4) | M(trans) | M(shared), T(b16), "Dm",
              load_matrices, prepare_ldmatrix, .version = 65),
+    WARPWIDE("stmatrix", M(m8n8), M(x1) | M(x2) | M(x4) | M(trans) | M(shared), T(b16), "mS",
+             store_matrices, prepare_ldmatrix, .sm = 90),
+    MMA(m16n8k4, 0, T(f32) | T(tf32), .sm = 80),
+    MMA(m16n8k8, 0, T(f32) | T(tf32), .sm = 80),
+    MMA(m16n8k32, 0, T(f32) | T(e4m3) | T(e5m2), .sm = 89, .version = 84),
     MMA(m16n8k8, 0, T(f32) | T(f16), .version = 65),
     MMA(m16n8k8, 0, T(f32) | T(bf16), .sm = 80),
     MMA(m16n8k16, 0, T(f32) | T(f16), .sm = 80),

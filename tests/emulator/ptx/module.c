@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "tests/emulator/ptx/reader.h"
 #include "tests/emulator/ptx/registers.h"
@@ -144,6 +145,10 @@ static int read_directives(Reader *reader, Kernel *kernel) {
                 : streq(word, ".maxntid")      ? read_counts(reader, kernel->max_threads, 3)
                 : streq(word, ".minnctapersm") ? read_counts(reader, &kernel->min_blocks, 1)
                 : streq(word, ".maxnreg") ? read_counts(reader, &kernel->max_registers, 1)
+ : reader->module->sm < 90 ? reader_fail(reader, "unknown directive '%s'", word)
+ : streq(word, ".reqnctapercluster") ? read_counts(reader, kernel->required_cluster, 3)
+ : streq(word, ".maxclusterrank") ? read_counts(reader, &kernel->max_cluster_blocks, 1)
+ : streq(word, ".explicitcluster") ? (kernel->needs_cluster = true, 0)
                                           : reader_fail(reader, "unknown directive '%s'", word);
         if (r < 0)
             return r;
@@ -172,6 +177,31 @@ static int read_kernel(Reader *reader) {
     return 0;
 }
 
+/* Passes over what follows .func. If it has a body, that gives the function's name. */
+static Name *skip_function(Reader *reader) {
+    reader_skip_list(reader, "(", ")");
+    Name *name = reader_take(reader);
+    reader_skip_list(reader, "(", ")");
+    reader_accept(reader, ".noreturn");
+    if (reader_accept(reader, ";"))
+        return NULL;
+    reader_skip_list(reader, "{", "}");
+    return name;
+}
+
+/* A function is read where it is called, which may be before its definition. */
+static void declare_functions(Reader *reader) {
+    while (!reader_at_end(reader)) {
+        if (!streq(reader_take(reader)->text, ".func"))
+            continue;
+        int start = reader->at;
+        Name *name = skip_function(reader);
+        if (name)
+            reader_declare(reader, name, (Symbol){SYMBOL_FUNCTION, start});
+    }
+    reader->at = 0;
+}
+
 static int read_item(Reader *reader) {
     if (reader_sees(reader, ".file")) {
         reader_skip_line(reader);
@@ -182,6 +212,10 @@ static int read_item(Reader *reader) {
         word = reader_take(reader)->text;
     if (streq(word, ".entry"))
         return read_kernel(reader);
+    if (streq(word, ".func")) {
+        skip_function(reader);
+        return 0;
+    }
     if (streq(word, ".global") || streq(word, ".const") || streq(word, ".shared"))
         return read_variable(reader, word);
     if (!streq(word, ".section"))
@@ -192,9 +226,10 @@ static int read_item(Reader *reader) {
 }
 
 static void declare_specials(Reader *reader) {
+#define AXES(name) name ".x", name ".y", name ".z"
     static const char *const names[] = {
-        "%tid.x",   "%tid.y",   "%tid.z",    "%ntid.x",   "%ntid.y",   "%ntid.z", "%ctaid.x",
-        "%ctaid.y", "%ctaid.z", "%nctaid.x", "%nctaid.y", "%nctaid.z", "%laneid", "_"};
+        AXES("%tid"), AXES("%ntid"), AXES("%ctaid"), AXES("%nctaid"), AXES("%clusterid"), AXES("%nclusterid"), AXES("%cluster_ctaid"), AXES("%cluster_nctaid"), "%laneid", "%cluster_ctarank", "%cluster_nctarank", "_"};
+#undef AXES
     for (size_t i = 0; i < COUNT_OF(names); i++)
         reader_declare(reader, reader_name(reader, names[i], strlen(names[i])),
                        (Symbol){SYMBOL_SPECIAL, i});
@@ -208,6 +243,7 @@ int module_load(const char *text, int max_version, Memory *memory, Diag *diag,
     CLEANUP(reader_done) Reader reader;
     reader_init(&reader, module, diag);
     declare_specials(&reader);
+    declare_functions(&reader);
     int r = read_heading(&reader, max_version);
     while (r == 0 && !reader_at_end(&reader))
         r = read_item(&reader);
@@ -229,6 +265,18 @@ void module_free(Module *module) {
         memory_free(module->memory, *address, false);
     arena_done(&module->arena);
     free(module);
+}
+
+int kernel_register_limit(const Kernel *kernel) {
+    /* Each of a multiprocessor's 4 schedulers has 512 registers for each lane. */
+    enum { SCHEDULERS = 4, ROWS = 512, STEP = 8, MOST = 256 };
+    const uint32_t *sides = *kernel->max_threads ? kernel->max_threads : kernel->required_threads;
+    if (!*sides)
+        return MIN(kernel->max_registers, MOST);
+    uint64_t warps =
+        howmany(MIN((uint64_t)sides[0] * sides[1] * sides[2], 1024), LANES) * MAX(kernel->min_blocks, 1);
+    uint32_t fitting = MAX(ROWS / howmany(warps, SCHEDULERS) / STEP * STEP, STEP);
+    return MIN(MIN(kernel->max_registers ?: MOST, MOST), fitting);
 }
 
 char *module_line(const Module *module, int line) {

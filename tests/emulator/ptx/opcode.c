@@ -1,5 +1,6 @@
 #include "tests/emulator/ptx/opcode.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -19,9 +20,28 @@ bool type_from_name(const char *name, Type *ret_type) {
     return false;
 }
 
-static Modifiers find_modifier(const char *word) {
-    if (streq(word, "shared::cta"))
+/* Reads the sizes in a word such as m64n128k16. */
+static bool read_shape(const char *word, Opcode *op) {
+    char *end;
+    op->n = (uint16_t)strtoul(word + strlen("m64n"), &end, 10);
+    op->k = *end == 'k' ? (uint16_t)strtoul(end + 1, &end, 10) : 0;
+    return !*end;
+}
+
+/* No block reaches another's shared memory, so the cluster's is its own. */
+static Modifiers find_modifier(const char *word, Opcode *op) {
+    if (streq(word, "shared::cta") || streq(word, "shared::cluster"))
         return M(shared);
+    if (streq(word, "param::entry") || streq(word, "param::func"))
+        return M(param);
+    if (streq(word, "mbarrier::complete_tx::bytes"))
+        return M(complete_tx);
+    if (starts_with(word, "m64n"))
+        return read_shape(word, op) ? M(m64) : 0;
+    if (*word >= '1' && *word <= '5' && streq(word + 1, "d")) {
+        op->rank = *word - '0';
+        return M(rank);
+    }
     if (starts_with(word, "L1::") || starts_with(word, "L2::") || streq(word, "cs"))
         return M(hint);
     for (Modifier modifier = 0; modifier < MODIFIER_COUNT; modifier++)
@@ -37,7 +57,7 @@ static bool read_words(char *words, Opcode *op) {
             op->n_types++;
             continue;
         }
-        Modifiers modifier = find_modifier(word);
+        Modifiers modifier = find_modifier(word, op);
         if (!modifier)
             return false;
         if (modifier & (M(row) | M(col)) && n_layouts < 2)
@@ -62,22 +82,29 @@ static bool try_form(const Form *form, Opcode *op) {
     /* Qualified modifiers came late: L2::128B and the like in 7.4, and shared::cta in 7.8. */
     if (strstr(op->text, "::"))
         op->version = MAX(op->version, strstr(op->text, "::cta") ? 78 : 74);
+    if (strstr(op->text, "cluster"))
+        op->sm = MAX(op->sm, 90);
     return fits;
 }
 
-bool opcode_decode(const char *text, Opcode *ret_op) {
-    static const Form *const families[] = {integer_forms,  float_forms,   convert_forms,
-                                           transfer_forms, control_forms, matrix_forms};
-    CLEANUP(freep) char *copy = xstrdup(text);
-    char *words = copy;
-    const char *root = strsep(&words, ".");
-    Opcode read = {.text = text};
-    if (!read_words(words, &read))
+static bool decode_as(const Form *form, Opcode *op) {
+    size_t length = strlen(form->root);
+    if (strncmp(op->text, form->root, length) != 0 || (op->text[length] && op->text[length] != '.'))
         return false;
+    CLEANUP(freep) char *words = op->text[length] ? xstrdup(op->text + length + 1) : NULL;
+    return read_words(words, op) && try_form(form, op);
+}
+
+bool opcode_decode(const char *text, Opcode *ret_op) {
+    static const Form *const families[] = {
+        integer_forms, float_forms,    convert_forms, transfer_forms,  control_forms,
+        matrix_forms,  mbarrier_forms, tensor_forms,  warpgroup_forms, wgmma_forms};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         for (const Form *form = families[i]; form->root; form++) {
-            Opcode op = read;
-            if (streq(form->root, root) && try_form(form, &op)) {
+            if (*form->root != *text)
+                continue;
+            Opcode op = {.text = text};
+            if (decode_as(form, &op)) {
                 *ret_op = op;
                 return true;
             }

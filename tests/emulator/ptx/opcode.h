@@ -9,7 +9,7 @@
 
 #define UNUSED __attribute__((unused))
 
-enum { LANES = 32, MAX_TYPES = 4, MAX_OPERANDS = 6 };
+enum { LANES = 32, MAX_TYPES = 4, MAX_OPERANDS = 8 };
 
 /* A register of a warp. Bits past the width of its value mean nothing. */
 typedef uint64_t Row[LANES];
@@ -37,7 +37,12 @@ typedef uint64_t Row[LANES];
     X(f64, F, 64, 1)    \
     X(f16x2, F, 16, 2)  \
     X(bf16x2, F, 16, 2) \
-    X(f32x2, F, 32, 2)
+    X(f32x2, F, 32, 2)  \
+    X(tf32, F, 32, 1)   \
+    X(e4m3, F, 8, 1)    \
+    X(e5m2, F, 8, 1)    \
+    X(e4m3x2, F, 8, 2)  \
+    X(e5m2x2, F, 8, 2)
 
 #define AS_ENUM(name, ...) TYPE_##name,
 typedef enum Type { PTX_TYPES(AS_ENUM) TYPE_COUNT } Type;
@@ -73,7 +78,8 @@ static inline uint64_t extend(uint64_t value, Width width) {
     return ((value & width.mask) ^ width.sign) - width.sign;
 }
 
-/* `hint` stands for every cache hint. The comparisons, `eq` to `nan`, stay together. */
+/* `hint` stands for every cache hint, `rank` for 1d to 5d, and `m64` for every shape of wgmma. The
+ * comparisons, `eq` to `nan`, stay together. */
 // clang-format off
 #define PTX_MODIFIERS(X)                                                                           \
     X(rn) X(rz) X(rm) X(rp) X(rni) X(rzi) X(rmi) X(rpi) X(ftz) X(noftz) X(sat) X(satfinite)        \
@@ -86,7 +92,9 @@ static inline uint64_t extend(uint64_t value, Width width) {
     X(async) X(commit_group) X(wait_group) X(wait_all)                                             \
     X(uni) X(sync) X(aligned) X(warp) X(up) X(down) X(bfly) X(idx)                                 \
     X(x1) X(x2) X(x4) X(trans) X(row) X(col) X(load) X(store) X(mma) X(a) X(b) X(c) X(d)           \
-    X(m8n8) X(m8n8k16) X(m16n8k8) X(m16n8k16) X(m16n8k32) X(m16n16k16)
+    X(m8n8) X(m8n8k16) X(m16n8k8) X(m16n8k16) X(m16n8k32) X(m16n16k16) X(m64) X(m16n8k4)       \
+    X(rna) X(cluster) X(parity) X(expect_tx) X(complete_tx) X(bulk_group) X(rank) X(tile) X(read)  \
+    X(tensormap) X(inc) X(dec)
 // clang-format on
 
 #define AS_ENUM(name) MODIFIER_##name,
@@ -102,7 +110,7 @@ _Static_assert(MODIFIER_COUNT <= 128, "a set of modifiers has 128 bits");
 
 #define ROUNDINGS (M(rn) | M(rz) | M(rm) | M(rp))
 #define COMPARISONS (2 * M(nan) - M(eq))
-#define SCOPES (M(cta) | M(gpu) | M(sys))
+#define SCOPES (M(cta) | M(cluster) | M(gpu) | M(sys))
 #define BITS (T(b16) | T(b32) | T(b64))
 #define SIGNED (T(s16) | T(s32) | T(s64))
 #define INTEGERS (SIGNED | T(u16) | T(u32) | T(u64))
@@ -129,12 +137,12 @@ typedef enum Control {
 } Control;
 
 typedef struct Form {
-    const char *root;
+    const char *root; /* the first word, or the first few */
     Modifiers required, optional;
     uint32_t types; /* what each of its types may be; 0 if it has none */
     /* A letter for each operand: d is a destination, s a source, m an address and l a label.
-     * D and S are lists of as many registers as Opcode.lengths says. Those after ? may be missing.
-     */
+     * D and S are lists of as many registers as Opcode.lengths says. X is a list that is both
+     * read and written, and t a tensor map with coordinates. Those after ? may be missing. */
     const char *operands;
     Lanewise *lanewise; /* at most one of these three */
     Realwise *realwise;
@@ -144,6 +152,8 @@ typedef struct Form {
     /* Completes the opcode, or gives false if it is not this form after all. Without it, there must
      * be one type or none. */
     bool (*prepare)(Opcode *op);
+    bool asynchronous; /* it needs what async.h keeps */
+    bool sm_specific;  /* it needs exactly the target `sm`, with the suffix a */
 } Form;
 
 struct Opcode {
@@ -157,6 +167,8 @@ struct Opcode {
     Width width;       /* of types[0] */
     int sm, version;
     int lengths[MAX_OPERANDS]; /* 0 allows any */
+    int n, k;                  /* of a wgmma */
+    int rank;                  /* of a tensor */
     unsigned outcomes;         /* for which a comparison is true */
     int narrow_sources;        /* how many, from the first, have types[1] */
     bool meets_anywhere;       /* the lanes that it waits for may be at another like it */
@@ -167,11 +179,11 @@ static inline bool has(const Opcode *op, Modifiers any) {
 }
 
 static inline bool opcode_is_load(const Opcode *op) {
-    return streq(op->form->root, "ld") || has(op, M(async) | M(load));
+    return streq(op->form->root, "ld") || has(op, M(async) | M(load) | M(complete_tx));
 }
 
 static inline bool opcode_is_product(const Opcode *op) {
-    return streq(op->form->root, "mma") || has(op, M(mma));
+    return streq(op->form->root, "mma") || has(op, M(mma) | M(m64));
 }
 
 enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_UNORDERED = 8 };
@@ -181,7 +193,8 @@ bool prepare_comparison(Opcode *op);
 
 /* Each ends with a zeroed Form. */
 extern const Form integer_forms[], float_forms[], convert_forms[], transfer_forms[],
-    control_forms[], matrix_forms[];
+    control_forms[], matrix_forms[], mbarrier_forms[], tensor_forms[], warpgroup_forms[],
+    wgmma_forms[];
 Lanewise run_realwise;
 
 /* False if the emulator lacks the instruction. `text` must outlive the opcode. */

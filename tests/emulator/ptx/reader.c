@@ -90,6 +90,13 @@ void reader_skip_line(Reader *reader) {
         reader_take(reader);
 }
 
+void reader_skip_list(Reader *reader, const char *opener, const char *closer) {
+    for (int depth = reader_accept(reader, opener); depth > 0 && !reader_at_end(reader);) {
+        depth += reader_sees(reader, opener) - reader_sees(reader, closer);
+        reader_take(reader);
+    }
+}
+
 int reader_number(Reader *reader, uint64_t *ret_value) {
     bool negative = reader_accept(reader, "-");
     const char *text = reader_take(reader)->text;

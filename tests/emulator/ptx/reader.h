@@ -11,6 +11,7 @@ typedef enum SymbolKind {
     SYMBOL_SHARED,   /* the same, but 0 until the kernel being read gives it a place */
     SYMBOL_DYNAMIC,  /* the start of dynamic shared memory */
     SYMBOL_LABEL,    /* `value` is the instruction's index */
+    SYMBOL_FUNCTION, /* `value` is the index of the token after .func in its definition */
 } SymbolKind;
 
 typedef struct Symbol {
@@ -84,6 +85,9 @@ typedef struct Variable {
 int reader_variable(Reader *reader, Variable *ret_variable);
 /* Gives the offset of a variable at the end of a space of `*size` bytes, which it then adds to. */
 uint32_t place_variable(uint32_t *size, uint32_t bytes, uint32_t alignment);
+
+/* Passes over a list in brackets of either kind, if one comes next. */
+void reader_skip_list(Reader *reader, const char *opener, const char *closer);
 
 /* Reads a kernel's body, from its opening brace. */
 int read_body(Reader *reader, Kernel *kernel);

@@ -4,6 +4,7 @@
 
 #include "tests/emulator/machine/access.h"
 #include "tests/emulator/machine/traffic.h"
+#include "tests/emulator/ptx/async.h"
 
 /* The top byte of a generic address is its space, or 0 for global memory. */
 enum { WINDOW_SHIFT = 56 };
@@ -38,6 +39,10 @@ static uint8_t *locate_private(const Transfer *transfer, Space space) {
     const Access *access = &transfer->access;
     const Warp *warp = transfer->warp;
     const Kernel *kernel = warp->launch->kernel;
+    uint64_t in_call = access->address - CALL_BASE;
+    if (space == SPACE_PARAM && in_call < kernel->call_bytes &&
+        in_call + access->bytes <= kernel->call_bytes)
+        return warp->calls + (size_t)access->lane * kernel->call_bytes + in_call;
     uint64_t size = space == SPACE_LOCAL   ? kernel->local_bytes
                     : space == SPACE_PARAM ? kernel->parameter_bytes
                                            : (uint32_t)kernel->module->const_space.count;
@@ -60,6 +65,11 @@ static uint8_t *locate_private(const Transfer *transfer, Space space) {
     return NULL;
 }
 
+uint8_t *shared_locate(Warp *warp, const Access *access, int alignment, const void *new) {
+    uint8_t *data = block_access(warp->block, true, access, alignment, new);
+    return data && (!warp->async || async_admit(warp, access)) ? data : NULL;
+}
+
 uint8_t *transfer_locate(Transfer *transfer, int lane, const void *new) {
     Space space = transfer->space;
     uint64_t address = transfer->addresses[lane];
@@ -73,8 +83,9 @@ uint8_t *transfer_locate(Transfer *transfer, int lane, const void *new) {
     if (space != SPACE_SHARED && space != SPACE_GLOBAL)
         return locate_private(transfer, space);
     *(space == SPACE_SHARED ? &transfer->shared_lanes : &transfer->global_lanes) |= 1u << lane;
-    return block_access(transfer->warp->block, space == SPACE_SHARED, &transfer->access,
-                        transfer->alignment, new);
+    if (space == SPACE_SHARED)
+        return shared_locate(transfer->warp, &transfer->access, transfer->alignment, new);
+    return block_access(transfer->warp->block, false, &transfer->access, transfer->alignment, new);
 }
 
 void transfer_count(const Transfer *transfer) {

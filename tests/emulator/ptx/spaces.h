@@ -33,5 +33,7 @@ void transfer_init(Transfer *transfer, Warp *warp, const Instruction *instructio
                    Space space, Action action, int bytes);
 /* Gives a lane's bytes, or NULL after failing the launch. `new` is as in block_access(). */
 uint8_t *transfer_locate(Transfer *transfer, int lane, const void *new);
+/* The same for an access to shared memory that is known in full. */
+uint8_t *shared_locate(Warp *warp, const Access *access, int alignment, const void *new);
 /* Charges the instruction with what the located lanes wasted. */
 void transfer_count(const Transfer *transfer);

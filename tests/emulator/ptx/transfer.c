@@ -1,7 +1,6 @@
 /* Loads, stores, atomics and asynchronous copies. */
 #include <sys/param.h>
 
-#include "tests/emulator/machine/access.h"
 #include "tests/emulator/ptx/real.h"
 #include "tests/emulator/ptx/spaces.h"
 
@@ -100,6 +99,8 @@ static uint64_t combine(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, 
            : has(op, M(or))   ? old | b
            : has(op, M(xor))  ? old ^ b
            : has(op, M(exch)) ? b
+           : has(op, M(inc)) ? (x >= y ? 0 : old + 1)
+           : has(op, M(dec)) ? (x == 0 || x > y ? b : old - 1)
            : x == y           ? c
                               : old;
 }
@@ -186,7 +187,7 @@ static void await_copies(Warp *warp, const Instruction *instruction, uint32_t ma
             warp->copies.items[kept++] = *copy;
             continue;
         }
-        uint8_t *data = block_access(warp->block, true, access, access->bytes, copy->data);
+        uint8_t *data = shared_locate(warp, access, access->bytes, copy->data);
         if (!data)
             return;
         memcpy(data, copy->data, access->bytes);
@@ -213,6 +214,8 @@ const Form transfer_forms[] = {
     ATOMIC(M(add), T(u32) | T(s32) | T(u64) | FLOATS),
     ATOMIC(M(add) | M(noftz), T(f16) | T(f16x2)),
     ATOMIC(M(add) | M(noftz), T(bf16) | T(bf16x2), .sm = 90),
+    ATOMIC(M(inc), T(u32)),
+    ATOMIC(M(dec), T(u32)),
     ATOMIC(M(min), ORDERED),
     ATOMIC(M(max), ORDERED),
     ATOMIC(M(and), T(b32) | T(b64)),

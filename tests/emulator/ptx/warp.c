@@ -7,6 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#include "tests/emulator/ptx/warpgroup.h"
+
 void write_row(uint64_t *row, const uint64_t *values, uint32_t mask) {
     if (mask == UINT32_MAX)
         memmove(row, values, sizeof(Row));
@@ -17,7 +19,12 @@ void write_row(uint64_t *row, const uint64_t *values, uint32_t mask) {
 
 void warp_poll(Warp *warp) {
     warp->block->polls++;
-    warp->yields = true;
+    warp->yields = warp->polled = true;
+}
+
+void warp_stall(Warp *warp, const Instruction *instruction) {
+    block_stall(warp->block, warp->index, instruction->line);
+    warp->yields = warp->polled = true;
 }
 
 static uint32_t guard_mask(const Warp *warp, const Instruction *instruction) {
@@ -32,6 +39,8 @@ static uint32_t guard_mask(const Warp *warp, const Instruction *instruction) {
 
 static void execute(Warp *warp, const Instruction *instruction, uint32_t mask) {
     const Opcode *op = instruction->op;
+    if (warp->group.uses && !warpgroup_admit(warp, instruction))
+        return;
     if (op->form->execute) {
         op->form->execute(warp, instruction, mask);
     } else if (op->lanewise) {
@@ -107,6 +116,8 @@ static int run_together(Warp *warp, uint32_t lanes, int place, int limit, int bu
             warp->parked = 0;
             break;
         } else if (try_to_meet(warp, instruction, mask)) {
+            place -= warp->repeats;
+            warp->repeats = false;
             limit = lanes == warp->live ? limit : place;
         } else {
             move_lanes(warp, mask, place - 1);
@@ -140,9 +151,19 @@ static int earliest_place(const Warp *warp, uint32_t lanes, int after) {
     return place;
 }
 
+static void end_warp(Warp *warp) {
+    tensor_stores_land(warp);
+    block_exit_warp(warp->block, warp->index);
+    if (warp->block->live || !warp->async)
+        return;
+    warpgroup_finish(warp->block);
+    async_finish(warp);
+}
+
 static int run_warp(void *state, int budget) {
     Warp *warp = state;
-    int count = 0, polls = warp->block->polls;
+    int count = 0;
+    warp->polled = false;
     uint32_t lanes = 0;
     for (warp->yields = false; count < budget && !warp->yields && !warp->launch->grid.fault;) {
         uint32_t ready = warp->live & ~warp->parked;
@@ -161,31 +182,68 @@ static int run_warp(void *state, int budget) {
         int limit = earliest_place(warp, warp->live & ~lanes, place);
         count += run_together(warp, lanes, place, limit, budget - count);
         if (!warp->live) {
-            block_exit_warp(warp->block, warp->index);
+            end_warp(warp);
             break;
         }
     }
     /* Lanes that poll may be waiting for others of this warp. */
-    if (warp->block->polls != polls)
+    if (warp->polled)
         warp->resting |= lanes;
     return count;
 }
 
+static void set_special(Warp *warp, int special, uint32_t value) {
+    for (int lane = 0; lane < LANES; lane++)
+        warp->specials[special][lane] = value;
+}
+
+static void set_block_specials(Warp *warp) {
+    const Grid *grid = &warp->launch->grid;
+    uint32_t rank = 0, n_ranks = 1;
+    for (int axis = 0; axis < 3; axis++) {
+        uint32_t id = warp->block->id[axis], side = warp->launch->cluster[axis];
+        set_special(warp, SPECIAL_NTID + axis, grid->threads[axis]);
+        set_special(warp, SPECIAL_CTAID + axis, id);
+        set_special(warp, SPECIAL_NCTAID + axis, grid->blocks[axis]);
+        set_special(warp, SPECIAL_CLUSTERID + axis, id / side);
+        set_special(warp, SPECIAL_NCLUSTERID + axis, grid->blocks[axis] / side);
+        set_special(warp, SPECIAL_CLUSTER_CTAID + axis, id % side);
+        set_special(warp, SPECIAL_CLUSTER_NCTAID + axis, side);
+        rank += id % side * n_ranks;
+        n_ranks *= side;
+    }
+    set_special(warp, SPECIAL_CLUSTER_CTARANK, rank);
+    set_special(warp, SPECIAL_CLUSTER_NCTARANK, n_ranks);
+}
+
 static void set_specials(Warp *warp) {
     const Grid *grid = &warp->launch->grid;
+    set_block_specials(warp);
     warp->live = 0;
     for (uint32_t lane = 0; lane < LANES; lane++) {
         uint32_t rest = warp->index * LANES + lane;
         for (int axis = 0; axis < 3; axis++) {
             warp->specials[SPECIAL_TID + axis][lane] = rest % grid->threads[axis];
-            warp->specials[SPECIAL_NTID + axis][lane] = grid->threads[axis];
-            warp->specials[SPECIAL_CTAID + axis][lane] = warp->block->id[axis];
-            warp->specials[SPECIAL_NCTAID + axis][lane] = grid->blocks[axis];
             rest /= grid->threads[axis];
         }
         warp->specials[SPECIAL_LANEID][lane] = lane;
         warp->live |= (uint32_t)(rest == 0) << lane;
     }
+}
+
+static void start_asynchronous(Warp *warp) {
+    const Kernel *kernel = warp->launch->kernel;
+    if (!warp->async) {
+        warp->async = warp->index ? ((Warp *)warp->block->warps[0])->async : async_new(warp->block);
+        if (kernel->has_wgmma)
+            warp->group.uses = arena_array(&warp->arena, RegisterUse, kernel->register_bits.count);
+    }
+    if (warp->index == 0)
+        async_reset(warp->async);
+    warp->group = (Membership){warp->group.uses};
+    if (warp->group.uses)
+        memset(warp->group.uses, 0, kernel->register_bits.count * sizeof(RegisterUse));
+    warp->products.count = 0;
 }
 
 static void *start_warp(Block *block, int index, void *used) {
@@ -199,17 +257,22 @@ static void *start_warp(Block *block, int index, void *used) {
         warp->banks[BANK_CONSTANT] = kernel->module->constants;
         warp->banks[BANK_SPECIAL] = warp->specials;
         warp->local = arena_alloc(&warp->arena, (size_t)LANES * kernel->local_bytes);
+        warp->calls = arena_alloc(&warp->arena, (size_t)LANES * kernel->call_bytes);
     }
     memory_poison(warp->banks[BANK_REGISTER], kernel->n_rows * sizeof(Row));
     memory_poison(warp->local, (size_t)LANES * kernel->local_bytes);
     set_specials(warp);
     move_lanes(warp, UINT32_MAX, 0);
     warp->resting = warp->copies.count = 0;
+    if (kernel->asynchronous)
+        start_asynchronous(warp);
     return warp;
 }
 
 static void free_warp(void *state) {
     Warp *warp = state;
+    if (warp->index == 0)
+        async_free(warp->async);
     arena_done(&warp->arena);
     free(warp);
 }
@@ -224,6 +287,7 @@ Launch *launch_new(const Kernel *kernel, void *const *arguments, uint32_t dynami
                  .shared_base = SHARED_BASE,
                  .shared_bytes = kernel->dynamic_shared_offset + dynamic_shared_bytes},
         .kernel = kernel,
+        .cluster = {1, 1, 1},
         .parameters = xcalloc(kernel->parameter_bytes + 1, 1),
         .executions = xcalloc(kernel->code.count, sizeof(uint64_t)),
         .bank_conflicts = xcalloc(kernel->code.count, sizeof(uint64_t)),

@@ -9,23 +9,46 @@ typedef struct Copy {
     uint8_t data[16];
 } Copy;
 
+/* A wgmma that no wait has covered. */
+typedef struct Issued {
+    struct Operation *operation;
+    uint32_t group;
+} Issued;
+
+/* A warp's part in its warp group. warpgroup.h has the rules. */
+typedef struct Membership {
+    struct RegisterUse *uses; /* by number; NULL if the kernel has no wgmma */
+    uint32_t n_fences, n_committed, n_ended;
+    int registers; /* 0 until a setmaxnreg */
+    uint64_t history;
+    int last_line;
+} Membership;
+
 struct Warp {
     Launch *launch;
     Block *block;
     int index;
     Row *banks[BANK_COUNT];
     Row specials[SPECIAL_COUNT];
-    uint8_t *local; /* each lane's, one after another */
+    uint8_t *local, *calls; /* each lane's, one after another */
 
     int next[LANES];  /* the instruction that each lane is at */
     uint32_t live;    /* lanes that have not exited */
     uint32_t parked;  /* lanes that wait for others of the warp */
     uint32_t resting; /* lanes that have had a turn, and let the others have one */
     bool yields;      /* an instruction has ended the turn */
+    bool polled;      /* ...because it may be waiting for other lanes */
+    bool repeats;     /* ...and must be run again */
 
     Arena arena;
     VEC(Copy) copies;
     uint32_t committed_groups[LANES];
+
+    struct Async *async; /* warp 0 owns it; NULL if the kernel has no use for it */
+    VEC(struct TensorCopy *) stores;
+    uint32_t bulk_groups[LANES];
+    VEC(Issued) products;
+    Membership group;
 };
 
 static inline uint64_t *row_of(const Warp *warp, const Instruction *instruction, int operand) {
@@ -40,3 +63,7 @@ static inline int index_of(const Warp *warp, const Instruction *instruction) {
 void write_row(uint64_t *row, const uint64_t *values, uint32_t mask);
 /* Notes an instruction that may be waiting for another thread, so that others get a turn. */
 void warp_poll(Warp *warp);
+/* Notes one that waits for another thread of the block, as in block_stall(). */
+void warp_stall(Warp *warp, const Instruction *instruction);
+/* Completes the tensor stores of a warp that has ended. */
+void tensor_stores_land(Warp *warp);
