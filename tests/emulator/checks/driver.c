@@ -396,3 +396,107 @@ Test(driver, has_the_error_numbers_of_the_real_header) {
         process_run(STRINGS("nvcc", "-c", source, "-o", folder_path(&folder, "same.o")), NULL);
     cr_expect_eq(outcome.status, 0, "%s", outcome.err.data);
 }
+
+typedef struct MapRequest {
+    unsigned type, rank, offset;
+    uint64_t lengths[5], strides[4];
+    uint32_t box[5], steps[5];
+    unsigned swizzle, fill;
+} MapRequest;
+
+static CUresult encode(const MapRequest *r, void *ret_map) {
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the call takes a device address as a pointer
+    return cuTensorMapEncodeTiled(ret_map, r->type, r->rank, (void *)(words + r->offset),
+                                  r->lengths, r->strides, r->box, r->steps, 0, r->swizzle, 0,
+                                  r->fill);
+}
+
+static const MapRequest five_axes = {
+    2, 5, 0, {6, 4, 2, 2, 2}, {32, 128, 256, 512}, {8, 4, 1, 1, 2}, {1, 2, 1, 1, 1}};
+
+Test(driver, checks_tensor_maps) {
+    open_gpu("sm_90");
+    RigMap map;
+    OK(encode(&five_axes, &map));
+    GIVES(CUDA_ERROR_INVALID_VALUE, encode(&five_axes, (char *)&map + 32));
+    MapRequest bad[14];
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        bad[i] = five_axes;
+    bad[0].type = 13;
+    bad[1].rank = 0;
+    bad[2].rank = 6;
+    bad[3].offset = 8;
+    bad[4].lengths[1] = 0;
+    bad[5].lengths[4] = (UINT64_C(1) << 32) + 1;
+    bad[6].strides[0] = 40;
+    bad[7].strides[3] = UINT64_C(1) << 40;
+    bad[8].box[2] = 257;
+    bad[9].box[0] = 6;
+    bad[10].steps[1] = 9;
+    bad[11].swizzle = 1;
+    bad[11].box[0] = 16;
+    bad[12].swizzle = 4;
+    bad[13].fill = 1;
+    for (size_t i = 0; i < COUNT_OF(bad); i++)
+        cr_expect_eq(encode(&bad[i], &map), CUDA_ERROR_INVALID_VALUE, "request %zu", i);
+}
+
+Test(driver, has_nothing_of_hopper_on_other_devices) {
+    open_gpu("sm_80");
+    RigMap map;
+    CUmodule module;
+    CLEANUP(freep) char *ptx = rig_hopper_module("");
+    GIVES(CUDA_ERROR_NOT_SUPPORTED, encode(&five_axes, &map));
+    GIVES(CUDA_ERROR_INVALID_PTX, cuModuleLoadData(&module, ptx));
+}
+
+Test(driver, loads_a_box_of_five_axes) {
+    open_gpu("sm_90");
+    uint32_t data[256], got[LANES];
+    for (uint32_t i = 0; i < COUNT_OF(data); i++)
+        data[i] = i;
+    OK(cuMemcpyHtoD_v2(words, data, sizeof data));
+    RigMap map;
+    OK(encode(&five_axes, &map));
+    CLEANUP(freep)
+    char *ptx = rig_hopper_module(
+        "elect.sync _|%p0, -1; @%p0 mbarrier.init.shared.b64 [bars], 1; bar.sync 0;"
+        "@%p0 mbarrier.arrive.expect_tx.shared.b64 _, [bars], 128;"
+        "@%p0 cp.async.bulk.tensor.5d.shared::cluster.global.tile.mbarrier::complete_tx::bytes"
+        "    [tile], [%map, {0, 1, 1, 0, 0}], [bars];"
+        "W: mbarrier.try_wait.parity.shared.b64 %p1, [bars], 0; @!%p1 bra W;"
+        "ld.shared.b32 %r0, [%cell]; st.global.b32 [%word], %r0;");
+    OK(cuLaunchKernel(load_text(ptx), 1, 1, 1, LANES, 1, 1, 0, NULL, (void *[]){&words, &map},
+                      NULL));
+    OK(cuMemcpyDtoH_v2(got, words, sizeof got));
+    for (uint32_t i = 0; i < LANES; i++)
+        cr_expect_eq(got[i], i % 8 < 6 ? i % 8 + (1 + i / 8 % 2 * 2) * 8 + 32 + i / 16 * 128 : 0);
+}
+
+static char *cluster_probe(const char *directive) {
+    return xformat(".version 8.0\n.target sm_90\n.address_size 64\n"
+                   ".entry probe(.param .u64 words) %s { .reg .b32 %%r; .reg .b64 %%d;"
+                   "ld.param.u64 %%d, [words]; mad.wide.u32 %%d, %%ctaid.x, 4, %%d;"
+                   "mad.lo.u32 %%r, %%clusterid.x, 10, %%cluster_ctarank;"
+                   "mad.lo.u32 %%r, %%cluster_nctaid.x, 100, %%r; st.global.b32 [%%d], %%r; }",
+                   directive);
+}
+
+Test(driver, launches_clusters) {
+    open_gpu("sm_90");
+    CLEANUP(freep) char *open = cluster_probe(""), *fixed = cluster_probe(".reqnctapercluster 2");
+    CUlaunchAttribute threes = {CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, {3, 1, 1}};
+    CUlaunchConfig config = {{6, 1, 1}, {1, 1, 1}, .attributes = &threes, 1};
+    uint32_t got[6];
+    OK(cuLaunchKernelEx(&config, load_text(open), (void *[]){&words}, NULL));
+    OK(cuMemcpyDtoH_v2(got, words, sizeof got));
+    cr_expect_arr_eq(got, ((uint32_t[]){300, 301, 302, 310, 311, 312}), sizeof got);
+
+    GIVES(CUDA_ERROR_INVALID_CLUSTER_SIZE,
+          cuLaunchKernelEx(&config, load_text(fixed), (void *[]){&words}, NULL));
+    GIVES(CUDA_ERROR_INVALID_CLUSTER_SIZE, launch(load_text(fixed), 1, 0, NULL));
+    config.n_attributes = 0;
+    OK(cuLaunchKernelEx(&config, load_text(fixed), (void *[]){&words}, NULL));
+    OK(cuMemcpyDtoH_v2(got, words, sizeof got));
+    cr_expect_arr_eq(got, ((uint32_t[]){200, 201, 210, 211, 220, 221}), sizeof got);
+}

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 
 #include "tests/emulator/checks/rig.h"
-#include "tests/support/folder.h"
-#include "tests/support/process.h"
 
 /* The statements leave `expected` in the one of %p0, %h0, %r0 and %d0 that they name. */
 typedef struct Case {
@@ -43,6 +41,25 @@ static const Case cases[] = {
     {"shr.u16 %h0, -8, 2;", 0x3ffe},
     {"shf.l.wrap.b32 %r0, 0xa0000000, 1, 36;", 0x1a},
     {"shf.r.clamp.b32 %r0, 1, 2, 36;", 2},
+    {"dp4a.s32.u32 %r0, 0x01ff0280, 0x03ff0402, 1000;", 1000 + 3 - 255 + 8 - 256},
+    {"cvt.rna.tf32.f32 %r0, 0fbf801000;", 0xbf802000},
+    {"cvt.rn.tf32.f32 %r0, 0f3f801000;", 0x3f800000},
+    {"cvt.rna.tf32.f32 %r0, 0f7f7fffff;", 0x7f800000},
+    {"cvt.rna.satfinite.tf32.f32 %r0, 0f7f7fffff;", 0x7f7fe000},
+    {"cvt.rn.satfinite.e4m3x2.f32 %h0, 0f7f800000, 0fbf880000;", 0x7eb8},
+    {"cvt.rn.satfinite.e4m3x2.f32 %h0, 0f3b400000, 0f7fc00000;", 0x027f},
+    {"cvt.rn.satfinite.e5m2x2.f32 %h0, 0fff800000, 0f3ff00000;", 0xfb40},
+    {"mov.b32 %r1, 0xbc003e00; cvt.rn.satfinite.relu.e4m3x2.f16x2 %h0, %r1;", 0x003c},
+    {"mov.b16 %h1, 0xfe01; cvt.rn.f16x2.e4m3x2 %r0, %h1;", 0xdf001800},
+    {"mov.b16 %h1, 0x7c01; cvt.rn.f16x2.e5m2x2 %r0, %h1;", 0x7c000100},
+    {"fma.rp.f32 %r0, 0f3f800001, 0f3f800001, 0f00000000;", 0x3f800003},
+    {"fma.rm.f64 %d0, 0d3ff0000000000000, 0d3ff0000000000000, 0d8010000000000000;",
+     0x3fefffffffffffff},
+    {"sqrt.rp.f32 %r0, 0f40000000;", 0x3fb504f4},
+    {"sqrt.rz.f64 %d0, 0d4000000000000000;", 0x3ff6a09e667f3bcc},
+    {"st.shared.b32 [tile], 7; atom.acq_rel.cluster.shared.inc.u32 %r1, [tile], 7;"
+     "atom.relaxed.sys.shared.dec.u32 %r1, [tile], 9; ld.shared.b32 %r0, [tile];",
+     9},
     {"popc.b64 %r0, -2;", 63},
     {"clz.b32 %r0, 0;", 32},
     {"clz.b64 %r0, 5;", 61},
@@ -182,16 +199,8 @@ Test(instructions, are_real_ptx) {
         CLEANUP(freep) char *body = body_of(c);
         text_puts(&bodies, body);
     }
-    CLEANUP(folder_done) Folder folder = folder_make();
     CLEANUP(freep) char *ptx = rig_module(bodies.data);
-    CLEANUP(outcome_done)
-    Outcome outcome =
-        process_run(STRINGS("ptxas", "-arch=sm_100", folder_write(&folder, "a.ptx", ptx), "-o",
-                            folder_path(&folder, "a.cubin")),
-                    NULL);
-    if (strstr(outcome.err.data, "'sm_100' is not defined") || strstr(outcome.err.data, ".version"))
-        cr_skip_test("ptxas is too old");
-    cr_expect_eq(outcome.status, 0, "%s", outcome.err.data);
+    rig_expect_assembles(ptx, "sm_100");
 }
 
 Test(instructions, shuffle_in_every_mode) {
@@ -213,6 +222,30 @@ Test(instructions, shuffle_in_every_mode) {
         uint32_t got[] = {run.words[0], run.words[7], run.words[9], run.words[31]};
         cr_expect_arr_eq(got, shuffles[i].expected, sizeof got, "%s", body);
     }
+}
+
+/* The callee is defined after its caller, returns early for some lanes, and calls another. */
+Test(instructions, call_functions) {
+    CLEANUP(freep)
+    char *caller = rig_module("mov.b32 %r0, 77; setp.ne.u32 %p0, %t, 9;"
+                              "{ .param .b32 x; .param .b32 y; st.param.b32 [x], %t;"
+                              "@%p0 call (y), step, (x); @%p0 ld.param.b32 %r0, [y]; }"
+                              "st.global.b32 [%word], %r0;");
+    CLEANUP(freep)
+    char *ptx =
+        xformat("%s%s", caller,
+                ".func (.param .b32 out) twice(.param .b32 x) { .reg .b32 %r<2>;"
+                "ld.param.b32 %r0, [x]; add.u32 %r1, %r0, %r0; st.param.b32 [out], %r1; ret; }"
+                ".func (.param .b32 out) step(.param .b32 in) { .reg .b32 %r0; .reg .pred %p;"
+                "ld.param.b32 %r0, [in]; st.param.b32 [out], 1; setp.lt.u32 %p, %r0, 4; @%p ret;"
+                "call.uni (out), twice, (in); ret; }");
+    CLEANUP(memory_done) Memory memory = {.capacity = SIZE_MAX};
+    uint64_t address = memory_allocate(&memory, sizeof(uint32_t[LANES]), false);
+    CLEANUP(run_done) Run run = rig_run(ptx, "probe", &memory, (Setup){0}, (void *[]){&address});
+    const uint32_t *got = (uint32_t *)memory_locate(&memory, address, 1);
+    cr_expect_str_empty(run.message);
+    for (uint32_t lane = 0; lane < LANES; lane++)
+        cr_expect_eq(got[lane], lane == 9 ? 77 : lane < 4 ? 1 : 2 * lane);
 }
 
 /* Shapes that the other compilers do not make: sm_75's. Every lane's registers hold its number, so

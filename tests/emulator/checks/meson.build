@@ -5,7 +5,19 @@ stand_ins_dep = declare_dependency(
 )
 suites += {
   'emulator': [
-    files('driver.c', 'faults.c', 'instructions.c', 'loading.c', 'peers.c', 'rig.c', 'scheduling.c'),
+    files(
+      'compilers.c',
+      'driver.c',
+      'faults.c',
+      'hopper.c',
+      'hopper_peers.c',
+      'instructions.c',
+      'loading.c',
+      'peers.c',
+      'rig.c',
+      'scheduling.c',
+      'wgmma.c',
+    ),
     [emulator_dep, stand_ins_dep, support_dep],
   ],
 }

@@ -1,9 +1,9 @@
 /* Code that other compilers make, and that real hardware runs: the emulator must agree with it, and
  * must notice when it is spoilt. */
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/elem.h"
+#include "tests/emulator/checks/compilers.h"
 #include "tests/emulator/checks/rig.h"
 #include "tests/support/expect.h"
 #include "tests/support/folder.h"
@@ -16,12 +16,6 @@ typedef struct Gemm {
     ElemType factor;
     uint32_t tile, threads;
 } Gemm;
-
-/* As Triton's script notes it; nvcc's kernels have none. */
-static uint32_t dynamic_shared_bytes(const char *ptx) {
-    const char *note = "// shared_bytes ";
-    return starts_with(ptx, note) ? strtoul(ptx + strlen(note), NULL, 10) : 0;
-}
 
 /* Small whole numbers, whose sums of products are exact in any order. */
 static uint64_t upload_random(Memory *memory, Rng *rng, ElemType type, int count, int *ret_values) {
@@ -92,15 +86,6 @@ static void expect_sum(const char *ptx) {
     cr_expect_eq(scalar_load(memory_locate(&memory, result, 1), 0, ELEM_F32).f, sum);
 }
 
-/* The nth (from 0) place in the kernel where an instruction starts so, or NULL. */
-static char *find_instruction(char *ptx, const char *kernel, const char *start, int nth) {
-    CLEANUP(freep) char *heading = xformat(".entry %s(", kernel);
-    char *at = strstr(ptx, heading), *end = strstr(at, "\n}\n");
-    while (nth-- >= 0 && at)
-        at = strstr(at + 1, start);
-    return at && at < end ? at : NULL;
-}
-
 /* Removes each such instruction in turn. Gives how many of the removals are reported as races. */
 static int races_without(Gemm gemm, const char *start) {
     for (int nth = 0, races = 0;; nth++) {
@@ -132,17 +117,6 @@ static void expect_wrong_with_swapped_fragment(Gemm gemm) {
     bool right;
     CLEANUP(run_done) Run run = run_gemm(gemm, &right);
     cr_expect(!run.fault && !right);
-}
-
-static void run_compiler(const char *const *argv, const char *const *env) {
-    CLEANUP(outcome_done) Outcome outcome = process_run(argv, env);
-    cr_assert_eq(outcome.status, 0, "%s failed: %s", argv[0], outcome.err.data);
-}
-
-static const char *in_checkout(Folder *folder, const char *path) {
-    const char *root = getenv("TUNERD_TEST_SOURCE");
-    cr_assert(root, "TUNERD_TEST_SOURCE is not set: run the suite through Meson");
-    return arena_format(&folder->arena, "%s/%s", root, path);
 }
 
 static void expect_planted_waste(const char *ptx) {
@@ -188,24 +162,11 @@ static Gemm triton_gemm(Folder *folder, const char *name, ElemType factor, uint3
     return (Gemm){ptx, "gemm", factor, tile, 2 * tile};
 }
 
-static bool has_triton(const char *python) {
-    if (access(python, X_OK) < 0)
-        return false;
-    CLEANUP(outcome_done)
-    Outcome outcome = process_run(STRINGS(python, "-c", "import triton"), NULL);
-    return outcome.status == 0;
-}
-
 Test(peers, triton) {
     CLEANUP(folder_done) Folder folder = folder_make();
-    const char *python = in_checkout(&folder, ".tools/python/bin/python");
-    if (!has_triton(python))
-        cr_skip_test("Triton is not installed");
     const char *f16 = "gemm-f16-128x128x32-sm_80", *bf16 = "gemm-bf16-64x64x32-sm_80";
     const char *i8 = "gemm-i8-64x64x32-sm_80", *turing = "gemm-f16-64x64x32-sm_75";
-    run_compiler(STRINGS(python, in_checkout(&folder, "tests/emulator/peers/triton_ptx.py"),
-                         folder.path, "sum", f16, bf16, i8, turing),
-                 STRINGS(arena_format(&folder.arena, "TRITON_HOME=%s", folder.path)));
+    run_triton(&folder, STRINGS("sum", f16, bf16, i8, turing));
     expect_sum(folder_read(&folder, "sum.ptx", NULL));
     json_decref(
         expect_right(triton_gemm(&folder, bf16, ELEM_BF16, 64), "m16n8k16.row.col.f32.bf16"));

@@ -32,7 +32,7 @@ typedef struct Page {
 typedef struct WarpClock {
     uint32_t now;
     Knowledge knows;
-    bool has_groups;           /* some of its lanes have met without the rest, so that... */
+    bool has_groups; /* some of its lanes have met without the rest, so that... */
     uint32_t lane_known[MAX_LANES][MAX_LANES]; /* ...this says the same of each pair of them */
 } WarpClock;
 

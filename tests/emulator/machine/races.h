@@ -59,9 +59,9 @@ typedef struct Hazard {
 
 /* For each warp, the times before which something is known of it. Zeroed, it knows nothing. */
 typedef struct Knowledge {
-    uint32_t known[MAX_WARPS];  /* the accesses of all its lanes are ordered */
-    uint32_t heard[MAX_WARPS];  /* those of some lane are... */
-    uint32_t fenced[MAX_WARPS]; /* its writes have passed a races_fence() */
+    uint32_t known[MAX_WARPS];            /* the accesses of all its lanes are ordered */
+    uint32_t heard[MAX_WARPS];            /* those of some lane are... */
+    uint32_t fenced[MAX_WARPS];           /* its writes have passed a races_fence() */
     uint32_t lanes[MAX_WARPS][MAX_LANES]; /* ...and this says which, where `heard` is the later */
 } Knowledge;
 

@@ -32,7 +32,7 @@
     X(COOPERATIVE_LAUNCH_TOO_LARGE, 720, "too many blocks in cooperative launch") \
     X(NOT_SUPPORTED, 801, "operation not supported")                              \
     X(SYSTEM_DRIVER_MISMATCH, 803, "the display driver and CUDA driver differ")   \
-    X(INVALID_CLUSTER_SIZE, 912, "invalid cluster size") \
+    X(INVALID_CLUSTER_SIZE, 912, "invalid cluster size")                          \
     X(UNKNOWN, 999, "unknown error")
 
 #define AS_ENUM(name, number, ...) CUDA_ERROR_##name = (number),

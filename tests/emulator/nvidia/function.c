@@ -72,8 +72,7 @@ static void estimate_registers(Function *function, int asked) {
         limit = MIN(limit, asked);
     int wanted = kernel->register_pressure + REGISTER_STEP;
     limit = MAX(limit, MIN_REGISTERS);
-    function->registers =
-        kernel->raised_registers ? limit : MAX(MIN(wanted, limit), MIN_REGISTERS);
+    function->registers = kernel->raised_registers ? limit : MAX(MIN(wanted, limit), MIN_REGISTERS);
     function->spilled_bytes = 4 * MAX(wanted - 2 * MAX(limit, kernel->raised_registers), 0);
 }
 

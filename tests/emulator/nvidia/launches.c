@@ -58,19 +58,23 @@ static CUresult choose_cluster(const Context *context, const Kernel *kernel, con
                         ? 1
                         : MIN(kernel->max_cluster_blocks ?: PORTABLE_BLOCKS, PORTABLE_BLOCKS);
     bool fits = sides_within(sides, (uint32_t[]){most, most, most}) &&
-                sides[0] * sides[1] * sides[2] <= most && (asked || required || !kernel->needs_cluster);
+                sides[0] * sides[1] * sides[2] <= most &&
+                (asked || required || !kernel->needs_cluster);
     for (int axis = 0; fits && axis < 3; axis++) {
-        fits = shape->blocks[axis] % sides[axis] == 0 && (!required || required[axis] == sides[axis]);
+        fits =
+            shape->blocks[axis] % sides[axis] == 0 && (!required || required[axis] == sides[axis]);
         ret_sides[axis] = sides[axis];
     }
     if (fits)
         return CUDA_SUCCESS;
     return refuse(CUDA_ERROR_INVALID_CLUSTER_SIZE,
                   "%s cannot have clusters of (%u, %u, %u) in a grid of (%u, %u, %u)", kernel->name,
-                  sides[0], sides[1], sides[2], shape->blocks[0], shape->blocks[1], shape->blocks[2]);
+                  sides[0], sides[1], sides[2], shape->blocks[0], shape->blocks[1],
+                  shape->blocks[2]);
 }
 
-static CUresult submit(Function *function, Shape shape, const uint32_t *asked_cluster, CUstream stream, void **arguments) {
+static CUresult submit(Function *function, Shape shape, const uint32_t *asked_cluster,
+                       CUstream stream, void **arguments) {
     uint32_t cluster[3];
     CLEANUP(call_end) Call call = function_call_begin(function);
     CUresult error = call.error ?: check_shape(function, &shape) ?: choose_cluster(call.context, function->kernel, &shape, asked_cluster, cluster);
@@ -111,7 +115,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
             cluster = attribute->value;
         else if (attribute->id != CU_LAUNCH_ATTRIBUTE_IGNORE &&
                  attribute->id != CU_LAUNCH_ATTRIBUTE_CLUSTER_SCHEDULING_POLICY_PREFERENCE)
-            return refuse(CUDA_ERROR_NOT_SUPPORTED, "launch attribute %d is not emulated", attribute->id);
+            return refuse(CUDA_ERROR_NOT_SUPPORTED, "launch attribute %d is not emulated",
+                          attribute->id);
     }
     return submit(function, shape, cluster, config->stream, arguments);
 }
@@ -119,7 +124,8 @@ CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, voi
 CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z,
                         unsigned block_x, unsigned block_y, unsigned block_z, unsigned shared_bytes,
                         CUstream stream, void **arguments, void **extra) {
-    CUlaunchConfig config = {{grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream};
+    CUlaunchConfig config = {
+        {grid_x, grid_y, grid_z}, {block_x, block_y, block_z}, shared_bytes, stream};
     return cuLaunchKernelEx(&config, function, arguments, extra);
 }
 

@@ -82,14 +82,14 @@ def attention(
     out: tl.tensor_descriptor,
     length: tl.tensor,
 ) -> None:
-    """softmax(Q K' / 256) V in base 2, for a length that the tile divides."""
+    """softmax(Q K' / 16) V in base 2, for a length that the tile divides."""
     row = tl.program_id(0) * q.block_shape[0]
     queries = q.load([row, 0])
     peak = tl.full((q.block_shape[0],), float("-inf"), tl.float32)
     mass = tl.zeros((q.block_shape[0],), tl.float32)
     sums = tl.zeros(out.block_shape, tl.float32)
     for start in range(0, length, k.block_shape[0]):
-        scores = tl.dot(queries, k.load([start, 0]).T) / 256
+        scores = tl.dot(queries, k.load([start, 0]).T) / 16
         higher = tl.maximum(peak, tl.max(scores, 1))
         weights = tl.exp2(scores - higher[:, None])
         decay = tl.exp2(peak - higher)

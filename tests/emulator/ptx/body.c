@@ -20,7 +20,7 @@ typedef struct Body {
     VEC(Jump) jumps;
     bool dynamic_shared_placed;
     int depth;
-    uint32_t call_bytes; /* that the open scopes have declared */
+    uint32_t call_bytes;  /* that the open scopes have declared */
     Symbol *return_label; /* NULL outside a function */
     /* Of the instruction being read. */
     Operand operands[MAX_OPERANDS * MAX_LIST + 1];
@@ -130,8 +130,10 @@ static int read_named(Body *body, Operand *ret_operand) {
     const Symbol *symbol = name->symbol;
     int64_t number = find_register(reader, name);
     if (number >= 0) {
-        *ret_operand = (Operand){number, BANK_REGISTER, kernel->register_bits.items[number], number};
-    } else if (!symbol || symbol->kind == SYMBOL_REGISTER || symbol->kind == SYMBOL_LABEL || symbol->kind == SYMBOL_FUNCTION) {
+        *ret_operand =
+            (Operand){number, BANK_REGISTER, kernel->register_bits.items[number], number};
+    } else if (!symbol || symbol->kind == SYMBOL_REGISTER || symbol->kind == SYMBOL_LABEL ||
+               symbol->kind == SYMBOL_FUNCTION) {
         return reader_fail(reader, "unknown operand '%s'", name->text);
     } else if (symbol->kind == SYMBOL_SPECIAL) {
         *ret_operand = (Operand){symbol->value, BANK_SPECIAL, 32};
@@ -223,7 +225,7 @@ static int read_operands(Body *body, Instruction *instruction) {
         if (r < 0)
             return r;
         bool is_destination = tolower(*letter) == 'd';
-        r = *letter == 'm' ? read_address(body)
+        r = *letter == 'm'   ? read_address(body)
             : *letter == 't' ? read_tensor(body, op->rank)
             : *letter == 'X' ? read_list(body, true, op->lengths[index])
             : *letter == 'l'
@@ -264,8 +266,9 @@ static void append(Body *body, Instruction instruction, Operand guard) {
     kernel->asynchronous |= op->form->asynchronous;
     kernel->has_wgmma |= has(op, M(m64));
     if (streq(op->form->root, "setmaxnreg") && body->operands[0].bank == BANK_CONSTANT)
-        kernel->raised_registers = MAX(kernel->raised_registers,
-                                       (uint16_t)body->reader->constants.items[body->operands[0].row]);
+        kernel->raised_registers =
+            MAX(kernel->raised_registers,
+                (uint16_t)body->reader->constants.items[body->operands[0].row]);
     Arena *arena = &body->reader->module->arena;
     body->operands[instruction.n_operands] = guard;
     instruction.operands =
@@ -309,17 +312,19 @@ static int bind_parameters(Reader *reader, const Addresses *addresses) {
         if (r < 0)
             return r;
         if (count < addresses->count)
-            reader_declare(reader, variable.name, (Symbol){SYMBOL_ADDRESS, addresses->items[count]});
+            reader_declare(reader, variable.name,
+                           (Symbol){SYMBOL_ADDRESS, addresses->items[count]});
         count++;
     }
-    return count == addresses->count
-               ? 0
-               : reader_fail(reader, "a call has %d parameters but needs %d", addresses->count, count);
+    return count == addresses->count ? 0
+                                     : reader_fail(reader, "a call has %d parameters but needs %d",
+                                                   addresses->count, count);
 }
 
 static int read_scope(Body *body);
 
-static int copy_function(Body *body, const Symbol *function, const Addresses *addresses, Symbol *end) {
+static int copy_function(Body *body, const Symbol *function, const Addresses *addresses,
+                         Symbol *end) {
     Reader *reader = body->reader;
     const Symbol *scope = reader->last_declared;
     Symbol *outer_label = body->return_label;

@@ -159,15 +159,16 @@ static void to_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[4
     for (int lane = 0; lane < LANES; lane++) {
         double high = real_from_bits(in[0][lane] >> (from == TYPE_f16 ? 16 : 0), from);
         double low = real_from_bits(in[1][lane], from);
-        out[lane] = round_to_byte(real_clamp(op, high), to) << 8 |
-                    round_to_byte(real_clamp(op, low), to);
+        out[lane] =
+            round_to_byte(real_clamp(op, high), to) << 8 | round_to_byte(real_clamp(op, low), to);
     }
 }
 
 static void from_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
     Type from = real_scalar_type(op->types[1]);
     for (int lane = 0; lane < LANES; lane++) {
-        double high = real_from_bits(in[0][lane] >> 8, from), low = real_from_bits(in[0][lane], from);
+        double high = real_from_bits(in[0][lane] >> 8, from),
+               low = real_from_bits(in[0][lane], from);
         out[lane] = real_to_bits(real_clamp(op, high), TYPE_f16) << 16 |
                     real_to_bits(real_clamp(op, low), TYPE_f16);
     }
@@ -187,11 +188,15 @@ const Form convert_forms[] = {
      T(u8) | T(s8) | INTEGERS | T(f16) | T(bf16) | FLOATS, "ds", .prepare = prepare},
     {"cvt", 0, M(rn) | M(rz) | LIMITS, T(f16x2) | T(bf16x2) | T(f32), "dss", .sm = 80,
      .prepare = prepare_pair},
-    {"cvt", M(rna), M(satfinite), T(tf32) | T(f32), "ds", to_tf32, .sm = 80, .prepare = prepare_tf32},
+    {"cvt", M(rna), M(satfinite), T(tf32) | T(f32), "ds", to_tf32, .sm = 80,
+     .prepare = prepare_tf32},
     {"cvt", M(rn), LIMITS, T(tf32) | T(f32), "ds", to_tf32, .sm = 90, .prepare = prepare_tf32},
     {"cvt", M(rz), LIMITS, T(tf32) | T(f32), "ds", to_tf32, .sm = 90, .prepare = prepare_tf32},
-    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f32), "dss", to_bytes, .sm = 89, .prepare = prepare_bytes},
-    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f16x2), "ds", to_bytes, .sm = 89, .prepare = prepare_bytes},
-    {"cvt", M(rn), M(relu), BYTE_PAIRS | T(f16x2), "ds", from_bytes, .sm = 89, .prepare = prepare_bytes},
+    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f32), "dss", to_bytes, .sm = 89,
+     .prepare = prepare_bytes},
+    {"cvt", M(rn) | M(satfinite), M(relu), BYTE_PAIRS | T(f16x2), "ds", to_bytes, .sm = 89,
+     .prepare = prepare_bytes},
+    {"cvt", M(rn), M(relu), BYTE_PAIRS | T(f16x2), "ds", from_bytes, .sm = 89,
+     .prepare = prepare_bytes},
     {0},
 };

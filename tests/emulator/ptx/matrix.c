@@ -1,5 +1,6 @@
-/* ldmatrix, stmatrix, mma and wmma. The fragment maps follow the PTX manual's "Matrix Fragments" sections,
- * and must owe nothing to the compiler's tables: one mistake in both would pass every test. */
+/* ldmatrix, stmatrix, mma and wmma. The fragment maps follow the PTX manual's "Matrix Fragments"
+ * sections, and must owe nothing to the compiler's tables: one mistake in both would pass every
+ * test. */
 #include "tests/emulator/ptx/real.h"
 #include "tests/emulator/ptx/spaces.h"
 
@@ -58,7 +59,8 @@ static Product product_of(const Opcode *op) {
     Product product = {
         .m = has(op, M(m8n8k16)) ? 8 : 16,
         .n = has(op, M(m16n16k16)) ? 16 : 8,
-        .k = has(op, M(m16n8k4)) ? 4 : has(op, M(m16n8k8))    ? 8
+        .k = has(op, M(m16n8k4))    ? 4
+             : has(op, M(m16n8k8))  ? 8
              : has(op, M(m16n8k32)) ? 32
                                     : 16,
         .types = {op->types[1], op->types[2], op->types[0]},

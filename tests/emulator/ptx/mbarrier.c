@@ -16,7 +16,8 @@ typedef struct Mbarrier {
     uint32_t address;
     int64_t expected, pending, pending_bytes;
     uint64_t phase;
-    bool unseen; /* no wait has yet seen the last phase end */
+    bool unseen;     /* no wait has yet seen the last phase end */
+    WarpSet refused; /* that have had their first try at this one */
     Knowledge gathered, published;
     VEC(Delivery *) deliveries;
     int n_landed, n_published, n_sighted[MAX_WARPS];
@@ -110,6 +111,7 @@ static void end_phase_if_complete(Block *block, Mbarrier *barrier) {
     barrier->phase++;
     barrier->pending = barrier->expected;
     barrier->unseen = true;
+    barrier->refused = 0;
     barrier->n_published = barrier->n_landed;
     knowledge_merge(&barrier->published, &barrier->gathered);
 }
@@ -198,24 +200,38 @@ static void acquire(Warp *warp, Mbarrier *barrier) {
         async_sight(warp, barrier->deliveries.items[(*sighted)++]->operation);
 }
 
+/* No copy lands at a warp's first try, so that code which does not try again goes wrong. */
+static bool is_first_try(const Use *use, Mbarrier *barrier) {
+    WarpSet warp = 1u << use->warp->index;
+    if (barrier->n_landed == barrier->deliveries.count || has_ended(use, barrier) ||
+        barrier->refused & warp)
+        return false;
+    barrier->refused |= warp;
+    return true;
+}
+
 static void test(Warp *warp, const Instruction *instruction, uint32_t mask) {
     Use use;
     use_init(&use, warp, instruction, 1, ACTION_READ);
-    const Mbarrier *acquired = NULL;
+    const Mbarrier *acquired = NULL, *refusing = NULL;
     set_each (lane, mask) {
         Mbarrier *barrier = find(&use, lane);
         if (!barrier)
             return;
-        bool ended = await_phase(&use, barrier);
+        if (is_first_try(&use, barrier))
+            refusing = barrier;
+        bool ended = barrier != refusing && await_phase(&use, barrier);
         row_of(warp, instruction, 0)[lane] = ended;
-        if (!ended) {
+        if (barrier == refusing) {
+            warp->yields = true;
+        } else if (!ended) {
             warp_stall(warp, instruction);
-            continue;
+        } else {
+            barrier->unseen = false;
+            if (barrier != acquired && !has(instruction->op, M(relaxed)))
+                acquire(warp, barrier);
+            acquired = barrier;
         }
-        barrier->unseen = false;
-        if (barrier != acquired && !has(instruction->op, M(relaxed)))
-            acquire(warp, barrier);
-        acquired = barrier;
     }
 }
 

@@ -141,15 +141,16 @@ static int read_counts(Reader *reader, uint32_t *ret_counts, int most) {
 static int read_directives(Reader *reader, Kernel *kernel) {
     while (!reader_sees(reader, "{")) {
         const char *word = reader_take(reader)->text;
-        int r = streq(word, ".reqntid")        ? read_counts(reader, kernel->required_threads, 3)
-                : streq(word, ".maxntid")      ? read_counts(reader, kernel->max_threads, 3)
-                : streq(word, ".minnctapersm") ? read_counts(reader, &kernel->min_blocks, 1)
-                : streq(word, ".maxnreg") ? read_counts(reader, &kernel->max_registers, 1)
- : reader->module->sm < 90 ? reader_fail(reader, "unknown directive '%s'", word)
- : streq(word, ".reqnctapercluster") ? read_counts(reader, kernel->required_cluster, 3)
- : streq(word, ".maxclusterrank") ? read_counts(reader, &kernel->max_cluster_blocks, 1)
- : streq(word, ".explicitcluster") ? (kernel->needs_cluster = true, 0)
-                                          : reader_fail(reader, "unknown directive '%s'", word);
+        int r =
+            streq(word, ".reqntid")        ? read_counts(reader, kernel->required_threads, 3)
+            : streq(word, ".maxntid")      ? read_counts(reader, kernel->max_threads, 3)
+            : streq(word, ".minnctapersm") ? read_counts(reader, &kernel->min_blocks, 1)
+            : streq(word, ".maxnreg")      ? read_counts(reader, &kernel->max_registers, 1)
+            : reader->module->sm < 90      ? reader_fail(reader, "unknown directive '%s'", word)
+            : streq(word, ".reqnctapercluster") ? read_counts(reader, kernel->required_cluster, 3)
+            : streq(word, ".maxclusterrank")  ? read_counts(reader, &kernel->max_cluster_blocks, 1)
+            : streq(word, ".explicitcluster") ? (kernel->needs_cluster = true, 0)
+                                              : reader_fail(reader, "unknown directive '%s'", word);
         if (r < 0)
             return r;
     }
@@ -228,7 +229,9 @@ static int read_item(Reader *reader) {
 static void declare_specials(Reader *reader) {
 #define AXES(name) name ".x", name ".y", name ".z"
     static const char *const names[] = {
-        AXES("%tid"), AXES("%ntid"), AXES("%ctaid"), AXES("%nctaid"), AXES("%clusterid"), AXES("%nclusterid"), AXES("%cluster_ctaid"), AXES("%cluster_nctaid"), "%laneid", "%cluster_ctarank", "%cluster_nctarank", "_"};
+        AXES("%tid"),       AXES("%ntid"),       AXES("%ctaid"),         AXES("%nctaid"),
+        AXES("%clusterid"), AXES("%nclusterid"), AXES("%cluster_ctaid"), AXES("%cluster_nctaid"),
+        "%laneid",          "%cluster_ctarank",  "%cluster_nctarank",    "_"};
 #undef AXES
     for (size_t i = 0; i < COUNT_OF(names); i++)
         reader_declare(reader, reader_name(reader, names[i], strlen(names[i])),
@@ -273,8 +276,8 @@ int kernel_register_limit(const Kernel *kernel) {
     const uint32_t *sides = *kernel->max_threads ? kernel->max_threads : kernel->required_threads;
     if (!*sides)
         return MIN(kernel->max_registers, MOST);
-    uint64_t warps =
-        howmany(MIN((uint64_t)sides[0] * sides[1] * sides[2], 1024), LANES) * MAX(kernel->min_blocks, 1);
+    uint64_t warps = howmany(MIN((uint64_t)sides[0] * sides[1] * sides[2], 1024), LANES) *
+                     MAX(kernel->min_blocks, 1);
     uint32_t fitting = MAX(ROWS / howmany(warps, SCHEDULERS) / STEP * STEP, STEP);
     return MIN(MIN(kernel->max_registers ?: MOST, MOST), fitting);
 }

@@ -34,7 +34,7 @@ typedef struct Operand {
     uint32_t row;
     uint8_t bank, bits;
     uint32_t number; /* of a register, which may share its row with others */
-    int64_t offset; /* added to an address */
+    int64_t offset;  /* added to an address */
 } Operand;
 
 struct Instruction {
@@ -64,7 +64,7 @@ typedef struct Kernel {
     /* The performance directives; 0 where there is none. */
     uint32_t required_threads[3], max_threads[3], min_blocks, max_registers;
     uint32_t required_cluster[3], max_cluster_blocks;
-    bool needs_cluster; /* .explicitcluster */
+    bool needs_cluster;   /* .explicitcluster */
     int raised_registers; /* the most that a setmaxnreg asks for, or 0 */
     bool asynchronous, has_wgmma;
 } Kernel;

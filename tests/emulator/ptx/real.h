@@ -50,13 +50,13 @@ static inline uint32_t tf32_round(uint32_t bits, bool ties_away) {
 }
 
 static inline double real_from_bits(uint64_t bits, Type type) {
-    return type == TYPE_f32   ? single_from_bits(bits)
-           : type == TYPE_f64 ? (Scalar){.u = bits}.f
-           : type == TYPE_f16 ? half_value(bits)
+    return type == TYPE_f32    ? single_from_bits(bits)
+           : type == TYPE_f64  ? (Scalar){.u = bits}.f
+           : type == TYPE_f16  ? half_value(bits)
            : type == TYPE_tf32 ? single_from_bits(bits & -TF32_UNIT)
            : type == TYPE_e4m3 ? e4m3_value(bits)
            : type == TYPE_e5m2 ? half_value(bits << 8)
-                              : bf16_to_float(bits);
+                               : bf16_to_float(bits);
 }
 
 /* Rounds to nearest, but for f32, which follows the host's rounding mode. */

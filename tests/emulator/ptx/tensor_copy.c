@@ -96,8 +96,7 @@ static bool read_map(Warp *warp, const Instruction *instruction, int operand, in
                      TensorMap *ret_map) {
     Space space = has(instruction->op, M(tensormap)) ? space_of(instruction->op) : SPACE_GENERIC;
     Transfer transfer;
-    transfer_init(&transfer, warp, instruction, operand, space, ACTION_READ,
-                  TENSOR_MAP_BYTES);
+    transfer_init(&transfer, warp, instruction, operand, space, ACTION_READ, TENSOR_MAP_BYTES);
     transfer.alignment = TENSOR_MAP_ALIGNMENT;
     const uint8_t *data = transfer_locate(&transfer, lane, NULL);
     if (!data)

@@ -99,8 +99,8 @@ static uint64_t combine(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, 
            : has(op, M(or))   ? old | b
            : has(op, M(xor))  ? old ^ b
            : has(op, M(exch)) ? b
-           : has(op, M(inc)) ? (x >= y ? 0 : old + 1)
-           : has(op, M(dec)) ? (x == 0 || x > y ? b : old - 1)
+           : has(op, M(inc))  ? (x >= y ? 0 : old + 1)
+           : has(op, M(dec))  ? (x == 0 || x > y ? b : old - 1)
            : x == y           ? c
                               : old;
 }
