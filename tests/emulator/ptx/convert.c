@@ -116,12 +116,12 @@ static bool prepare(Opcode *op) {
         return false;
     if (is_float(to) && is_float(from)) {
         op->lanewise = float_to_float;
-        return type_bytes(to) >= type_bytes(from) || has(op, ROUNDINGS);
+        return type_bytes(to) >= type_bytes(from) || has(op, FLOAT_ROUNDINGS);
     }
     op->lanewise = is_float(to)     ? integer_to_float
                    : is_float(from) ? float_to_integer
                                     : integer_to_integer;
-    return has(op, ROUNDINGS) == is_float(to) && has(op, WHOLE_ROUNDINGS) == is_float(from);
+    return has(op, FLOAT_ROUNDINGS) == is_float(to) && has(op, WHOLE_ROUNDINGS) == is_float(from);
 }
 
 static bool prepare_pair(Opcode *op) {
@@ -184,7 +184,7 @@ static bool prepare_bytes(Opcode *op) {
 #define LIMITS (M(relu) | M(satfinite))
 
 const Form convert_forms[] = {
-    {"cvt", 0, ROUNDINGS | WHOLE_ROUNDINGS | M(ftz) | M(sat) | LIMITS,
+    {"cvt", 0, FLOAT_ROUNDINGS | WHOLE_ROUNDINGS | M(ftz) | M(sat) | LIMITS,
      T(u8) | T(s8) | INTEGERS | T(f16) | T(bf16) | FLOATS, "ds", .prepare = prepare},
     {"cvt", 0, M(rn) | M(rz) | LIMITS, T(f16x2) | T(bf16x2) | T(f32), "dss", .sm = 80,
      .prepare = prepare_pair},

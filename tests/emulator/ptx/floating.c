@@ -164,7 +164,7 @@ static void compare(Warp *warp, const Instruction *instruction, uint32_t mask) {
 }
 
 static bool prepare_rounded(Opcode *op) {
-    return op->n_types == 1 && has(op, ROUNDINGS);
+    return op->n_types == 1 && has(op, FLOAT_ROUNDINGS);
 }
 
 /* An f32 result and last source, after 16-bit ones. */
@@ -179,11 +179,11 @@ static bool prepare_mixed(Opcode *op) {
 
 // clang-format off
 #define ARITHMETIC(root, function)                                                                 \
-    {root, 0, ROUNDINGS | FTZ_SAT, T(f32), "dss", .realwise = (function)},                         \
-    {root, 0, ROUNDINGS, T(f64), "dss", .realwise = (function)},                                   \
+    {root, 0, FLOAT_ROUNDINGS | FTZ_SAT, T(f32), "dss", .realwise = (function)},                         \
+    {root, 0, FLOAT_ROUNDINGS, T(f64), "dss", .realwise = (function)},                                   \
     {root, 0, M(rn) | FTZ_SAT, HALVES, "dss", .realwise = (function)},                             \
     {root, 0, M(rn), BRAINS, "dss", .realwise = (function), .sm = 90},                             \
-    {root, 0, ROUNDINGS | M(ftz), T(f32x2), "dss", .realwise = (function), .sm = 100}
+    {root, 0, FLOAT_ROUNDINGS | M(ftz), T(f32x2), "dss", .realwise = (function), .sm = 100}
 #define SIGN(root, function)                                                                       \
     {root, 0, M(ftz), FLOATS | HALVES, "ds", .realwise = (function)},                              \
     {root, 0, 0, BRAINS, "ds", .realwise = (function), .sm = 80}
@@ -191,10 +191,10 @@ static bool prepare_mixed(Opcode *op) {
     {root, 0, M(ftz), FLOATS, "dss", .realwise = (function)},                                    \
     {root, 0, M(ftz) | M(NaN), T(f32) | HALVES | BRAINS, "dss", .realwise = (function), .sm = 80}
 #define ROUNDED(root, optional, types, operands, function, ...)                                    \
-    {root, 0, ROUNDINGS | (optional), types, operands, .realwise = (function),                     \
+    {root, 0, FLOAT_ROUNDINGS | (optional), types, operands, .realwise = (function),                     \
      .prepare = prepare_rounded, __VA_ARGS__}
 #define MIXED(root, operands, function)                                                            \
-    {root, 0, ROUNDINGS | M(sat), T(f32) | T(f16) | T(bf16), operands, .realwise = (function),     \
+    {root, 0, FLOAT_ROUNDINGS | M(sat), T(f32) | T(f16) | T(bf16), operands, .realwise = (function),     \
      .sm = 100, .prepare = prepare_mixed}
 #define APPROXIMATE(root, types, function, ...)                                                    \
     {root, M(approx), M(ftz), types, "ds", .realwise = (function), __VA_ARGS__}

@@ -172,11 +172,11 @@ void mbarrier_expect(Warp *warp, const Instruction *instruction, int operand, De
     block_wake(warp->block);
 }
 
-/* A parity names the current phase or the one before it, so 1 has ended from the start. */
+/* A parity names the current phase or the one before it, so 1 has ended from the start. Only its
+ * lowest bit counts: Triton passes -1. */
 static bool has_ended(const Use *use, const Mbarrier *barrier) {
     uint32_t named = operand_value(use, 2);
-    bool by_parity = has(use->instruction->op, M(parity));
-    if (by_parity ? named > 1 : (uint32_t)barrier->phase - named > 1)
+    if (!has(use->instruction->op, M(parity)) && (uint32_t)barrier->phase - named > 1)
         return REFUSE(use, "%u names neither this phase of the mbarrier nor the last", named);
     return (barrier->phase ^ named) & 1;
 }

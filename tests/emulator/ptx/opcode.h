@@ -108,7 +108,7 @@ _Static_assert(MODIFIER_COUNT <= 128, "a set of modifiers has 128 bits");
 #define M(name) ((Modifiers)1 << MODIFIER_##name)
 #define T(name) (1u << TYPE_##name)
 
-#define ROUNDINGS (M(rn) | M(rz) | M(rm) | M(rp))
+#define FLOAT_ROUNDINGS (M(rn) | M(rz) | M(rm) | M(rp))
 #define COMPARISONS (2 * M(nan) - M(eq))
 #define SCOPES (M(cta) | M(cluster) | M(gpu) | M(sys))
 #define BITS (T(b16) | T(b32) | T(b64))
