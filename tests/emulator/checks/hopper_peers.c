@@ -167,8 +167,9 @@ Test(hopper_peers, triton) {
     expect_caught(copied, "cp.async.wait_group", 0, "//", "asynchronous copy");
 
     expect_right(&folder, &split);
-    expect_caught(split, "@!complete bra", 0, "//", "race");
-    expect_caught(split, "@!complete bra", 2, "//", "race");
+    /* The producer's wait for an empty buffer, and a consumer's for a full one. */
+    for (int nth = 0; nth <= 2; nth += 2)
+        expect_caught(split, "mbarrier.try_wait", nth, "setp.eq.b32 complete, 0, 0; //", "race");
     expect_caught(split, "\t40;", 0, "\t48;", "deadlock");
 }
 

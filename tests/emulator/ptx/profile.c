@@ -2,8 +2,14 @@
 
 #include <string.h>
 
-static bool is_heavy(const Opcode *op) {
-    return opcode_is_product(op) || (strchr(op->form->operands, 'm') && !has(op, M(param)));
+/* Roughly what emulating it costs, beside plain arithmetic. */
+static int weight_of(const Opcode *op) {
+    if (has(op, M(m64)))
+        return LANES * (4 + op->n / 8);
+    if (has(op, M(rank)))
+        return LANES * 8;
+    bool accesses = strchr(op->form->operands, 'm') && !has(op, M(param));
+    return opcode_is_product(op) || accesses ? LANES : 1;
 }
 
 Listing profile_listing(const Kernel *kernel, Arena *arena) {
@@ -20,7 +26,7 @@ Listing profile_listing(const Kernel *kernel, Arena *arena) {
                           .is_load = opcode_is_load(op),
                           .is_global = has(op, M(global)),
                           .is_product = opcode_is_product(op),
-                          .weight = is_heavy(op) ? LANES : 1};
+                          .weight = weight_of(op)};
     }
     return (Listing){kernel->name, steps, kernel->code.count};
 }

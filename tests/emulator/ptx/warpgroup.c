@@ -120,11 +120,13 @@ static void await(Warp *warp, const Instruction *instruction, uint32_t mask) {
 
 /* A block has only the registers that it started with, so a rise waits for others to fall. */
 static void set_registers(Warp *warp, const Instruction *instruction, uint32_t mask) {
-    int held = warp->group.registers ?: kernel_register_limit(warp->launch->kernel);
+    const Kernel *kernel = warp->launch->kernel;
+    int held = warp->group.registers ?: kernel_register_limit(kernel);
     int wanted = (int)row_of(warp, instruction, 0)[0];
-    if (!held) {
+    if (!held || (!kernel->max_registers && !kernel->min_blocks)) {
         block_fail(warp->block, FAULT_ILLEGAL, instruction->line,
-                   "setmaxnreg needs .maxnreg, .maxntid or .reqntid to fix the count at the start");
+                   "the assembler drops setmaxnreg unless .maxnreg, or .minnctapersm and the "
+                   "block's size, fix the count at the start");
     } else if (wanted < MIN_REGISTERS || wanted > MAX_REGISTERS || wanted % REGISTER_STEP ||
                (has(instruction->op, M(inc)) ? wanted < held : wanted > held)) {
         block_fail(warp->block, FAULT_ILLEGAL, instruction->line,
