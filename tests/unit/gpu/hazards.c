@@ -47,3 +47,16 @@ Test(hazards, a_barrier_on_one_branch_or_in_an_inner_loop_protects_nothing_after
     hazards_record(&h, write_low);
     cr_assert(hazards_cross_trips(&h, true));
 }
+
+Test(hazards, a_barrier_for_shared_memory_leaves_tensors_pending_in_a_trip_and_across_trips) {
+    Access store = {.place = 2, .writes = true};
+    Hazards h = {.arena = &arena};
+    HazardLoop loop;
+    hazards_enter_loop(&h, &loop);
+    hazards_shared_barrier(&h);
+    hazards_record(&h, store);
+    hazards_record(&h, write_low);
+    cr_assert(hazards_cross_trips(&h, false) && !hazards_cross_trips(&h, true));
+    hazards_shared_barrier(&h);
+    cr_assert(hazards_conflict(&h, store) && !hazards_conflict(&h, read_low));
+}

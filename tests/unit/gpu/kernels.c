@@ -1,5 +1,7 @@
 #include "tests/unit/gpu/kernels.h"
 
+#include <criterion/criterion.h>
+
 const char *product(const char *attributes, const char *elem, int depth) {
     const char *sums = elem[0] == 'i' ? "i32" : "f32";
     return arena_format(&arena,
@@ -38,4 +40,21 @@ const char *on_rows(const char *attributes, int columns, const char *body) {
                         "%1$s kernel k(X: tensor<f32>[M, %2$d], Y: tensor<f32>[M, %2$d]) {\n"
                         "  let r = ctx.block.x * 8\n  %3$s\n}",
                         attributes, columns, body);
+}
+
+Target *target_named(const char *name) {
+    Target *target = NULL;
+    cr_assert_eq(target_select(&arena, name, &diag, &target), 0, "%s", diag.message);
+    return target;
+}
+
+int try_for(const char *source, const Target *target, EmitKind emit, Artifact *ret_artifact) {
+    return compile_kernel(source_lower(source), &(CompileOptions){.target = target, .emit = emit},
+                          &diag, ret_artifact);
+}
+
+Artifact compile_for(const char *source, const Target *target, EmitKind emit) {
+    Artifact artifact;
+    cr_assert_eq(try_for(source, target, emit, &artifact), 0, "%s", diag.message);
+    return artifact;
 }

@@ -1,2 +1,12 @@
-gpu_tests = files('attributes.c', 'code.c', 'hazards.c', 'kernels.c', 'layout.c')
-suites += {'gpu': [gpu_tests + source_helpers, [codegen_dep]]}
+gpu_tests = files(
+  'amd.c',
+  'attributes.c',
+  'code.c',
+  'hazards.c',
+  'kernels.c',
+  'layout.c',
+  'link.c',
+  'targets.c',
+)
+llvm_tools_dep = declare_dependency(compile_args: '-DLLVM_BIN="@0@"'.format(llvm_bin))
+suites += {'gpu': [gpu_tests + source_helpers, [codegen_dep, support_dep, llvm_tools_dep]]}
