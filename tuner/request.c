@@ -105,7 +105,7 @@ static int read_verify(VerifyOptions *verify, const json_t *json, Diag *diag) {
     return 0;
 }
 
-static int read_search(TuneRequest *request, const json_t *body, Diag *diag) {
+int request_read_effort(TuneRequest *request, const json_t *body, Diag *diag) {
     int strategy = STRATEGY_AUTO;
     int r = read_word(body, "strategy", strategy_names, diag, &strategy);
     if (r < 0)
@@ -120,18 +120,25 @@ static int read_search(TuneRequest *request, const json_t *body, Diag *diag) {
     return read_flag(body, "force", diag, &request->force);
 }
 
-/* Reads `pin`, `cache` and `workload`, and completes the shape. */
-static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *device, Diag *diag,
-                    Bindings *pins, json_t **ret_key) {
-    int cache = device && device->is_gpu;
-    int r = arguments_read_constants(arguments, given(body, "pin"), "pin", true, diag, pins);
-    if (r < 0 || (r = arguments_complete(arguments, diag)) < 0 ||
-        (r = read_word(body, "cache", cache_names, diag, &cache)) < 0)
-        return r;
+int request_read_workload(const json_t *body, Diag *diag, const char **ret_workload) {
     const char *workload = given(body, "workload") ? json_get_string(body, "workload", NULL) : "";
     if (!workload || strlen(workload) > MOST_WORKLOAD_BYTES)
         return diag_fail(diag, -EINVAL, "workload must be a string of at most %d bytes",
                          MOST_WORKLOAD_BYTES);
+    *ret_workload = workload;
+    return 0;
+}
+
+/* Reads `pin`, `cache` and `workload`, and completes the shape. */
+static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *device, Diag *diag,
+                    Bindings *pins, json_t **ret_key) {
+    int cache = device && device->is_gpu;
+    const char *workload;
+    int r = arguments_read_constants(arguments, given(body, "pin"), "pin", true, diag, pins);
+    if (r < 0 || (r = arguments_complete(arguments, diag)) < 0 ||
+        (r = read_word(body, "cache", cache_names, diag, &cache)) < 0 ||
+        (r = request_read_workload(body, diag, &workload)) < 0)
+        return r;
     *ret_key =
         json_pack("{s:o, s:o*, s:o, s:s, s:o}", "shape", arguments_shape_to_json(arguments),
                   "types", kernel_types_to_json(arguments->kernel), "pin", bindings_to_json(pins),
@@ -179,22 +186,25 @@ static int check_feasible(const TuneRequest *request, Diag *diag) {
                      arguments->kernel->name, diag_message(diag));
 }
 
+json_t *request_effort_to_json(const TuneRequest *request) {
+    const Budget *budget = &request->budget;
+    json_t *trials = budget->trials == INT_MAX && request->strategy == STRATEGY_EXHAUSTIVE
+                         ? json_null()
+                         : json_integer(budget->trials);
+    return json_pack("{s:{s:o, s:o, s:f}, s:s, s:I, s:b}", "budget", "trials", trials, "seconds",
+                     json_finite(budget->seconds), "trial_seconds", budget->trial_seconds,
+                     "strategy", strategy_names[request->strategy], "seed",
+                     (json_int_t)request->seed, "force", request->force);
+}
+
 static void write_documents(TuneRequest *request) {
     const VerifyOptions *verify = &request->verify;
-    const Budget *budget = &request->budget;
     request->conditions = arguments_data_to_json(&request->arguments);
     json_object_set_new(request->conditions, "verify",
                         json_pack("{s:o, s:o, s:b}", "rtol", json_finite(verify->rtol), "atol",
                                   json_finite(verify->atol), "across_variants",
                                   verify->across_variants));
-    json_t *trials = budget->trials == INT_MAX && request->strategy == STRATEGY_EXHAUSTIVE
-                         ? json_null()
-                         : json_integer(budget->trials);
-    request->canonical =
-        json_pack("{s:{s:o, s:o, s:f}, s:s, s:I, s:b}", "budget", "trials", trials, "seconds",
-                  json_finite(budget->seconds), "trial_seconds", budget->trial_seconds, "strategy",
-                  strategy_names[request->strategy], "seed", (json_int_t)request->seed, "force",
-                  request->force);
+    request->canonical = request_effort_to_json(request);
     json_object_update(request->canonical, request->key);
     json_object_update(request->canonical, request->conditions);
 }
@@ -224,7 +234,8 @@ int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *de
         (r = read_key(&request->arguments, body, device, diag, &request->pins, &request->key)) <
             0 ||
         (r = read_verify(&request->verify, given(body, "verify"), diag)) < 0 ||
-        (r = read_search(request, body, diag)) < 0 || (r = check_feasible(request, diag)) < 0)
+        (r = request_read_effort(request, body, diag)) < 0 ||
+        (r = check_feasible(request, diag)) < 0)
         return r;
     request->cold = streq(json_get_string(request->key, "cache", ""), "cold");
     write_documents(request);

@@ -43,6 +43,13 @@ DEFINE_CLEANUP(TuneRequest *, request_free)
 int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *device,
                   const Host *host, Diag *diag, TuneRequest **ret_request);
 
+/* What every kind of request has. The first reads `strategy`, `budget`, `seed`, `priority` and
+ * `force`; the second gives them, less `priority`, in a form that the first takes back. */
+int request_read_effort(TuneRequest *request, const json_t *body, Diag *diag);
+json_t *request_effort_to_json(const TuneRequest *request);
+/* *ret_workload is borrowed from the body. */
+int request_read_workload(const json_t *body, Diag *diag, const char **ret_workload);
+
 /* The request with every default filled in, borrowed. Requests that mean the same give equal
  * values, and request_parse() takes it back. It leaves out `priority`, so for one kernel and device
  * class its json_canonical() text says which requests may share a job. */
