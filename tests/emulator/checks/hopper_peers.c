@@ -61,7 +61,7 @@ static Verdict try_gemm(const Problem *p, char **ret_message) {
     bool mapped = !starts_with(p->name, "gemm"),
          transposed = mapped && !starts_with(p->name, "tma-");
     const int *tile = p->tile;
-    int m = 2 * tile[0] - 8 * mapped, n = tile[1] - 16 * mapped, k = 7 * tile[2] - 16 * mapped;
+    int m = 2 * tile[0] - 8 * mapped, n = tile[1] - 8 * mapped, k = 7 * tile[2] - 16 * mapped;
     CLEANUP(arena_done) Arena arena = {0};
     CLEANUP(memory_done) Memory memory = {.capacity = SIZE_MAX};
     Tensor t[3];
@@ -173,7 +173,7 @@ Test(hopper_peers, triton) {
     expect_caught(split, "\t40;", 0, "\t48;", "deadlock");
 }
 
-Test(hopper_peers, triton_in_other_types) {
+Test(hopper_peers, triton_in_other_types_and_swizzles) {
     if (!getenv("TUNERD_TEST_SCALE"))
         cr_skip_test("./dev soak runs this");
     CLEANUP(folder_done) Folder folder = folder_make();
@@ -181,6 +181,8 @@ Test(hopper_peers, triton_in_other_types) {
                           {"tmat-e4m3-64x64x32-sm_90", TYPE_e4m3, {64, 64, 32}, 128},
                           {"tmat-i8-64x64x64-sm_90", TYPE_s8, {64, 64, 64}, 128},
                           {"tma-bf16-128x256x64-sm_90", TYPE_bf16, {128, 256, 64}, 256},
+                          {"tma-f16-64x32x32-sm_90", TYPE_f16, {64, 32, 32}, 128},
+                          {"tma-f16-64x16x32-sm_90", TYPE_f16, {64, 16, 32}, 128},
                           {"gemm-tf32-64x64x32-sm_80", TYPE_tf32, {64, 64, 32}, 128},
                           {"gemm-e5m2-64x64x32-sm_89", TYPE_e5m2, {64, 64, 32}, 128}};
     const char *names[COUNT_OF(problems) + 1] = {0};

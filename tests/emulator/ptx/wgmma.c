@@ -104,10 +104,11 @@ static void read_registers(const Product *product, int first_operand, int first_
     for (int i = 0; i < A_REGISTERS; i++) {
         const uint64_t *row = row_of(product->warp, product->instruction, first_operand + i);
         for (int line = 0; line < CORE; line++) {
-            const uint64_t *held = &row[4 * line];
-            uint32_t words[] = {held[0], held[1], held[2], held[3]};
+            uint8_t chunk[CHUNK_BYTES];
+            for (int at = 0; at < CHUNK_BYTES; at++)
+                chunk[at] = row[4 * line + at / 4] >> at % 4 * 8;
             float values[CHUNK_BYTES];
-            int count = unpack_chunk((uint8_t *)words, product->instruction->op->types[1], values);
+            int count = unpack_chunk(chunk, product->instruction->op->types[1], values);
             for (int k = 0; k < count; k++)
                 ret_factor[i / 2 * count + k][first_row + i % 2 * CORE + line] = values[k];
         }
@@ -189,7 +190,7 @@ static void multiply(Warp *warp, const Instruction *instruction, uint32_t mask) 
         return;
     product.operation =
         warpgroup_issue(warp, instruction, mask, n_sums, a_is_shared ? n_sums : b_operand);
-    Factor a, b;
+    Factor a = {0}, b = {0};
     if (!product.operation ||
         !read_shared(&product, b_operand, op->types[2], op->n, options.transposed[1], b))
         return;
