@@ -45,6 +45,8 @@ static int read_heading(Reader *reader, int max_version) {
         return reader_fail(reader, "unknown target '%s'", target);
     if (module->version < first)
         return reader_fail(reader, "PTX %s does not have the target %s", version, target);
+    if (reader_accept(reader, ",") && (r = reader_expect(reader, "debug")) < 0)
+        return r;
     r = reader_expect(reader, ".address_size");
     return r < 0 ? r : reader_expect(reader, "64");
 }
