@@ -32,7 +32,9 @@ typedef struct Instruction {
 #define MFMA(generations, elem, depth, name, packing) \
     {generations, elem, depth, "mfma." name, packing, "ABC222"}
 
-/* Of those for one type, the deepest comes first. */
+/* Of those for one type, the deepest comes first. One for f8e4m3 takes f8e5m2 too, and its name
+ * goes on with the two types. Those of CDNA 3 are not here: its 8-bit floats have another bias and
+ * no -0. */
 static const Instruction instructions[] = {
     MFMA(CDNA4, ELEM_F16, 32, "f32.16x16x32.f16", AS_HALF),
     MFMA(CDNA, ELEM_F16, 16, "f32.16x16x16f16", AS_HALF),
@@ -41,14 +43,18 @@ static const Instruction instructions[] = {
     MFMA(CDNA4, ELEM_I8, 64, "i32.16x16x64.i8", AS_I32),
     MFMA(CDNA3 | CDNA4, ELEM_I8, 32, "i32.16x16x32.i8", AS_I64),
     MFMA(CDNA2, ELEM_I8, 16, "i32.16x16x16i8", AS_I32),
+    MFMA(CDNA4, ELEM_F8E4M3, 32, "f32.16x16x32", AS_I64),
+    MFMA(CDNA3, ELEM_TF32, 8, "f32.16x16x8.xf32", AS_FLOAT),
     MFMA(CDNA, ELEM_F32, 4, "f32.16x16x4f32", AS_FLOAT),
     MFMA(CDNA, ELEM_F64, 4, "f64.16x16x4f64", AS_DOUBLE),
     {RDNA3 | RDNA4, ELEM_F16, 16, "wmma.f32.16x16x16.f16", AS_HALF, "ABC"},
     {RDNA3 | RDNA4, ELEM_BF16, 16, "wmma.f32.16x16x16.bf16", AS_I16, "ABC"},
     {RDNA3 | RDNA4, ELEM_I8, 16, "wmma.i32.16x16x16.iu8", AS_I32, "aAbBC0"},
+    {RDNA4, ELEM_F8E4M3, 16, "wmma.f32.16x16x16", AS_I32, "ABC"},
     {GFX125, ELEM_F16, 32, "wmma.f32.16x16x32.f16", AS_HALF, "0A0B1C00"},
     {GFX125, ELEM_BF16, 32, "wmma.f32.16x16x32.bf16", AS_BFLOAT, "0A0B1C00"},
     {GFX125, ELEM_I8, 64, "wmma.i32.16x16x64.iu8", AS_I32, "aAbBC000"},
+    {GFX125, ELEM_F8E4M3, 64, "wmma.f32.16x16x64", AS_I32, "AB1C00"},
     {GFX125, ELEM_F32, 4, "wmma.f32.16x16x4.f32", AS_FLOAT, "0A0B1C00"},
 };
 
@@ -77,6 +83,13 @@ static LLVMValueRef pack_factor(Gpu *g, const Unit *unit, const LLVMValueRef *wo
                             count > 1 ? LLVMVectorType(type, count) : type, "");
 }
 
+static const char *intrinsic_name(Gpu *g, const Instruction *instruction, ElemType a, ElemType b) {
+    static const char *const suffixes[ELEM_COUNT] = {[ELEM_F8E4M3] = ".fp8",
+                                                     [ELEM_F8E5M2] = ".bf8"};
+    return arena_format(g->arena, "llvm.amdgcn.%s%s%s", instruction->name, suffixes[a] ?: "",
+                        suffixes[b] ?: "");
+}
+
 static LLVMValueRef issue(Gpu *g, const Unit *unit, Words a, Words b, LLVMValueRef c) {
     Emitter *e = g->e;
     const Instruction *instruction = unit->instruction;
@@ -91,7 +104,7 @@ static LLVMValueRef issue(Gpu *g, const Unit *unit, Words a, Words b, LLVMValueR
             : *code >= 'A' ? matrices[*code - 'A']
                            : LLVMConstNull(zeros[*code - '0']);
     LLVMTypeRef overloads[] = {LLVMTypeOf(c), LLVMTypeOf(matrices[0])};
-    return emit_intrinsic(e, arena_format(g->arena, "llvm.amdgcn.%s", instruction->name), overloads,
+    return emit_intrinsic(e, intrinsic_name(g, instruction, a.elem, b.elem), overloads,
                           is_mfma(instruction) ? 0 : 2, args, count);
 }
 
@@ -166,7 +179,11 @@ static void lay_out_sums(Unit *unit, const UnitRequest *request, int group_bits)
 }
 
 /* WMMA takes bytes of either sign; MFMA takes only signed ones. */
-static bool takes(const Instruction *instruction, ElemType elem) {
+static bool takes(const Target *target, const Instruction *instruction, ElemType elem) {
+    if (instruction->elem == ELEM_F8E4M3)
+        return target->features & FEATURE_F8_MMA && (elem == ELEM_F8E4M3 || elem == ELEM_F8E5M2);
+    if (instruction->elem == ELEM_TF32 && !(target->features & FEATURE_TF32_MMA))
+        return false;
     return elem == instruction->elem || (elem == ELEM_U8 && instruction->operands[0] == 'a');
 }
 
@@ -176,7 +193,8 @@ static const Instruction *find_instruction(const UnitRequest *request) {
     for (size_t i = 0; i < COUNT_OF(instructions); i++) {
         const Instruction *next = &instructions[i];
         if (next->generations >> request->target->amd.generation & 1 &&
-            takes(next, request->elems[0]) && takes(next, request->elems[1]) &&
+            takes(request->target, next, request->elems[0]) &&
+            takes(request->target, next, request->elems[1]) &&
             (!found || bits_for(found->depth) > request->k_bits))
             found = next;
     }

@@ -99,6 +99,23 @@ static void multiply_bytes(Gpu *g, Words left, Words right, LLVMValueRef *sums) 
         issue(g, name, ELEM_I8, left.items + i, 1, right.items + i / 2, 1, sums + i % 2 * 2, 2);
 }
 
+/* Ada adds these with about 14 bits of precision, which a long sum cannot afford. So there each
+ * instruction starts from zero, and plain additions take it from there. */
+static void multiply_f8(Gpu *g, Words left, Words right, LLVMValueRef *sums) {
+    const char *name = arena_format(g->arena, "mma.m16n8k32.row.col.f32.%s.%s.f32",
+                                    left.elem == ELEM_F8E4M3 ? "e4m3" : "e5m2",
+                                    right.elem == ELEM_F8E4M3 ? "e4m3" : "e5m2");
+    bool is_rough = g->e->target->capability == 89;
+    LLVMValueRef zero = LLVMConstNull(LLVMTypeOf(sums[0])), parts[] = {zero, zero, zero, zero};
+    issue(g, name, left.elem, left.items, 4, right.items, 2, is_rough ? parts : sums, 4);
+    for (int i = 0; is_rough && i < 4; i++)
+        sums[i] = LLVMBuildFAdd(g->e->builder, sums[i], parts[i], "");
+}
+
+static void multiply_tf32(Gpu *g, Words left, Words right, LLVMValueRef *sums) {
+    issue(g, "mma.m16n8k8.row.col.tf32", ELEM_TF32, left.items, 4, right.items, 2, sums, 4);
+}
+
 /* PTX ISA, "Matrix Fragments for mma.m16n8k16 with floating point type" and "for mma.m16n8k32". */
 #define SUM_LANES {N(1), N(2), M(0), M(1), M(2)}
 
@@ -114,17 +131,33 @@ static const MatrixUnit mma_floats = {
     .multiply = multiply_floats,
 };
 
-static const MatrixUnit mma_bytes = {
+#define MMA_OF_BYTES(multiplier)                                               \
+    {.name = "mma.sync",                                                       \
+     .m_bits = 4,                                                              \
+     .n_bits = 3,                                                              \
+     .k_bits = 5,                                                              \
+     .fragments = {{{K(0), K(1), M(3), K(4)}, {K(2), K(3), M(0), M(1), M(2)}}, \
+                   {{K(0), K(1), K(4)}, {K(2), K(3), N(0), N(1), N(2)}},       \
+                   {{N(0), M(3)}, SUM_LANES}},                                 \
+     .wants_k_contiguous = true,                                               \
+     .read = read_with_ldmatrix,                                               \
+     .multiply = (multiplier)}
+
+static const MatrixUnit mma_bytes = MMA_OF_BYTES(multiply_bytes);
+static const MatrixUnit mma_f8 = MMA_OF_BYTES(multiply_f8);
+
+/* `ldmatrix` cannot transpose words, so lanes load their own. K may be in any order that both
+ * factors share. In this one a lane has two neighbours, and the sums have the layout of a left
+ * factor. */
+static const MatrixUnit mma_tf32 = {
     .name = "mma.sync",
     .m_bits = 4,
     .n_bits = 3,
-    .k_bits = 5,
-    .fragments = {{{K(0), K(1), M(3), K(4)}, {K(2), K(3), M(0), M(1), M(2)}},
-                  {{K(0), K(1), K(4)}, {K(2), K(3), N(0), N(1), N(2)}},
+    .k_bits = 3,
+    .fragments = {{{M(3), K(0)}, {K(1), K(2), M(0), M(1), M(2)}},
+                  {{K(0)}, {K(1), K(2), N(0), N(1), N(2)}},
                   {{N(0), M(3)}, SUM_LANES}},
-    .wants_k_contiguous = true,
-    .read = read_with_ldmatrix,
-    .multiply = multiply_bytes,
+    .multiply = multiply_tf32,
 };
 
 static int wmma_words(ElemType elem) {
@@ -195,9 +228,13 @@ const MatrixUnit *nvidia_matrix_unit(const UnitRequest *request) {
     const ElemType *elems = request->elems;
     if (elem_is_integer(elems[0]) && elem_is_integer(elems[1]))
         return elem_bytes(elems[0]) == 1 && elem_bytes(elems[1]) == 1 ? &mma_bytes : NULL;
+    if (elem_bytes(elems[0]) == 1)
+        return request->target->features & FEATURE_F8_MMA ? &mma_f8 : NULL;
+    if (elems[0] == ELEM_TF32)
+        return request->target->features & FEATURE_TF32_MMA ? &mma_tf32 : NULL;
     bool has_type = elems[0] == ELEM_F16 ||
                     (elems[0] == ELEM_BF16 && request->target->features & FEATURE_WIDE_MMA);
-    if (!has_type || elems[0] != elems[1])
+    if (!has_type)
         return NULL;
     return request->wanted == MATRIX_WMMA ? &wmma : &mma_floats;
 }
