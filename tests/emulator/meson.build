@@ -69,3 +69,6 @@ emulator_targets = [
   stand_in_nvml,
   executable('ptx-mix', 'mix.c', dependencies: emulator_dep),
 ]
+
+subdir('amd')
+emulator_targets += shared_library('amdhip64', kwargs: stand_in_hip_options)

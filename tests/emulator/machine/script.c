@@ -47,6 +47,16 @@ static GpuEntry read_entry(char *text) {
             snprintf(entry.name, sizeof entry.name, "%s", value);
         else if (value && streq(key, "mig"))
             snprintf(entry.mig, sizeof entry.mig, "%s", value);
+        else if (value && streq(key, "card"))
+            snprintf(entry.card, sizeof entry.card, "%s", value);
+        else if (streq(key, "partitions"))
+            entry.partitions = read_number("EMULATED_GPUS", value);
+        else if (value && streq(key, "pci") && !value[strspn(value, "0123456789abcdefABCDEFx")])
+            entry.pci_id = strtol(value, NULL, 16);
+        else if (streq(key, "sramecc+") || streq(key, "sramecc-"))
+            entry.sramecc = key[strlen("sramecc")];
+        else if (streq(key, "xnack+") || streq(key, "xnack-"))
+            entry.xnack = key[strlen("xnack")];
         else
             script_refuse("EMULATED_GPUS", key);
     }
