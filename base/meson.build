@@ -20,6 +20,7 @@ base_lib = static_library(
   'memory.c',
   'npy.c',
   'plan.c',
+  'tensor_map.c',
   'text.c',
   include_directories: root_include,
   dependencies: base_deps,

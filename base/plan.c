@@ -21,6 +21,18 @@ static int evaluate_size(const Formula *formula, const Bindings *values, const c
     return diag_fail(diag, -EINVAL, "%s, %s, %s", what, text_string(&text), fault);
 }
 
+void plan_assume(Arena *arena, LaunchPlan *plan, const Formula *holds, const char *why) {
+    Conditions all = {0};
+    vec_each (known, &plan->assumptions) {
+        if (formula_equal(known->holds, holds))
+            return;
+        vec_push(arena, &all, *known);
+    }
+    if (holds->kind != FORMULA_INT || holds->value == 0)
+        vec_push(arena, &all, {holds, why});
+    plan->assumptions = all;
+}
+
 int plan_resolve(const LaunchPlan *plan, const Bindings *shape, int units, Diag *diag,
                  Launch *ret_launch) {
     CLEANUP(arena_done) Arena arena = {0};
@@ -167,6 +179,8 @@ json_t *plan_to_json(const LaunchPlan *plan) {
         plan->dynamic_shared);
     if (plan->messages.count > 0)
         json_object_set_new(json, "messages", journal_messages_to_json(&plan->messages));
+    if (plan->maps.count > 0)
+        json_object_set_new(json, "tensor_maps", tensor_maps_to_json(&plan->maps));
     return json;
 }
 
@@ -231,6 +245,15 @@ static bool read_lists(Arena *arena, const json_t *json, LaunchPlan *plan) {
     return journal_messages_from_json(arena, json_object_get(json, "messages"), &plan->messages);
 }
 
+static bool read_maps(Arena *arena, const json_t *json, LaunchPlan *plan) {
+    if (!tensor_maps_from_json(arena, json_object_get(json, "tensor_maps"), &plan->maps))
+        return false;
+    vec_each (map, &plan->maps)
+        if (map->param >= plan->params.count || plan->params.items[map->param].rank != map->rank)
+            return false;
+    return true;
+}
+
 int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret_plan) {
     LaunchPlan plan = {
         .scratch_bytes = formula_from_json(arena, json_object_get(json, "scratch_bytes")),
@@ -242,7 +265,7 @@ int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret
     if (!plan.scratch_bytes || !read_string(arena, json_object_get(json, "symbol"), &plan.symbol) ||
         !read_string(arena, json_object_get(json, "target"), &plan.target) ||
         !read_formulas(arena, json_object_get(json, "grid"), 3, plan.grid) ||
-        !read_lists(arena, json, &plan))
+        !read_lists(arena, json, &plan) || !read_maps(arena, json, &plan))
         return diag_fail(diag, -EBADMSG, "the launch plan is malformed");
     *ret_plan = plan;
     return 0;

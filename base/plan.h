@@ -7,6 +7,7 @@
 #pragma once
 #include "base/formula.h"
 #include "base/journal.h"
+#include "base/tensor_map.h"
 
 /* How many blocks the device holds at once: the thread count on a CPU. */
 #define PLAN_UNITS "$units"
@@ -45,7 +46,11 @@ typedef struct LaunchPlan {
     int64_t shared_bytes;     /* per block */
     bool dynamic_shared;      /* the launch asks for those bytes; else the code has them built in */
     JournalMessages messages; /* if there are any, an artifact's last parameter is the journal */
+    TensorMaps maps;
 } LaunchPlan;
+
+/* Adds an assumption, unless it is there or always holds. A copy of the plan keeps its own. */
+void plan_assume(Arena *arena, LaunchPlan *plan, const Formula *holds, const char *why);
 
 /* A plan's formulas, evaluated for one shape. */
 typedef struct Launch {

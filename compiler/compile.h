@@ -12,6 +12,8 @@ typedef struct CompileOptions {
     const Bindings *schedule; /* may be NULL */
     EmitKind emit;
     bool line_info; /* marks instructions with the source's lines */
+    /* May be NULL. The shape being tuned, which steers choices; the code serves others too. */
+    const Bindings *shape;
 } CompileOptions;
 
 /* In the kernel's arena. For a CPU, EMIT_BIN is a position-independent ELF object whose only global

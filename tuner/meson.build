@@ -36,7 +36,12 @@ tuner_lib = static_library(
 tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: compiler_dep)
 
 # The CUDA Driver API, through dlopen.
-cuda_lib = static_library('cuda-driver', 'device/cuda/driver.c', dependencies: compiler_dep)
+cuda_lib = static_library(
+  'cuda-driver',
+  'device/cuda/arguments.c',
+  'device/cuda/driver.c',
+  dependencies: compiler_dep,
+)
 cuda_dep = declare_dependency(link_with: cuda_lib, dependencies: [compiler_dep, cc.find_library('dl')])
 
 # The parts of a worker that need no LLVM.

@@ -77,6 +77,22 @@ static void write_assumptions(const LaunchPlan *plan, int number, HelperSet *hel
     text_puts(out, "    return legal && ok;\n}\n\n");
 }
 
+static void write_maps(const LaunchPlan *plan, HelperSet *helpers, Text *out) {
+    for (int i = 0; i < plan->maps.count; i++) {
+        const TensorMap *map = &plan->maps.items[i];
+        text_printf(out, "    launch->maps[%d] = (tunerd_map){%d, %d, %d, {\n", i, map->param,
+                    elem_bytes(plan->params.items[map->param].type), map->rank);
+        for (int axis = 0; axis < map->rank; axis++) {
+            text_printf(out, "        {%d, ", map->box[axis]);
+            c_formula_write(map->extents[axis], helpers, out);
+            text_puts(out, ", ");
+            c_formula_write(map->stride_bytes[axis], helpers, out);
+            text_puts(out, "},\n");
+        }
+        text_puts(out, "    }};\n");
+    }
+}
+
 static void write_plan(const LaunchPlan *plan, int number, HelperSet *helpers, Text *out) {
     text_printf(out,
                 "static bool tunerd_plan_%d(const tunerd_shape *shape, int64_t units, "
@@ -87,6 +103,7 @@ static void write_plan(const LaunchPlan *plan, int number, HelperSet *helpers, T
         c_formula_write(plan->grid[axis], helpers, out);
         text_puts(out, ";\n");
     }
+    write_maps(plan, helpers, out);
     text_puts(out, "    launch->scratch_bytes = ");
     c_formula_write(plan->scratch_bytes, helpers, out);
     text_printf(out, ";\n    return ok && tunerd_fits(launch, %s);\n}\n\n",

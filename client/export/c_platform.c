@@ -1,6 +1,7 @@
 #include "client/export/c_platform.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "client/export/c_names.h"
 
@@ -37,14 +38,17 @@ static const char *name_ptx(Arena *arena, const Variant *variant) {
 
 static void declare_ptx(const Variant *variant, const char *name, Text *out) {
     const LaunchPlan *plan = &variant->plan;
-    text_printf(
-        out,
-        "static const char %s_ptx[%zu];\n"
-        "static tunerd_code %s = {\n"
-        "    .ptx = %s_ptx, .symbol = \"%s\",\n"
-        "    .capability = %d, .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s};\n",
-        name, variant->code_bytes + 1, name, name, plan->symbol, variant->capability, plan->threads,
-        plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false");
+    text_printf(out,
+                "static const char %s_ptx[%zu];\n"
+                "static tunerd_code %s = {\n"
+                "    .ptx = %s_ptx, .symbol = \"%s\",\n"
+                "    .capability = %d, .last_capability = %d,\n"
+                "    .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s,\n"
+                "    .n_params = %d, .n_maps = %d};\n",
+                name, variant->code_bytes + 1, name, name, plan->symbol, variant->capability,
+                strchr(plan->target, 'a') ? variant->capability : INT32_MAX, plan->threads,
+                plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false",
+                plan->params.count, plan->maps.count);
 }
 
 static void embed_ptx(const Variant *variant, const char *name, Text *out) {

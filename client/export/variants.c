@@ -1,6 +1,7 @@
 #include "client/export/variants.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -33,6 +34,10 @@ static bool is_sound(const LaunchPlan *plan) {
         sound &= is_computable(plan->grid[axis], &plan->params, true);
     vec_each (condition, &plan->assumptions)
         sound &= is_computable(condition->holds, &plan->params, false);
+    vec_each (map, &plan->maps)
+        for (int i = 0; i < map->rank; i++)
+            sound &= is_computable(map->extents[i], &plan->params, false) &&
+                     is_computable(map->stride_bytes[i], &plan->params, false);
     vec_each (param, &plan->params)
         sound &= c_is_identifier(param->name);
     vec_each (feature, &plan->features)
@@ -42,9 +47,9 @@ static bool is_sound(const LaunchPlan *plan) {
 
 static int read_target(const LaunchPlan *plan, Diag *diag, int *ret_capability) {
     int64_t capability = 0;
-    bool is_nvidia = starts_with(plan->target, "sm_") &&
-                     parse_int64(plan->target + strlen("sm_"), &capability) && capability > 0 &&
-                     capability <= INT32_MAX;
+    char digits[16] = "";
+    sscanf(plan->target, "sm_%15[^a]", digits); /* sm_90a is for sm_90 alone */
+    bool is_nvidia = parse_int64(digits, &capability) && capability > 0 && capability <= INT32_MAX;
     if (!is_nvidia && !starts_with(plan->target, "x86-64"))
         return diag_fail(diag, -EINVAL,
                          "a C library holds code for an x86-64 CPU or an NVIDIA GPU, not for %s",

@@ -14,7 +14,8 @@ enum { BANK_LINE_BYTES = 128 }; /* the shorter kind, to which every tile is alig
 typedef struct Placement {
     BitMap offsets; /* from the flat index to elements */
     int64_t elements;
-    uint32_t row_stride; /* from banks_padded(), and kept when transposed */
+    int alignment;       /* in bytes, if it is more than a line */
+    uint32_t row_stride; /* where rows are padded or cut; kept when transposed */
 } Placement;
 
 /* The flat index itself. */

@@ -90,6 +90,18 @@ static void emit_branches(Gpu *g, const IrOp *op, Nesting *outer) {
     get_slots(g, &nesting, op->results.items);
 }
 
+static void repeat(Gpu *g, ForLoop *loop, const Tile *carried) {
+    LLVMBasicBlockRef end = loop->end;
+    if (g->takeover)
+        loop->end = emit_new_block(g->e);
+    for_repeat(&g->scalars, loop);
+    if (!g->takeover)
+        return;
+    LLVMPositionBuilderAtEnd(g->e->builder, loop->end);
+    g->takeover->after_last_trip(g, loop->op, carried);
+    LLVMBuildBr(g->e->builder, end);
+}
+
 static void emit_loop_op(Gpu *g, const IrOp *op, Nesting *outer) {
     Emitter *e = g->e;
     bool counts = op->code == OP_FOR;
@@ -121,7 +133,7 @@ static void emit_loop_op(Gpu *g, const IrOp *op, Nesting *outer) {
     /* What one trip leaves pending may still be so at a `break` of the next. */
     hazards_merge(&g->hazards, &nesting.end.hazards, g->hazards.state);
     if (counts)
-        for_repeat(&g->scalars, &loop);
+        repeat(g, &loop, nesting.slots);
     else
         LLVMBuildBr(e->builder, loop.start);
 
@@ -129,6 +141,7 @@ static void emit_loop_op(Gpu *g, const IrOp *op, Nesting *outer) {
     resume_at(g, &nesting.end);
     hazards_leave_loop(&g->hazards);
     pipeline_drain(g, &running);
+
     get_slots(g, &nesting, op->results.items);
 }
 
@@ -194,7 +207,10 @@ static void emit_op(Gpu *g, const IrOp *op, Nesting *nesting) {
 static void emit_ops(Gpu *g, const IrBlock *block, Nesting *nesting) {
     vec_each (it, &block->ops) {
         const IrOp *op = g->op = *it;
-        emit_op(g, op, nesting);
+        if (!g->takeover || !g->takeover->before(g, op))
+            emit_op(g, op, nesting);
+        if (g->takeover)
+            g->takeover->after(g, op);
         shared_release(g, op);
         vec_each (result, &op->results)
             gpu_fill_early_stages(g, *result);

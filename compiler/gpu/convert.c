@@ -25,11 +25,6 @@ static uint32_t round_bits(const Tile *tile, const Layout *to) {
     return rounds;
 }
 
-/* Each subset of a mask in turn, from 0, which also ends the series. */
-static uint32_t next_subset(uint32_t subset, uint32_t mask) {
-    return (subset - mask) & mask;
-}
-
 Tile convert_from_owners(Gpu *g, const Tile *tile, const Layout *to) {
     uint32_t rounds = round_bits(tile, to), round = 0;
     Layout writer = layout_without(&tile->layout, rounds), reader = layout_without(to, rounds);
@@ -44,7 +39,7 @@ Tile convert_from_owners(Gpu *g, const Tile *tile, const Layout *to) {
         shared_access(g, &shared, false);
         part = shared_read(g, &shared, &reader, shared_cursor(g, &shared, &reader), 0);
         put_part(&result, &part, round);
-    } while ((round = next_subset(round, rounds)));
+    } while ((round = layout_next_subset(round, rounds)));
     shared_give_back(g, &shared);
     return result;
 }

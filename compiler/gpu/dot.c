@@ -9,15 +9,6 @@
 /* Straight-line FMAs lose nothing to a loop, but must fit the instruction cache. */
 enum { MOST_UNROLLED_FMAS = 2048 };
 
-typedef struct Product {
-    const IrOp *op;
-    const Tiling *tiling;
-    SharedTile staged[2]; /* with no base, if the factor is in registers */
-    Tile left;            /* in that case */
-    Tile sums;
-    int64_t steps;
-} Product;
-
 static Tile converted(Gpu *g, const Tile *tile, ElemType elem) {
     Tile result = tile_new(g, &tile->layout, elem);
     for (int reg = 0; reg < layout_registers(&tile->layout); reg++)
@@ -46,25 +37,26 @@ static void fill_stage(Gpu *g, Stage *stage) {
     stage->tile = arena_new(g->arena, SharedTile);
     *stage->tile = shared_take(g, &stage->placement, stage->elem, 1, stage->until);
     shared_access(g, stage->tile, true);
-    if (!stage->direct) {
+    if (stage->direct) {
+        global_copy(g, stage->root->op, stage->tile);
+        g->vendor->commit_copies(g->e);
+        g->vendor->await_copies(g->e, 0);
+        /* The copy may have brought a barrier of its own, before it began. */
+        hazards_record(&g->hazards, shared_footprint(stage->tile, true));
+    } else {
         shared_write(g, stage->tile, &tile);
-        return;
     }
-    global_copy(g, stage->root->op, stage->tile);
-    g->vendor->commit_copies(g->e);
-    g->vendor->await_copies(g->e, 0);
-    /* The copy may have brought a barrier of its own, before it began. */
-    hazards_record(&g->hazards, shared_footprint(stage->tile, true));
+    if (stage->publish)
+        stage->publish(g->e);
 }
 
 void gpu_fill_early_stages(Gpu *g, const IrValue *value) {
     for (Stage *stage = g->staging.stages[value->id]; stage; stage = stage->next)
-        if (stage->early && stage->buffers == 1 && !stage->relayed)
+        if (stage->early && stage->buffers == 1 && !stage->relayed && !stage->is_fed)
             fill_stage(g, stage);
 }
 
-/* The flat index at which a step of K begins in a factor. */
-static uint32_t step_start(const Product *p, Side side, int64_t step) {
+uint32_t product_step_start(const Product *p, Side side, int64_t step) {
     const IrType *type = &ir_operand(p->op, side)->type;
     return (uint32_t)step << (p->tiling->step_bits + axis_shift(type, side == SIDE_LEFT));
 }
@@ -78,7 +70,7 @@ static void fma_step(Gpu *g, Product *p, const Cursor *cursors, int64_t step) {
     Tile factors[2];
     for (Side side = 0; side < 2; side++) {
         factors[side] = shared_read(g, &p->staged[side], &tiling->layouts[side], cursors[side],
-                                    step_start(p, side, step));
+                                    product_step_start(p, side, step));
         factors[side] = converted(g, &factors[side], p->sums.elem);
     }
     int depth = 1 << tiling->step_bits, columns = repeats_of(tiling, SIDE_RIGHT);
@@ -100,8 +92,8 @@ static void fma_loop(Gpu *g, Product *p, const Cursor *starts, int64_t steps) {
     Cursor cursors[2];
     for (Side side = 0; side < 2; side++) {
         LLVMValueRef step = LLVMBuildTrunc(e->builder, loop.index, e->i32, "");
-        LLVMValueRef flat = emit_mul(e, step, emit_i32(e, (int32_t)step_start(p, side, 1)));
-        uint32_t mask = step_start(p, side, (INT64_C(1) << bits_for(p->steps)) - steps);
+        LLVMValueRef flat = emit_mul(e, step, emit_i32(e, (int32_t)product_step_start(p, side, 1)));
+        uint32_t mask = product_step_start(p, side, (INT64_C(1) << bits_for(p->steps)) - steps);
         cursors[side] = shared_advance(g, &p->staged[side], starts[side], flat, mask);
     }
     for (int reg = 0; reg < count; reg++)
@@ -138,17 +130,17 @@ static int pack_words(Gpu *g, const LLVMValueRef *regs, int count, ElemType elem
     return count * bytes / 4;
 }
 
-/* Fills `words` with one step's fragments of a factor, and gives their number. */
-static int fetch_words(Gpu *g, const Product *p, Side side, int64_t step, LLVMValueRef *words) {
+int product_fetch_words(Gpu *g, const Product *p, Side side, int64_t step, LLVMValueRef *words) {
     const Layout *layout = &p->tiling->layouts[side];
     const SharedTile *staged = &p->staged[side];
     int count = layout_registers(layout);
     if (side == SIDE_LEFT && p->left.regs)
         return pack_words(g, p->left.regs + step * count, count, p->left.elem, words);
     if (p->tiling->unit->read)
-        return p->tiling->unit->read(g, side, staged, layout, step_start(p, side, step), words);
-    Tile own =
-        shared_read(g, staged, layout, shared_cursor(g, staged, layout), step_start(p, side, step));
+        return p->tiling->unit->read(g, side, staged, layout, product_step_start(p, side, step),
+                                     words);
+    Tile own = shared_read(g, staged, layout, shared_cursor(g, staged, layout),
+                           product_step_start(p, side, step));
     return pack_words(g, own.regs, count, own.elem, words);
 }
 
@@ -161,8 +153,9 @@ static void multiply_on_unit(Gpu *g, Product *p) {
             arena_array(g->arena, LLVMValueRef, 2 * layout_registers(&tiling->layouts[side]))};
     int rows = repeats_of(tiling, SIDE_LEFT), columns = repeats_of(tiling, SIDE_RIGHT);
     for (int64_t step = 0; step < p->steps; step++) {
-        int left_words = fetch_words(g, p, SIDE_LEFT, step, all[SIDE_LEFT].items) / rows;
-        int right_words = fetch_words(g, p, SIDE_RIGHT, step, all[SIDE_RIGHT].items) / columns;
+        int left_words = product_fetch_words(g, p, SIDE_LEFT, step, all[SIDE_LEFT].items) / rows;
+        int right_words =
+            product_fetch_words(g, p, SIDE_RIGHT, step, all[SIDE_RIGHT].items) / columns;
         for (int i = 0; i < rows * columns; i++) {
             Words left = all[SIDE_LEFT], right = all[SIDE_RIGHT];
             left.items += i / columns * left_words;
@@ -205,7 +198,9 @@ void gpu_dot(Gpu *g, const IrOp *op) {
     if (p.staged[SIDE_LEFT].base)
         shared_access(g, &p.staged[SIDE_LEFT], false);
 
-    if (tiling->unit)
+    if (tiling->unit && tiling->unit->multiply_all)
+        tiling->unit->multiply_all(g, &p);
+    else if (tiling->unit)
         multiply_on_unit(g, &p);
     else
         multiply_with_fma(g, &p);

@@ -72,8 +72,13 @@ LLVMValueRef gpu_is_owner(Gpu *g, const Layout *layout) {
         e->builder, LLVMBuildAnd(e->builder, g->thread, emit_i32(e, (int32_t)copies), ""), "");
 }
 
+LLVMValueRef gpu_is_first_lane(Gpu *g) {
+    LLVMValueRef lanes = emit_i32(g->e, (1 << g->crew.lane_bits) - 1);
+    return LLVMBuildIsNull(g->e->builder, LLVMBuildAnd(g->e->builder, g->thread, lanes, ""), "");
+}
+
 void gpu_barrier(Gpu *g) {
-    g->vendor->barrier(g->e, 1 << (g->crew.lane_bits + g->crew.warp_bits));
+    g->vendor->barrier(g->e, crew_threads(g->crew));
     hazards_barrier(&g->hazards);
 }
 

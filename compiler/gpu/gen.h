@@ -4,6 +4,7 @@
 #include "compiler/gpu/hazards.h"
 #include "compiler/gpu/staging.h"
 #include "compiler/llvm/scalars.h"
+#include "compiler/target/schedule.h"
 
 /* One thread's share of a tile. A scalar is a tile that every thread holds whole. */
 typedef struct Tile {
@@ -14,8 +15,23 @@ typedef struct Tile {
 
 typedef struct Region {
     int64_t start, bytes;
-    const IrOp *until; /* free once this op is written */
+    const IrOp *until; /* free once this op is written; NULL for never */
 } Region;
+
+/* See walk.h. */
+typedef struct Walk {
+    int band;    /* values of x in one; 0 or 1 for none */
+    int cluster; /* blocks along x in one; likewise */
+    bool persists;
+} Walk;
+
+/* Where a vendor's own code joins in, as each of the kernel's ops is written. */
+typedef struct Takeover {
+    bool (*before)(Gpu *g, const IrOp *op); /* true if it has written the op itself */
+    void (*after)(Gpu *g, const IrOp *op);
+    /* At the end of a `for` that has made a trip. The carried tiles' registers are variables. */
+    void (*after_last_trip)(Gpu *g, const IrOp *loop, const Tile *carried);
+} Takeover;
 
 struct Gpu {
     Emitter *e;
@@ -24,8 +40,10 @@ struct Gpu {
     const Vendor *vendor;
     Crew crew;
     int stages;
+    Walk walk;
     Assignment assignment;
     Staging staging;
+    const Takeover *takeover; /* may be NULL */
 
     const IrOp *op; /* being written */
     Scalars scalars;
@@ -37,6 +55,7 @@ struct Gpu {
     LLVMValueRef shared;  /* the address of the block's shared memory */
     VEC(Region) regions;  /* in use */
     int64_t shared_bytes; /* the most that has been */
+    int shared_alignment;
 };
 
 static inline const Layout *gpu_layout(const Gpu *g, const IrValue *value) {
@@ -57,6 +76,7 @@ LLVMValueRef gpu_within(Gpu *g, const Layout *layout, int reg, uint32_t mask, in
 LLVMValueRef gpu_is_real(Gpu *g, const Layout *layout, int reg, const IrType *type);
 /* True in one of the threads that hold each element. */
 LLVMValueRef gpu_is_owner(Gpu *g, const Layout *layout);
+LLVMValueRef gpu_is_first_lane(Gpu *g);
 
 void gpu_barrier(Gpu *g);
 /* One that need not order accesses to tensors, nor wait for loads that are under way. */

@@ -3,6 +3,7 @@
 #include <sys/param.h>
 
 #include "compiler/gpu/tile.h"
+#include "compiler/gpu/widen.h"
 #include "compiler/ir/facts.h"
 
 enum { NARROWEST_COPY_BYTES = 4 };
@@ -235,6 +236,7 @@ Tile global_load(Gpu *g, const IrOp *load, const Layout *layout) {
 
 void global_store(Gpu *g, const IrOp *store) {
     Tile tile = tile_known(g, ir_operand(store, 0));
+    tile = widen_for_store(g, &tile, ir_part_type(store));
     gpu_access_tensor(g, store->attr.param, true);
     Transfer t = transfer_of(g, store, &tile.layout, move_from_registers);
     t.tile = tile;

@@ -17,8 +17,8 @@ static int limit_blocks(Arena *arena, const Formula *blocks, int64_t most, const
     const char *why = arena_format(arena, "the limit of %" PRId64 " blocks of %d threads %s on %s",
                                    most, plan->threads, where, plan->target);
     if (blocks->kind != FORMULA_INT)
-        vec_push(arena, &plan->assumptions,
-                 {formula_apply(arena, FORMULA_LE, blocks, formula_int(arena, most)), why});
+        plan_assume(arena, plan, formula_apply(arena, FORMULA_LE, blocks, formula_int(arena, most)),
+                    why);
     else if (blocks->value > most)
         return diag_fail(diag, -ENOSPC, "a grid of %" PRId64 " blocks is past %s", blocks->value,
                          why);
@@ -34,10 +34,6 @@ int launch_impose_limits(Arena *arena, const Target *target, Diag *diag, LaunchP
         return diag_fail(diag, -ENOSPC, "a block has %d threads, but the limit on %s is %" PRId64,
                          plan->threads, target->name, most_threads);
 
-    Conditions of_kernel = plan->assumptions;
-    plan->assumptions = (Conditions){0};
-    vec_each (condition, &of_kernel)
-        vec_push(arena, &plan->assumptions, *condition);
     int64_t most_blocks = limits->flat_grid_threads / plan->threads;
     const Formula *all = formula_int(arena, 1);
     for (int axis = 0; axis < 3; axis++) {

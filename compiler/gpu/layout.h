@@ -29,7 +29,12 @@ typedef struct Layout {
 /* The threads of a block that take part: a power of two. */
 typedef struct Crew {
     int lane_bits, warp_bits;
+    int warp_rows; /* how many warps are to share the rows of a dot; 0 leaves that open */
 } Crew;
+
+static inline int crew_threads(Crew crew) {
+    return 1 << (crew.lane_bits + crew.warp_bits);
+}
 
 /* The least b with 2^b >= count. */
 int bits_for(int64_t count);
@@ -68,6 +73,11 @@ int layout_register(const Layout *layout, uint32_t flat);
 bool layout_same_threads(const Layout *a, const Layout *b);
 /* The bits of a thread's number that do not change what it holds. */
 uint32_t layout_copy_bits(const Layout *layout);
+
+/* Each subset of a mask in turn, from 0, which also ends the series. */
+static inline uint32_t layout_next_subset(uint32_t subset, uint32_t mask) {
+    return (subset - mask) & mask;
+}
 
 /* A map from bits to numbers: an input gives the XOR, or the sum, of the images of its set bits. */
 typedef struct BitMap {

@@ -6,6 +6,14 @@
 #include "compiler/gpu/global.h"
 #include "compiler/gpu/tile.h"
 
+void pipeline_replay(Gpu *g, const IrOp *op) {
+    if (op->code == OP_LOAD)
+        g->scalars.values[ir_result(op)->id] =
+            global_load(g, op, gpu_layout(g, ir_result(op))).regs[0];
+    else
+        scalars_compute(&g->scalars, op);
+}
+
 /* Goes on in code that runs only if `trips_left` is more than `ahead`, with the body's scalars as
  * they will be that many trips after the one with this index. */
 static LLVMBasicBlockRef enter_later_trip(Gpu *g, const Running *running, LLVMValueRef index,
@@ -16,14 +24,8 @@ static LLVMBasicBlockRef enter_later_trip(Gpu *g, const Running *running, LLVMVa
     LLVMValueRef distance =
         emit_mul(e, scalars_operand(&g->scalars, running->loop, 2), emit_i64(e, ahead));
     g->scalars.values[running->loop->regions[0]->args.items[0]->id] = emit_add(e, index, distance);
-    vec_each (it, &running->pipeline->scalars) {
-        const IrOp *op = *it;
-        if (op->code == OP_LOAD)
-            g->scalars.values[ir_result(op)->id] =
-                global_load(g, op, gpu_layout(g, ir_result(op))).regs[0];
-        else
-            scalars_compute(&g->scalars, op);
-    }
+    vec_each (op, &running->pipeline->scalars)
+        pipeline_replay(g, *op);
     return after;
 }
 
@@ -131,6 +133,15 @@ static void relay(Gpu *g, const Running *running) {
     }
 }
 
+static void publish(Gpu *g, const Pipeline *pipeline) {
+    vec_each (ring, &pipeline->rings) {
+        if ((*ring)->publish) {
+            (*ring)->publish(g->e);
+            return;
+        }
+    }
+}
+
 void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
     Emitter *e = g->e;
     if (!running->pipeline)
@@ -139,6 +150,7 @@ void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop) {
     if (has_copies(running->pipeline)) {
         LLVMValueRef buffer = emit_get(e, running->buffer);
         g->vendor->await_copies(e, g->stages - 2);
+        publish(g, running->pipeline);
         gpu_barrier(g);
         start_copies(g, running, index, trips_left, g->stages - 1,
                      buffer_after(g, buffer, g->stages - 1));

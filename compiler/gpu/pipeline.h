@@ -23,3 +23,5 @@ Running pipeline_start(Gpu *g, const IrOp *loop);
 void pipeline_advance(Gpu *g, const Running *running, const ForLoop *loop);
 /* Where the loop has ended. */
 void pipeline_drain(Gpu *g, const Running *running);
+/* Writes a pure op on scalars, or the load of one, apart from its place in the kernel. */
+void pipeline_replay(Gpu *g, const IrOp *op);

@@ -2,17 +2,21 @@
 
 #include <sys/param.h>
 
-int64_t shared_buffer_bytes(const Placement *placement, ElemType elem) {
-    return roundup(placement->elements * elem_bytes(elem), BANK_LINE_BYTES);
+static int alignment_of(const Placement *placement) {
+    return MAX(placement->alignment, BANK_LINE_BYTES);
 }
 
-static int64_t first_fit(const Gpu *g, int64_t bytes) {
+int64_t shared_buffer_bytes(const Placement *placement, ElemType elem) {
+    return roundup(placement->elements * elem_bytes(elem), alignment_of(placement));
+}
+
+static int64_t first_fit(const Gpu *g, int64_t bytes, int alignment) {
     int64_t start = 0;
     for (bool moved = true; moved;) {
         moved = false;
         vec_each (region, &g->regions) {
             if (start < region->start + region->bytes && region->start < start + bytes) {
-                start = region->start + region->bytes;
+                start = roundup(region->start + region->bytes, alignment);
                 moved = true;
             }
         }
@@ -22,7 +26,9 @@ static int64_t first_fit(const Gpu *g, int64_t bytes) {
 
 SharedTile shared_take(Gpu *g, const Placement *placement, ElemType elem, int buffers,
                        const IrOp *until) {
-    int64_t bytes = buffers * shared_buffer_bytes(placement, elem), start = first_fit(g, bytes);
+    int64_t bytes = buffers * shared_buffer_bytes(placement, elem);
+    int64_t start = first_fit(g, bytes, alignment_of(placement));
+    g->shared_alignment = MAX(g->shared_alignment, alignment_of(placement));
     vec_push(g->arena, &g->regions, {start, bytes, until});
     g->shared_bytes = MAX(g->shared_bytes, start + bytes);
     return (SharedTile){*placement, elem, start, bytes,
@@ -32,7 +38,7 @@ SharedTile shared_take(Gpu *g, const Placement *placement, ElemType elem, int bu
 static void release_where(Gpu *g, const IrOp *until, int64_t start) {
     int kept = 0;
     vec_each (region, &g->regions)
-        if (region->until != until && region->start != start)
+        if (until ? region->until != until : region->start != start)
             g->regions.items[kept++] = *region;
     g->regions.count = kept;
 }

@@ -16,7 +16,7 @@ static inline bool shared_is_row_major(const SharedTile *matrix) {
 
 /* Bytes from one buffer to the next. */
 int64_t shared_buffer_bytes(const Placement *placement, ElemType elem);
-/* The memory stays taken until the op `until` has been written. */
+/* The memory stays taken until the op `until` has been written, or with none, for good. */
 SharedTile shared_take(Gpu *g, const Placement *placement, ElemType elem, int buffers,
                        const IrOp *until);
 /* Frees what was taken until this op. */

@@ -2,22 +2,16 @@
 
 #include <errno.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "compiler/ir/axes.h"
-
-enum { MOST_PREFETCHED_REGISTERS = 64 };
 
 typedef struct Planner {
     Arena *arena;
     const IrKernel *kernel;
     const Target *target;
     const Assignment *assignment;
-    int stages;
     Staging result;
     const IrValue *misplaced; /* a pinned tile that needs a stage */
-    bool *replayed;           /* by value: among some pipeline's scalars */
-    bool *replayable;         /* by value */
 } Planner;
 
 /* The op of `block` that is `op`, or has it somewhere inside. */
@@ -43,6 +37,11 @@ static Placement place_factor(const Planner *p, const IrOp *dot, Side side, bool
     const IrType *type = &ir_operand(dot, side)->type;
     int rows = bits_for(type->extents[transposed]), columns = bits_for(type->extents[!transposed]);
     int bytes = elem_bytes(tiling->elems[side]);
+    if (tiling->unit && tiling->unit->place) {
+        Placement own =
+            tiling->unit->place(tiling, side, rows, columns, transposed == (side == SIDE_RIGHT));
+        return transposed ? banks_transposed(&own, rows, columns) : own;
+    }
     bool pads = p->kernel->hints.padstage || (tiling->unit && tiling->unit->opaque);
     Placement stored = pads ? banks_padded(rows, columns, bytes) : banks_plain(rows + columns);
     Placement placement = transposed ? banks_transposed(&stored, rows, columns) : stored;
@@ -63,6 +62,7 @@ static Placement place_factor(const Planner *p, const IrOp *dot, Side side, bool
 
 static bool same_stage(const Stage *a, const Stage *b) {
     return a->early && b->early && a->elem == b->elem && a->depth_mask == b->depth_mask &&
+           a->publish == b->publish &&
            memcmp(a->placement.offsets.images, b->placement.offsets.images,
                   sizeof a->placement.offsets.images) == 0;
 }
@@ -88,6 +88,7 @@ static void stage_factor(Planner *p, const IrOp *dot, Side side) {
         tiling->unit && tiling->unit->wants_k_contiguous ? side == SIDE_RIGHT : root_transposed;
 
     Stage stage = {.root = root, .elem = tiling->elems[side], .buffers = 1, .until = dot};
+    stage.publish = tiling->unit ? tiling->unit->publish : NULL;
     stage.direct = p->target->features & FEATURE_ASYNC_COPY && ir_is(root, OP_LOAD) &&
                    root->type.elem == stage.elem && lies_transposed == root_transposed;
     Placement placement = place_factor(p, dot, side, lies_transposed, stage.direct);
@@ -138,116 +139,28 @@ static void note_readers(IrOp *op, void *context) {
     }
 }
 
-static bool is_fixed_load(const Planner *p, const IrOp *op) {
-    return op->code == OP_LOAD && !p->kernel->plan.params.items[op->attr.param].written;
-}
-
-static bool operands_replayable(const Planner *p, const IrOp *op) {
-    vec_each (operand, &op->operands)
-        if ((*operand)->type.rank > 0 ||
-            ((*operand)->block == op->block && !p->replayable[(*operand)->id]))
-            return false;
-    return true;
-}
-
-static void relay(Planner *p, Pipeline *pipeline, const IrOp *load) {
-    for (Stage *stage = p->result.stages[ir_result(load)->id]; stage; stage = stage->next) {
-        stage->early = stage->relayed = true;
-        stage->buffers = p->stages - 1;
-        stage->until = load->block->owner;
-        vec_push(p->arena, &pipeline->rings, stage);
-    }
-}
-
-/* Adds the load to the pipeline if it can run ahead. */
-static bool run_ahead(Planner *p, Pipeline *pipeline, const IrOp *load, int *spare_registers) {
-    const IrValue *tile = ir_result(load);
-    int before = pipeline->rings.count + pipeline->prefetched.count;
-    for (Stage *stage = p->result.stages[tile->id]; stage; stage = stage->next) {
-        if (stage->direct) {
-            stage->buffers = p->stages;
-            stage->until = load->block->owner;
-            vec_push(p->arena, &pipeline->rings, stage);
-        }
-    }
-    int registers = howmany(
-        layout_registers(p->assignment->layouts[tile->id]) * elem_bytes(tile->type.elem), 4);
-    if (p->result.in_registers[tile->id] && registers <= *spare_registers) {
-        *spare_registers -= registers;
-        vec_push(p->arena, &pipeline->prefetched, load);
-        if (!(p->target->features & FEATURE_ASYNC_COPY))
-            relay(p, pipeline, load);
-    }
-    return pipeline->rings.count + pipeline->prefetched.count > before;
-}
-
-static void note_loop(IrOp *op, void *context) {
-    *(bool *)context |= ir_is_loop(op);
-}
-
-static void mark_replayed(const Planner *p, const IrOp *op) {
-    vec_each (operand, &op->operands)
-        p->replayed[(*operand)->id] = true;
-}
-
-static void pipeline_loop(IrOp *loop, void *context) {
-    Planner *p = context;
-    bool has_inner_loop = false;
-    if (loop->code != OP_FOR || p->stages < 2)
-        return;
-    const IrBlock *body = loop->regions[0];
-    ir_walk(body, note_loop, &has_inner_loop);
-    if (has_inner_loop)
-        return;
-
-    Pipeline pipeline = {0};
-    int spare_registers = MOST_PREFETCHED_REGISTERS;
-    p->replayable[body->args.items[0]->id] = true;
-    vec_each (it, &body->ops) {
-        const IrOp *op = *it;
-        if ((!is_fixed_load(p, op) && !ir_has(op, TRAIT_ELEMENTWISE)) ||
-            !operands_replayable(p, op))
-            continue;
-        if (ir_result(op)->type.rank == 0)
-            p->replayable[ir_result(op)->id] = true;
-        else if (run_ahead(p, &pipeline, op, &spare_registers))
-            mark_replayed(p, op);
-    }
-    for (int i = body->ops.count - 1; i >= 0; i--)
-        if (body->ops.items[i]->results.count == 1 &&
-            p->replayed[ir_result(body->ops.items[i])->id])
-            mark_replayed(p, body->ops.items[i]);
-    vec_each (op, &body->ops)
-        if ((*op)->results.count == 1 && p->replayed[ir_result(*op)->id])
-            vec_push(p->arena, &pipeline.scalars, *op);
-    if (pipeline.rings.count + pipeline.prefetched.count > 0)
-        p->result.pipelines[loop->id] = arena_copy(p->arena, &pipeline, sizeof pipeline);
-}
-
 int staging_plan(Arena *arena, const IrKernel *kernel, const Target *target,
-                 const Assignment *assignment, int stages, Diag *diag, Staging *ret_staging) {
+                 const Assignment *assignment, Diag *diag, Staging *ret_staging) {
     Planner p = {
         .arena = arena,
         .kernel = kernel,
         .target = target,
         .assignment = assignment,
-        .stages = stages,
+
         .result = {.factors = arena_alloc(arena, kernel->n_ops * sizeof(StagedFactor[2])),
                    .stages = arena_array(arena, Stage *, kernel->n_values),
                    .in_registers = arena_array(arena, bool, kernel->n_values),
                    .pipelines = arena_array(arena, Pipeline *, kernel->n_ops)},
-        .replayed = arena_array(arena, bool, kernel->n_values),
-        .replayable = arena_array(arena, bool, kernel->n_values),
     };
     ir_walk(kernel->body, stage_dot, &p);
     if (p.misplaced)
         return diag_fail(
             diag, -ENOSPC,
             "@registers(%s): a dot reads this factor from shared memory; only the left "
-            "factor of a dot on mma.sync, MFMA or AMD's WMMA can stay in registers",
+            "factor of a dot on mma.sync, wgmma, MFMA or AMD's WMMA can stay in registers",
             p.misplaced->pinned_as);
     ir_walk(kernel->body, note_readers, &p);
-    ir_walk(kernel->body, pipeline_loop, &p);
+
     *ret_staging = p.result;
     return 0;
 }

@@ -1,13 +1,8 @@
-/* staging.h: how the factors of dots reach shared memory, and which loads run ahead of their loop.
+/* staging.h: how the factors of dots reach shared memory.
  *
  * A dot reads its factors from a *stage* in shared memory, unless the left one is already in the
  * right registers. A factor that is simply a load is copied there *directly*, past the registers.
- *
- * In an innermost `for`, a load *runs ahead* if its window can be worked out for a later trip and
- * its tensor is never written. A direct stage then becomes a ring of `stages` buffers. Any other
- * such load is fetched into spare registers one trip early. Where there are no direct copies, its
- * stages are *relayed*: rings of one buffer fewer, filled from those registers at the top of a
- * trip. */
+ */
 #pragma once
 #include "compiler/gpu/assign.h"
 #include "compiler/gpu/banks.h"
@@ -19,9 +14,11 @@ typedef struct Stage {
     uint32_t depth_mask; /* K's bits in the root's flat index */
     int64_t depth;
     bool direct, relayed;
-    bool early;        /* filled where the root is defined, and not by its first dot */
-    int buffers;       /* more than 1 for a ring */
-    const IrOp *until; /* its memory is free after this op */
+    bool is_fed;                 /* a vendor's own code fills it and sets `tile` */
+    void (*publish)(Emitter *e); /* NULL, or what its unit wants after each write */
+    bool early;                  /* filled where the root is defined, and not by its first dot */
+    int buffers;                 /* more than 1 for a ring */
+    const IrOp *until;           /* its memory is free after this op */
 
     SharedTile *tile;   /* set when it is filled */
     struct Stage *next; /* of the same root */
@@ -47,4 +44,4 @@ typedef struct Staging {
 
 /* -ENOSPC if a tile that @registers names would have to be staged. */
 int staging_plan(Arena *arena, const IrKernel *kernel, const Target *target,
-                 const Assignment *assignment, int stages, Diag *diag, Staging *ret_staging);
+                 const Assignment *assignment, Diag *diag, Staging *ret_staging);

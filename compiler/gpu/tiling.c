@@ -123,6 +123,25 @@ static uint32_t lay_out_fma(Tiling *tiling, const IrOp *dot, Crew crew, FreeBits
     return vector;
 }
 
+/* The bit that warps differ in by bit `i` of their number. A square part of the sums needs the
+ * fewest factors read for its products. But a group reads all of its columns with each instruction,
+ * so it wants as many as it can have, side by side. */
+static DotBit take_for_warps(FreeBits *free, uint32_t vector, const MatrixUnit *unit, Crew crew,
+                             int i, bool whole_rows) {
+    int m = __builtin_popcount(free->m) + (unit ? unit->m_bits : 0);
+    int n = __builtin_popcount(free->n | vector) + (unit ? unit->n_bits : 0);
+    bool in_groups = unit && unit->group_bits > 0;
+    bool wants_m = crew.warp_rows ? 1 << i < crew.warp_rows : in_groups || m > n;
+    if (whole_rows && !free->m)
+        return 0;
+    wants_m |= whole_rows || (in_groups && i < unit->group_bits);
+    if (!in_groups || (wants_m && free->m) || !free->n)
+        return take(free, wants_m);
+    int highest = 31 - __builtin_clz(free->n);
+    free->n &= ~(1u << highest);
+    return DOT_N | highest;
+}
+
 Tiling tiling_of(const IrOp *dot, const MatrixUnit *unit, const ElemType elems[2], Crew crew,
                  bool whole_rows) {
     const IrType *sums = &ir_result(dot)->type;
@@ -137,13 +156,9 @@ Tiling tiling_of(const IrOp *dot, const MatrixUnit *unit, const ElemType elems[2
     for (Side side = 0; side < SIDE_COUNT; side++)
         tiling.fragment_bits[side] = tiling.layouts[side].n_bits[LEVEL_REGISTER];
 
-    /* A square part of the sums needs the fewest factors read for its products. */
-    for (int i = 0; i < crew.warp_bits; i++) {
-        int m = __builtin_popcount(free.m) + (unit ? unit->m_bits : 0);
-        int n = __builtin_popcount(free.n | vector) + (unit ? unit->n_bits : 0);
+    for (int i = 0; i < crew.warp_bits; i++)
         add_to_all(&tiling, dot, LEVEL_WARP,
-                   whole_rows && !free.m ? 0 : take(&free, whole_rows || m > n));
-    }
+                   take_for_warps(&free, vector, unit, crew, i, whole_rows));
     free.n |= vector;
     while (free.m || free.n)
         add_to_all(&tiling, dot, LEVEL_REGISTER, take(&free, false));

@@ -6,7 +6,7 @@
 #pragma once
 #include "compiler/gpu/vendor.h"
 
-typedef struct Tiling {
+struct Tiling {
     const MatrixUnit *unit; /* NULL for FMA */
     ElemType elems[2];      /* of the factors, as they are multiplied */
     int step_bits;          /* of K, for one instruction */
@@ -14,7 +14,7 @@ typedef struct Tiling {
      * come before M's. The factors' layouts cover one step of K. */
     Layout layouts[SIDE_COUNT];
     int fragment_bits[SIDE_COUNT];
-} Tiling;
+};
 
 /* The matrix unit for a dot, if @tensorcore asks for one, with the factors' types that it wants.
  * Otherwise NULL, and if one was asked for, `*ret_why_not` says why there is none. */

@@ -1,12 +1,14 @@
 /* vendor.h: all that differs between makers of GPUs. The rest of this folder serves them all. */
 #pragma once
-#include "compiler/gpu/layout.h"
+#include "compiler/gpu/banks.h"
 #include "compiler/llvm/access.h"
 
 enum { SPACE_GLOBAL = 1, SPACE_SHARED = 3 }; /* LLVM's address spaces, for both makers */
 
 typedef struct Gpu Gpu;
+typedef struct Product Product;
 typedef struct SharedTile SharedTile;
+typedef struct Tiling Tiling;
 
 /* The three matrices of sums[M, N] += left[M, K] @ right[K, N]. */
 typedef enum Side { SIDE_LEFT, SIDE_RIGHT, SIDE_SUMS, SIDE_COUNT } Side;
@@ -48,6 +50,16 @@ struct MatrixUnit {
     /* For an opaque unit: move one fragment of sums to or from dense rows in shared memory. */
     void (*store_sums)(Gpu *g, LLVMValueRef address, const LLVMValueRef *sums);
     void (*load_sums)(Gpu *g, LLVMValueRef address, LLVMValueRef *ret_sums);
+
+    /* For a unit that reads shared memory by itself, in place of `read` and `multiply`. A *group*
+     * of 2^group_bits warps, with consecutive rows, shares each instruction. */
+    int group_bits;
+    /* How it wants a factor whose rows in memory have so many bits. */
+    Placement (*place)(const Tiling *tiling, Side side, int row_bits, int column_bits,
+                       bool k_is_contiguous);
+    /* Lets it see what this thread has written. A barrier follows. */
+    void (*publish)(Emitter *e);
+    void (*multiply_all)(Gpu *g, Product *product);
 };
 
 /* A dot that wants a matrix unit. */

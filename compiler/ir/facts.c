@@ -161,12 +161,13 @@ static int alignment_of(const IrKernel *kernel, const IrValue *value, int depth)
     return keeps ? MIN(x, y) : 1;
 }
 
-static int formula_alignment(const IrKernel *kernel, const Formula *formula) {
+int facts_formula_alignment(const IrKernel *kernel, const Formula *formula) {
     if (formula->kind == FORMULA_INT)
         return constant_alignment(formula->value);
     if (formula->kind == FORMULA_NAME)
         return dim_alignment(kernel, params_find(&kernel->plan.params, formula->name));
-    int x = formula_alignment(kernel, formula->left), y = formula_alignment(kernel, formula->right);
+    int x = facts_formula_alignment(kernel, formula->left),
+        y = facts_formula_alignment(kernel, formula->right);
     if (formula->kind == FORMULA_MUL)
         return MIN(x * y, MOST_ALIGNMENT);
     return formula->kind == FORMULA_ADD || formula->kind == FORMULA_SUB ? MIN(x, y) : 1;
@@ -176,9 +177,9 @@ int facts_row_alignment(const IrKernel *kernel, int tensor) {
     const Param *param = &kernel->plan.params.items[tensor];
     int last = param->rank - 1, alignment = MOST_ALIGNMENT;
     if (!param->strides[0])
-        return last > 0 ? formula_alignment(kernel, param->extents[last]) : alignment;
+        return last > 0 ? facts_formula_alignment(kernel, param->extents[last]) : alignment;
     for (int axis = 0; axis < last; axis++) {
-        int stride = formula_alignment(kernel, param->strides[axis]);
+        int stride = facts_formula_alignment(kernel, param->strides[axis]);
         alignment = MIN(alignment, stride);
     }
     return param_has_dense_rows(param) ? alignment : 1;
@@ -194,4 +195,54 @@ int facts_window_alignment(const IrKernel *kernel, const IrOp *op) {
         alignment = MIN(alignment, edge);
     }
     return alignment;
+}
+
+int facts_alignment(const IrKernel *kernel, const IrValue *value) {
+    return alignment_of(kernel, value, DEEPEST_ALIGNMENT_SEARCH);
+}
+
+bool facts_axis_whole(const IrKernel *kernel, const IrOp *op, int axis) {
+    IrWindow window = ir_window(op);
+    const Params *params = &kernel->plan.params;
+    const Formula *extent = params->items[op->attr.param].extents[axis];
+    int64_t high;
+    if (!ir_is_zero(window.low[axis]))
+        return false;
+    if (extent->kind == FORMULA_NAME)
+        return dim_of(window.high[axis]) == params_find(params, extent->name);
+    return extent->kind == FORMULA_INT && ir_constant_int(window.high[axis], &high) &&
+           high == extent->value;
+}
+
+static bool not_negative(const IrKernel *kernel, const IrValue *value, int depth) {
+    int64_t constant;
+    const IrOp *op = value->op;
+    if (ir_constant_int(value, &constant))
+        return constant >= 0;
+    if (!op || depth == 0)
+        return false;
+    if (op->code == OP_PARAM)
+        return kernel->plan.params.items[op->attr.param].kind == PARAM_DIM;
+    if (op->operands.count != 2)
+        return op->code == OP_BLOCK_ID || op->code == OP_GRID_DIM;
+    bool x = not_negative(kernel, ir_operand(op, 0), depth - 1);
+    bool y = not_negative(kernel, ir_operand(op, 1), depth - 1);
+    switch (op->code) {
+    case OP_ADD:
+    case OP_MUL:
+    case OP_DIV:
+    case OP_MIN:
+        return x && y;
+    case OP_MAX:
+    case OP_AND:
+        return x || y;
+    case OP_ASSUME:
+        return x || (y && op->attr.promise == PROMISE_AT_LEAST);
+    default:
+        return x && (op->code == OP_REM || op->code == OP_SHR);
+    }
+}
+
+bool facts_not_negative(const IrKernel *kernel, const IrValue *value) {
+    return not_negative(kernel, value, DEEPEST_ALIGNMENT_SEARCH);
 }

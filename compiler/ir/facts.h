@@ -12,3 +12,10 @@ int facts_row_alignment(const IrKernel *kernel, int tensor);
 /* A power of two, up to 256, such that the window splits its tensor's rows only at multiples of it:
  * where it starts, where its bounds cut it, and where each row starts. */
 int facts_window_alignment(const IrKernel *kernel, const IrOp *op);
+/* Likewise, one that divides an i64 scalar, or a formula over the dimensions. */
+int facts_alignment(const IrKernel *kernel, const IrValue *value);
+int facts_formula_alignment(const IrKernel *kernel, const Formula *formula);
+/* Whether a window's bounds on one axis are its tensor's own. */
+bool facts_axis_whole(const IrKernel *kernel, const IrOp *op, int axis);
+/* Whether an i64 scalar is at least 0, short of an overflow. */
+bool facts_not_negative(const IrKernel *kernel, const IrValue *value);

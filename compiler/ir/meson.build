@@ -8,6 +8,7 @@ compiler_sources += files(
   'formula.c',
   'ir.c',
   'print.c',
+  'reuse.c',
   'simplify.c',
   'verify.c',
 )

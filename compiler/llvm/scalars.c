@@ -69,7 +69,7 @@ LLVMValueRef scalars_combine(Scalars *s, const IrOp *fold, LLVMValueRef x, LLVMV
 }
 
 /* Goes by way of IR, which alone says what a formula's operators mean. */
-static LLVMValueRef formula_value(const Scalars *s, const Formula *formula) {
+LLVMValueRef scalars_formula(const Scalars *s, const Formula *formula) {
     CLEANUP(arena_done) Arena arena = {0};
     IrKernel *part = ir_kernel_new(&arena, "");
     part->plan.params = s->kernel->plan.params;
@@ -83,14 +83,14 @@ static LLVMValueRef formula_value(const Scalars *s, const Formula *formula) {
 }
 
 LLVMValueRef scalars_extent(const Scalars *s, int tensor, int axis) {
-    return formula_value(s, s->kernel->plan.params.items[tensor].extents[axis]);
+    return scalars_formula(s, s->kernel->plan.params.items[tensor].extents[axis]);
 }
 
 void scalars_strides(const Scalars *s, int tensor, LLVMValueRef ret_strides[MAX_RANK]) {
     const Param *param = &s->kernel->plan.params.items[tensor];
     LLVMValueRef dense = emit_i64(s->e, 1);
     for (int axis = param->rank - 1; axis >= 0; axis--) {
-        ret_strides[axis] = param->strides[0] ? formula_value(s, param->strides[axis]) : dense;
+        ret_strides[axis] = param->strides[0] ? scalars_formula(s, param->strides[axis]) : dense;
         dense = emit_mul(s->e, dense, scalars_extent(s, tensor, axis));
     }
 }

@@ -25,6 +25,8 @@ LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *opera
 /* Runs the region of a `reduce` or a `scan`, on scalars or on vectors. */
 LLVMValueRef scalars_combine(Scalars *s, const IrOp *fold, LLVMValueRef x, LLVMValueRef y);
 
+/* The i64 value of a formula over the parameters. */
+LLVMValueRef scalars_formula(const Scalars *s, const Formula *formula);
 /* These give i64 values, and count elements. */
 LLVMValueRef scalars_extent(const Scalars *s, int tensor, int axis);
 void scalars_strides(const Scalars *s, int tensor, LLVMValueRef ret_strides[MAX_RANK]);

@@ -6,6 +6,9 @@
 
 /* The knobs that matter to this kernel on this target, each with its default first. */
 Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *target);
+/* The schedule that keeps clear of the newest hardware paths, for when the default one fails.
+ * Empty if that is the default. */
+Bindings schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target);
 /* -EINVAL for a knob that the target lacks, or a value that the knob cannot have. */
 int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
 
@@ -25,6 +28,13 @@ typedef struct GpuSchedule {
     /* Buffers for each load that runs ahead of its loop; with 1, none does. If the schedule does
      * not say, fewer are tried, down to `fewest_stages`, until they fit in shared memory. */
     int stages, fewest_stages;
+    /* How many warps share the rows of a dot; the others share its columns. 0 leaves that open. */
+    int warp_rows;
+    int band;    /* blocks start in bands of so many values of x; 0 or 1 is their own order */
+    int cluster; /* blocks to a cluster, where @on asks for that and can have it; else 0 */
+    /* On Hopper: dots use wgmma; their loads use TMA; and then each block runs several in turn. */
+    bool wgmma, tma, persistent;
 } GpuSchedule;
 
-GpuSchedule schedule_for_gpu(const Bindings *schedule, const Target *target);
+GpuSchedule schedule_for_gpu(const Bindings *schedule, const IrKernel *kernel,
+                             const Target *target);

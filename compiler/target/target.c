@@ -62,7 +62,10 @@
     AMD_ROW(row_name, "gfx1250", AMD_GFX125, 32, 1024, 128, 320, features, BANKS_64, BOTH_MODES, \
             __VA_ARGS__)
 
-enum { SINCE_AMPERE = FEATURE_ASYNC_COPY | FEATURE_WIDE_MMA };
+enum {
+    SINCE_AMPERE = FEATURE_ASYNC_COPY | FEATURE_WIDE_MMA,
+    SINCE_HOPPER = SINCE_AMPERE | FEATURE_CLUSTERS
+};
 
 static const char *const v2_needs[] = {"sse4.2", "popcnt", NULL};
 static const char *const v3_needs[] = {"avx2", "fma", "bmi", "bmi2", NULL};
@@ -79,9 +82,9 @@ static const Target targets[] = {
     NVIDIA_ROW(80, 70, 11000, 163, SINCE_AMPERE),
     NVIDIA_ROW(86, 71, 11010, 99, SINCE_AMPERE),
     NVIDIA_ROW(89, 78, 11080, 99, SINCE_AMPERE),
-    NVIDIA_ROW(90, 78, 11080, 227, SINCE_AMPERE),
-    NVIDIA_ROW(100, 86, 12070, 227, SINCE_AMPERE),
-    NVIDIA_ROW(120, 87, 12080, 99, SINCE_AMPERE),
+    NVIDIA_ROW(90, 80, 12000, 227, SINCE_HOPPER | FEATURE_WGMMA),
+    NVIDIA_ROW(100, 86, 12070, 227, SINCE_HOPPER),
+    NVIDIA_ROW(120, 87, 12080, 99, SINCE_HOPPER),
     RADEON_ROW("gfx9-generic", AMD_GCN5, 64, 64, 0, .amd.modes[MODE_XNACK] = MODE_ANY,
                .amd.members = " gfx900 gfx902 gfx904 gfx906 gfx909 gfx90c "),
     CDNA_ROW("gfx90a", AMD_CDNA2, 64, 0, BANKS_32),

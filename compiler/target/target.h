@@ -12,6 +12,8 @@ enum {
     FEATURE_WIDE_MMA = 1 << 4,   /* mma.sync of depth 16 for f16 and bf16, and 32 for bytes */
     FEATURE_TF32_MMA = 1 << 5,   /* matrix instructions for tf32 */
     FEATURE_F8_MMA = 1 << 6,     /* and for f8e4m3 and f8e5m2, as the OCP defines them */
+    FEATURE_CLUSTERS = 1 << 12,  /* thread-block clusters */
+    FEATURE_WGMMA = 1 << 13,     /* and TMA; code that uses them runs on this capability alone */
 };
 
 /* The most that one launch may have. 0 is a limit that only the driver knows. */

@@ -75,7 +75,7 @@ int gpu_download(const Gpu *gpu, CudaAddress address, Diag *diag, Tensor *tensor
 }
 
 int gpu_load(const Gpu *gpu, const char *ptx, const LaunchPlan *plan, Diag *diag,
-             CudaFunction **ret_function) {
+             CudaFunction **ret_function, int *ret_units) {
     const Cuda *cuda = &gpu->cuda;
     CudaModule *module;
     CudaResult result = cuda->cuModuleLoadDataEx(&module, ptx, 0, NULL, NULL)
@@ -83,6 +83,11 @@ int gpu_load(const Gpu *gpu, const char *ptx, const LaunchPlan *plan, Diag *diag
     if (!result && plan->dynamic_shared)
         result = cuda->cuFuncSetAttribute(*ret_function, CUDA_FUNCTION_MAX_DYNAMIC_SHARED_BYTES,
                                           (int)plan->shared_bytes);
+    int blocks = 0;
+    if (!result)
+        result = cuda->cuOccupancyMaxActiveBlocksPerMultiprocessor(
+            &blocks, *ret_function, plan->threads, plan->dynamic_shared ? plan->shared_bytes : 0);
+    *ret_units = blocks * cuda_attribute(cuda, gpu->device, CUDA_DEVICE_MULTIPROCESSORS);
     return cuda_check(cuda, result, "loading the winner", diag);
 }
 

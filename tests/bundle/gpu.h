@@ -24,8 +24,9 @@ int gpu_upload(const Gpu *gpu, const Tensor *tensor, Diag *diag, CudaAddress *re
 int gpu_allocate(const Gpu *gpu, int64_t bytes, Diag *diag, CudaAddress *ret_address);
 /* Waits for the work so far. */
 int gpu_download(const Gpu *gpu, CudaAddress address, Diag *diag, Tensor *tensor);
+/* `ret_units` is how many of its blocks the device holds at once. */
 int gpu_load(const Gpu *gpu, const char *ptx, const LaunchPlan *plan, Diag *diag,
-             CudaFunction **ret_function);
+             CudaFunction **ret_function, int *ret_units);
 
 /* Something to time. */
 typedef struct Contender {

@@ -2,11 +2,13 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <string.h>
 
 #include "tests/bundle/cublas.h"
 #include "tests/bundle/python.h"
 #include "tests/bundle/report.h"
 #include "tests/bundle/tuning.h"
+#include "tuner/device/cuda/arguments.h"
 
 typedef struct Race {
     const Part *part;
@@ -56,26 +58,28 @@ static int add_outputs(Race *race, const Param *param, Diag *diag) {
     return gpu_allocate(&race->gpu, race->ours.bytes, diag, &race->addresses[race->input_count]);
 }
 
-/* No problem's kernel is persistent, so its grid does not depend on the device's units. */
 static int prepare(Race *race, Diag *diag) {
     const Winner *winner = &race->winner;
     const Params *params = &winner->plan.params;
-    int r;
-    if ((r = plan_resolve(&winner->plan, &winner->shape, 1, diag, &race->launch)) < 0 ||
-        (r = gpu_init(&race->gpu, diag)) < 0)
+    int r, units;
+    if ((r = gpu_init(&race->gpu, diag)) < 0 ||
+        (r = gpu_load(&race->gpu, winner->ptx, &winner->plan, diag, &race->function, &units)) < 0 ||
+        (r = plan_resolve(&winner->plan, &winner->shape, units, diag, &race->launch)) < 0)
         return r;
-    race->arguments = arena_array(&race->arena, void *, params->count);
+    void **args = arena_array(&race->arena, void *, params->count);
     for (int i = 0; r == 0 && i < params->count; i++) {
         const Param *param = &params->items[i];
         if (param->kind == PARAM_TENSOR) {
             r = param->written ? add_outputs(race, param, diag) : add_input(race, param, diag);
-            race->arguments[i] = &race->addresses[i];
+            memcpy(&args[i], &race->addresses[i], sizeof args[i]);
         } else {
             int64_t value = bindings_get(&winner->shape, param->name, 0);
-            race->arguments[i] = arena_copy(&race->arena, &value, sizeof value);
+            args[i] = arena_copy(&race->arena, &value, sizeof value);
         }
     }
-    return r < 0 ? r : gpu_load(&race->gpu, winner->ptx, &winner->plan, diag, &race->function);
+    return r < 0 ? r
+                 : cuda_arguments(&race->gpu.cuda, &race->arena, &winner->plan, args, diag,
+                                  &race->arguments);
 }
 
 static int queue_winner(void *context, Diag *diag) {

@@ -225,8 +225,10 @@ Verdict executor_check(const Executor *executor, Workload *w, const Bindings *sc
     if (r < 0)
         return (Verdict){arena_format(&w->arena, "%s: %s", what.data, diag_message(&diag)),
                          on_gpu && r == -ENOSPC};
-    /* On a GPU, the units only size a cooperative grid. */
-    int most_units = on_gpu && !loaded.plan.cooperative ? 1 : 3;
+    /* On a GPU, the units only size a grid of resident blocks. */
+    bool is_resident =
+        on_gpu && executor->runs_here && formula_mentions(loaded.plan.grid[0], PLAN_UNITS);
+    int most_units = !on_gpu || is_resident || loaded.plan.cooperative ? 3 : 1;
     for (int units = 1; units <= most_units && executor->runs_here; units += 2) {
         vec_each (scenario, &w->scenarios) {
             const char *fault = on_gpu && scenario->needs_order

@@ -7,6 +7,7 @@ suites += {
       'executor.c',
       'generator.c',
       'gpu_dots.c',
+      'gpu_hopper.c',
       'gpu_memory.c',
       'gpu_tiles.c',
       'gpu_waste.c',

@@ -11,7 +11,7 @@
 #include "compiler/compile.h"
 #include "tests/support/folder.h"
 #include "tests/support/process.h"
-#include "tuner/device/cuda/driver.h"
+#include "tuner/device/cuda/arguments.h"
 
 /* A real GPU lets a stray access pass, so its tensors lie between guard bytes, at the weakest
  * alignment that a kernel may be given. The emulator reports the access itself. */
@@ -131,13 +131,16 @@ static int nvidia_run(Loaded *loaded, const Run *run, Diag *diag) {
     CLEANUP(arena_done) Arena arena = {0};
     int count = loaded->plan.params.count, r = 0;
     CudaAddress *addresses = arena_array(&arena, CudaAddress, count);
-    void **arguments = arena_copy(&arena, run->args, count * sizeof(void *));
+    void **args = arena_copy(&arena, run->args, count * sizeof(void *));
     for (int i = 0; i < count && r == 0; i++) {
         if (run->data[i].param->kind != PARAM_TENSOR)
             continue;
         r = check(upload(run->args[i], run->data[i].bytes, &addresses[i]), "copying in", diag);
-        arguments[i] = &addresses[i];
+        memcpy(&args[i], &addresses[i], sizeof args[i]);
     }
+    void **arguments = NULL;
+    if (r == 0)
+        r = cuda_arguments(&cuda, &arena, &loaded->plan, args, diag, &arguments);
     if (r == 0)
         r = check(launch_and_wait(loaded, run->launch.grid, arguments), "running", diag);
     each_index (i, count) {
@@ -201,10 +204,11 @@ bool ptxas_is_installed(void) {
 int ptxas_assemble(const Target *target, const char *ptx, Diag *diag, Text *out) {
     CLEANUP(folder_done) Folder folder = folder_make();
     CLEANUP(outcome_done)
-    Outcome outcome =
-        process_run(STRINGS("ptxas", "--verbose", "--gpu-name", target->name, "--output-file",
-                            folder_path(&folder, "k.cubin"), folder_write(&folder, "k.ptx", ptx)),
-                    NULL);
+    Outcome outcome = process_run(
+        STRINGS("ptxas", "--verbose", "--gpu-name",
+                target->features & FEATURE_WGMMA ? "sm_90a" : target->name, "--output-file",
+                folder_path(&folder, "k.cubin"), folder_write(&folder, "k.ptx", ptx)),
+        NULL);
     text_puts(out, outcome.err.data);
     return outcome.status == 0 ? 0 : diag_fail(diag, -EBADMSG, "%s", outcome.err.data);
 }

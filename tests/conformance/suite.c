@@ -90,13 +90,14 @@ static void check_launches(const Executor *executor, Workload *w) {
     cr_expect(fits, "no launch of this fits %s:\n%s", executor->target.name, w->source);
 }
 
-/* Unless the suite is thorough, a GPU gets only one other value of a knob. */
+/* Unless the suite is thorough, a GPU gets only one other value of one knob. */
 static void check_schedules(const Executor *executor, Workload *w, uint64_t number) {
     bool samples = executor_is_gpu(executor) && !suite_is_thorough();
     Choices knobs = schedule_knobs(&w->arena, w->kernel, &executor->target);
     vec_each (knob, &knobs) {
         for (int value = 1; value < knob->values.count; value++) {
-            if (samples && (uint64_t)value != 1 + number % (knob->values.count - 1))
+            if (samples && ((uint64_t)(knob - knobs.items) != (number >> 16) % knobs.count ||
+                            (uint64_t)value != 1 + number % (knob->values.count - 1)))
                 continue;
             Bindings schedule = {0};
             bindings_set(&schedule, &w->arena, knob->name, knob->values.items[value]);

@@ -118,7 +118,7 @@ static int merged_depth(const Subject *subject, const Bindings *schedule) {
     int64_t step = 0;
     for (int i = 0; i < setting->kernel->params.count; i++)
         step = subject->steps[i] > step ? subject->steps[i] : step;
-    return (int)step * schedule_for_gpu(schedule, setting->target).stages;
+    return (int)step * schedule_for_gpu(schedule, subject->ir, setting->target).stages;
 }
 
 int bench_load(Call *call) {

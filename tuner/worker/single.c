@@ -29,6 +29,7 @@ static int read_emit(Call *call, EmitKind *ret_emit) {
 int serve_compile(Call *call) {
     Bindings config, schedule, shape;
     CompileOptions options = {.schedule = &schedule,
+                              .shape = &shape,
                               .line_info = json_get_bool(call->json, "line_info", false)};
     const Kernel *kernel;
     Target *target;

@@ -4,6 +4,8 @@
 #include <stdio.h>
 
 #include "compiler/gpu/gpu.h"
+#include "compiler/gpu/nvidia/assembly.h"
+#include "compiler/gpu/nvidia/hopper/hopper.h"
 #include "compiler/gpu/nvidia/matrix.h"
 
 static void set_bound(LLVMValueRef function, const char *name, int value) {
@@ -19,6 +21,7 @@ static void declare_kernel(Emitter *e, LLVMValueRef function, const IrHints *hin
     set_bound(function, "nvvm.reqntid", hints->threads);
     set_bound(function, "nvvm.minctasm", hints->min_blocks);
     set_bound(function, "nvvm.maxnreg", hints->max_registers);
+    set_bound(function, "nvvm.cluster_dim", hints->cluster_blocks);
 }
 
 static LLVMValueRef special_register(Emitter *e, const char *name, int axis) {
@@ -55,94 +58,60 @@ static void pause_briefly(Emitter *e) {
     emit_intrinsic(e, "llvm.nvvm.nanosleep", NULL, 0, &nanoseconds, 1);
 }
 
-/* LLVM has no predicated instructions, and a branch for each access would swamp it. */
-static LLVMValueRef call_assembly(Emitter *e, LLVMTypeRef result, const Text *code,
-                                  const Text *constraints, LLVMValueRef *args, int count,
-                                  bool has_effects) {
-    LLVMTypeRef types[6];
-    for (int i = 0; i < count; i++)
-        types[i] = LLVMTypeOf(args[i]);
-    LLVMTypeRef type = LLVMFunctionType(result, types, count, false);
-    LLVMValueRef assembly =
-        LLVMGetInlineAsm(type, code->data, code->length, constraints->data, constraints->length,
-                         has_effects, false, LLVMInlineAsmDialectATT, false);
-    return LLVMBuildCall2(e->builder, type, assembly, args, count, "");
-}
-
 /* How PTX holds so many bytes: in up to four registers, of 16 bits at least. */
 typedef struct Registers {
     int count;
     LLVMTypeRef type;
-    char constraint;
     char suffix[16];
 } Registers;
 
 static Registers registers_for(Emitter *e, int bytes) {
     static const char *const vectors[] = {"", "", ".v2", "", ".v4"};
-    Registers held = {(bytes + 3) / 4, LLVMIntTypeInContext(e->context, bytes < 4 ? 16 : 32),
-                      bytes < 4 ? 'h' : 'r'};
+    Registers held = {(bytes + 3) / 4, LLVMIntTypeInContext(e->context, bytes < 4 ? 16 : 32)};
     snprintf(held.suffix, sizeof held.suffix, "%s.b%d", vectors[held.count],
              bytes < 4 ? 8 * bytes : 32);
     return held;
 }
 
-static void list_operands(Text *code, int first, int count) {
-    for (int i = 0; i < count; i++)
-        text_printf(code, "%s$%d", i ? ", " : count > 1 ? "{" : "", first + i);
-    text_puts(code, count > 1 ? "}" : "");
-}
-
+/* LLVM has no predicated instructions, and a branch for each access would swamp it. */
 static LLVMValueRef load_if(Emitter *e, LLVMValueRef condition, LLVMValueRef address, int bytes,
                             bool read_only) {
-    LLVMBuilderRef b = e->builder;
     Registers held = registers_for(e, bytes);
-    CLEANUP(text_done) Text code = {0};
-    CLEANUP(text_done) Text constraints = {0};
-    for (int i = 0; i < held.count; i++) {
-        text_printf(&code, "mov.b%d $%d, 0; ", bytes < 4 ? 16 : 32, i);
-        text_printf(&constraints, "=%c,", held.constraint);
-    }
-    text_printf(&code, "@$%d ld.global%s%s ", held.count, read_only ? ".nc" : "", held.suffix);
-    list_operands(&code, 0, held.count);
-    text_printf(&code, ", [$%d];", held.count + 1);
-    text_puts(&constraints, read_only ? "b,l" : "b,l,~{memory}");
-
-    LLVMTypeRef members[] = {held.type, held.type, held.type, held.type};
-    LLVMTypeRef type = held.count > 1
-                           ? LLVMStructTypeInContext(e->context, members, held.count, false)
-                           : held.type;
-    LLVMValueRef loaded = call_assembly(e, type, &code, &constraints,
-                                        (LLVMValueRef[]){condition, address}, 2, !read_only);
-    if (held.count > 1) {
-        LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(held.type, held.count));
-        for (int i = 0; i < held.count; i++)
-            vector = LLVMBuildInsertElement(b, vector, LLVMBuildExtractValue(b, loaded, i, ""),
-                                            emit_i32(e, i), "");
-        return vector;
-    }
-    return LLVMBuildTruncOrBitCast(b, loaded, LLVMIntTypeInContext(e->context, 8 * bytes), "");
+    CLEANUP(assembly_done) Assembly a = {e};
+    LLVMValueRef words[4] = {0};
+    for (int i = 0; i < held.count; i++)
+        text_printf(&a.code, "mov.b%d $%d, 0; ", bytes < 4 ? 16 : 32,
+                    assembly_out(&a, held.type, &words[i]));
+    text_printf(&a.code, "@$%d ld.global%s%s ", assembly_in(&a, condition), read_only ? ".nc" : "",
+                held.suffix);
+    assembly_list(&a, 0, held.count);
+    text_printf(&a.code, ", [$%d];", assembly_in(&a, address));
+    assembly_call(&a, read_only ? ASSEMBLY_PURE : ASSEMBLY_ON_MEMORY);
+    if (held.count == 1)
+        return LLVMBuildTruncOrBitCast(e->builder, words[0],
+                                       LLVMIntTypeInContext(e->context, 8 * bytes), "");
+    LLVMValueRef vector = LLVMGetPoison(LLVMVectorType(held.type, held.count));
+    for (int i = 0; i < held.count; i++)
+        vector = LLVMBuildInsertElement(e->builder, vector, words[i], emit_i32(e, i), "");
+    return vector;
 }
 
 static void store_if(Emitter *e, LLVMValueRef condition, LLVMValueRef address, LLVMValueRef data,
                      int bytes) {
     Registers held = registers_for(e, bytes);
-    CLEANUP(text_done) Text code = {0};
-    CLEANUP(text_done) Text constraints = {0};
-    LLVMValueRef args[6] = {condition, address};
+    CLEANUP(assembly_done) Assembly a = {e};
     data = bytes == 1 ? LLVMBuildZExt(e->builder, data, held.type, "")
                       : LLVMBuildBitCast(
                             e->builder, data,
                             held.count > 1 ? LLVMVectorType(held.type, held.count) : held.type, "");
-    text_puts(&constraints, "b,l,");
-    for (int i = 0; i < held.count; i++) {
-        args[2 + i] = emit_slice(e, data, i, 1, NULL);
-        text_printf(&constraints, "%c,", held.constraint);
-    }
-    text_puts(&constraints, "~{memory}");
-    text_printf(&code, "@$0 st.global%s [$1], ", held.suffix);
-    list_operands(&code, 2, held.count);
-    text_puts(&code, ";");
-    call_assembly(e, e->void_type, &code, &constraints, args, 2 + held.count, true);
+    assembly_in(&a, condition);
+    assembly_in(&a, address);
+    for (int i = 0; i < held.count; i++)
+        assembly_in(&a, emit_slice(e, data, i, 1, NULL));
+    text_printf(&a.code, "@$0 st.global%s [$1], ", held.suffix);
+    assembly_list(&a, 2, held.count);
+    text_puts(&a.code, ";");
+    assembly_call(&a, ASSEMBLY_ON_MEMORY);
 }
 
 /* A copy whose source size is 0 reads nothing and writes zeros. Only 16 bytes can bypass L1. */
@@ -202,5 +171,8 @@ static const Vendor nvidia = {
 
 int nvidia_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *artifact, Text *out) {
+    int r = hopper_compile(kernel, options, &nvidia, diag, artifact, out);
+    if (r != 0)
+        return r < 0 ? r : 0;
     return gpu_compile(kernel, options, &nvidia, diag, artifact, out);
 }

@@ -89,7 +89,10 @@ Test(attributes, registers_leaves_out_a_variant_that_cannot) {
 Test(attributes, tensorcore_picks_the_instruction_for_the_type_and_the_target) {
     static const char *const rows[][4] = {
         {"@tensorcore", "f16", "sm_80", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
-        {"@tensorcore", "f32", "sm_90", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
+        {"@tensorcore", "f32", "sm_89", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
+        {"@tensorcore @dynshared", "bf16", "sm_90",
+         "wgmma.mma_async.sync.aligned.m64n128k16.f32.bf16"},
+        {"@tensorcore(sync)", "f16", "sm_90", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
         {"@tensorcore(sync)", "bf16", "sm_80", "mma.sync.aligned.m16n8k16.row.col.f32.bf16"},
         {"@tensorcore", "i8", "sm_80", "mma.sync.aligned.m16n8k32.row.col.s32.s8"},
         {"@tensorcore", "f16", "sm_75", "mma.sync.aligned.m16n8k8.row.col.f32.f16"},

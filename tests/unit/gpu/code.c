@@ -52,7 +52,7 @@ Test(code, maths_calls_no_library) {
 Test(code, each_target_gets_the_oldest_ptx_that_serves) {
     const char *source = on_rows("", 32, "Y[r :+ 8, :] = 1.0");
     cr_assert(source_emits(source, "sm_75", ".version 6.5\n.target sm_75"));
-    cr_assert(source_emits(source, "sm_90", ".version 7.8\n.target sm_90"));
+    cr_assert(source_emits(source, "sm_90", ".version 8.0\n.target sm_90\n"));
     cr_assert(source_emits(source, "sm_120", ".version 8.7\n.target sm_120"));
 }
 

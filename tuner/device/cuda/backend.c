@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "tuner/device/cuda/arguments.h"
 #include "tuner/device/cuda/gpu.h"
 
 enum { ERROR_LOG_BYTES = 1024, PROBE_MARK = 0x5eed };
@@ -201,15 +202,15 @@ static CudaResult queue_launch(const Module *module, const int64_t grid[3], void
  */
 static int launch(Module *module, const LaunchArgs *args, int count, Diag *diag, int64_t *ret_ns) {
     const int64_t *grid = args->launch.grid;
-    const Params *wanted = &module->plan->params;
+
     *ret_ns = 0;
     if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
         return 0;
-    CLEANUP(freep) void **params = xcalloc(wanted->count + 1, sizeof *params);
-    for (int i = 0; i < wanted->count; i++)
-        params[i] = wanted->items[i].kind == PARAM_TENSOR ? (void *)&args->args[i] : args->args[i];
+    CLEANUP(arena_done) Arena arena = {0};
+    void **params;
     int r = check_grid(grid, diag);
-    if (r < 0 || (r = stopwatch_start(&gpu.stopwatch, module->has_run, diag)) < 0)
+    if (r < 0 || (r = cuda_arguments(cuda, &arena, module->plan, args->args, diag, &params)) < 0 ||
+        (r = stopwatch_start(&gpu.stopwatch, module->has_run, diag)) < 0)
         return r;
 
     CudaResult result = 0;

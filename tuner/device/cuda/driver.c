@@ -4,7 +4,7 @@
 #include <errno.h>
 #include <string.h>
 
-typedef enum Symbol { BARE = 1, V2 = 2, EITHER = BARE | V2 } Symbol;
+typedef enum Symbol { BARE = 1, V2 = 2, EITHER = BARE | V2, OPTIONAL = BARE | 4 } Symbol;
 
 #define AS_ROW(name, symbol, ...) {#name, #name "_v2", symbol, offsetof(Cuda, name)},
 static const struct {
@@ -18,7 +18,7 @@ static int find_calls(void *library, Cuda *cuda, Diag *diag) {
         void *call = calls[i].symbol & V2 ? dlsym(library, calls[i].v2) : NULL;
         if (!call && calls[i].symbol & BARE)
             call = dlsym(library, calls[i].bare);
-        if (!call)
+        if (!call && calls[i].symbol != OPTIONAL)
             return diag_fail(diag, -ENODEV, "the NVIDIA driver is too old: it lacks %s",
                              calls[i].bare);
         memcpy((char *)cuda + calls[i].offset, &call, sizeof call);
@@ -74,7 +74,10 @@ int cuda_target(const Cuda *cuda, CudaDevice device, Diag *diag, const Target **
         if (target->family != FAMILY_NVIDIA || target->capability > capability)
             continue;
         oldest = oldest ? oldest : target;
-        best = target->driver_version <= cuda->version ? target : best;
+        bool is_exact = target->features & FEATURE_WGMMA;
+        if (target->driver_version <= cuda->version &&
+            (!is_exact || target->capability == capability))
+            best = target;
     }
     if (!oldest)
         return diag_fail(diag, -ENODEV, "the GPU is too old: no target suits sm_%d", capability);

@@ -49,55 +49,58 @@ enum { CUDA_JIT_ERROR_LOG = 5, CUDA_JIT_ERROR_LOG_BYTES = 6 };
 enum { CUDA_HOST_MEMORY_MAPPED = 2, CUDA_WAIT_UNTIL_AT_LEAST = 0 };
 
 /* Name, symbol, parameters. The symbol is BARE, the name itself; V2, where the bare name is an
- * older call with other types; or EITHER, where a driver that lacks _v2 has the same under the bare
- * name. */
-#define CUDA_CALLS(X)                                                                             \
-    X(cuInit, BARE, unsigned flags)                                                               \
-    X(cuDriverGetVersion, BARE, int *ret_version)                                                 \
-    X(cuGetErrorName, BARE, CudaResult result, const char **ret_name)                             \
-    X(cuGetErrorString, BARE, CudaResult result, const char **ret_text)                           \
-    X(cuDeviceGetCount, BARE, int *ret_count)                                                     \
-    X(cuDeviceGet, BARE, CudaDevice *ret_device, int ordinal)                                     \
-    X(cuDeviceGetName, BARE, char *ret_name, int size, CudaDevice device)                         \
-    X(cuDeviceGetAttribute, BARE, int *ret_value, int attribute, CudaDevice device)               \
-    X(cuDeviceGetPCIBusId, BARE, char *ret_id, int size, CudaDevice device)                       \
-    X(cuDeviceGetUuid, EITHER, uint8_t ret_uuid[16], CudaDevice device)                           \
-    X(cuDeviceTotalMem, V2, size_t *ret_bytes, CudaDevice device)                                 \
-    X(cuDevicePrimaryCtxRetain, BARE, CudaContext **ret_context, CudaDevice device)               \
-    X(cuDevicePrimaryCtxRelease, EITHER, CudaDevice device)                                       \
-    X(cuCtxSetCurrent, BARE, CudaContext *context)                                                \
-    X(cuCtxSynchronize, BARE, void)                                                               \
-    X(cuMemAlloc, V2, CudaAddress *ret_address, size_t bytes)                                     \
-    X(cuMemFree, V2, CudaAddress address)                                                         \
-    X(cuMemGetInfo, V2, size_t *ret_free, size_t *ret_total)                                      \
-    X(cuMemHostAlloc, BARE, void **ret_memory, size_t bytes, unsigned flags)                      \
-    X(cuMemHostGetDevicePointer, V2, CudaAddress *ret_address, void *memory, unsigned flags)      \
-    X(cuMemcpyHtoD, V2, CudaAddress to, const void *from, size_t bytes)                           \
-    X(cuMemcpyDtoH, V2, void *to, CudaAddress from, size_t bytes)                                 \
-    X(cuMemcpyDtoDAsync, V2, CudaAddress to, CudaAddress from, size_t bytes, CudaStream *stream)  \
-    X(cuMemsetD8Async, BARE, CudaAddress to, uint8_t value, size_t count, CudaStream *stream)     \
-    X(cuModuleLoadDataEx, BARE, CudaModule **ret_module, const void *image, unsigned n_options,   \
-      int *options, void **values)                                                                \
-    X(cuModuleUnload, BARE, CudaModule *module)                                                   \
-    X(cuModuleGetFunction, BARE, CudaFunction **ret_function, CudaModule *module,                 \
-      const char *name)                                                                           \
-    X(cuFuncGetAttribute, BARE, int *ret_value, int attribute, CudaFunction *function)            \
-    X(cuFuncSetAttribute, BARE, CudaFunction *function, int attribute, int value)                 \
-    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, BARE, int *ret_blocks, CudaFunction *function, \
-      int threads, size_t dynamic_shared_bytes)                                                   \
-    X(cuLaunchKernel, BARE, CudaFunction *function, unsigned grid_x, unsigned grid_y,             \
-      unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,                      \
-      unsigned dynamic_shared_bytes, CudaStream *stream, void **args, void **extra)               \
-    X(cuLaunchCooperativeKernel, BARE, CudaFunction *function, unsigned grid_x, unsigned grid_y,  \
-      unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,                      \
-      unsigned dynamic_shared_bytes, CudaStream *stream, void **args)                             \
-    X(cuStreamWaitValue32, EITHER, CudaStream *stream, CudaAddress address, uint32_t value,       \
-      unsigned flags)                                                                             \
-    X(cuEventCreate, BARE, CudaEvent **ret_event, unsigned flags)                                 \
-    X(cuEventDestroy, V2, CudaEvent *event)                                                       \
-    X(cuEventRecord, BARE, CudaEvent *event, CudaStream *stream)                                  \
-    X(cuEventSynchronize, BARE, CudaEvent *event)                                                 \
-    X(cuEventElapsedTime, EITHER, float *ret_ms, CudaEvent *start, CudaEvent *end)
+ * older call with other types; EITHER, where a driver that lacks _v2 has the same under the bare
+ * name; or OPTIONAL, a bare name that is NULL on an older driver. */
+#define CUDA_CALLS(X)                                                                              \
+    X(cuInit, BARE, unsigned flags)                                                                \
+    X(cuDriverGetVersion, BARE, int *ret_version)                                                  \
+    X(cuGetErrorName, BARE, CudaResult result, const char **ret_name)                              \
+    X(cuGetErrorString, BARE, CudaResult result, const char **ret_text)                            \
+    X(cuDeviceGetCount, BARE, int *ret_count)                                                      \
+    X(cuDeviceGet, BARE, CudaDevice *ret_device, int ordinal)                                      \
+    X(cuDeviceGetName, BARE, char *ret_name, int size, CudaDevice device)                          \
+    X(cuDeviceGetAttribute, BARE, int *ret_value, int attribute, CudaDevice device)                \
+    X(cuDeviceGetPCIBusId, BARE, char *ret_id, int size, CudaDevice device)                        \
+    X(cuDeviceGetUuid, EITHER, uint8_t ret_uuid[16], CudaDevice device)                            \
+    X(cuDeviceTotalMem, V2, size_t *ret_bytes, CudaDevice device)                                  \
+    X(cuDevicePrimaryCtxRetain, BARE, CudaContext **ret_context, CudaDevice device)                \
+    X(cuDevicePrimaryCtxRelease, EITHER, CudaDevice device)                                        \
+    X(cuCtxSetCurrent, BARE, CudaContext *context)                                                 \
+    X(cuCtxSynchronize, BARE, void)                                                                \
+    X(cuMemAlloc, V2, CudaAddress *ret_address, size_t bytes)                                      \
+    X(cuMemFree, V2, CudaAddress address)                                                          \
+    X(cuMemGetInfo, V2, size_t *ret_free, size_t *ret_total)                                       \
+    X(cuMemHostAlloc, BARE, void **ret_memory, size_t bytes, unsigned flags)                       \
+    X(cuMemHostGetDevicePointer, V2, CudaAddress *ret_address, void *memory, unsigned flags)       \
+    X(cuMemcpyHtoD, V2, CudaAddress to, const void *from, size_t bytes)                            \
+    X(cuMemcpyDtoH, V2, void *to, CudaAddress from, size_t bytes)                                  \
+    X(cuMemcpyDtoDAsync, V2, CudaAddress to, CudaAddress from, size_t bytes, CudaStream *stream)   \
+    X(cuMemsetD8Async, BARE, CudaAddress to, uint8_t value, size_t count, CudaStream *stream)      \
+    X(cuModuleLoadDataEx, BARE, CudaModule **ret_module, const void *image, unsigned n_options,    \
+      int *options, void **values)                                                                 \
+    X(cuModuleUnload, BARE, CudaModule *module)                                                    \
+    X(cuModuleGetFunction, BARE, CudaFunction **ret_function, CudaModule *module,                  \
+      const char *name)                                                                            \
+    X(cuFuncGetAttribute, BARE, int *ret_value, int attribute, CudaFunction *function)             \
+    X(cuFuncSetAttribute, BARE, CudaFunction *function, int attribute, int value)                  \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, BARE, int *ret_blocks, CudaFunction *function,  \
+      int threads, size_t dynamic_shared_bytes)                                                    \
+    X(cuLaunchKernel, BARE, CudaFunction *function, unsigned grid_x, unsigned grid_y,              \
+      unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,                       \
+      unsigned dynamic_shared_bytes, CudaStream *stream, void **args, void **extra)                \
+    X(cuLaunchCooperativeKernel, BARE, CudaFunction *function, unsigned grid_x, unsigned grid_y,   \
+      unsigned grid_z, unsigned block_x, unsigned block_y, unsigned block_z,                       \
+      unsigned dynamic_shared_bytes, CudaStream *stream, void **args)                              \
+    X(cuStreamWaitValue32, EITHER, CudaStream *stream, CudaAddress address, uint32_t value,        \
+      unsigned flags)                                                                              \
+    X(cuEventCreate, BARE, CudaEvent **ret_event, unsigned flags)                                  \
+    X(cuEventDestroy, V2, CudaEvent *event)                                                        \
+    X(cuEventRecord, BARE, CudaEvent *event, CudaStream *stream)                                   \
+    X(cuEventSynchronize, BARE, CudaEvent *event)                                                  \
+    X(cuEventElapsedTime, EITHER, float *ret_ms, CudaEvent *start, CudaEvent *end)                 \
+    X(cuTensorMapEncodeTiled, OPTIONAL, void *ret_map, int type, uint32_t rank, uintptr_t address, \
+      const uint64_t *extents, const uint64_t *strides, const uint32_t *box,                       \
+      const uint32_t *steps, int interleave, int swizzle, int promotion, int fill)
 
 // NOLINTNEXTLINE(bugprone-macro-parentheses): the name is a declarator
 #define AS_MEMBER(name, symbol, ...) CudaResult (*name)(__VA_ARGS__);
