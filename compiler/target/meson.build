@@ -1,1 +1,8 @@
-compiler_sources += files('code_object.c', 'cpu_knobs.c', 'gpu_knobs.c', 'narrow.c', 'schedule.c', 'target.c')
+compiler_sources += files(
+  'code_object.c',
+  'cpu_knobs.c',
+  'gpu_knobs.c',
+  'narrow.c',
+  'schedule.c',
+  'target.c',
+)
