@@ -58,26 +58,74 @@ static int wrong_extents(const NpyHeader *header, const Param *param, const Bind
     return diag_fail(diag, -EINVAL, "%s]", text_string(&text));
 }
 
-static int match_extents(const NpyHeader *header, const Param *param, Arguments *arguments,
-                         Diag *diag) {
+/* Dimensions come from the extents that are plain names, then from those that can be solved for
+ * one; each of those may let another be solved. The last sweep wants all to be known. */
+typedef enum Sweep { SWEEP_NAMES, SWEEP_SOLVE, SWEEP_SOLVE_AGAIN, SWEEP_CHECK, SWEEP_COUNT } Sweep;
+
+/* The first name in a formula that the shape lacks, or NULL. */
+static const char *unknown_name(const Formula *formula, const Bindings *shape) {
+    if (formula->kind == FORMULA_INT)
+        return NULL;
+    if (formula->kind == FORMULA_NAME)
+        return bindings_find(shape, formula->name) ? NULL : formula->name;
+    const char *left = unknown_name(formula->left, shape);
+    return left ? left : unknown_name(formula->right, shape);
+}
+
+/* Whether the extent, with this value for the last name of `shape`, is at least `wanted`. */
+static bool reaches(const Formula *extent, Bindings *shape, int64_t value, int64_t wanted) {
+    int64_t found;
+    shape->items[shape->count - 1].value = value;
+    return formula_evaluate(extent, shape, &found) < 0 || found >= wanted;
+}
+
+/* Bisects, as extents grow with their dimensions. False unless just one value gives `wanted`. */
+static bool solve(const Formula *extent, const Bindings *known, const char *name, int64_t wanted,
+                  int64_t *ret_value) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Bindings shape = {0};
+    bindings_set_all(&shape, &arena, known);
+    bindings_set(&shape, &arena, name, 0);
+    int64_t low = 0, high = INT64_C(1) << 48;
+    while (low < high) {
+        int64_t middle = low + (high - low) / 2;
+        if (reaches(extent, &shape, middle, wanted))
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    *ret_value = low;
+    return wanted < INT64_MAX && !reaches(extent, &shape, low, wanted + 1) &&
+           reaches(extent, &shape, low + 1, wanted + 1);
+}
+
+static int match_extents(const NpyHeader *header, const Param *param, Sweep sweep,
+                         Arguments *arguments, Diag *diag) {
+    const Bindings *shape = &arguments->shape;
     if (header->rank != param->rank)
-        return wrong_extents(header, param, &arguments->shape, diag);
+        return wrong_extents(header, param, shape, diag);
     for (int axis = 0; axis < param->rank; axis++) {
         const Formula *extent = param->extents[axis];
-        int64_t value;
-        int r = formula_evaluate(extent, &arguments->shape, &value);
-        if (r == -ENOENT && extent->kind == FORMULA_NAME)
-            r = arguments_bind(arguments, extent->name, header->extents[axis], diag);
-        else if (r < 0 || value != header->extents[axis])
-            r = wrong_extents(header, param, &arguments->shape, diag);
+        const char *name = unknown_name(extent, shape);
+        int64_t value = header->extents[axis], found;
+        int r = 0;
+        if (!name && (formula_evaluate(extent, shape, &found) < 0 || found != value))
+            r = wrong_extents(header, param, shape, diag);
+        else if (name && (extent->kind == FORMULA_NAME ||
+                          (sweep != SWEEP_NAMES && solve(extent, shape, name, value, &value))))
+            r = arguments_bind(arguments, name, value, diag);
+        else if (name && sweep == SWEEP_CHECK &&
+                 (r = wrong_extents(header, param, shape, diag)) < 0)
+            diag_set(diag, "%s, which does not settle %s; the shape must give it",
+                     diag_message(diag), name);
         if (r < 0)
             return r;
     }
     return 0;
 }
 
-static int gather_one(Blobs *blobs, const char *sha256, const Param *param, Arguments *arguments,
-                      const Host *host, Diag *diag) {
+static int gather_one(Blobs *blobs, const char *sha256, const Param *param, Sweep sweep,
+                      Arguments *arguments, const Host *host, Diag *diag) {
     CLEANUP(mapping_done) Mapping file = {0};
     NpyHeader header;
     int r = fetch(blobs, sha256, host, diag);
@@ -86,10 +134,11 @@ static int gather_one(Blobs *blobs, const char *sha256, const Param *param, Argu
         (r = npy_parse_header(file.bytes, file.length, diag, &header)) < 0 ||
         (r = npy_check_type(&header, param->type, diag)) < 0)
         return r;
-    return match_extents(&header, param, arguments, diag);
+    return match_extents(&header, param, sweep, arguments, diag);
 }
 
-int blobs_gather(Blobs *blobs, Arguments *arguments, const Host *host, Diag *diag) {
+static int gather_all(Blobs *blobs, Sweep sweep, Arguments *arguments, const Host *host,
+                      Diag *diag) {
     const Params *params = &arguments->kernel->params;
     for (int i = 0; i < 2 * params->count; i++) {
         bool is_input = i < params->count;
@@ -97,12 +146,24 @@ int blobs_gather(Blobs *blobs, Arguments *arguments, const Host *host, Diag *dia
         const DataSpec *spec = (is_input ? arguments->inputs : arguments->expected) + index;
         if (spec->kind != DATA_BLOB)
             continue;
-        int r = gather_one(blobs, spec->blob, &params->items[index], arguments, host, diag);
+        int r = gather_one(blobs, spec->blob, &params->items[index], sweep, arguments, host, diag);
         if (r < 0)
             return diag_fail(diag, r, "%s %s: %s", is_input ? "input" : "expected",
                              params->items[index].name, diag_message(diag));
     }
     return 0;
+}
+
+int blobs_gather(Blobs *blobs, Arguments *arguments, const Host *host, Diag *diag) {
+    vec_each (constant, &arguments->kernel->constants)
+        if (constant->values.count == 1 &&
+            kernel_constant_is_extent(arguments->kernel, constant->name))
+            bindings_set(&arguments->shape, arguments->arena, constant->name,
+                         constant->values.items[0]);
+    int r = 0;
+    for (Sweep sweep = 0; r == 0 && sweep < SWEEP_COUNT; sweep++)
+        r = gather_all(blobs, sweep, arguments, host, diag);
+    return r;
 }
 
 void blobs_done(Blobs *blobs) {

@@ -1,23 +1,9 @@
 /* attributes.c: the table of attributes, and what each one means. */
-#include <inttypes.h>
 #include <limits.h>
 
 #include "compiler/front/kernel.h"
 
-enum { DEFAULT_THREADS = 256, MAX_VALUES = 4096, ANY = INT_MAX };
-
-typedef struct SettingLimits {
-    const char *rule;
-    int64_t least, most, multiple;
-} SettingLimits;
-
-static const SettingLimits launch_limits[] = {
-    {"@launch's threads must be a multiple of 32 from 32 to 1024", 32, 1024, 32},
-    {"@launch's min_blocks must be from 0 to 1024", 0, 1024, 1},
-    {"@launch's max_regs must be from 16 to 255", 16, 255, 1},
-};
-static const SettingLimits alignment_limits = {"@aligned's multiple must be positive", 1, INT64_MAX,
-                                               1};
+enum { MAX_VALUES = 4096, ANY = INT_MAX };
 
 static void add_value(Heading *h, Choice *choice, int64_t value) {
     vec_each (known, &choice->values)
@@ -72,16 +58,6 @@ static void read_cluster(Heading *h, const Argument *argument) {
             faults_note(h->faults, argument->pos, "the extents of @cluster must be positive");
 }
 
-static Setting read_setting(Heading *h, const Expr *expr, const SettingLimits *limits) {
-    return (Setting){heading_formula(h, expr, NAMES_CONSTANTS), expr_start(expr), limits};
-}
-
-static void read_launch(Heading *h, const Attribute *attribute) {
-    for (int i = 0; i < attribute->arguments.count; i++)
-        h->syntax->launch[i] =
-            read_setting(h, attribute->arguments.items[i].value, &launch_limits[i]);
-}
-
 /* The condition is described as `prefix`, then `shown`, then a closing bracket. */
 static void add_condition(Heading *h, const Formula *holds, const char *prefix,
                           const Formula *shown) {
@@ -93,14 +69,13 @@ static void add_condition(Heading *h, const Formula *holds, const char *prefix,
 
 static void read_aligned(Heading *h, const Argument *argument) {
     Arena *arena = h->arena;
-    Setting multiple = read_setting(h, argument->value, &alignment_limits);
-    if (!heading_check_name(h, argument->name, argument->pos, NAMES_SHAPE) || !multiple.formula)
+    const Formula *multiple = hints_read_alignment(h, argument->value);
+    if (!heading_check_name(h, argument->name, argument->pos, NAMES_SHAPE) || !multiple)
         return;
-    vec_push(arena, &h->syntax->alignments, multiple);
     const Formula *rest =
-        formula_apply(arena, FORMULA_REM, formula_name(arena, argument->name), multiple.formula);
+        formula_apply(arena, FORMULA_REM, formula_name(arena, argument->name), multiple);
     add_condition(h, formula_apply(arena, FORMULA_EQ, rest, formula_int(arena, 0)),
-                  arena_format(arena, "@aligned(%s = ", argument->name), multiple.formula);
+                  arena_format(arena, "@aligned(%s = ", argument->name), multiple);
 }
 
 static void read_require(Heading *h, const Argument *argument) {
@@ -124,22 +99,26 @@ static void read_grid(Heading *h, const Attribute *attribute) {
     }
 }
 
-static void read_registers(Heading *h, const Argument *argument) {
-    if (argument->value->kind == EXPR_NAME)
-        vec_push(h->arena, &h->syntax->registers, argument->value);
-    else
-        faults_note(h->faults, argument->pos, "@registers takes the names of tiles");
+static void read_placement(Heading *h, const Argument *argument, bool in_shared) {
+    const Expr *tile = argument->value;
+    if (tile->kind != EXPR_NAME) {
+        faults_note(h->faults, argument->pos, "@%s takes the names of tiles", in_shared ? "shared" : "registers");
+        return;
+    }
+    void **earlier = names_slot(&h->placed[in_shared], h->faults->arena, tile->name);
+    if (names_get(&h->placed[!in_shared], tile->name))
+        faults_note(h->faults, argument->pos, "'%s' cannot be in both @registers and @shared", tile->name);
+    else if (!*earlier)
+        vec_push(h->arena, &h->syntax->placements, {tile, in_shared});
+    *earlier = h;
 }
 
-static void read_tensorcore(Heading *h, const Attribute *attribute) {
-    h->syntax->hints.tensorcore = MATRIX_BEST;
-    vec_each (argument, &attribute->arguments) {
-        const char *mode = argument->value->kind == EXPR_NAME ? argument->value->name : "";
-        if (streq(mode, "sync") || streq(mode, "wmma"))
-            h->syntax->hints.tensorcore = streq(mode, "sync") ? MATRIX_SYNC : MATRIX_WMMA;
-        else
-            faults_note(h->faults, argument->pos, "@tensorcore takes 'sync' or 'wmma'");
-    }
+static void read_registers(Heading *h, const Argument *argument) {
+    read_placement(h, argument, false);
+}
+
+static void read_shared(Heading *h, const Argument *argument) {
+    read_placement(h, argument, true);
 }
 
 static void read_flag(Heading *h, const Attribute *attribute) {
@@ -147,6 +126,8 @@ static void read_flag(Heading *h, const Attribute *attribute) {
     syntax->hints.padstage |= streq(attribute->name, "padstage");
     syntax->hints.dynshared |= streq(attribute->name, "dynshared");
     syntax->persistent |= streq(attribute->name, "persistent");
+    syntax->hints.unchecked |= streq(attribute->name, "unchecked");
+    h->kernel->unsafe |= syntax->hints.unchecked ? UNSAFE_UNCHECKED : 0;
 }
 
 static void read_pipeline(Heading *h, const Attribute *attribute) {
@@ -184,27 +165,32 @@ static void read_key(Heading *h, const Argument *argument) {
 /* An attribute is read whole and may stand once, or argument by argument and may be repeated. */
 typedef struct AttributeRule {
     const char *name, *usage;
-    ArgumentForm form;
+    unsigned forms;
     int least, most;
     void (*read)(Heading *h, const Attribute *attribute);
     void (*read_each)(Heading *h, const Argument *argument);
+    bool repeats; /* although it is read whole */
 } AttributeRule;
 
 static const AttributeRule rules[] = {
     {"autotune", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_autotune},
-    {"launch", "(threads[, min_blocks[, max_regs]])", FORM_POSITIONAL, 1, 3, read_launch},
+    {"launch", "(threads[, min_blocks[, max_regs]])", FORM_POSITIONAL, 1, 3, hints_read_launch},
     {"aligned", "(DIMENSION = multiple, ...)", FORM_KEYWORD, 1, ANY, NULL, read_aligned},
     {"pipeline", ", with no arguments", FORM_POSITIONAL, 0, 0, read_pipeline},
     {"padstage", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"dynshared", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"registers", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_registers},
-    {"tensorcore", ", alone or with (sync) or (wmma)", FORM_POSITIONAL, 0, 1, read_tensorcore},
+    {"tensorcore", ", alone or with (sync | wmma), (f16 | bf16 | tf32) or both", FORM_POSITIONAL, 0, 2, hints_read_tensorcore},
     {"persistent", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"cluster", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_cluster},
     {"grid", "(x[, y[, z]])", FORM_POSITIONAL, 1, 3, read_grid},
     {"require", "(condition, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_require},
     {"key", "(NAME = ignore | pow2, ...)", FORM_KEYWORD, 1, ANY, NULL, read_key},
     {"export", "(symbol)", FORM_POSITIONAL, 1, 1, read_export},
+    {"shared", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_shared},
+    {"vector", "(bits)", FORM_POSITIONAL, 1, 1, hints_read_vector},
+    {"unchecked", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
+    {"on", "(architecture, NAME = value, ...)", FORM_POSITIONAL | FORM_KEYWORD, 2, 1 + LAUNCH_COUNT, hints_read_on, NULL, true},
 };
 
 static const AttributeRule *find_rule(const char *name) {
@@ -224,7 +210,9 @@ static void refuse_unknown(Heading *h, const Attribute *attribute) {
         suggestion_offer(&close, rules[i].name);
         text_printf(&known, "%s@%s", i ? ", " : "", rules[i].name);
     }
-    if (close.best)
+    if (streq(attribute->name, "inline") || streq(attribute->name, "intrinsic"))
+        text_puts(&hint, " (that one is for a fn)");
+    else if (close.best)
         text_printf(&hint, " (did you mean @%s?)", close.best);
     else if (streq(attribute->name, "unroll"))
         text_puts(&hint, " (a loop is unrolled with for<unroll n>)");
@@ -237,7 +225,7 @@ static void read_attribute(Heading *h, const Attribute *attribute, const Attribu
     int count = attribute->arguments.count;
     const SourcePos *wrong = count < rule->least || count > rule->most ? &attribute->pos : NULL;
     vec_each (argument, &attribute->arguments)
-        if (!wrong && argument->form != rule->form)
+        if (!wrong && !(argument->form & rule->forms))
             wrong = &argument->pos;
     if (wrong) {
         faults_note(h->faults, *wrong, "@%s is written @%s%s", rule->name, rule->name, rule->usage);
@@ -264,37 +252,10 @@ void attributes_read_others(Heading *h) {
             refuse_unknown(h, attribute);
             continue;
         }
-        if (rule->read && seen[rule - rules])
+        if (rule->read && !rule->repeats && seen[rule - rules])
             faults_note(h->faults, attribute->pos, "@%s is given twice", rule->name);
         else if (rule->read_each != read_autotune)
             read_attribute(h, attribute, rule);
         seen[rule - rules] = true;
     }
-}
-
-static int64_t evaluate_setting(const Setting *setting, const Bindings *config, int64_t fallback,
-                                Faults *faults) {
-    if (!setting->formula)
-        return fallback;
-    const SettingLimits *limits = setting->limits;
-    int64_t value = 0;
-    bool computed = formula_evaluate(setting->formula, config, &value) == 0;
-    if (computed && value >= limits->least && value <= limits->most &&
-        value % limits->multiple == 0)
-        return value;
-    const char *message = computed
-                              ? arena_format(faults->arena, "%s, not %" PRId64, limits->rule, value)
-                              : "this argument overflows or divides by zero";
-    faults_add(faults, (Fault){FAULT_SHAPE, setting->pos, {value}, .message = message});
-    return fallback;
-}
-
-IrHints attributes_hints(const KernelSyntax *syntax, const Bindings *config, Faults *faults) {
-    IrHints hints = syntax->hints;
-    hints.threads = (int)evaluate_setting(&syntax->launch[0], config, DEFAULT_THREADS, faults);
-    hints.min_blocks = (int)evaluate_setting(&syntax->launch[1], config, 0, faults);
-    hints.max_registers = (int)evaluate_setting(&syntax->launch[2], config, 0, faults);
-    vec_each (alignment, &syntax->alignments)
-        evaluate_setting(alignment, config, 1, faults);
-    return hints;
 }

@@ -4,7 +4,34 @@
 #include "compiler/front/builtins.h"
 
 static Value lower_conversion(Lowering *l, const Call *call) {
-    return value_convert(l, call->args[0], call->builtin->variant);
+    ElemType elem = call->builtin->variant;
+    Value x = call->args[0];
+    if (call->count == call->expr->operands.count)
+        return value_convert(l, x, elem);
+    if (elem == ELEM_BOOL)
+        return lower_fail(l, "bool(x) is x != 0, which neither rounds nor saturates");
+    IrAttributes attr = {
+        .rounding = option_number(call, OPTION_ROUND, elem_is_float(elem) ? ROUNDING_RINT : ROUNDING_TRUNC),
+        .saturate = (int)option_number(call, OPTION_SATURATE, false)};
+    if (x.kind == VALUE_LITERAL)
+        x = value_convert(l, x, x.elem);
+    return value_apply_with(l, OP_ROUND_TO, elem, &x, 1, attr);
+}
+
+/* A literal takes the size of the type. */
+static Value lower_bitcast(Lowering *l, const Call *call) {
+    static const ElemType integers[] = {[1] = ELEM_U8, [2] = ELEM_U16, [4] = ELEM_U32, [8] = ELEM_U64};
+    Value x = call->args[0];
+    ElemType elem = call->args[1].elem;
+    int bytes = elem_bytes(elem);
+    if (x.kind == VALUE_LITERAL)
+        x = value_convert(l, x, x.elem != ELEM_F64 ? integers[bytes] : bytes == 8 ? ELEM_F64 : ELEM_F32);
+    if (x.elem == ELEM_BOOL || elem == ELEM_BOOL)
+        return lower_fail(l, "bitcast takes and gives numbers; u8(x) and bool(x) convert");
+    if (elem_bytes(x.elem) != bytes)
+        return lower_fail(l, "bitcast keeps the size, but %s has %d bits and %s has %d",
+                          elem_name(x.elem), 8 * elem_bytes(x.elem), elem_name(elem), 8 * bytes);
+    return value_apply(l, OP_BITCAST, elem, &x, 1);
 }
 
 /* Integers, bools and literals become f32. */
@@ -12,9 +39,28 @@ static Value as_float(Lowering *l, Value x) {
     return x.kind != VALUE_LITERAL && elem_is_float(x.elem) ? x : value_convert(l, x, ELEM_F32);
 }
 
+static IrAttributes direction_of(const Call *call) {
+    return (IrAttributes){.rounding = option_number(call, OPTION_DIRECTION, ROUNDING_RINT)};
+}
+
 static Value lower_maths(Lowering *l, const Call *call) {
     Value x = as_float(l, call->args[0]);
-    return value_apply(l, call->builtin->variant, x.elem, &x, 1);
+    return value_apply_with(l, call->builtin->variant, x.elem, &x, 1, direction_of(call));
+}
+
+/* In the type that the operands which are floats come to, or else in f32. */
+static Value lower_fma(Lowering *l, const Call *call) {
+    Value widest = value_literal(ELEM_F64, (Scalar){0}), operands[3];
+    for (int i = 0; i < 3; i++) {
+        Value x = call->args[i];
+        ElemType elem;
+        if (x.kind != VALUE_LITERAL && elem_is_float(x.elem) && operands_type(l, widest, x, &elem))
+            widest = value_ready(ir_const(&l->b, elem, (Scalar){0}));
+    }
+    ElemType elem = value_typed(l, widest).elem;
+    for (int i = 0; i < 3; i++)
+        operands[i] = value_convert(l, call->args[i], elem);
+    return value_apply_with(l, OP_FMA, elem, operands, 3, direction_of(call));
 }
 
 static Value lower_pow(Lowering *l, const Call *call) {
@@ -36,6 +82,26 @@ static Value lower_exact(Lowering *l, const Call *call) {
 
 static Value lower_extreme(Lowering *l, const Call *call) {
     return operator_binary(l, call->builtin->variant, call->args[0], call->args[1]);
+}
+
+static Value clamp(Lowering *l, Value x, int64_t low, int64_t high) {
+    if (elem_is_signed(x.elem))
+        x = operator_binary(l, FORMULA_MAX, x, value_literal(ELEM_I64, (Scalar){low}));
+    return operator_binary(l, FORMULA_MIN, x, value_literal(ELEM_I64, (Scalar){high}));
+}
+
+/* One more than a / b where the remainder has the sign of b. With no comparison, literals give a
+ * literal and the grid's inference can follow it. */
+static Value lower_ceil_div(Lowering *l, const Call *call) {
+    for (int i = 0; i < 2; i++)
+        if (!elem_is_integer(call->args[i].elem))
+            return builtin_refuse(l, call, i, "an integer");
+    Value a = call->args[0], b = call->args[1];
+    if ((a.kind != VALUE_LITERAL || b.kind != VALUE_LITERAL) && !operands_unify(l, &a, &b))
+        return (Value){0};
+    Value rest = operator_binary(l, FORMULA_REM, a, b);
+    Value excess = clamp(l, operator_binary(l, FORMULA_MUL, rest, clamp(l, b, -1, 1)), 0, 1);
+    return operator_binary(l, FORMULA_ADD, operator_binary(l, FORMULA_DIV, a, b), excess);
 }
 
 static Value choose(Lowering *l, Value condition, Value if_true, Value if_false) {
@@ -76,16 +142,24 @@ static Value lower_program_id(Lowering *l, const Call *call) {
     return value_ready(ir_block_id(&l->b, (int)(axis + 3) % 3));
 }
 
-#define AS_CONVERSION(id, name, ...) {name, "e", "x", lower_conversion, ELEM_##id},
+#define AS_CONVERSION(id, name, ...) {name, "e", "x", lower_conversion, ELEM_##id, TAKES(ROUND) | TAKES(SATURATE)},
 
 const Builtin elementwise_builtins[] = {
     {"exp", "e", "x", lower_maths, OP_EXP},
     {"log", "e", "x", lower_maths, OP_LOG},
-    {"sqrt", "e", "x", lower_maths, OP_SQRT},
+    {"sqrt", "e", "x", lower_maths, OP_SQRT, TAKES(DIRECTION)},
     {"rsqrt", "e", "x", lower_maths, OP_RSQRT},
     {"tanh", "e", "x", lower_maths, OP_TANH},
     {"sin", "e", "x", lower_maths, OP_SIN},
     {"cos", "e", "x", lower_maths, OP_COS},
+    {"exp2", "e", "x", lower_maths, OP_EXP2},
+    {"log2", "e", "x", lower_maths, OP_LOG2},
+    {"tan", "e", "x", lower_maths, OP_TAN},
+    {"sinh", "e", "x", lower_maths, OP_SINH},
+    {"cosh", "e", "x", lower_maths, OP_COSH},
+    {"fma", "eee", "a, b, c", lower_fma, 0, TAKES(DIRECTION)},
+    {"ceil_div", "ee", "a, b", lower_ceil_div},
+    {"bitcast", "ey", "x, T", lower_bitcast},
     {"pow", "ee", "x, y", lower_pow},
     {"abs", "e", "x", lower_exact, OP_ABS},
     {"floor", "e", "x", lower_exact, OP_FLOOR},

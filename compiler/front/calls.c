@@ -5,10 +5,6 @@
 #include "compiler/front/builtins.h"
 #include "compiler/front/kernel.h"
 
-/* Depth stands for the stack that lowering needs. A block or a fn's expansion is a whole level of
- * nesting and an operator a third of one, since a bracket often holds a sum of products. */
-enum { LEVEL = 3, MAX_DEPTH = MAX_NESTING * LEVEL + 8 };
-
 /* Names and numbers are not operations, but lowering them takes time too. */
 enum { MAX_NODES = 8 * MAX_OPERATIONS };
 
@@ -54,14 +50,14 @@ static bool add_cost(Survey *s, Cost *cost, Cost part, int depth, SourcePos pos)
 static void survey_call(Survey *s, const Expr *call, int depth, Cost *cost) {
     const Definition *function = names_get(&s->syntax->program->function_names, call->name);
     if (!function) {
-        cost->has_effects |= builtin_has_effects(call->name);
+        cost->has_effects |= builtin_may_have_effects(call);
         return;
     }
     void **slot = names_slot(&s->syntax->calls, s->arena, call->name);
     Callee *callee = *slot;
     if (!callee) {
         *slot = callee = arena_new(s->arena, Callee);
-        vec_push(s->arena, &s->syntax->used, function);
+        uses_add(&s->syntax->used, s->arena, function);
         if (function->value)
             survey_expr(s, function->value, depth + LEVEL, &callee->cost);
         survey_block(s, &function->body, depth, &callee->cost);
@@ -89,8 +85,8 @@ static void survey_expr(Survey *s, const Expr *expr, int depth, Cost *cost) {
     Cost own = {.operations = operates + expr->operators.count, .nodes = 1};
     if (!add_cost(s, cost, own, depth, expr->pos))
         return;
-    bool is_bracket = expr->kind == EXPR_CALL || expr->kind == EXPR_INDEX;
-    survey_list(s, &expr->operands, depth + (is_bracket ? 2 : 1), cost);
+    survey_list(s, &expr->operands, depth + expr_depth(expr), cost);
+    survey_block(s, &expr->block, depth, cost);
     if (expr->kind == EXPR_CALL)
         survey_call(s, expr, depth, cost);
 }
@@ -109,7 +105,7 @@ static void survey_block(Survey *s, const Stmts *block, int depth, Cost *cost) {
         survey_list(s, &stmt->range, depth, cost);
         survey_block(s, &stmt->body, depth, cost);
         survey_block(s, &stmt->otherwise, depth, cost);
-        cost->has_effects = true;
+        cost->has_effects |= stmt->kind != STMT_LET && stmt->kind != STMT_VALUE && stmt->kind != STMT_CALL;
     }
 }
 
@@ -122,13 +118,22 @@ bool calls_survey(KernelSyntax *syntax, Arena *arena, Faults *faults) {
 }
 
 bool calls_have_effects(const KernelSyntax *syntax, const Expr *expr) {
+    if (expr->kind == EXPR_BLOCK)
+        return true;
     if (expr->kind == EXPR_CALL) {
         const Callee *callee = names_get(&syntax->calls, expr->name);
-        if (callee ? callee->cost.has_effects : builtin_has_effects(expr->name))
+        if (callee ? callee->cost.has_effects : builtin_may_have_effects(expr))
             return true;
     }
     vec_each (operand, &expr->operands)
         if (*operand && calls_have_effects(syntax, *operand))
             return true;
     return false;
+}
+
+void uses_add(Uses *uses, Arena *arena, const Definition *definition) {
+    void **slot = names_slot(&uses->names[definition->is_const], arena, definition->name);
+    if (!*slot)
+        vec_push(arena, &uses->list, definition);
+    *slot = uses;
 }

@@ -16,17 +16,18 @@ enum { MOST_FILE_WORK = 20 * MAX_OPERATIONS };
 typedef struct Checker {
     Arena *arena; /* released when the check ends */
     const Kernel *kernel;
+    int64_t stand_in; /* for every dimension */
     int64_t work;
 } Checker;
 
-/* Lowers with a stand-in of 64 for every dimension, or with them all open. Between them, the two
+/* Lowers with a stand-in for every dimension, or with them all open. Between them, the two
  * runs also try both widths that a warp can have. */
 static Attempt *try_config(Checker *c, const Bindings *config, bool open) {
     CLEANUP(arena_done) Arena arena = {0};
     Bindings shape = {0};
     vec_each (param, &c->kernel->params)
         if (param->kind == PARAM_DIM)
-            vec_push(&arena, &shape, {param->name, 64});
+            vec_push(&arena, &shape, {param->name, c->stand_in});
     Attempt *attempt = arena_new(c->arena, Attempt);
     attempt->kernel = c->kernel;
     attempt->how = (Specialisation){config, &shape, open ? 64 : 32};
@@ -127,27 +128,34 @@ static void excuse_misfits(Checker *c, Faults *faults) {
         *faults = common;
 }
 
-static void check_registers(const Kernel *kernel, const Footprint *footprint, Faults *faults) {
+static void check_placements(const Kernel *kernel, const Footprint *footprint, Faults *faults) {
     NameMap tiles = {0};
     vec_each (tile, &footprint->tiles)
         *names_slot(&tiles, faults->arena, *tile) = tile;
-    vec_each (item, &kernel->syntax->registers) {
-        const Expr *name = *item;
+    vec_each (placement, &kernel->syntax->placements) {
+        const Expr *name = placement->tile;
         if (names_get(&tiles, name->name) || !faults_have_room(faults, FAULT_FIRM, name->pos))
             continue;
         Suggestion close = {.typed = name->name};
         for (int i = 0; i < footprint->tiles.count && i < MOST_SUGGESTED; i++)
             suggestion_offer(&close, footprint->tiles.items[i]);
-        faults_note(faults, name->pos, "@registers names '%s', but no tile is declared so%s",
+        faults_note(faults, name->pos, "@%s names '%s', but no tile is declared so%s", placement->in_shared ? "shared" : "registers",
                     name->name, faults_hint(faults, &close));
     }
 }
 
 /* Gives the work that it took. */
-static int64_t check_body(Kernel *kernel, Faults *faults) {
-    Checker c = {.arena = faults->arena, .kernel = kernel};
+static int64_t check_body(const Heading *h) {
+    Kernel *kernel = h->kernel;
+    Faults *faults = h->faults;
+    Checker c = {.arena = faults->arena, .kernel = kernel, .stand_in = 64};
     Bindings config = sample_config(&c, 0);
     Attempt *attempt = judge_config(&c, &config);
+    if (attempt->faults.n_firm > 0 && attempt->footprint.guessed_axis) {
+        c.stand_in = 1;
+        Attempt *with_rows = judge_config(&c, &config);
+        attempt = with_rows->faults.n_firm == 0 ? with_rows : attempt;
+    }
     if (has_misfits(&attempt->faults))
         excuse_misfits(&c, &attempt->faults);
     vec_each (fault, &attempt->faults.list)
@@ -158,7 +166,10 @@ static int64_t check_body(Kernel *kernel, Faults *faults) {
         kernel->params.items[i].read = footprint->read[i];
         kernel->params.items[i].written = footprint->written[i];
     }
-    check_registers(kernel, footprint, faults);
+    vec_each (definition, &footprint->used.list)
+        uses_add(&h->syntax->used, h->arena, *definition);
+    kernel->unsafe |= footprint->unsafe;
+    check_placements(kernel, footprint, faults);
     if (kernel->syntax->hints.pipeline && !footprint->loads_in_loop && attempt->faults.n_firm == 0)
         faults_note(faults, kernel->syntax->pipeline_pos,
                     "@pipeline needs a 'for' loop that loads tiles from a tensor, and kernel '%s' "
@@ -201,7 +212,7 @@ Kernel *check_with_types(Arena *arena, const Program *program, const Definition 
     bool names_are_sound = faults->n_firm == 0;
     attributes_read_others(&heading);
     if (calls_survey(syntax, arena, faults) && names_are_sound)
-        *work += check_body(kernel, faults);
+        *work += check_body(&heading);
     *work += syntax->n_surveyed;
     return kernel;
 }

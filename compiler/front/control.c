@@ -1,4 +1,4 @@
-/* control.c: branches, loops and jumps, which turn variables into SSA values. A loop carries every
+/* control.c: loops and jumps, which turn variables into SSA values. A loop carries every
  * variable in scope, and ir_simplify() drops those that it does not change. */
 #include <inttypes.h>
 
@@ -6,16 +6,7 @@
 
 enum { MAX_UNROLL = 1024, COPIES_PER_OPERATION = 8 };
 
-/* A loop, or a fn that has a `return`: that is a loop of one trip, which `return` breaks out of. */
-typedef struct Loop {
-    struct Loop *outer;
-    IrValues initial;
-    IrBlock *body, *around;
-    Symbol *returned; /* of a fn: a bool that passes a `return` on through the fn's own loops */
-} Loop;
-
-/* The values of the first `count` variables. Once the kernel is too large, there are none. */
-static IrValues save_variables(Lowering *l, int count) {
+IrValues variables_save(Lowering *l, int count) {
     if (!lower_spend(l, count / COPIES_PER_OPERATION))
         count = 0;
     IrValues values = {arena_array(l->arena, IrValue *, count), count, count};
@@ -24,113 +15,51 @@ static IrValues save_variables(Lowering *l, int count) {
     return values;
 }
 
-static void restore_variables(Lowering *l, const IrValues *values) {
+void variables_restore(Lowering *l, const IrValues *values) {
     for (int i = 0; i < values->count; i++)
         l->variables.items[i]->value.ir = values->items[i];
+}
+
+bool variables_differ(const Lowering *l, const IrValues *values) {
+    for (int i = 0; i < values->count; i++)
+        if (l->variables.items[i]->value.ir != values->items[i])
+            return true;
+    return false;
 }
 
 /* Ends the current block, unless a jump has, and passes on the first `count` variables. */
 static void pass_on(Lowering *l, Opcode code, int count) {
     if (ir_terminator(l->b.block))
         return;
-    IrValues values = save_variables(l, count);
+    IrValues values = variables_save(l, count);
     ir_terminate(&l->b, code, values.items, values.count);
 }
 
 void lower_unreachable(Lowering *l, const Stmts *block) {
     if (!l->attempt->checking || block->count == 0)
         return;
-    IrValues before = save_variables(l, l->variables.count);
+    IrValues before = variables_save(l, l->variables.count);
     ScopeMark mark = scope_open(l);
     IrBlock *outer = l->b.block, *unowned = ir_block_new(&l->b);
     l->n_unreachable++;
     ir_enter(&l->b, unowned);
+    l->depth += LEVEL;
     vec_each (stmt, block) {
         lower_statement(l, *stmt);
         unowned->ops.count = 0; /* a jump must not hide what follows it */
     }
+    l->depth -= LEVEL;
     l->n_unreachable--;
     ir_enter(&l->b, outer);
     scope_close(l, mark);
-    restore_variables(l, &before);
-}
-
-/* NULL after a fault. */
-static IrValue *lower_condition(Lowering *l, const Expr *expr) {
-    Value value = lower_operand(l, expr);
-    if (value.kind != VALUE_BROKEN && value_is_tile(value))
-        value = lower_fail(l, "a condition must be a scalar, not %s%s", value_describe(l, value),
-                           value_scalar_advice(l, value, "; where() selects by a tile"));
-    return value_force(l, operator_truth(l, value));
-}
-
-typedef struct Arm {
-    IrBlock *block;
-    IrValues after; /* the variables at its end; none if it ends in a jump */
-} Arm;
-
-static Arm lower_arm(Lowering *l, const Stmts *body, const IrValues *before) {
-    Arm arm = {.block = ir_block_new(&l->b)};
-    IrBlock *outer = ir_enter(&l->b, arm.block);
-    lower_block(l, body);
-    if (!ir_terminator(arm.block))
-        arm.after = save_variables(l, before->count);
-    ir_enter(&l->b, outer);
-    restore_variables(l, before);
-    return arm;
-}
-
-/* Builds an `if` that yields the variables which either arm changes. */
-static void join_arms(Lowering *l, IrValue *condition, const Arm arms[2], const IrValues *before) {
-    VEC(int) changed = {0};
-    for (int i = 0; i < before->count; i++) {
-        bool differs = false;
-        for (int side = 0; side < 2; side++)
-            differs |= i < arms[side].after.count && arms[side].after.items[i] != before->items[i];
-        if (differs)
-            vec_push(l->arena, &changed, i);
-    }
-    for (const Arm *arm = arms; arm < arms + 2; arm++) {
-        if (ir_terminator(arm->block))
-            continue;
-        IrValues yielded = {0};
-        vec_each (i, &changed)
-            vec_push(l->arena, &yielded, (*i < arm->after.count ? &arm->after : before)->items[*i]);
-        IrBlock *outer = ir_enter(&l->b, arm->block);
-        ir_terminate(&l->b, OP_YIELD, yielded.items, yielded.count);
-        ir_enter(&l->b, outer);
-    }
-    const IrOp *op = ir_if(&l->b, condition, arms[0].block, arms[1].block);
-    for (int i = 0; i < changed.count; i++)
-        l->variables.items[changed.items[i]]->value.ir = op->results.items[i];
-}
-
-void lower_if(Lowering *l, const Stmt *stmt) {
-    IrValue *condition = lower_condition(l, stmt->value);
-    int64_t known = 0;
-    if (!condition) {
-        lower_unreachable(l, &stmt->body);
-        lower_unreachable(l, &stmt->otherwise);
-    } else if (ir_constant_int(condition, &known)) {
-        lower_unreachable(l, known ? &stmt->otherwise : &stmt->body);
-        l->n_constant_branches++;
-        lower_block(l, known ? &stmt->body : &stmt->otherwise);
-        l->n_constant_branches--;
-    } else {
-        IrValues before = save_variables(l, l->variables.count);
-        Arm arms[2];
-        arms[0] = lower_arm(l, &stmt->body, &before);
-        arms[1] = lower_arm(l, &stmt->otherwise, &before);
-        l->b.pos = stmt->pos;
-        join_arms(l, condition, arms, &before);
-    }
+    variables_restore(l, &before);
 }
 
 /* Enters `loop->body`, where each variable becomes an argument. */
 static void enter_loop(Lowering *l, Loop *loop) {
     loop->outer = l->loop;
     lower_spend(l, l->variables.count);
-    loop->initial = save_variables(l, l->variables.count);
+    loop->initial = variables_save(l, l->variables.count);
     loop->around = ir_enter(&l->b, loop->body);
     for (int i = 0; i < loop->initial.count; i++)
         l->variables.items[i]->value.ir =
@@ -157,7 +86,7 @@ static void break_if(Lowering *l, IrValue *condition, bool when) {
 }
 
 static void continue_after(Lowering *l, const IrOp *loop) {
-    restore_variables(l, &loop->results);
+    variables_restore(l, &loop->results);
     if (l->function && l->function->returned)
         break_if(l, l->function->returned->value.ir, true);
 }
@@ -173,7 +102,7 @@ static int lower_unroll(Lowering *l, const Expr *expr) {
     return 0;
 }
 
-static IrValue *lower_step(Lowering *l, const Exprs *range) {
+static IrValue *lower_loop_step(Lowering *l, const Exprs *range) {
     IrValue *step = range->count > 2 ? lower_integer(l, range->items[2], "a loop's step") : NULL;
     step = step ? ir_convert(&l->b, step, ELEM_I64) : ir_index(&l->b, 1);
     int64_t known;
@@ -187,7 +116,7 @@ void lower_for(Lowering *l, const Stmt *stmt) {
     int unroll = lower_unroll(l, stmt->unroll);
     IrValue *low = lower_index(l, stmt->range.items[0], "a loop's bound");
     IrValue *high = lower_index(l, stmt->range.items[1], "a loop's bound");
-    IrValue *step = lower_step(l, &stmt->range);
+    IrValue *step = lower_loop_step(l, &stmt->range);
 
     Loop loop = {.body = ir_block_new(&l->b)};
     Value index = value_ready(ir_block_arg(&l->b, loop.body, low->type));
@@ -208,7 +137,7 @@ void lower_for(Lowering *l, const Stmt *stmt) {
 void lower_while(Lowering *l, const Stmt *stmt) {
     Loop loop = {.body = ir_block_new(&l->b)};
     enter_loop(l, &loop);
-    IrValue *condition = lower_condition(l, stmt->value);
+    IrValue *condition = stmt->value ? lower_condition(l, stmt->value) : NULL;
     if (condition)
         break_if(l, condition, false);
     if (condition && ir_is_zero(condition))
@@ -222,6 +151,8 @@ void lower_while(Lowering *l, const Stmt *stmt) {
 void lower_jump(Lowering *l, const Stmt *stmt) {
     if (stmt->kind == STMT_RETURN && !l->function) {
         pass_on(l, OP_RETURN, 0);
+    } else if (l->function && l->function->gives_value && (stmt->kind == STMT_RETURN || l->loop == l->function)) {
+        lower_fail(l, "'break', 'continue' and 'return' cannot leave a block that gives a value");
     } else if (stmt->kind == STMT_RETURN) {
         l->function->returned->value.ir = ir_const(&l->b, ELEM_BOOL, (Scalar){true});
         pass_on(l, OP_BREAK, l->loop->initial.count);
@@ -247,7 +178,7 @@ void lower_function_body(Lowering *l, const Definition *function) {
     if (function->returns) {
         leave_loop(l, &frame, OP_BREAK, function->pos);
         const IrOp *op = ir_loop(&l->b, frame.initial.items, frame.initial.count, frame.body);
-        restore_variables(l, &op->results);
+        variables_restore(l, &op->results);
     }
     l->function = caller;
     l->loop = caller_loop;

@@ -1,7 +1,6 @@
-/* expression.c: expressions, and the expansion of fns. */
+/* expression.c: expressions. */
 #include <inttypes.h>
 
-#include "compiler/front/builtins.h"
 #include "compiler/front/lower.h"
 
 Value lower_operand(Lowering *l, const Expr *expr) {
@@ -75,6 +74,7 @@ static Value lower_context(Lowering *l, const char *field) {
             return value_ready(ir_grid_dim(b, axis));
     }
     int threads = b->kernel->hints.threads, lanes = l->attempt->how.warp_lanes;
+    l->attempt->follows_launch |= l->syntax->overrides.count > 0;
     if (streq(field, "threads"))
         return value_ready(ir_index(b, threads));
     if (!streq(field, "lanes") && !streq(field, "warps"))
@@ -91,30 +91,9 @@ static Value lower_unary(Lowering *l, const Expr *expr) {
     return operator_unary(l, *expr->name == '-' ? OP_NEG : OP_NOT, expr->name, x);
 }
 
-/* `left && right` or `left || right`, where the right side runs only if the left leaves it open. */
-static Value lower_short_circuit(Lowering *l, Operator op, Value left, const Expr *right) {
-    IrBuilder *b = &l->b;
-    bool is_or = op.kind == FORMULA_EITHER;
-    IrValue *condition = operator_truth(l, left).ir;
-    IrBlock *open = ir_block_new(b), *decided = ir_block_new(b), *outer = ir_enter(b, open);
-    IrValue *answer = value_force(l, operator_truth(l, lower_operand(l, right)));
-    b->pos = op.pos;
-    if (answer) {
-        ir_terminate(b, OP_YIELD, &answer, 1);
-        ir_enter(b, decided);
-        answer = ir_broadcast(b, ir_const(b, ELEM_BOOL, (Scalar){is_or}), answer->type);
-        ir_terminate(b, OP_YIELD, &answer, 1);
-    }
-    ir_enter(b, outer);
-    if (!answer)
-        return (Value){0};
-    return value_ready(
-        ir_result(ir_if(b, condition, is_or ? decided : open, is_or ? open : decided)));
-}
-
 static Value lower_logic(Lowering *l, Operator op, Value left, const Expr *right) {
     bool is_scalar = left.kind != VALUE_BROKEN && !value_is_tile(left);
-    if (is_scalar && calls_have_effects(l->syntax, right))
+    if (is_scalar && !l->in_combiner && calls_have_effects(l->syntax, right))
         return lower_short_circuit(l, op, left, right);
     Value other = lower_operand(l, right);
     l->b.pos = op.pos;
@@ -146,44 +125,6 @@ static Value lower_chain(Lowering *l, const Expr *chain) {
     return left;
 }
 
-/* A tensor or a view, named or not, is a view that the fn can assign. Any other name is shared with
- * the fn, and anything else is worked out once, here. */
-static Symbol *lower_argument(Lowering *l, const Expr *argument) {
-    Symbol *shared = argument->kind == EXPR_NAME ? scope_find(l, argument) : NULL;
-    if (shared && shared->value.kind != VALUE_VIEW)
-        return shared;
-    Value value = lower_expression(l, argument);
-    l->b.pos = expr_start(argument);
-    if (value.kind == VALUE_VIEW)
-        return scope_new_symbol(l, value, NULL);
-    return scope_new_symbol(l, value_read(l, value), "a parameter that was given a value");
-}
-
-static Value expand_function(Lowering *l, const Expr *call, const Definition *function) {
-    int count = call->operands.count, wanted = function->parameters.count;
-    Symbol **arguments = arena_array(l->arena, Symbol *, count);
-    for (int i = 0; i < count; i++)
-        arguments[i] = lower_argument(l, call->operands.items[i]);
-    l->b.pos = call->pos;
-    if (count != wanted)
-        return lower_fail(l, "fn '%s' takes %d argument%s, not %d", call->name, wanted,
-                          wanted == 1 ? "" : "s", count);
-
-    ScopeMark mark = scope_open(l);
-    const Expr *outermost = l->call;
-    l->call = outermost ? outermost : call;
-    for (int i = 0; i < count; i++)
-        scope_bind(l, function->parameters.items[i].name, arguments[i]);
-    Value result = {VALUE_NONE};
-    if (function->value)
-        result = lower_expression(l, function->value);
-    else
-        lower_function_body(l, function);
-    l->call = outermost;
-    scope_close(l, mark);
-    return result;
-}
-
 static Value lower_subscripted(Lowering *l, const Expr *index) {
     const View *view = view_of_index(l, index);
     if (!view)
@@ -192,10 +133,7 @@ static Value lower_subscripted(Lowering *l, const Expr *index) {
                             : (Value){VALUE_VIEW, view->elem, .view = view};
 }
 
-Value lower_expression(Lowering *l, const Expr *expr) {
-    l->b.pos = expr->pos;
-    if (!lower_spend(l, 0))
-        return (Value){0};
+static Value lower_by_kind(Lowering *l, const Expr *expr) {
     switch (expr->kind) {
     case EXPR_NUMBER:
         return value_literal(expr->elem, expr->value);
@@ -211,11 +149,27 @@ Value lower_expression(Lowering *l, const Expr *expr) {
         return lower_unary(l, expr);
     case EXPR_CHAIN:
         return lower_chain(l, expr);
-    case EXPR_CALL: {
-        const Definition *function = names_get(&l->syntax->program->function_names, expr->name);
-        return function ? expand_function(l, expr, function) : builtin_call(l, expr);
-    }
+    case EXPR_CALL:
+        return lower_call(l, expr);
+    case EXPR_BLOCK:
+        return lower_value_block(l, &expr->block);
+    case EXPR_STRING:
+        return lower_fail(l, "a string can only be the text of print or assert");
+    case EXPR_LIST:
+        return lower_fail(l, "a list can only fill a const tile, or be the 'same' of assume");
+    case EXPR_OPTION:
+        return (Value){0}; /* of a call that has been refused */
     default:
         return lower_subscripted(l, expr);
     }
+}
+
+Value lower_expression(Lowering *l, const Expr *expr) {
+    l->b.pos = expr->pos;
+    if (!lower_step(l))
+        return (Value){0};
+    l->depth += expr_depth(expr);
+    Value value = lower_by_kind(l, expr);
+    l->depth -= expr_depth(expr);
+    return value;
 }

@@ -32,6 +32,7 @@ typedef struct Inference {
     bool detached;
     const IrOp *reader[3];
     Extreme of_stores[3], of_all[3];
+    Extreme of_tiles[3]; /* from tiles of indices, such as `block.x * 64 + arange(64)` */
 } Inference;
 
 static Known known_int(Inference *in, int64_t value) {
@@ -136,7 +137,7 @@ static Growth grow_binary(Inference *in, const IrOp *op) {
     return growth;
 }
 
-/* For an op that gives an integer scalar. */
+/* For an op that gives integers. A tile grows as each of its elements does. */
 static Growth grow(Inference *in, const IrOp *op) {
     Growth growth = {0};
     switch (op->code) {
@@ -150,7 +151,11 @@ static Growth grow(Inference *in, const IrOp *op) {
         set_stride(&growth, op->attr.axis, known_int(in, 1));
         return growth;
     case OP_CONVERT:
+    case OP_ASSUME:
+    case OP_BROADCAST:
         return *operand_growth(in, op, 0);
+    case OP_RESHAPE:
+        return ir_result(op)->type.rank > 0 ? *operand_growth(in, op, 0) : grow_opaque(in, op);
     case OP_SELECT:
         growth = grow_either(operand_growth(in, op, 1), operand_growth(in, op, 2));
         growth.tangled |= indices_beneath(in, op, 1);
@@ -198,7 +203,8 @@ static bool is_rising(Inference *in, const Formula *stride) {
     return formula_evaluate(stride, &sizes, &value) < 0 || value >= 0;
 }
 
-static void consider(Inference *in, const IrOp *op, const Growth *growth, const Formula *extent) {
+static void consider(Inference *in, const IrOp *op, const IrValue *start, const Formula *extent) {
+    const Growth *growth = &in->growth[start->id];
     unsigned counted = growth->linear & ~growth->tangled;
     for (int axis = 0; axis < 3; axis++) {
         const Formula *stride = growth->stride[axis].formula;
@@ -207,8 +213,9 @@ static void consider(Inference *in, const IrOp *op, const Growth *growth, const 
         if (stride->kind != FORMULA_INT) /* it may be 0 for an empty shape */
             stride = formula_apply(in->arena, FORMULA_MAX, stride, formula_int(in->arena, 1));
         const Formula *count = formula_apply(in->arena, FORMULA_CEIL_DIV, extent, stride);
-        offer(in, &in->of_all[axis], FORMULA_MIN, count);
-        if (ir_has(op, TRAIT_WRITES) && counted == 1u << axis)
+        bool is_tile = start->type.rank > 0;
+        offer(in, &(is_tile ? in->of_tiles : in->of_all)[axis], FORMULA_MIN, count);
+        if (!is_tile && ir_has(op, TRAIT_WRITES) && counted == 1u << axis)
             offer(in, &in->of_stores[axis], FORMULA_MAX, count);
     }
 }
@@ -219,13 +226,19 @@ static const Formula *source_extent(Inference *in, const IrOp *op, int axis) {
     return in->kernel->plan.params.items[op->attr.param].extents[axis];
 }
 
+/* The last op from `first_op` on that has a window or indices; NULL if there is none. */
+static IrOp *latest_access(const IrBlock *block, int first_op) {
+    for (int i = block->ops.count - 1; i >= 0 && block->ops.items[i]->id >= first_op; i--)
+        if (ir_has(block->ops.items[i], TRAIT_WINDOW | TRAIT_INDEXED))
+            return block->ops.items[i];
+    return NULL;
+}
+
 void grid_attach(Lowering *l, int first_op, const Subscript *subscripts) {
-    const IrBlock *block = l->b.block;
-    if (!subscripts || !subscripts->nested || !kernel_infers_grid(l->syntax) ||
-        block->ops.count == 0)
+    if (!subscripts || !subscripts->nested || !kernel_infers_grid(l->syntax))
         return;
-    IrOp *op = block->ops.items[block->ops.count - 1];
-    if (op->id < first_op || !ir_has(op, TRAIT_WINDOW | TRAIT_INDEXED))
+    IrOp *op = latest_access(l->b.block, first_op);
+    if (!op)
         return;
     for (const Subscript *at = subscripts; at && lower_spend(l, 1); at = at->earlier) {
         IrValue *operands[OPERANDS_PER_SUBSCRIPT] = {at->start, at->length, at->extent};
@@ -249,7 +262,7 @@ static void consider_attached(Inference *in, const IrOp *op, int first) {
     if (length.formula && !same_known(length, extent))
         extent = combine(in, FORMULA_MAX, length, known_int(in, 0));
     if (extent.formula)
-        consider(in, op, operand_growth(in, op, first), extent.formula);
+        consider(in, op, ir_operand(op, first), extent.formula);
 }
 
 static void consider_subscripts(Inference *in, IrOp *op) {
@@ -262,11 +275,11 @@ static void consider_subscripts(Inference *in, IrOp *op) {
     } else if (ir_has(op, TRAIT_INDEXED)) {
         IrIndexed at = ir_indexed(op);
         for (int axis = 0; axis < at.rank; axis++)
-            consider(in, op, &in->growth[at.index[axis]->id], source_extent(in, op, axis));
+            consider(in, op, at.index[axis], source_extent(in, op, axis));
     } else {
         IrWindow window = ir_window(op);
         for (int axis = 0; axis < window.rank; axis++)
-            consider(in, op, &in->growth[window.origin[axis]->id], source_extent(in, op, axis));
+            consider(in, op, window.origin[axis], source_extent(in, op, axis));
     }
 }
 
@@ -310,7 +323,7 @@ static void visit(IrOp *op, void *context) {
     if (op->results.count == 0 || merges(op))
         return;
     const IrType *type = &ir_result(op)->type;
-    bool is_integer = op->results.count == 1 && type->rank == 0 && elem_is_integer(type->elem);
+    bool is_integer = op->results.count == 1 && elem_is_integer(type->elem);
     Growth growth = is_integer ? grow(in, op) : grow_opaque(in, op);
     vec_each (result, &op->results)
         in->growth[(*result)->id] = growth;
@@ -328,6 +341,8 @@ bool grid_infer(IrKernel *kernel, Faults *faults) {
         const Formula *count = stores->number || stores->others.count > 0
                                    ? settle(&in, stores, FORMULA_MAX)
                                    : settle(&in, &in.of_all[axis], FORMULA_MIN);
+        if (!count && in.of_all[axis].others.count == 0)
+            count = settle(&in, &in.of_tiles[axis], FORMULA_MIN);
         if (count) {
             kernel->plan.grid[axis] = formula_substitute(kernel->arena, count, NULL);
             continue;

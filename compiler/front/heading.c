@@ -23,7 +23,7 @@ bool kernel_constant_is_extent(const Kernel *kernel, const char *name) {
         return false;
     vec_each (param, &kernel->params)
         for (int axis = 0; axis < param->rank; axis++)
-            if (formula_mentions(param->extents[axis], name))
+            if (formula_mentions(param->extents[axis], name) || (param->strides[axis] && formula_mentions(param->strides[axis], name)))
                 return true;
     return false;
 }
@@ -38,29 +38,60 @@ static bool add_param(Heading *h, Param param, SourcePos pos) {
     return true;
 }
 
-/* Gives NULL only when there is no room for a new dimension. */
-static const Formula *read_extent(Heading *h, const Expr *extent) {
-    if (extent->kind == EXPR_NUMBER && extent->elem == ELEM_I64)
-        return formula_int(h->arena, extent->value.i);
-    if (extent->kind != EXPR_NAME) {
-        faults_note(h->faults, expr_start(extent),
-                    "a tensor's extent is a whole number, an @autotune name or a dimension");
-        return formula_int(h->arena, 1);
-    }
-    const char *name = extent->name;
+/* The const that a name stands for, unless the kernel has that name itself. */
+static const Definition *find_const(const Heading *h, const char *name) {
+    bool is_hidden =
+        kernel_find_constant(h->kernel, name) || params_find(&h->kernel->params, name) >= 0;
+    return is_hidden && h->n_open_consts == 0 ? NULL
+                                              : names_get(&h->syntax->program->const_names, name);
+}
+
+/* Makes a dimension of each new name. False only when there is no room for one. */
+static bool declare_names(Heading *h, const Expr *expr) {
+    vec_each (operand, &expr->operands)
+        if (*operand && !declare_names(h, *operand))
+            return false;
+    const char *name = expr->name;
+    if (expr->kind != EXPR_NAME || find_const(h, name))
+        return true;
     const Choice *constant = kernel_find_constant(h->kernel, name);
     int known = params_find(&h->kernel->params, name);
     if (constant) {
         vec_each (value, &constant->values)
             if (*value < 0)
-                faults_note(h->faults, extent->pos, "'%s' is an extent, but can be negative", name);
+                faults_note(h->faults, expr->pos, "'%s' is an extent, but can be negative", name);
     } else if (known < 0) {
-        if (!add_param(h, (Param){.name = name, .kind = PARAM_DIM, .type = ELEM_I64}, extent->pos))
-            return NULL;
+        return add_param(h, (Param){.name = name, .kind = PARAM_DIM, .type = ELEM_I64}, expr->pos);
     } else if (h->kernel->params.items[known].kind != PARAM_DIM) {
-        faults_note(h->faults, extent->pos, "'%s' names both a parameter and a dimension", name);
+        faults_note(h->faults, expr->pos, "'%s' names both a parameter and a dimension", name);
     }
-    return formula_name(h->arena, name);
+    return true;
+}
+
+/* An extent or a stride. Gives NULL only when there is no room for a new dimension. */
+static const Formula *read_size(Heading *h, const Expr *expr, const char *what) {
+    if (!declare_names(h, expr))
+        return NULL;
+    if (expr->kind == EXPR_NAME && !find_const(h, expr->name))
+        return formula_name(h->arena, expr->name);
+    const Formula *size =
+        heading_formula(h, expr, expr->kind == EXPR_NUMBER ? NAMES_NONE : NAMES_SHAPE);
+    if (size && size->kind == FORMULA_INT && size->value < 0)
+        faults_note(h->faults, expr_start(expr), "%s cannot be negative", what);
+    return size ? size : formula_int(h->arena, 1);
+}
+
+/* False if there is no room for a dimension. A new one may move the parameters. */
+static bool read_layout(Heading *h, const TypeSyntax *type, int index) {
+    Param tensor = h->kernel->params.items[index];
+    vec_each (extent, &type->extents)
+        if (!(tensor.extents[tensor.rank++] = read_size(h, *extent, "an extent")))
+            return false;
+    for (int axis = 0; axis < type->strides.count; axis++)
+        if (!(tensor.strides[axis] = read_size(h, type->strides.items[axis], "a stride")))
+            return false;
+    h->kernel->params.items[index] = tensor;
+    return true;
 }
 
 void heading_read_signature(Heading *h) {
@@ -79,15 +110,9 @@ void heading_read_signature(Heading *h) {
         if (!add_param(h, (Param){parameter->name, kind, elem}, parameter->pos))
             return;
     }
-    vec_each (parameter, &definition->parameters) {
-        vec_each (syntax, &parameter->type->extents) {
-            const Formula *extent = read_extent(h, *syntax);
-            if (!extent)
-                return;
-            Param *tensor = &h->kernel->params.items[parameter - definition->parameters.items];
-            tensor->extents[tensor->rank++] = extent;
-        }
-    }
+    for (int i = 0; i < definition->parameters.count; i++)
+        if (!read_layout(h, definition->parameters.items[i].type, i))
+            return;
 }
 
 static bool is_in_shape(const Param *param) {
@@ -150,20 +175,36 @@ static const Formula *read_call(Heading *h, const Expr *call, NameLevel level) {
         return join(h, (Operator){functions[i], call->pos}, left, right);
     }
     faults_note(h->faults, call->pos,
-                "an attribute can call only ceil_div(a, b), min(a, b) and max(a, b)");
+                "an attribute or a tensor's type can call only ceil_div(a, b), min(a, b) and max(a, b)");
     return NULL;
 }
 
+static const Formula *read_const(Heading *h, const Definition *constant, SourcePos pos) {
+    const TypeSyntax *type = constant->type;
+    if (type && (type->kind != TYPE_SCALAR || type->elem != ELEM_I64)) {
+        faults_note(h->faults, pos, "const '%s' cannot be used here: only an untyped or i64 one can",
+                    constant->name);
+        return NULL;
+    }
+    uses_add(&h->syntax->used, h->arena, constant);
+    h->n_open_consts++;
+    const Formula *value = heading_formula(h, constant->value, NAMES_NONE);
+    h->n_open_consts--;
+    return value;
+}
+
 const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
-    h->n_nodes += level != NAMES_NONE;
+    h->n_nodes += level != NAMES_NONE || h->n_open_consts > 0;
     if (h->n_nodes > MAX_FORMULA_NODES) {
         faults_note(h->faults, h->syntax->definition->pos,
-                    "the attributes of kernel '%s' have more than %d numbers, names and operators",
+                    "the attributes and tensor types of kernel '%s' have more than %d numbers, names and operators",
                     h->kernel->name, MAX_FORMULA_NODES);
         return NULL;
     }
     if (expr->kind == EXPR_BOOL || (expr->kind == EXPR_NUMBER && expr->elem == ELEM_I64))
         return formula_int(h->arena, expr->value.i);
+    if (expr->kind == EXPR_NAME && find_const(h, expr->name))
+        return read_const(h, find_const(h, expr->name), expr->pos);
     if (expr->kind == EXPR_NAME)
         return heading_check_name(h, expr->name, expr->pos, level)
                    ? formula_name(h->arena, expr->name)
@@ -173,7 +214,7 @@ const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
     if (expr->kind == EXPR_CALL)
         return read_call(h, expr, level);
     if (expr->kind != EXPR_CHAIN) {
-        faults_note(h->faults, expr->pos, "an attribute takes whole numbers below 2^63");
+        faults_note(h->faults, expr->pos, "an attribute or a tensor's type takes whole numbers below 2^63");
         return NULL;
     }
     const Formula *formula = heading_formula(h, expr->operands.items[0], level);

@@ -4,11 +4,11 @@
  *     "tile", the name of the language
  *     each attribute, sorted as bytes
  *     the kernel, from `kernel` to its last `}`
- *     each fn that the kernel reaches, sorted as bytes
+ *     each fn and const that the kernel reaches, sorted as bytes; a fn's attributes start its line
  * A line is a list of tokens, each followed by one space. An integer is in decimal; a float is `#`
  * and the 16 hexadecimal digits of its f64; any other token is as written. Trailing commas and
  * written semicolons are left out, and a `;` follows each statement that does not end with a block
- * and each `fn f() = value`. The parser writes the lines as it takes the tokens:
+ * and each `fn f() = value` and const. The parser writes the lines as it takes the tokens:
  *     @ autotune ( T in [ 16 , 64 ] )
  *     kernel k ( y : tensor < f32 > [ N ] ) { y [ 0 :+ T ] = #3fe0000000000000 ; } */
 #include <stdlib.h>
@@ -28,12 +28,12 @@ Digest kernel_identity(const KernelSyntax *syntax) {
     vec_each (attribute, &kernel->attributes)
         vec_push(&arena, &lines, attribute->canonical);
     vec_push(&arena, &lines, kernel->canonical);
-    vec_each (function, &syntax->used)
+    vec_each (function, &syntax->used.list)
         vec_push(&arena, &lines, (*function)->canonical);
 
     int n_attributes = kernel->attributes.count;
     qsort(lines.items + 1, n_attributes, sizeof *lines.items, compare_lines);
-    qsort(lines.items + 2 + n_attributes, syntax->used.count, sizeof *lines.items, compare_lines);
+    qsort(lines.items + 2 + n_attributes, syntax->used.list.count, sizeof *lines.items, compare_lines);
 
     Hasher hasher;
     hasher_init(&hasher);

@@ -158,6 +158,44 @@ static Token read_block_comment(Lexer *lexer) {
         "comments start with '//' and run to the end of the line; there is no '/* */'");
 }
 
+/* Appends what the escape or character at `at` stands for, and gives its length; 0 if it is bad. */
+static size_t read_string_part(const char *at, Text *out) {
+    static const char escapes[] = "nt\\\"", meanings[] = "\n\t\\\"";
+    if (*at != '\\') {
+        text_append(out, at, 1);
+        return *at == '\t' || ((unsigned char)*at >= ' ' && *at != 0x7f);
+    }
+    const char *escape = at[1] ? strchr(escapes, at[1]) : NULL;
+    if (escape)
+        text_append(out, &meanings[escape - escapes], 1);
+    return escape ? 2 : 0;
+}
+
+static Token read_string(Lexer *lexer) {
+    const char *start = lexer->at, *at = start + 1, *fault = NULL;
+    CLEANUP(text_done) Text string = {0};
+    while (at < lexer->end && *at != '"' && *at != '\n' && *at != '\r') {
+        size_t length = read_string_part(at, &string);
+        if (length == 0)
+            fault = *at == '\\' ? "the escapes of a string are \\n, \\t, \\\\ and \\\""
+                                : "a string cannot hold a control character";
+        at += length ? length : 1;
+    }
+    bool is_closed = *at == '"';
+    skip(lexer, at + is_closed - start);
+    json_auto_t *as_json = json_string(text_string(&string));
+    if (!is_closed)
+        return bad_token("this string has no closing '\"' on its line");
+    if (string.length > STRING_MAX_BYTES)
+        return bad_token(
+            arena_format(lexer->arena, "a string has at most %d bytes", STRING_MAX_BYTES));
+    if (fault || !as_json)
+        return bad_token(fault ? fault : "a string must be UTF-8 text");
+    return (Token){.kind = TOKEN_STRING,
+                   .text = arena_strndup(lexer->arena, start, lexer->at - start),
+                   .string = arena_strdup(lexer->arena, text_string(&string))};
+}
+
 static Token read_token(Lexer *lexer) {
     const char *at = lexer->at;
     if (at == lexer->end)
@@ -166,6 +204,8 @@ static Token read_token(Lexer *lexer) {
         return read_number(lexer);
     if (is_word_character(*at))
         return read_name(lexer);
+    if (*at == '"')
+        return read_string(lexer);
     if (*at == '/' && at[1] == '*')
         return read_block_comment(lexer);
     for (size_t i = 0; i < COUNT_OF(symbols); i++) {

@@ -3,7 +3,7 @@
 #include "base/diag.h"
 #include "base/elem.h"
 
-enum { NAME_MAX_BYTES = 255 };
+enum { NAME_MAX_BYTES = 255, STRING_MAX_BYTES = 1024 };
 
 typedef enum TokenKind {
     TOKEN_END,
@@ -12,6 +12,7 @@ typedef enum TokenKind {
     TOKEN_SYMBOL,
     TOKEN_INTEGER,
     TOKEN_FLOAT,
+    TOKEN_STRING,
     TOKEN_BAD,
 } TokenKind;
 
@@ -19,6 +20,7 @@ typedef struct Token {
     TokenKind kind;
     const char *text; /* as written; for TOKEN_BAD, what is wrong */
     Scalar value;     /* `u` for an integer, `f` for a float */
+    const char *string; /* what a string stands for */
     SourcePos pos, end;
     bool starts_line; /* a line end is no token: the parser knows where one ends a statement */
 } Token;

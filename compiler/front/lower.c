@@ -9,15 +9,21 @@
 /* One operation of the source is seldom more than three of the IR. */
 enum { MOST_WORK = 4 * MAX_OPERATIONS, MOST_REPEATED_WORK = 3 * MOST_WORK };
 
+SourcePos lower_place(const Lowering *l) {
+    return l->prelude_call ? l->prelude_call->pos : l->b.pos;
+}
+
 static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) PRINTF(3, 0);
 
 static void add_fault(Lowering *l, Fault fault, const char *format, va_list args) {
     CLEANUP(text_done) Text message = {0};
+    if (l->prelude_call)
+        text_printf(&message, "in the built-in %s: ", l->prelude_call->name);
     text_vprintf(&message, format, args);
     if (l->call)
         text_printf(&message, " (from the call of %s on line %d)", l->call->name,
                     l->call->pos.line);
-    fault.pos = l->b.pos;
+    fault.pos = lower_place(l);
     fault.guarded = l->n_constant_branches > 0;
     fault.message = text_string(&message);
     faults_add(&l->attempt->faults, fault);
@@ -41,7 +47,7 @@ void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *fo
 }
 
 bool lower_can_fail(const Lowering *l) {
-    return faults_have_room(&l->attempt->faults, FAULT_FIRM, l->b.pos);
+    return faults_have_room(&l->attempt->faults, FAULT_FIRM, lower_place(l));
 }
 
 bool lower_spend(Lowering *l, int64_t work) {
@@ -52,6 +58,14 @@ bool lower_spend(Lowering *l, int64_t work) {
         lower_fail(l, TOO_MANY_OPERATIONS, l->attempt->kernel->name);
     }
     return !l->exhausted;
+}
+
+bool lower_step(Lowering *l) {
+    if (l->n_unsurveyed > 0 && l->depth > MAX_DEPTH && !l->exhausted) {
+        l->exhausted = true;
+        lower_fail(l, "nesting goes past %d levels; a fn or a const cannot use itself", MAX_NESTING);
+    }
+    return lower_spend(l, l->n_unsurveyed > 0);
 }
 
 /* Code for one value of a dimension cannot be the result for all that share a key. */
@@ -150,8 +164,11 @@ static void declare_params(Lowering *l, const Bindings *known) {
     vec_each (declared, &kernel->params) {
         Param param = *declared;
         param.name = arena_strdup(ir->arena, param.name);
-        for (int axis = 0; axis < param.rank; axis++)
+        for (int axis = 0; axis < param.rank; axis++) {
             param.extents[axis] = formula_substitute(ir->arena, param.extents[axis], known);
+            if (param.strides[axis])
+                param.strides[axis] = formula_substitute(ir->arena, param.strides[axis], known);
+        }
         vec_push(ir->arena, &ir->plan.params, param);
     }
     vec_each (constant, &kernel->constants) {
@@ -218,7 +235,7 @@ static bool lower_once(Arena *arena, Attempt *attempt) {
     Bindings known = known_values(&l);
     if (attempt->faults.n_firm > 0)
         return true;
-    ir->hints = attributes_hints(syntax, &known, &attempt->faults);
+    ir->hints = hints_evaluate(syntax, &known, attempt->how.target, &attempt->faults);
     ir->plan.threads = ir->hints.threads;
     ir->plan.cooperative = syntax->persistent;
     declare_params(&l, &known);

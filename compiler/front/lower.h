@@ -14,7 +14,7 @@
  * too. So the faults in shapes that an open run finds owe nothing to any dimension. */
 #pragma once
 #include "compiler/front/kernel.h"
-#include "compiler/ir/build.h"
+#include "compiler/ir/compose.h"
 
 /* Zero, so that a product with an open extent is open. */
 enum { EXTENT_OPEN = 0 };
@@ -30,6 +30,7 @@ typedef enum ValueKind {
     VALUE_READY,
     VALUE_PENDING, /* element-wise work on iota(), which waits for its shape */
     VALUE_VIEW,    /* a part of a tensor or a tile, not read yet */
+    VALUE_FUNCTION, /* a fn or a built-in that was passed by name */
 } ValueKind;
 
 /* An operand is a Value that is a literal, ready or pending. Zeroed, a Value is broken. */
@@ -41,6 +42,7 @@ typedef struct Value {
         IrValue *ir;
         struct Pending *pending;
         const struct View *view;
+        const char *function;
     };
 } Value;
 
@@ -91,7 +93,10 @@ typedef struct ScopeMark {
 typedef struct Footprint {
     bool read[MAX_PARAMS], written[MAX_PARAMS];
     bool loads_in_loop;
-    VEC(const char *) tiles; /* the names that are declared as tiles, if @registers is there */
+    VEC(const char *) tiles; /* the names that are declared as tiles, if an attribute lists any */
+    Uses used; /* the consts, and the fns that calls_survey() may have missed */
+    unsigned unsafe;
+    bool guessed_axis; /* a dimension's value decided between a table and a matrix of rows */
 } Footprint;
 
 /* One kernel, configuration and shape to lower, and what came of it. */
@@ -121,6 +126,11 @@ typedef struct Lowering {
     struct Loop *loop;       /* the innermost, within the current fn */
     struct Loop *function;   /* what `return` leaves; NULL in the kernel's own body */
     const Expr *call;        /* the outermost call that is being expanded */
+    const Expr *prelude_call; /* likewise, of the prelude's fns, whose places are not the source's */
+    int depth;                /* as calls_survey() counts it */
+    int n_unsurveyed;         /* open consts, and open calls of what was passed by name */
+    bool in_combiner;         /* in the region of a reduction or a scan, which cannot branch */
+    NameMap tables;           /* from consts to what constants.c has worked out */
     int n_for_loops, n_constant_branches, n_unreachable; /* how many the walk is inside */
 
     VEC(bool) searched; /* by value: it has been searched for dimensions */
@@ -143,8 +153,12 @@ void lower_misfit(Lowering *l, FaultKind kind, Evidence evidence, const char *fo
     PRINTF(4, 5);
 /* Whether lower_fail() would be heard: worth asking before searching for a close name. */
 bool lower_can_fail(const Lowering *l);
+/* b.pos, or within the prelude the call that led there. */
+SourcePos lower_place(const Lowering *l);
 /* Counts work besides the ops built so far. False, with a fault, once there is too much. */
 bool lower_spend(Lowering *l, int64_t work);
+/* Counts one step of the walk, where no survey has bounded it. False as for lower_spend(). */
+bool lower_step(Lowering *l);
 /* The value of an i64 that must be a compile-time constant; `what` names it in the fault, and
  * any `advice` ends that. False if it is not known: the fault is noted, or the run is open or is
  * marked for repeating. */
@@ -173,8 +187,24 @@ void scope_close(Lowering *l, ScopeMark mark);
 /* A symbol with no name yet. A ready value that can be assigned becomes a variable. */
 Symbol *scope_new_symbol(Lowering *l, Value value, const char *fixed_as);
 void scope_bind(Lowering *l, const char *name, Symbol *symbol);
+/* Whether the name stands for a value: one in scope, a const, `inf` or `nan`. */
+bool scope_has(const Lowering *l, const char *name);
 /* NULL, with a fault, for an unknown name. */
 Symbol *scope_find(Lowering *l, const Expr *name);
+
+/* constants.c */
+
+Value constant_value(Lowering *l, const Definition *constant);
+
+/* function.c */
+
+/* The fn of that name, of the source or else of the prelude; NULL if there is none. */
+const Definition *function_find(const Lowering *l, const char *name);
+/* The function that a name stands for, as a VALUE_FUNCTION; broken if there is none. */
+Value function_named(const Lowering *l, const char *name);
+Value lower_call(Lowering *l, const Expr *call);
+/* Calls a VALUE_FUNCTION on values, as if the source did so at b.pos. */
+Value function_apply(Lowering *l, Value function, const Value *arguments, int count);
 
 /* value.c */
 
@@ -195,10 +225,24 @@ IrValue *value_force(Lowering *l, Value value);
 Value value_convert(Lowering *l, Value operand, ElemType elem);
 /* What assigning it to a place of that type stores. Never NULL. */
 IrValue *value_assignable(Lowering *l, Value value, IrType target);
+/* An operand in that shape. `verb` is for the fault: "broadcast to". Never NULL. */
+IrValue *value_fit(Lowering *l, Value operand, IrType shape, const char *verb);
+/* The shape that operands broadcast to. */
+IrType value_join_shapes(Lowering *l, const Value *operands, int count);
+/* "[4, 8]" or "a scalar". */
+const char *shape_describe(Lowering *l, const IrType *type);
 /* One element-wise op, with broadcasting, on ready or pending operands of the types it takes. */
 Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count);
-/* table[indices], as an element-wise step. It gives what the table holds now. */
-Value value_gather(Lowering *l, const View *table, Value indices);
+/* The same, for an op with attributes. OP_ROUND_TO stands for any rounded conversion. */
+Value value_apply_with(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count,
+                       IrAttributes attr);
+/* As ir_call(): the last operand is the expansion, and the others are the arguments. */
+Value value_call(Lowering *l, const IrCallee *callee, const Value *operands, int count);
+/* table[indices] for a row, as an element-wise step. It gives what the table holds now, or `pad`
+ * outside it and where `mask` is false. */
+Value value_gather(Lowering *l, const View *table, Value indices, Value pad, Value mask);
+/* A literal in its own type; any other operand as it is. */
+Value value_typed(Lowering *l, Value operand);
 Value value_iota(Lowering *l, int64_t axis);
 /* The type itself, or after a fault one of the same rank with a single element. */
 IrType value_limit_size(Lowering *l, IrType type);
@@ -206,6 +250,8 @@ IrType value_limit_size(Lowering *l, IrType type);
 /* operators.c: these take operands or broken values. */
 
 /* The type that two operands compute in. False after a fault. */
+bool operands_type(Lowering *l, Value a, Value b, ElemType *ret_elem);
+/* Converts them to it. */
 bool operands_unify(Lowering *l, Value *a, Value *b);
 Value operator_unary(Lowering *l, Opcode code, const char *spelling, Value x);
 Value operator_binary(Lowering *l, FormulaKind kind, Value a, Value b);
@@ -223,12 +269,41 @@ const View *view_of_index(Lowering *l, const Expr *index);
 IrType view_type(Lowering *l, const View *view);
 IrValue *view_load(Lowering *l, const View *view);
 void view_store(Lowering *l, const View *view, Value value);
-/* Notes a fault unless every axis but the last has one element. */
-void view_expect_row(Lowering *l, const View *view, const char *what);
-/* An indexed op on elements along the last axis of a tensor's view, by i64 indices. */
-IrValue *view_access(Lowering *l, const View *view, Opcode code, IrValue *const *values,
-                     IrValue *indices, IrAttributes attr);
-IrValue *view_gather(Lowering *l, const View *view, IrValue *indices);
+IrWindow view_window(const View *view);
+bool view_axis_is_whole(const ViewAxis *axis);
+/* The length of one axis, as a tile's extent. */
+int64_t view_extent(Lowering *l, const View *view, int axis);
+/* The view's subscripts, with one more on that axis. */
+const Subscript *view_add_subscript(Lowering *l, const View *view, int axis, IrValue *start);
+
+/* picks.c: elements of a view that are read or written one by one. */
+
+typedef enum PickKind {
+    PICK_ALL,    /* every element */
+    PICK_IN_ROW, /* those at the indices, in a view whose other axes have one element */
+    PICK_SLICES, /* all that have one of the indices on `axis` */
+} PickKind;
+
+typedef struct Picks {
+    PickKind kind;
+    const View *view;
+    int axis;
+    IrValue *indices; /* i64 */
+    IrType shape;     /* with the view's element type */
+    IrType compact;   /* the same, with one axis for the indices */
+} Picks;
+
+Picks picks_all(Lowering *l, const View *view);
+Picks picks_in_row(const View *view, IrValue *indices);
+Picks picks_slices(Lowering *l, const View *view, int axis, IrValue *indices);
+/* From the shape of the indices to the compact one. */
+IrValue *picks_spread(Lowering *l, const Picks *picks, IrValue *per_index);
+/* An indexed op on a tensor. The values and the mask, which may be NULL, are scalars or have the
+ * shape of the picks. */
+IrValue *picks_access(Lowering *l, const Picks *picks, Opcode code, IrValue *const *values,
+                      IrValue *mask, IrAttributes attr);
+/* Reads them from a tensor or a tile, in no memory order. */
+IrValue *picks_read(Lowering *l, const Picks *picks, IrValue *pad, IrValue *mask);
 
 /* distance.c */
 
@@ -252,12 +327,37 @@ int64_t lower_extent(Lowering *l, IrValue *length, const char *what, const char 
 
 /* statement.c */
 
+/* False after a firm fault. */
+bool lower_type(Lowering *l, const TypeSyntax *syntax, IrType *ret_type);
 void lower_statement(Lowering *l, const Stmt *stmt);
 void lower_block(Lowering *l, const Stmts *block);
 
-/* control.c */
+/* branch.c */
 
 void lower_if(Lowering *l, const Stmt *stmt);
+/* The value of an EXPR_BLOCK's statements. */
+Value lower_value_block(Lowering *l, const Stmts *block);
+/* `left && right` or `left || right`, where the right side runs only if the left leaves it open. */
+Value lower_short_circuit(Lowering *l, Operator op, Value left, const Expr *right);
+/* A scalar bool; NULL after a fault. */
+IrValue *lower_condition(Lowering *l, const Expr *expr);
+
+/* control.c */
+
+/* A loop; a fn that has a `return`, which is a loop of one trip that `return` breaks out of; or a
+ * block that gives a value, which no jump can leave. */
+typedef struct Loop {
+    struct Loop *outer;
+    IrValues initial;
+    IrBlock *body, *around;
+    Symbol *returned; /* of a fn: a bool that passes a `return` on through the fn's own loops */
+    bool gives_value;
+} Loop;
+
+/* The values of the first `count` variables. Once the kernel is too large, there are none. */
+IrValues variables_save(Lowering *l, int count);
+void variables_restore(Lowering *l, const IrValues *values);
+bool variables_differ(const Lowering *l, const IrValues *values);
 void lower_for(Lowering *l, const Stmt *stmt);
 void lower_while(Lowering *l, const Stmt *stmt);
 /* `break`, `continue` or `return`. */

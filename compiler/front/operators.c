@@ -60,12 +60,18 @@ static bool common_type(Lowering *l, Value a, Value b, ElemType *ret_elem) {
     return true;
 }
 
+bool operands_type(Lowering *l, Value a, Value b, ElemType *ret_elem) {
+    if (!common_type(l, a, b, ret_elem))
+        return false;
+    if (a.kind == VALUE_LITERAL && b.kind == VALUE_LITERAL && *ret_elem == ELEM_F64)
+        *ret_elem = ELEM_F32;
+    return true;
+}
+
 bool operands_unify(Lowering *l, Value *a, Value *b) {
     ElemType elem;
-    if (!common_type(l, *a, *b, &elem))
+    if (!operands_type(l, *a, *b, &elem))
         return false;
-    if (a->kind == VALUE_LITERAL && b->kind == VALUE_LITERAL && elem == ELEM_F64)
-        elem = ELEM_F32;
     *a = value_convert(l, *a, elem);
     *b = value_convert(l, *b, elem);
     return true;

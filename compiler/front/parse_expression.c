@@ -15,6 +15,13 @@ SourcePos expr_start(const Expr *expr) {
     return expr->pos;
 }
 
+int expr_count_arguments(const Expr *call) {
+    int count = call->operands.count;
+    while (count > 0 && call->operands.items[count - 1]->kind == EXPR_OPTION)
+        count--;
+    return count;
+}
+
 /* The binary operator that the next token spells, with `suffix` after it. */
 static bool at_operator(const Parser *p, const char *suffix, Operator *ret_operator) {
     if (p->lost || p->token.kind != TOKEN_SYMBOL)
@@ -60,6 +67,52 @@ Exprs parse_expression_list(Parser *p, const char *open, const char *close) {
     return list;
 }
 
+const Expr *parse_list_or_expression(Parser *p) {
+    if (!parser_at(p, "["))
+        return parse_expression(p);
+    Expr *list = new_expr(p, EXPR_LIST, p->token.pos);
+    for (bool more = parser_list_open(p, "[", "]"); more; more = parser_list_next(p, "]"))
+        vec_push(p->arena, &list->operands, parse_list_or_expression(p));
+    return list;
+}
+
+static bool at_option(const Parser *p) {
+    if (p->lost || p->token.kind != TOKEN_NAME)
+        return false;
+    Token after = parser_peek(p, 1);
+    return token_is(&after, "=");
+}
+
+static Exprs parse_call_operands(Parser *p) {
+    Exprs operands = {0};
+    bool has_options = false;
+    for (bool more = parser_list_open(p, "(", ")"); more; more = parser_list_next(p, ")")) {
+        if (!at_option(p)) {
+            if (has_options)
+                parser_fail(p, p->token.pos, "an argument cannot follow an option; options come last");
+            vec_push(p->arena, &operands, parse_expression(p));
+            continue;
+        }
+        Expr *option = new_expr(p, EXPR_OPTION, p->token.pos);
+        option->name = parser_take(p).text;
+        parser_take(p);
+        vec_push(p->arena, &option->operands, parse_list_or_expression(p));
+        vec_push(p->arena, &operands, option);
+        has_options = true;
+    }
+    return operands;
+}
+
+static const Expr *parse_block_expression(Parser *p) {
+    Expr *expr = new_expr(p, EXPR_BLOCK, p->token.pos);
+    expr->block = parse_value_block(p);
+    return expr;
+}
+
+const Expr *parse_function_value(Parser *p) {
+    return parser_at(p, "{") ? parse_block_expression(p) : parse_expression(p);
+}
+
 static const Expr *parse_context(Parser *p) {
     Expr *expr = new_expr(p, EXPR_CONTEXT, p->token.pos);
     parser_take(p);
@@ -88,7 +141,7 @@ static const Expr *parse_name_or_call(Parser *p) {
         parser_fail(p, expr->pos, "%s<over ...> " PER_THREAD_ADVICE, expr->name);
     if (parser_at(p, "(") && !parser_line_ended(p)) {
         expr->kind = EXPR_CALL;
-        expr->operands = parse_expression_list(p, "(", ")");
+        expr->operands = parse_call_operands(p);
     }
     return expr;
 }
@@ -118,6 +171,13 @@ static const Expr *parse_primary(Parser *p) {
         return parse_literal(p);
     if (parser_at(p, "ctx"))
         return parse_context(p);
+    if (parser_at(p, "if"))
+        return parse_block_expression(p);
+    if (!p->lost && p->token.kind == TOKEN_STRING) {
+        Expr *string = new_expr(p, EXPR_STRING, p->token.pos);
+        string->name = parser_take(p).string;
+        return string;
+    }
     return parser_at(p, "(") ? parse_bracketed(p) : parse_name_or_call(p);
 }
 

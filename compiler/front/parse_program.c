@@ -1,4 +1,4 @@
-/* parse_program.c: the grammar of a file: kernels with their attributes, and fns. */
+/* parse_program.c: the grammar of a file: kernels and fns with their attributes, and consts. */
 #include <errno.h>
 
 #include "compiler/front/front.h"
@@ -56,16 +56,49 @@ static void parse_parameters(Parser *p, Definition *definition, bool is_kernel) 
     }
 }
 
-static void add_definition(Parser *p, Program *program, Definition *definition, bool is_kernel) {
-    NameMap *names = is_kernel ? &program->kernel_names : &program->function_names;
+/* `names` and `list` are the program's for definitions of that kind. */
+static void parse_name(Parser *p, const char *kind, NameMap *names, Definitions *list) {
+    Definition *definition = p->definition;
+    definition->pos = p->token.pos;
+    definition->name = parser_expect_name(p, "a name");
     void **slot = names_slot(names, p->arena, definition->name);
     const Definition *earlier = *slot;
     if (earlier)
-        parser_fail(p, definition->pos, "%s '%s' is already defined on line %d",
-                    is_kernel ? "kernel" : "fn", definition->name, earlier->pos.line);
+        parser_fail(p, definition->pos, "%s '%s' is already defined on line %d", kind,
+                    definition->name, earlier->pos.line);
     else
         *slot = definition;
-    vec_push(p->arena, is_kernel ? &program->kernels : &program->functions, definition);
+    vec_push(p->arena, list, definition);
+}
+
+static void parse_kernel(Parser *p, Program *program, Definition *kernel) {
+    parse_name(p, "kernel", &program->kernel_names, &program->kernels);
+    if (parser_at(p, "<"))
+        parse_type_parameters(p, kernel);
+    parse_parameters(p, kernel, true);
+    kernel->body = parse_block(p);
+}
+
+static void parse_function(Parser *p, Program *program, Definition *function) {
+    parse_name(p, "fn", &program->function_names, &program->functions);
+    parse_parameters(p, function, false);
+    if (parser_accept(p, "=")) {
+        function->value = parse_function_value(p);
+        parse_terminator(p);
+    } else {
+        function->body = parse_block(p);
+    }
+}
+
+static void parse_const(Parser *p, Program *program, Definition *constant) {
+    parser_take(p);
+    constant->is_const = true;
+    parse_name(p, "const", &program->const_names, &program->consts);
+    if (parser_accept(p, ":"))
+        constant->type = parse_type(p);
+    parser_expect(p, "=");
+    constant->value = parse_list_or_expression(p);
+    parse_terminator(p);
 }
 
 static void parse_definition(Parser *p, Program *program) {
@@ -73,26 +106,20 @@ static void parse_definition(Parser *p, Program *program) {
     text_done(&p->canonical);
     while (parser_at(p, "@"))
         vec_push(p->arena, &definition->attributes, parse_attribute(p));
-    bool is_kernel = parser_accept(p, "kernel");
-    if (!is_kernel && definition->attributes.count > 0)
-        parser_expected(p, "a kernel after its attributes");
-    else if (!is_kernel && !parser_accept(p, "fn"))
-        parser_expected(p, "'kernel', 'fn' or an attribute");
-
-    definition->pos = p->token.pos;
-    definition->name = parser_expect_name(p, "a name");
-    add_definition(p, program, definition, is_kernel);
-    p->in_function = !is_kernel;
-    if (is_kernel && parser_at(p, "<"))
-        parse_type_parameters(p, definition);
-    parse_parameters(p, definition, is_kernel);
-    if (!is_kernel && parser_accept(p, "=")) {
-        definition->value = parse_expression(p);
-        parse_terminator(p);
-    } else {
-        definition->body = parse_block(p);
-    }
+    p->in_function = parser_at(p, "fn");
+    if (parser_accept(p, "kernel"))
+        parse_kernel(p, program, definition);
+    else if (parser_accept(p, "fn"))
+        parse_function(p, program, definition);
+    else if (definition->attributes.count > 0)
+        parser_expected(p, "a kernel or a fn after its attributes");
+    else if (parser_at_word(p, "const"))
+        parse_const(p, program, definition);
+    else
+        parser_expected(p, "'kernel', 'fn', 'const' or an attribute");
     definition->canonical = take_canonical(p);
+    if (p->in_function && !p->lost)
+        parse_function_attributes(p, definition);
 }
 
 /* Skips at least one token of a broken definition, then to whatever starts another. */
@@ -105,11 +132,7 @@ static void skip_definition(Parser *p, SourcePos start) {
         parser_skip(p);
 }
 
-int program_parse(Arena *arena, const char *text, size_t length, Diag *diag,
-                  Program **ret_program) {
-    if (length > SOURCE_MAX_BYTES)
-        return diag_fail(diag, -E2BIG, "the source has %zu bytes, but the limit is 1 MiB", length);
-    Program *program = arena_new(arena, Program);
+int parse_definitions(Arena *arena, const char *text, size_t length, Diag *diag, Program *program) {
     Parser p = {.arena = arena, .diag = diag, .lexer = lexer_start(arena, text, length)};
     p.token.end = p.lexer.pos;
     parser_skip(&p);
@@ -122,11 +145,22 @@ int program_parse(Arena *arena, const char *text, size_t length, Diag *diag,
         if (p.lost)
             skip_definition(&p, start);
     }
-    if (p.n_faults == 0 && program->kernels.count == 0)
-        parser_fail(&p, (SourcePos){1, 1}, "the source has no kernel");
     text_done(&p.canonical);
-    if (p.n_faults > 0)
+    return p.n_faults > 0 ? -EINVAL : 0;
+}
+
+int program_parse(Arena *arena, const char *text, size_t length, Diag *diag,
+                  Program **ret_program) {
+    if (length > SOURCE_MAX_BYTES)
+        return diag_fail(diag, -E2BIG, "the source has %zu bytes, but the limit is 1 MiB", length);
+    Program *program = arena_new(arena, Program);
+    int r = parse_definitions(arena, text, length, diag, program);
+    if (r < 0)
+        return r;
+    if (program->kernels.count == 0) {
+        diag_note(diag, (SourcePos){1, 1}, "the source has no kernel");
         return -EINVAL;
+    }
     *ret_program = program;
     return 0;
 }

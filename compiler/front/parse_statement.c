@@ -1,7 +1,9 @@
 /* parse_statement.c: the grammar of statements, and how the parser finds the next after a fault. */
 #include "compiler/front/parser.h"
 
-static const Stmt *parse_statement(Parser *p);
+#define UNUSED_VALUE "this value is not used; a statement assigns or calls"
+
+static const Stmt *parse_statement(Parser *p, bool may_continue);
 
 static void parse_declaration(Parser *p, Stmt *stmt) {
     stmt->pos = p->token.pos;
@@ -53,7 +55,7 @@ static void parse_if(Parser *p, Stmt *stmt) {
         return;
     }
     parser_descend(p);
-    vec_push(p->arena, &stmt->otherwise, parse_statement(p));
+    vec_push(p->arena, &stmt->otherwise, parse_statement(p, false));
     p->nesting--;
 }
 
@@ -68,13 +70,15 @@ static void parse_return(Parser *p, Stmt *stmt) {
         parser_fail(p, stmt->pos, "'return' takes no value; a fn with one is 'fn f(x) = value'");
 }
 
-static void parse_assignment_or_call(Parser *p, Stmt *stmt) {
-    if (p->token.starts_line && parser_at_operator(p))
+/* `may_continue` if the statement before could have been meant to go on here. */
+static void parse_assignment_or_call(Parser *p, Stmt *stmt, bool may_continue) {
+    if (p->token.starts_line && parser_at_operator(p) && (may_continue || p->value_blocks == 0))
         parser_fail(p, stmt->pos,
                     "a line cannot start with '%s'; to go on with the line before, end it with the "
                     "operator",
                     p->token.text);
-    if (p->token.kind != TOKEN_NAME && !parser_at(p, "(") && !parser_at(p, "ctx"))
+    if (p->token.kind != TOKEN_NAME && !parser_at(p, "(") && !parser_at(p, "ctx") &&
+        p->value_blocks == 0)
         parser_expected(p, "a statement");
     const Expr *expr = parse_expression(p);
     if (parser_at(p, "=") || parser_at_update(p, &stmt->update)) {
@@ -87,8 +91,11 @@ static void parse_assignment_or_call(Parser *p, Stmt *stmt) {
     } else if (expr->kind == EXPR_CALL) {
         stmt->kind = STMT_CALL;
         stmt->value = expr;
+    } else if (at_statement_end(p) && p->value_blocks > 0) {
+        stmt->kind = STMT_VALUE;
+        stmt->value = expr;
     } else if (at_statement_end(p)) {
-        parser_fail(p, stmt->pos, "this value is not used; a statement assigns or calls");
+        parser_fail(p, stmt->pos, UNUSED_VALUE);
     } else {
         parser_expected(p, "'='");
     }
@@ -124,12 +131,26 @@ void parse_terminator(Parser *p) {
     text_puts(&p->canonical, "; ");
 }
 
-static const Stmt *parse_statement(Parser *p) {
+/* The word is not reserved: no other statement starts with a name and a brace. */
+static bool at_loop(const Parser *p) {
+    if (!parser_at_word(p, "loop"))
+        return false;
+    Token after = parser_peek(p, 1);
+    return token_is(&after, "{");
+}
+
+static const Stmt *parse_statement(Parser *p, bool may_continue) {
     Stmt *stmt = arena_new(p->arena, Stmt);
     stmt->pos = p->token.pos;
+    if (at_loop(p)) {
+        parser_take(p);
+        stmt->kind = STMT_WHILE;
+        stmt->body = parse_block(p);
+        return stmt;
+    }
     int row = find_keyword(p);
     if (row < 0) {
-        parse_assignment_or_call(p, stmt);
+        parse_assignment_or_call(p, stmt, may_continue);
     } else {
         stmt->kind = keywords[row].kind;
         parser_take(p);
@@ -180,11 +201,51 @@ Stmts parse_block(Parser *p) {
                         p->token.kind == TOKEN_END ? "the end of the file"
                                                    : "the next kernel or fn");
         } else {
-            vec_push(p->arena, &block, parse_statement(p));
+            vec_push(p->arena, &block, parse_statement(p, block.count > 0));
             if (p->lost)
                 skip_statement(p, start);
         }
     }
     p->nesting--;
+    return block;
+}
+
+/* Checks that values stand just where they are wanted: last, in a block that `owner` takes one
+ * from. `owner` is NULL for any other block. */
+static void check_values(Parser *p, const Stmts *block, const SourcePos *owner) {
+    if (owner && block->count == 0)
+        parser_fail(p, *owner, "a block that gives a value must end with one, but this is empty");
+    for (int i = 0; i < block->count; i++) {
+        const Stmt *stmt = block->items[i];
+        bool gives = owner && i == block->count - 1;
+        if (!gives && stmt->kind == STMT_VALUE)
+            parser_fail(p, stmt->pos, UNUSED_VALUE);
+        else if (gives && stmt->kind == STMT_IF && stmt->otherwise.count == 0)
+            parser_fail(p, stmt->pos, "an 'if' that gives a value needs an 'else' that gives one");
+        else if (gives && stmt->kind != STMT_IF && stmt->kind != STMT_VALUE &&
+                 stmt->kind != STMT_CALL)
+            parser_fail(p, stmt->pos, "a block that gives a value must end with one");
+        const SourcePos *chooser = gives && stmt->kind == STMT_IF ? &stmt->pos : NULL;
+        check_values(p, &stmt->body, chooser);
+        check_values(p, &stmt->otherwise, chooser);
+    }
+}
+
+Stmts parse_value_block(Parser *p) {
+    SourcePos pos = p->token.pos;
+    int brackets = p->brackets, n_faults = p->n_faults;
+    Stmts block = {0};
+    p->brackets = 0;
+    p->value_blocks++;
+    parser_descend(p);
+    if (parser_at(p, "if"))
+        vec_push(p->arena, &block, parse_statement(p, false));
+    else
+        block = parse_block(p);
+    p->nesting--;
+    p->value_blocks--;
+    p->brackets = brackets;
+    if (p->n_faults == n_faults)
+        check_values(p, &block, &pos);
     return block;
 }

@@ -41,6 +41,14 @@ static void parse_element_type(Parser *p, TypeSyntax *type) {
                     unknown_type_message(p->arena, p->definition, name, type->kind == TYPE_SCALAR));
 }
 
+static void parse_strides(Parser *p, TypeSyntax *type) {
+    SourcePos pos = parser_take(p).pos;
+    type->strides = parse_expression_list(p, "[", "]");
+    if (type->strides.count != type->extents.count)
+        parser_fail(p, pos, "a tensor of rank %d has as many strides, not %d", type->extents.count,
+                    type->strides.count);
+}
+
 const TypeSyntax *parse_type(Parser *p) {
     TypeSyntax *type = arena_new(p->arena, TypeSyntax);
     type->pos = p->token.pos;
@@ -59,6 +67,8 @@ const TypeSyntax *parse_type(Parser *p) {
     if (type->extents.count < 1 || type->extents.count > MAX_RANK)
         parser_fail(p, type->pos, "a %s has 1 to %d extents, not %d", word, MAX_RANK,
                     type->extents.count);
+    if (type->kind == TYPE_TENSOR && parser_at_word(p, "strides") && !parser_line_ended(p))
+        parse_strides(p, type);
     return type;
 }
 

@@ -15,6 +15,7 @@ typedef struct Parser {
     SourcePos previous_end; /* just past the last one */
     int nesting;
     int brackets; /* open ( and [, inside which a line end means nothing */
+    int value_blocks; /* open blocks that give a value */
     int n_faults;
     bool lost;
     Definition *definition;
@@ -52,16 +53,26 @@ void parser_fail(Parser *p, SourcePos pos, const char *format, ...) PRINTF(3, 4)
 void parser_expected(Parser *p, const char *what);
 
 const Expr *parse_expression(Parser *p);
+/* What follows the `=` of a fn: an expression, or a block that ends in one. */
+const Expr *parse_function_value(Parser *p);
 /* An expression that stops before a comparison, so that `>` can close it. */
 const Expr *parse_angled_expression(Parser *p);
 Exprs parse_expression_list(Parser *p, const char *open, const char *close);
+/* An expression, or a list of these in square brackets. */
+const Expr *parse_list_or_expression(Parser *p);
 /* True if the next token is a binary operator. */
 bool parser_at_operator(const Parser *p);
 /* True if the next token is an operator such as `+=`. */
 bool parser_at_update(const Parser *p, Operator *ret_operator);
 const TypeSyntax *parse_type(Parser *p);
+/* Reads the meaning of the attributes that a complete fn has. */
+void parse_function_attributes(Parser *p, Definition *function);
 /* The `<...>` after a kernel's name. */
 void parse_type_parameters(Parser *p, Definition *kernel);
 Stmts parse_block(Parser *p);
+/* `if c { a } else { b }` or `{ statements; a }`, as the statements of an EXPR_BLOCK. */
+Stmts parse_value_block(Parser *p);
 /* Takes what ends a statement. */
 void parse_terminator(Parser *p);
+/* Adds a text's definitions to `program`; -EINVAL with notes if it is broken. */
+int parse_definitions(Arena *arena, const char *text, size_t length, Diag *diag, Program *program);

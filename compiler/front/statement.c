@@ -1,8 +1,7 @@
 /* statement.c: blocks, declarations and assignments. */
 #include "compiler/front/lower.h"
 
-/* False after a firm fault. */
-static bool lower_type(Lowering *l, const TypeSyntax *syntax, IrType *ret_type) {
+bool lower_type(Lowering *l, const TypeSyntax *syntax, IrType *ret_type) {
     IrType type = {.elem = syntax->elem};
     bool sound = syntax->kind != TYPE_TENSOR;
     vec_each (extent, &syntax->extents) {
@@ -35,13 +34,18 @@ static bool stays_view(Lowering *l, const Stmt *stmt, Value value, const IrType 
     return ir_same_type(&own, declared);
 }
 
-/* Marks a tile that has just been given a name which @registers lists. */
+/* Marks a tile that has just been given a name which @registers or @shared lists. */
 static void pin_if_listed(const Lowering *l, const char *name, Value value) {
     if (value.kind != VALUE_READY || !value_is_tile(value))
         return;
-    vec_each (listed, &l->syntax->registers)
-        if (streq((*listed)->name, name))
-            value.ir->pinned_as = (*listed)->name;
+    vec_each (listed, &l->syntax->placements) {
+        if (!streq(listed->tile->name, name))
+            continue;
+        if (listed->in_shared)
+            value.ir->in_shared = true;
+        else
+            value.ir->pinned_as = listed->tile->name;
+    }
 }
 
 static void lower_declaration(Lowering *l, const Stmt *stmt) {
@@ -58,7 +62,7 @@ static void lower_declaration(Lowering *l, const Stmt *stmt) {
         value = value_ready(stmt->type ? value_assignable(l, value, type) : value_force(l, value));
 
     bool is_scalar = value.kind == VALUE_READY && !value_is_tile(value);
-    if (l->syntax->registers.count > 0 && !is_scalar)
+    if (l->syntax->placements.count > 0 && !is_scalar)
         vec_push(l->attempt->faults.arena, &l->attempt->footprint.tiles, stmt->name);
     pin_if_listed(l, stmt->name, value);
     const char *fixed_as = stmt->kind == STMT_LET ? "declared with 'let'" : NULL;
@@ -103,6 +107,7 @@ static void assign_name(Lowering *l, const Stmt *stmt) {
 void lower_statement(Lowering *l, const Stmt *stmt) {
     l->b.pos = stmt->pos;
     l->epoch++;
+    lower_step(l);
     switch (stmt->kind) {
     case STMT_LET:
     case STMT_VAR:
@@ -116,6 +121,7 @@ void lower_statement(Lowering *l, const Stmt *stmt) {
             assign_view(l, stmt, view_of_index(l, stmt->target));
         break;
     case STMT_CALL:
+    case STMT_VALUE:
         lower_expression(l, stmt->value);
         break;
     case STMT_FOR:
@@ -135,8 +141,10 @@ void lower_statement(Lowering *l, const Stmt *stmt) {
 void lower_block(Lowering *l, const Stmts *block) {
     ScopeMark mark = scope_open(l);
     int next = 0;
+    l->depth += LEVEL;
     while (next < block->count && !ir_terminator(l->b.block))
         lower_statement(l, block->items[next++]);
+    l->depth -= LEVEL;
     if (next < block->count)
         lower_unreachable(l, &(Stmts){block->items + next, block->count - next});
     scope_close(l, mark);

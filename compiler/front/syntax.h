@@ -1,8 +1,7 @@
 /* syntax.h: a parsed file. Nothing in it changes after program_parse(). */
 #pragma once
-#include "base/elem.h"
-#include "base/formula.h"
 #include "compiler/front/names.h"
+#include "compiler/ir/ir.h"
 
 enum { MAX_NESTING = 256, MAX_TYPE_PARAMETERS = 8 };
 
@@ -19,9 +18,13 @@ typedef enum ExprKind {
     EXPR_UNARY,   /* `name` is the operator */
     EXPR_CHAIN,   /* operands with binary operators of one precedence between them */
     EXPR_CALL,
-    EXPR_INDEX, /* what is indexed, then the subscripts */
-    EXPR_SPAN,  /* the subscript `start :+ length` */
-    EXPR_RANGE, /* the subscript `start : end`; either may be NULL */
+    EXPR_INDEX,  /* what is indexed, then the subscripts */
+    EXPR_SPAN,   /* the subscript `start :+ length` */
+    EXPR_RANGE,  /* the subscript `start : end`; either may be NULL */
+    EXPR_STRING, /* `name` is what it stands for */
+    EXPR_OPTION, /* `name = operand`; the options of a call follow its arguments */
+    EXPR_LIST,   /* `[a, b]`, as an option's value or a const's */
+    EXPR_BLOCK,  /* statements, of which the last gives a value; a lone `if` needs no braces */
 } ExprKind;
 
 /* The binary operators are those of formulas. */
@@ -32,6 +35,8 @@ typedef struct Operator {
 
 typedef struct Expr Expr;
 typedef VEC(const Expr *) Exprs;
+typedef struct Stmt Stmt;
+typedef VEC(const Stmt *) Stmts;
 
 /* A chain is flat, so that a long sum makes no deep tree. */
 struct Expr {
@@ -42,6 +47,7 @@ struct Expr {
     const char *name;
     Exprs operands;
     VEC(Operator) operators; /* one fewer than the operands of a chain */
+    Stmts block;
 };
 
 typedef enum TypeKind { TYPE_SCALAR, TYPE_TILE, TYPE_TENSOR } TypeKind;
@@ -52,6 +58,7 @@ typedef struct TypeSyntax {
     ElemType elem;
     const char *generic; /* the name of a type parameter, in place of `elem` */
     Exprs extents;       /* 1 to MAX_RANK, unless a scalar */
+    Exprs strides;       /* of a tensor: none, or one for each extent */
 } TypeSyntax;
 
 typedef enum StmtKind {
@@ -60,16 +67,14 @@ typedef enum StmtKind {
     STMT_ASSIGN,
     STMT_UPDATE, /* `target op= value` */
     STMT_CALL,
+    STMT_VALUE, /* the expression that ends an EXPR_BLOCK, unless it is a call */
     STMT_FOR,
-    STMT_WHILE,
+    STMT_WHILE, /* `loop` too, which has no condition */
     STMT_IF,
     STMT_BREAK,
     STMT_CONTINUE,
     STMT_RETURN,
 } StmtKind;
-
-typedef struct Stmt Stmt;
-typedef VEC(const Stmt *) Stmts;
 
 /* Unused members are zero. */
 struct Stmt {
@@ -119,7 +124,7 @@ typedef struct TypeParameter {
     VEC(ElemType) listed;
 } TypeParameter;
 
-/* A kernel or a fn. */
+/* A kernel, a fn or a const. */
 typedef struct Definition {
     const char *name;
     SourcePos pos;
@@ -127,21 +132,28 @@ typedef struct Definition {
     VEC(TypeParameter) type_parameters;
     VEC(Parameter) parameters;
     Stmts body;
-    const Expr *value;     /* of `fn f(a) = value` */
+    const Expr *value;      /* of `fn f(a) = value`, or of a const */
+    const TypeSyntax *type; /* of a const, if it is declared */
+    const IrCallee *callee; /* of a fn with @intrinsic or @inline(never) */
+    bool is_const;
     bool returns;          /* the body has a `return` */
-    const char *canonical; /* without the attributes */
+    const char *canonical; /* without the attributes, unless it is a fn */
 } Definition;
 
 typedef VEC(const Definition *) Definitions;
 
-struct Program {
-    Definitions kernels, functions;
-    NameMap kernel_names, function_names; /* to Definition */
-};
+typedef struct Program {
+    Definitions kernels, functions, consts;
+    NameMap kernel_names, function_names, const_names; /* to Definition */
+} Program;
 
 /* "unknown type 'x'", and what would be right: an element type, or one of `kernel`'s type
  * parameters. `is_whole_type` if a tile or a tensor could stand there too. */
 const char *unknown_type_message(Arena *arena, const Definition *kernel, const char *name,
                                  bool is_whole_type);
+/* The fns that every kernel has, which are written in the language. */
+const Program *prelude(void);
+/* How many of a call's operands are not options. */
+int expr_count_arguments(const Expr *call);
 /* Where an expression's first token is. */
 SourcePos expr_start(const Expr *expr);

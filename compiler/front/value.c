@@ -11,8 +11,10 @@ typedef struct Pending {
     Opcode code; /* element-wise, OP_IOTA or OP_GATHER */
     IrType type;
     SourcePos pos;
-    Value operands[3];
+    const Value *operands;
     int n_operands;
+    IrAttributes attr;
+    const IrCallee *callee; /* OP_CALL */
     int64_t axis;      /* OP_IOTA */
     const View *table; /* OP_GATHER */
     IrValue *built;    /* valid while `generation` is the lowering's */
@@ -39,7 +41,7 @@ bool value_is_tile(Value operand) {
     return operand.kind == VALUE_PENDING || value_type(operand).rank > 0;
 }
 
-static const char *describe_shape(Lowering *l, const IrType *type) {
+const char *shape_describe(Lowering *l, const IrType *type) {
     CLEANUP(text_done) Text text = {0};
     for (int axis = 0; axis < type->rank; axis++)
         text_printf(&text, "%s%" PRId64, axis ? ", " : "", type->extents[axis]);
@@ -53,7 +55,7 @@ const char *value_describe(Lowering *l, Value operand) {
     if (!value_is_tile(operand))
         return elem_name(type.elem);
     return arena_format(l->arena, "tile<%s>%s", elem_name(type.elem),
-                        type.rank ? describe_shape(l, &type) : "");
+                        type.rank ? shape_describe(l, &type) : "");
 }
 
 const char *value_scalar_advice(Lowering *l, Value operand, const char *otherwise) {
@@ -61,14 +63,14 @@ const char *value_scalar_advice(Lowering *l, Value operand, const char *otherwis
     if (type.rank == 0 || ir_elements(&type) != 1)
         return otherwise;
     const IrType first = {.rank = type.rank};
-    return arena_format(l->arena, "; %s after it takes its one element", describe_shape(l, &first));
+    return arena_format(l->arena, "; %s after it takes its one element", shape_describe(l, &first));
 }
 
 IrType value_limit_size(Lowering *l, IrType type) {
     if (ir_elements(&type) <= IR_MAX_TILE_ELEMENTS)
         return type;
     lower_misfit(l, FAULT_SIZE, (Evidence){ir_elements(&type)},
-                 "a tile of %s is past the limit of 2^24 elements", describe_shape(l, &type));
+                 "a tile of %s is past the limit of 2^24 elements", shape_describe(l, &type));
     for (int axis = 0; axis < type.rank; axis++)
         type.extents[axis] = 1;
     return type;
@@ -116,7 +118,7 @@ static IrValue *build_iota(Lowering *l, int64_t axis, const IrType *shape) {
     else
         lower_misfit(l, FAULT_SHAPE, (Evidence){axis, shape->rank},
                      "iota(%" PRId64 ") names no axis of the expression around it, which is %s",
-                     axis, describe_shape(l, shape));
+                     axis, shape_describe(l, shape));
     return ir_zero(&l->b, ir_with_elem(*shape, ELEM_I32));
 }
 
@@ -126,22 +128,22 @@ static IrValue *build_step(Lowering *l, const Pending *step, const IrType *shape
     b->pos = step->pos;
     if (step->code == OP_IOTA)
         return build_iota(l, step->axis, shape);
-    IrValue *x[3] = {0};
+    IrValue *x[IR_MOST_INPUTS] = {0};
     for (int i = 0; i < step->n_operands; i++) {
         Value operand = step->operands[i];
         x[i] = stretch(l, operand.kind == VALUE_READY ? operand.ir : operand.pending->built, shape);
     }
     switch (step->code) {
-    case OP_GATHER:
-        return view_gather(l, step->table, x[0]);
-    case OP_CONVERT:
-        return ir_convert(b, x[0], step->type.elem);
-    case OP_BITCAST:
-        return ir_bitcast(b, x[0], step->type.elem);
-    case OP_SELECT:
-        return ir_select(b, x[0], x[1], x[2]);
+    case OP_GATHER: {
+        Picks picks = picks_in_row(step->table, ir_broadcast(b, x[0], *shape));
+        return picks_read(l, &picks, x[1], x[2]);
+    }
+    case OP_ROUND_TO:
+        return ir_convert_rounded(b, x[0], step->type.elem, step->attr.rounding, step->attr.saturate);
+    case OP_CALL:
+        return ir_call(b, step->callee, x, step->n_operands - 1, x[step->n_operands - 1]);
     default:
-        return x[1] ? ir_binary(b, step->code, x[0], x[1]) : ir_unary(b, step->code, x[0]);
+        return ir_elementwise(b, step->code, step->type.elem, x, step->n_operands, step->attr);
     }
 }
 
@@ -183,46 +185,61 @@ static IrValue *build_pending(Lowering *l, Pending *root, const IrType *shape) {
     return stack.count == 0 ? root->built : ir_zero(&l->b, ir_with_elem(*shape, root->type.elem));
 }
 
-static Value take_step(Lowering *l, Pending *step) {
-    bool waits = step->code == OP_IOTA;
-    step->pos = l->b.pos;
-    step->moment = order_now(l);
-    step->epoch = step->code == OP_GATHER && !step->table->tile ? l->epoch : INT_MAX;
-    for (int i = 0; i < step->n_operands; i++) {
-        IrType next = value_type(step->operands[i]), joined = join_shapes(&step->type, &next);
+IrType value_join_shapes(Lowering *l, const Value *operands, int count) {
+    IrType shape = {0};
+    for (int i = 0; i < count; i++) {
+        IrType next = value_type(operands[i]), joined = join_shapes(&shape, &next);
         Evidence clash;
         if (!stretches_to(&next, &joined, &clash))
             lower_misfit(l, FAULT_SHAPE, clash, "shapes %s and %s do not broadcast together",
-                         describe_shape(l, &step->type), describe_shape(l, &next));
-        step->type = joined;
+                         shape_describe(l, &shape), shape_describe(l, &next));
+        shape = joined;
+    }
+    return value_limit_size(l, shape);
+}
+
+static Value take_step(Lowering *l, Pending *step) {
+    bool waits = step->code == OP_IOTA;
+    step->pos = lower_place(l);
+    step->moment = order_now(l);
+    step->epoch = step->code == OP_GATHER && !step->table->tile ? l->epoch : INT_MAX;
+    for (int i = 0; i < step->n_operands; i++) {
         if (step->operands[i].kind == VALUE_PENDING) {
             waits = true;
             step->epoch = MIN(step->epoch, step->operands[i].pending->epoch);
         }
     }
-    step->type = value_limit_size(l, step->type);
+    step->type = ir_with_elem(value_join_shapes(l, step->operands, step->n_operands), step->type.elem);
     if (!waits)
         return value_ready(build_step(l, step, &step->type));
+    if (step->n_operands > 0)
+        step->operands = arena_copy(l->arena, step->operands, step->n_operands * sizeof(Value));
     return (Value){VALUE_PENDING, step->type.elem,
                    .pending = arena_copy(l->arena, step, sizeof *step)};
 }
 
-Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count) {
-    Pending step = {.code = code, .type.elem = elem, .n_operands = count};
-    for (int i = 0; i < count; i++)
-        step.operands[i] = operands[i];
-    return take_step(l, &step);
+Value value_apply_with(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count,
+                       IrAttributes attr) {
+    return take_step(l, &(Pending){code, {elem}, .operands = operands, count, attr});
 }
 
-Value value_gather(Lowering *l, const View *table, Value indices) {
+Value value_apply(Lowering *l, Opcode code, ElemType elem, const Value *operands, int count) {
+    return value_apply_with(l, code, elem, operands, count, (IrAttributes){0});
+}
+
+Value value_call(Lowering *l, const IrCallee *callee, const Value *operands, int count) {
+    ElemType elem = operands[count - 1].elem;
+    return take_step(l, &(Pending){OP_CALL, {elem}, .operands = operands, count, .callee = callee});
+}
+
+Value value_gather(Lowering *l, const View *table, Value indices, Value pad, Value mask) {
     if (table->tile) {
         View *frozen = arena_copy(l->arena, table, sizeof *table);
         frozen->tile = scope_new_symbol(l, table->tile->value, "a computed value");
         table = frozen;
     }
-    Pending step = {.code = OP_GATHER, .type.elem = table->elem, .table = table};
-    step.operands[step.n_operands++] = value_convert(l, indices, ELEM_I64);
-    return take_step(l, &step);
+    Value operands[] = {value_convert(l, indices, ELEM_I64), pad, mask};
+    return take_step(l, &(Pending){OP_GATHER, {table->elem}, .operands = operands, 3, .table = table});
 }
 
 Value value_iota(Lowering *l, int64_t axis) {
@@ -241,32 +258,42 @@ Value value_convert(Lowering *l, Value operand, ElemType elem) {
 Value value_read(Lowering *l, Value value) {
     if (value.kind == VALUE_NONE)
         return lower_fail(l, "this call is a statement, and gives no value");
+    if (value.kind == VALUE_FUNCTION)
+        return lower_fail(l, "this is the function '%s', which must be called", value.function);
     return value.kind == VALUE_VIEW ? value_ready(view_load(l, value.view)) : value;
 }
 
+Value value_typed(Lowering *l, Value operand) {
+    if (operand.kind != VALUE_LITERAL)
+        return operand;
+    return value_convert(l, operand, operand.elem == ELEM_F64 ? ELEM_F32 : operand.elem);
+}
+
 IrValue *value_force(Lowering *l, Value value) {
-    value = value_read(l, value);
-    if (value.kind == VALUE_LITERAL)
-        value = value_convert(l, value, value.elem == ELEM_F64 ? ELEM_F32 : value.elem);
+    value = value_typed(l, value_read(l, value));
     if (value.kind != VALUE_PENDING)
         return value.kind == VALUE_READY ? value.ir : NULL;
     IrValue *built = build_pending(l, value.pending, &value.pending->type);
     return built->type.rank > 0 ? built : NULL;
 }
 
-IrValue *value_assignable(Lowering *l, Value value, IrType target) {
-    value = value_convert(l, value_read(l, value), target.elem);
-    if (value.kind == VALUE_BROKEN)
-        return ir_zero(&l->b, target);
+IrValue *value_fit(Lowering *l, Value operand, IrType shape, const char *verb) {
+    Value value = value_typed(l, operand);
+    IrType target = ir_with_elem(shape, value.elem);
     IrType own = value_type(value);
     Evidence clash;
     if (!stretches_to(&own, &target, &clash)) {
-        lower_misfit(l, FAULT_SHAPE, clash, "a value of shape %s cannot be stored in %s",
-                     describe_shape(l, &own), describe_shape(l, &target));
+        lower_misfit(l, FAULT_SHAPE, clash, "a value of shape %s cannot be %s %s",
+                     shape_describe(l, &own), verb, shape_describe(l, &target));
         return ir_zero(&l->b, target);
     }
     IrType whole = join_shapes(&target, &own);
     IrValue *x = value.kind == VALUE_READY ? value.ir : build_pending(l, value.pending, &whole);
     /* As in NumPy, leading axes of extent 1 that the target lacks go away. */
     return ir_reshape(&l->b, ir_broadcast(&l->b, x, whole), target);
+}
+
+IrValue *value_assignable(Lowering *l, Value value, IrType target) {
+    value = value_convert(l, value_read(l, value), target.elem);
+    return value.kind == VALUE_BROKEN ? ir_zero(&l->b, target) : value_fit(l, value, target, "stored in");
 }

@@ -87,7 +87,7 @@ static IrValue *tighten(Lowering *l, Opcode code, IrValue *bound, IrValue *limit
     return bound ? ir_binary(b, code, bound, limit) : limit;
 }
 
-static bool is_whole_axis(const ViewAxis *axis) {
+bool view_axis_is_whole(const ViewAxis *axis) {
     return ir_is_zero(axis->origin) && axis->length == axis->extent;
 }
 
@@ -109,7 +109,7 @@ static void limit_part(Lowering *l, ViewAxis *axis, ViewAxis part) {
 }
 
 static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
-    if (!is_whole_axis(axis))
+    if (!view_axis_is_whole(axis))
         limit_part(l, axis, part);
     axis->origin = ir_binary(&l->b, OP_ADD, axis->origin, part.origin);
     axis->length = part.length;
@@ -117,14 +117,13 @@ static void narrow(Lowering *l, ViewAxis *axis, ViewAxis part) {
     axis->advice = part.advice;
 }
 
-/* The view's subscripts, with one more on that axis. */
-static const Subscript *add_subscript(Lowering *l, const View *view, int axis, IrValue *start) {
+const Subscript *view_add_subscript(Lowering *l, const View *view, int axis, IrValue *start) {
     const Subscript *earlier = view->subscripts;
     if (ir_is(start, OP_CONST) || start->type.rank > 0)
         return earlier;
     const ViewAxis *indexed = &view->axes[axis];
     Subscript added = {start, indexed->length, indexed->extent,
-                       !is_whole_axis(indexed) || (earlier && earlier->nested), earlier};
+                       !view_axis_is_whole(indexed) || (earlier && earlier->nested), earlier};
     return arena_copy(l->arena, &added, sizeof added);
 }
 
@@ -146,7 +145,7 @@ const View *view_of_index(Lowering *l, const Expr *index) {
         n_points += subscript->kind != EXPR_SPAN && subscript->kind != EXPR_RANGE;
         if (!view)
             continue;
-        view->subscripts = add_subscript(l, view, i, part.origin);
+        view->subscripts = view_add_subscript(l, view, i, part.origin);
         narrow(l, &view->axes[i], part);
     }
     if (view)
@@ -155,11 +154,12 @@ const View *view_of_index(Lowering *l, const Expr *index) {
     return view;
 }
 
-static int64_t axis_extent(Lowering *l, const ViewAxis *axis) {
+int64_t view_extent(Lowering *l, const View *view, int axis) {
+    const ViewAxis *part = &view->axes[axis];
     SourcePos pos = l->b.pos;
-    if (axis->pos.line > 0)
-        l->b.pos = axis->pos;
-    int64_t extent = lower_extent(l, axis->length, "a slice's length", axis->advice);
+    if (part->pos.line > 0)
+        l->b.pos = part->pos;
+    int64_t extent = lower_extent(l, part->length, "a slice's length", part->advice);
     l->b.pos = pos;
     return extent;
 }
@@ -167,11 +167,11 @@ static int64_t axis_extent(Lowering *l, const ViewAxis *axis) {
 IrType view_type(Lowering *l, const View *view) {
     IrType type = {.elem = view->elem, .rank = view->is_element ? 0 : view->rank};
     for (int axis = 0; axis < type.rank; axis++)
-        type.extents[axis] = axis_extent(l, &view->axes[axis]);
+        type.extents[axis] = view_extent(l, view, axis);
     return value_limit_size(l, type);
 }
 
-static IrWindow window_of(const View *view) {
+IrWindow view_window(const View *view) {
     IrWindow window = {.rank = view->rank};
     for (int axis = 0; axis < view->rank; axis++) {
         window.origin[axis] = view->axes[axis].origin;
@@ -186,12 +186,12 @@ IrValue *view_load(Lowering *l, const View *view) {
     int first_op = l->b.kernel->n_ops;
     IrValue *part;
     if (view->tile) {
-        part = ir_extract(&l->b, view->tile->value.ir, window_of(view), type);
+        part = ir_extract(&l->b, view->tile->value.ir, view_window(view), type);
     } else {
         Footprint *footprint = &l->attempt->footprint;
         footprint->read[view->tensor] = true;
         footprint->loads_in_loop |= l->n_for_loops > 0 && !view->is_element;
-        part = ir_load(&l->b, view->tensor, window_of(view), type);
+        part = ir_load(&l->b, view->tensor, view_window(view), type);
     }
     grid_attach(l, first_op, view->subscripts);
     return part;
@@ -203,67 +203,12 @@ void view_store(Lowering *l, const View *view, Value value) {
     Symbol *tile = view->tile;
     if (!tile) {
         l->attempt->footprint.written[view->tensor] = true;
-        ir_store(&l->b, view->tensor, window_of(view), part);
+        ir_store(&l->b, view->tensor, view_window(view), part);
     } else if (tile->fixed_as) {
         lower_fail(l, "this tile is %s and cannot be changed; 'var' makes a copy that can",
                    tile->fixed_as);
     } else {
-        tile->value.ir = ir_insert(&l->b, tile->value.ir, window_of(view), part);
+        tile->value.ir = ir_insert(&l->b, tile->value.ir, view_window(view), part);
     }
     grid_attach(l, first_op, view->subscripts);
-}
-
-void view_expect_row(Lowering *l, const View *view, const char *what) {
-    for (int axis = 0; axis < view->rank - 1; axis++) {
-        int64_t extent = axis_extent(l, &view->axes[axis]);
-        if (extents_clash(extent, 1))
-            lower_misfit(l, FAULT_SHAPE, (Evidence){extent, 1},
-                         "%s must be [n] or [1, n], but its axis %d has %" PRId64 " elements", what,
-                         axis, extent);
-    }
-}
-
-/* mask && a CODE b, where a NULL mask is true. */
-static IrValue *also(IrBuilder *b, IrValue *mask, Opcode code, IrValue *x, IrValue *y) {
-    IrValue *holds = ir_binary(b, code, x, y);
-    return mask ? ir_binary(b, OP_AND, mask, holds) : holds;
-}
-
-static IrIndexed elements_of(Lowering *l, const View *view, IrValue *indices) {
-    IrBuilder *b = &l->b;
-    int last = view->rank - 1;
-    const ViewAxis *row = &view->axes[last];
-    IrIndexed at = {.rank = view->rank};
-    if (!ir_is_zero(row->origin))
-        at.mask = also(b, at.mask, OP_LE, ir_index(b, 0), indices);
-    if (!is_whole_axis(row))
-        at.mask = also(b, at.mask, OP_LT, indices, row->length);
-    for (int i = 0; i <= last; i++) {
-        const ViewAxis *axis = &view->axes[i];
-        at.index[i] = i == last ? ir_binary(b, OP_ADD, axis->origin, indices) : axis->origin;
-        if (axis->low)
-            at.mask = also(b, at.mask, OP_LE, axis->low, at.index[i]);
-        if (axis->high)
-            at.mask = also(b, at.mask, OP_LT, at.index[i], axis->high);
-    }
-    return at;
-}
-
-IrValue *view_access(Lowering *l, const View *view, Opcode code, IrValue *const *values,
-                     IrValue *indices, IrAttributes attr) {
-    int first_op = l->b.kernel->n_ops;
-    IrValue *result = ir_indexed_op(&l->b, code, values, elements_of(l, view, indices), attr);
-    grid_attach(l, first_op, add_subscript(l, view, view->rank - 1, indices));
-    return result;
-}
-
-IrValue *view_gather(Lowering *l, const View *view, IrValue *indices) {
-    IrBuilder *b = &l->b;
-    if (view->tile) {
-        IrValue *table = view_load(l, view);
-        IrType row = {.rank = 1, .extents = {ir_elements(&table->type)}};
-        return ir_take(b, ir_reshape(b, table, row), indices);
-    }
-    IrValue *zero = ir_zero(b, ir_scalar_type(view->elem));
-    return view_access(l, view, OP_GATHER, &zero, indices, (IrAttributes){.param = view->tensor});
 }

@@ -53,12 +53,12 @@ Test(attributes, an_unknown_one_lists_them_all) {
     for (size_t i = 0; i < COUNT_OF(cases); i++)
         refuses(
             arena_format(test_arena(), "@%s(4)", cases[i][0]),
-            arena_format(
-                test_arena(),
-                "1:1: kernel 'total' has an unknown attribute @%s%s; the attributes are "
-                "@autotune, @launch, @aligned, @pipeline, @padstage, @dynshared, "
-                "@registers, @tensorcore, @persistent, @cluster, @grid, @require, @key, @export",
-                cases[i][0], cases[i][1]));
+            arena_format(test_arena(),
+                         "1:1: kernel 'total' has an unknown attribute @%s%s; the attributes are "
+                         "@autotune, @launch, @aligned, @pipeline, @padstage, @dynshared, "
+                         "@registers, @tensorcore, @persistent, @cluster, @grid, @require, @key, "
+                         "@export, @shared, @vector, @unchecked, @on",
+                         cases[i][0], cases[i][1]));
 }
 
 Test(attributes, hints_reach_the_ir) {
@@ -109,14 +109,16 @@ Test(attributes, wrong_forms) {
     refuses("@aligned(N in [4])", "1:10: @aligned is written @aligned(DIMENSION = multiple, ...)");
     refuses("@pipeline(2)", "1:1: @pipeline is written @pipeline, with no arguments");
     refuses("@grid(1, 1, 1, 1)", "1:1: @grid is written @grid(x[, y[, z]])");
-    refuses("@tensorcore(fast)", "1:13: @tensorcore takes 'sync' or 'wmma'");
+    refuses("@tensorcore(fast)",
+            "1:13: @tensorcore takes 'sync' or 'wmma', and one of 'f16', 'bf16' and 'tf32'");
     refuses("@registers(1)", "1:12: @registers takes the names of tiles");
     refuses("@launch(32) @launch(64)", "1:13: @launch is given twice");
 }
 
 Test(attributes, wrong_values) {
     refuses("@autotune(T in [])", "1:11: 'T' needs 1 to 4096 values, not 0");
-    refuses("@autotune(T in [0.5])", "1:17: an attribute takes whole numbers below 2^63");
+    refuses("@autotune(T in [0.5])",
+            "1:17: an attribute or a tensor's type takes whole numbers below 2^63");
     refuses("@autotune(T in [1 << 63])", "1:19: '<<' overflows or divides by zero here");
     refuses("@autotune(T in [1], T in [2])", "1:21: @autotune declares 'T' twice");
     refuses("@autotune(T in [1], U in [T])", "1:27: 'T' cannot be used here: only numbers can");
@@ -130,8 +132,8 @@ Test(attributes, wrong_values) {
             "1:33: unknown name 'TILF'; did you mean 'TILE'?");
     refuses("@require(1 > 2)", "1:10: this condition of @require never holds");
     refuses("@grid(0)", "1:7: an extent of @grid must be positive");
-    refuses("@grid(exp(N))",
-            "1:7: an attribute can call only ceil_div(a, b), min(a, b) and max(a, b)");
+    refuses("@grid(exp(N))", "1:7: an attribute or a tensor's type can call only ceil_div(a, b), "
+                             "min(a, b) and max(a, b)");
     refuses("@grid(a)", "1:7: 'a' cannot be used here: only numbers, @autotune constants, "
                         "dimensions and integer parameters can");
     refuses("@registers(sun)",

@@ -55,8 +55,9 @@ Test(diagnostics, grammar) {
     source_says("kernel k(a: i8, a: i8) { }", "1:17: there are two parameters named 'a'");
     source_says("kernel k() { }\nkernel k() { }", "2:8: kernel 'k' is already defined on line 1");
     source_says("fn f(a: f32) = a", "1:7: the parameters of a fn have no types");
-    source_says("@pipeline fn f(a) = a",
-                "1:11: expected a kernel after its attributes, found the reserved word 'fn'");
+    source_says(
+        "@pipeline fn f(a) = a",
+        "1:1: fn 'f' has an unknown attribute @pipeline; those of a fn are @inline and @intrinsic");
 }
 
 Test(diagnostics, the_parser_recovers) {
@@ -159,9 +160,9 @@ Test(diagnostics, common_slips_get_advice) {
     says(
         "if rowmax(x[:4]) > 0 { }",
         "2:4: a condition must be a scalar, not tile<bool>[1]; [0] after it takes its one element");
-    says("atomic_add(x, 0, rowsum(x[:4]))",
-         "2:18: argument 3 of atomic_add(t, i, v) must be a scalar, not tile<f32>[1]; [0] after it "
-         "takes its one element");
+    says("store_release(x, 0, rowsum(x[:4]))", "2:21: argument 3 of store_release(t, i, v) must be "
+                                               "a scalar, not tile<f32>[1]; [0] after it "
+                                               "takes its one element");
     says("/* it's\n a } note */ x[0] = 1\nx[0] = ?",
          "2:1: comments start with '//' and run to the end of the line; there is no '/* */'\n4:8: "
          "unexpected character '?'");
@@ -184,13 +185,13 @@ Test(diagnostics, builtins) {
     says("x[0] = pow(2.0)", "2:8: pow(x, y) takes 2 arguments, not 1");
     says("x[0] = rowsum(count)", "2:15: argument 1 of rowsum(t) must be a tile, not i32");
     says("x[0] = gather(x, 0.5)",
-         "2:18: argument 2 of gather(table, indices) must be integers, not a float literal");
-    says("x[0] = gather(m, 1)",
-         "2:8: the table of gather must be [n] or [1, n], but its axis 0 has 3 elements");
-    says("atomic_add(m, 0, 1)",
-         "2:1: the tensor of atomic_add must be [n] or [1, n], but its axis 0 has 3 elements");
+         "2:18: argument 2 of gather(table, indices) must be an integer, not a float literal");
+    says("x[0] = gather(m, 1)", "2:8: the table of gather must be [n] or [1, n], but its axis 0 "
+                                "has 3 elements; 'axis = 0' takes whole rows");
+    says("atomic_add(m, 0, 1)", "2:1: the table of atomic_add must be [n] or [1, n], but its axis "
+                                "0 has 3 elements; 'axis = 0' takes whole rows");
     says("atomic_add(m[:count], 0, 1)",
-         "2:12: argument 1 of atomic_add(t, i, v) must be of rank 1, or one "
+         "2:12: argument 1 of atomic_add(t[, indices], v) must be of rank 1, or one "
          "row of a tensor, not a rank-2 tensor of i32");
     says("x[0] = store_release(x, 0, 1)", "2:8: this call is a statement, and gives no value");
     says("x[0] = program_id(3)", "2:8: the axis of program_id must be 0, 1 or 2, not 3");
@@ -221,7 +222,7 @@ Test(diagnostics, signatures) {
     source_says("kernel k(x: tensor<f32>[n], n: i32) { }",
                 "1:25: 'n' names both a parameter and a dimension");
     source_says("kernel k(x: tensor<f32>[2.5]) { }",
-                "1:25: a tensor's extent is a whole number, an @autotune name or a dimension");
+                "1:25: an attribute or a tensor's type takes whole numbers below 2^63");
     source_says("@autotune(T in [1]) kernel k(T: i32) { }",
                 "1:30: 'T' names both a parameter and an @autotune constant");
 }
