@@ -326,18 +326,3 @@ int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSourc
     }
     return 0;
 }
-
-void node_remember_hang(Tuner *tuner, const Digest *launch) {
-    pthread_mutex_lock(&tuner->lock);
-    tuner->hangs[tuner->n_hangs++ % HANGS_REMEMBERED] = *launch;
-    pthread_mutex_unlock(&tuner->lock);
-}
-
-bool node_recalls_hang(Tuner *tuner, const Digest *launch) {
-    bool found = false;
-    pthread_mutex_lock(&tuner->lock);
-    for (int i = 0; i < HANGS_REMEMBERED; i++)
-        found |= streq(tuner->hangs[i].hex, launch->hex);
-    pthread_mutex_unlock(&tuner->lock);
-    return found;
-}

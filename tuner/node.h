@@ -33,8 +33,6 @@ typedef struct Helper {
     bool busy;
 } Helper;
 
-enum { HANGS_REMEMBERED = 256 };
-
 struct Tuner {
     Arena arena;
     Spawner *spawner;
@@ -49,8 +47,7 @@ struct Tuner {
 
     pthread_mutex_t lock; /* for what follows */
     Helper *helpers;      /* as many as there are shares */
-    Digest hangs[HANGS_REMEMBERED];
-    unsigned n_hangs;
+    struct Team *teams;   /* of the jobs that idle devices may join */
 };
 
 Device *node_device(const Tuner *tuner, const DeviceInfo *info);
@@ -77,10 +74,6 @@ int node_width(const Tuner *tuner);
  * turn has come. It fails only when it is stopped or can start no worker. */
 int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSource *source,
                      double seconds, const Host *host, Diag *diag);
-
-/* The latest launches that never ended, so that asking again does not wait for them again. */
-void node_remember_hang(Tuner *tuner, const Digest *launch);
-bool node_recalls_hang(Tuner *tuner, const Digest *launch);
 
 /* {op, name, config, schedule}: how every op that takes a variant of a kernel names it. */
 json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,

@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 
 #include "base/json.h"
 #include "tuner/blobs.h"
@@ -82,6 +83,7 @@ static int read_budget(TuneRequest *request, const json_t *json, Diag *diag) {
     *budget = request->strategy == STRATEGY_EXHAUSTIVE
                   ? (Budget){INT_MAX, INFINITY, DEFAULT_TRIAL_SECONDS}
                   : (Budget){DEFAULT_TRIALS, DEFAULT_SECONDS, DEFAULT_TRIAL_SECONDS};
+    budget->stops_early = !given(json, "trials");
     int r = json ? json_check_keys(json, "budget", keys, diag) : 0;
     if (r < 0)
         return r;
@@ -188,7 +190,7 @@ static int check_feasible(const TuneRequest *request, Diag *diag) {
 
 json_t *request_effort_to_json(const TuneRequest *request) {
     const Budget *budget = &request->budget;
-    json_t *trials = budget->trials == INT_MAX && request->strategy == STRATEGY_EXHAUSTIVE
+    json_t *trials = budget->stops_early && request->strategy != STRATEGY_RANDOM
                          ? json_null()
                          : json_integer(budget->trials);
     return json_pack("{s:{s:o, s:o, s:f}, s:s, s:I, s:b}", "budget", "trials", trials, "seconds",
@@ -278,20 +280,23 @@ static bool leaves_nothing(const TuneRequest *request, const json_t *search, boo
 
 static bool is_as_thorough(const TuneRequest *request, const json_t *search) {
     const json_t *budget = json_object_get(search, "budget");
-    bool was_random =
-        streq(json_get_string(search, "strategy", ""), strategy_names[STRATEGY_RANDOM]);
+    const char *strategy = json_get_string(search, "strategy", "");
+    bool was_random = streq(strategy, strategy_names[STRATEGY_RANDOM]);
+    int usual_trials = streq(strategy, strategy_names[STRATEGY_AUTO]) ? DEFAULT_TRIALS : INT_MAX;
     if (json_get_int(search, "timeouts", 0) > 0 &&
         request->budget.trial_seconds > json_get_number(budget, "trial_seconds", 0))
         return false;
     if (was_random && request->strategy == STRATEGY_EXHAUSTIVE)
         return false;
     return leaves_nothing(request, search, was_random) ||
-           (request->budget.trials <= json_get_int(budget, "trials", INT_MAX) &&
+           (request->budget.trials <= json_get_int(budget, "trials", usual_trials) &&
             request->budget.seconds <= json_get_number(budget, "seconds", INFINITY));
 }
 
 bool request_answered_by(const TuneRequest *request, const json_t *result) {
-    return !request->force && is_as_thorough(request, json_object_get(result, "search")) &&
+    int64_t expiry = json_get_int(json_object_get(result, "measurement"), "expires_at", INT64_MAX);
+    return !request->force && time(NULL) < expiry &&
+           is_as_thorough(request, json_object_get(result, "search")) &&
            streq(json_get_string(result, "environment", ""), request->device->environment) &&
            json_equal(json_object_get(result, "conditions"), request->conditions);
 }

@@ -13,6 +13,7 @@ typedef struct Budget {
     int trials;           /* INT_MAX for no limit */
     double seconds;       /* INFINITY likewise */
     double trial_seconds; /* for one launch of a variant */
+    bool stops_early;     /* the request names no number of trials, so `auto` may stop early */
 } Budget;
 
 typedef struct TuneRequest {
@@ -69,7 +70,8 @@ int lookup_key(const json_t *query, const Kernel *kernel, const DeviceInfo *devi
                json_t **ret_key);
 
 /* Whether a result with the request's key answers it without a job: no `force`, the device's
- * `environment`, the same `conditions`, and a search that was as thorough. */
+ * `environment`, the same `conditions`, a search that was as thorough, and times that are in no
+ * doubt, or still new. */
 bool request_answered_by(const TuneRequest *request, const json_t *result);
 /* Whether a new result may take the place of the one with its key: not if that one is as fresh and
  * was checked more strictly. */

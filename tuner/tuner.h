@@ -7,6 +7,18 @@
 
 typedef struct Tuner Tuner;
 
+typedef enum Arithmetic {
+    ARITHMETIC_F32,
+    ARITHMETIC_F64,
+    ARITHMETIC_MATRIX, /* dense f16 on a GPU's matrix units */
+    ARITHMETIC_COUNT,
+} Arithmetic;
+
+/* The most that a device can do. 0 is unknown. */
+typedef struct Peak {
+    double gflops[ARITHMETIC_COUNT], gbps;
+} Peak;
+
 typedef struct DeviceInfo {
     const char *id;         /* "cpu", "cuda:0" */
     const char *class_slug; /* the same for all devices that perform alike */
@@ -22,6 +34,7 @@ typedef struct DeviceInfo {
     int64_t flush_bytes;       /* written to empty that cache; 0 where it is flushed by address */
     int units;                 /* threads or multiprocessors */
     bool is_gpu, is_emulated;
+    Peak rated; /* from a GPU's attributes; only a worker has it */
 } DeviceInfo;
 
 typedef struct TunerOptions {

@@ -74,6 +74,8 @@ json_t *kernel_types_to_json(const Kernel *kernel);
 /* {symbol, params, types, key, unsafe}: what a kernel's document says of its heading. */
 json_t *kernel_heading_to_json(const Kernel *kernel);
 
+/* Like its id, but the same whatever values @autotune offers. */
+Digest kernel_template_id(const Kernel *kernel);
 /* Whether a constant is a tensor's extent, and so is chosen by the shape and not by a search. */
 bool kernel_constant_is_extent(const Kernel *kernel, const char *name);
 

@@ -38,6 +38,7 @@ compiler_sources += files(
   'prelude.c',
   'scope.c',
   'statement.c',
+  'template.c',
   'value.c',
   'view.c',
 )

@@ -14,6 +14,7 @@
 #include "tuner/device/contention.h"
 #include "tuner/device/device.h"
 #include "tuner/device/limits.h"
+#include "tuner/device/peak.h"
 
 enum { CACHE_LINE_BYTES = 64, MOST_THREADS = 4096 };
 
@@ -157,4 +158,5 @@ const Backend cpu_backend = {
     .launch = cpu_launch,
     .evict = cpu_evict,
     .sense = cpu_sense,
+    .measure_peak = cpu_measure_peak,
 };

@@ -65,6 +65,8 @@ typedef struct Backend {
     /* What spoils measurements now, with a sentence on it in `diag`. It is asked before each run
      * of samples, and again once that `has_run`. May be NULL. */
     Disturbance (*sense)(const DeviceInfo *device, bool has_run, Diag *diag);
+    /* For a kernel that moves `bytes`. NULL where the device is rated instead. */
+    Peak (*measure_peak)(const DeviceInfo *device, int64_t bytes);
     const GpuCalls *gpu; /* NULL on a CPU */
 } Backend;
 

@@ -1,125 +1,11 @@
-/* job.c: the loop of a job. */
+/* job.c: a job, from its request to its outcome. */
 #include <errno.h>
 #include <math.h>
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "compiler/target/schedule.h"
 #include "tuner/job/state.h"
 #include "tuner/visit.h"
-
-enum { BATCH_PER_HELPER = 3, MOST_BATCH = 32 };
-
-/* Code is kept for trials this near the best, which may reach the play-off. */
-static const double kept_ratio = 1.3;
-
-static bool must_keep_code(const Job *job, const Variant *variant) {
-    vec_each (founder, &job->founders)
-        if (*founder == variant)
-            return true;
-    return variant->status == TRIAL_OK &&
-           (variant->number == 0 || variant->time_ms.low <= kept_ratio * job->best_ms);
-}
-
-/* Times a variant that has passed its checks, and records it either way. */
-static int conclude(Job *job, Variant *variant) {
-    const Variant *twin = variant->twin;
-    int r = 0;
-    if (twin) {
-        variant->status = twin->status;
-        variant->reason = twin->reason;
-        variant->forgiven = twin->forgiven;
-        variant->time_ms = twin->time_ms;
-        variant->n_samples = twin->n_samples;
-        variant->stopped_early = twin->stopped_early;
-    } else if (variant->status == TRIAL_OK) {
-        r = time_variant(job, variant);
-    }
-    if (r < 0 || (r = trial_record(job, variant)) < 0)
-        return r;
-    if (!must_keep_code(job, variant))
-        variant_drop_code(variant);
-    return 0;
-}
-
-static int conclude_election(Job *job) {
-    int r = election_close(job);
-    for (int i = 0; r == 0 && i < job->voters.count; i++)
-        r = conclude(job, job->voters.items[i]);
-    job->voters.count = 0;
-    return r;
-}
-
-static const Variant *find_twin(const Job *job, const Variant *variant) {
-    for (Variant **earlier = job->variants.items; *earlier != variant; earlier++)
-        if (streq((*earlier)->identity.hex, variant->identity.hex))
-            return *earlier;
-    return NULL;
-}
-
-static int try_variant(Job *job, Variant *variant) {
-    int r = variant->status == TRIAL_OK;
-    if (r > 0 && (variant->twin = find_twin(job, variant))) {
-        variant->camp = variant->twin->camp;
-        r = variant->twin->status == TRIAL_OK;
-    } else if (r > 0 && (r = session_check(job, variant, NULL)) < 0) {
-        return r;
-    }
-    if (r == 0 || !job->is_electing)
-        return conclude(job, variant);
-    return election_count(job, variant) ? conclude_election(job) : 0;
-}
-
-static double time_used(const Job *job) {
-    return job_seconds_spent(job) / job->request->budget.seconds;
-}
-
-/* However short the time, a job tries something. */
-static bool must_end(const Job *job) {
-    return job->disagreed || (time_used(job) >= 1 && job->trials.count + job->voters.count > 0);
-}
-
-/* Gives how many variants the search proposed. A GPU tries each while the next ones compile. */
-static int try_batch(Job *job) {
-    const Candidate *candidates[MOST_BATCH];
-    Variant *batch[MOST_BATCH];
-    int most = BATCH_PER_HELPER * node_width(job->tuner);
-    int count = search_ask(job->search, most < MOST_BATCH ? most : MOST_BATCH, candidates);
-    for (int i = 0; i < count; i++)
-        batch[i] = variant_new(job, candidates[i]);
-    CLEANUP(compilation_done) Compilation compilation = {0};
-    int r = compilation_begin(&compilation, job, batch, count);
-    for (int i = 0; r == 0 && i < count && !must_end(job); i++)
-        if ((r = compilation_await(&compilation, job->device->info.is_gpu ? batch[i] : NULL)) == 0)
-            r = try_variant(job, batch[i]);
-    return r < 0 ? r : count;
-}
-
-static int run_search(Job *job) {
-    for (;;) {
-        int r = must_end(job) ? 0 : try_batch(job);
-        if (r < 0 || (r == 0 && job->voters.count == 0))
-            return r;
-        /* No more voters are coming, and the search waits for the times of these. */
-        if (r == 0 && (r = conclude_election(job)) < 0)
-            return r;
-    }
-}
-
-static Choices find_knobs(void *context, Arena *arena, const Bindings *config) {
-    const Job *job = context;
-    CLEANUP(arena_done) Arena scratch = {0};
-    CLEANUP(diag_done) Diag diag = {0};
-    const Target *target;
-    IrKernel *ir;
-    if (target_find(job->device->info.arch, &diag, &target) < 0 ||
-        kernel_lower(
-            &scratch, job->source->kernel,
-            &(Specialisation){config, &job->request->arguments.shape, target->warp_lanes, target},
-            &diag, &ir) < 0)
-        return (Choices){0};
-    return schedule_knobs(arena, ir, target);
-}
 
 static void enter_phase(Job *job, const char *phase) {
     job->phase = phase;
@@ -150,21 +36,22 @@ static json_t *explain_no_winner(Job *job) {
 
 static int run(Job *job, JobOutcome *outcome) {
     const TuneRequest *request = job->request;
-    job->space = request_space(request, &job->arena);
-    job->search = search_new(&job->space, &(SearchOptions){.strategy = request->strategy,
-                                                           .seed = request->seed,
-                                                           .trials = request->budget.trials,
-                                                           .knobs = find_knobs,
-                                                           .context = job});
+    int r = target_find(job->device->info.arch, job->diag, &job->target);
+    if (r < 0)
+        return r;
+    job_plan_search(job);
     trials_resume(job);
     enter_phase(job, "preparing");
     Arguments arguments = request->arguments;
-    int r = blobs_gather(&job->blobs, &arguments, &job->hooks->host, job->diag);
+    r = blobs_gather(&job->blobs, &arguments, &job->hooks->host, job->diag);
     if (r < 0 || (r = election_open(job)) < 0)
         return r;
+    vec_each (trial, &job->trials)
+        if ((r = pace_consider(job, *trial)) < 0)
+            return r;
 
     enter_phase(job, "searching");
-    if ((r = run_search(job)) < 0)
+    if ((r = job_search(job)) < 0)
         return r;
     enter_phase(job, "playoff");
     CLEANUP(playoff_done) Playoff playoff = {0};
@@ -195,10 +82,7 @@ static json_t *seconds_to_json(const Job *job) {
 
 static void job_done(Job *job) {
     device_end_job(job->tuner, job->device, &job->hooks->host, job->opened_in != 0);
-    vec_each (variant, &job->variants) {
-        variant_drop_code(*variant);
-        json_decref((*variant)->resources);
-    }
+    variants_done(job);
     search_free(job->search);
     blobs_done(&job->blobs);
     arena_done(&job->arena);
@@ -221,6 +105,8 @@ int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *requ
                .diag = diag,
                .blobs = NO_BLOBS,
                .best_ms = INFINITY,
+               .pace = NO_PACE,
+               .least_spill_bytes = INFINITY,
                .began_ns = clock_now_ns()};
     JobOutcome outcome = {0};
     device_begin_job(device);

@@ -8,26 +8,33 @@
 #include "tuner/job/state.h"
 
 enum {
-    FASTEST_FINALISTS = 4,
+    FASTEST_FINALISTS = 6,
     MOST_FINALISTS = FASTEST_FINALISTS + 3,
     LEAST_ROUNDS = 11,
-    LEAST_SLOW_ROUNDS = 5
+    LEAST_SLOW_ROUNDS = 5,
+    /* From here on the interval of a median leaves the extremes out. */
+    TELLING_ROUNDS = 9,
 };
 
 /* A trial this near the best may only have been unlucky. */
 static const double contending_ratio = 1.3;
 /* Within the first ratio is a tie. So is anything that noise cannot tell from it, up to the second.
  */
-static const double tie_ratio = 1.02, noisy_tie_ratio = 1.05;
+static const double tie_ratio = 1.02, noisy_tie_ratio = 1.03;
 /* A finalist that is this far behind in every round is timed no more. */
 static const double hopeless_ratio = 1.15;
 static const double slow_round_seconds = 0.5;
 /* Rounds past the least are played for a share of what the trials took, within these bounds. */
 static const double share_of_timing = 0.25, least_seconds = 0.1, most_seconds = 3;
+/* Where only noise would give the win to one that is behind, this many times as long. */
+static const double overtime_ratio = 3;
+/* Trials that are this far from the play-off's times are brought to its pace. */
+static const double rescaling_ratio = 1.05;
 
 typedef struct Finalist {
     Variant *variant;
     Samples samples;
+    Estimate ratio; /* to the leader, round by round */
     Estimate time_ms;
     bool is_incumbent, is_baseline, is_out, is_tied;
 } Finalist;
@@ -109,28 +116,60 @@ static void choose_field(Job *job, Variant *incumbent, Variant *baseline, Field 
 
 /* The rounds. */
 
+/* The one that does best against all the others, round by round. */
 static const Finalist *find_leader(const Field *field) {
-    const Finalist *leader = NULL;
-    for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++)
-        if (!it->is_out && (!leader || it->time_ms.median < leader->time_ms.median))
+    const Finalist *end = field->finalists + field->count, *leader = field->finalists;
+    double least = INFINITY;
+    for (const Finalist *it = field->finalists; it < end; it++) {
+        double product = it->is_out ? INFINITY : 1;
+        for (const Finalist *other = field->finalists; other < end; other++)
+            product *= other->is_out ? 1 : samples_ratio(&it->samples, &other->samples).median;
+        if (product < least) {
+            least = product;
             leader = it;
-    return leader ? leader : field->finalists;
+        }
+    }
+    return leader;
 }
 
-/* Drops the hopeless, and gives whether it is clear of everyone else if they tie with the leader.
- */
+/* An incumbent is beaten only by the verdict of all the rounds. */
+static bool is_beaten(const Finalist *finalist, int rounds, bool is_slow) {
+    double low = finalist->ratio.low;
+    if (rounds >= TELLING_ROUNDS && !finalist->is_incumbent)
+        return low > tie_ratio;
+    return rounds >= (is_slow ? 3 : LEAST_SLOW_ROUNDS) ? low > hopeless_ratio : is_slow && low > 2;
+}
+
+/* Drops the beaten, and gives whether it is clear of everyone else if they tie with the leader.
+ * Times follow from the ratios, so those of finalists that saw different rounds still compare. */
 static bool review(Field *field, int rounds, bool is_slow) {
     const Finalist *leader = find_leader(field);
-    bool is_clear = estimate_is_tight(leader->time_ms, tie_ratio - 1);
+    Estimate lead_ms = samples_estimate(&leader->samples);
+    bool is_clear = true;
     for (Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
-        Estimate ratio = samples_ratio(&it->samples, &leader->samples);
-        it->is_out |= rounds >= (is_slow ? 3 : LEAST_SLOW_ROUNDS) ? ratio.low > hopeless_ratio
-                                                                  : is_slow && ratio.low > 2;
+        Estimate own_ms = samples_estimate(&it->samples);
+        Estimate ratio = it->ratio = samples_ratio(&it->samples, &leader->samples);
+        it->time_ms = estimate_scale(own_ms, lead_ms.median * ratio.median / own_ms.median);
+        it->is_out |= is_beaten(it, rounds, is_slow);
         it->is_tied = !it->is_out && ratio.low <= tie_ratio &&
                       (ratio.median <= noisy_tie_ratio || it->is_incumbent);
         is_clear &= it->is_out || ratio.low > tie_ratio || ratio.high <= tie_ratio;
     }
     return is_clear;
+}
+
+static const Finalist *baseline_of(const Field *field) {
+    return field->finalists + !field->finalists[0].is_baseline;
+}
+
+/* Only an incumbent may win with a longer time than the baseline's, and the two then count as
+ * equal. */
+static const Finalist *find_winner(const Field *field) {
+    const Finalist *baseline = baseline_of(field);
+    for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++)
+        if (it->is_tied && (it->is_incumbent || it->time_ms.median <= baseline->time_ms.median))
+            return it;
+    return baseline;
 }
 
 /* Gives how many rounds there were, or 0 if a finalist failed. Each begins with another finalist.
@@ -145,10 +184,11 @@ static int play_rounds(Job *job, Field *field) {
             int r = finalist->is_out ? 1 : time_once(job, finalist->variant, &finalist->samples);
             if (r <= 0)
                 return r;
-            finalist->time_ms = samples_estimate(&finalist->samples);
         }
         bool is_slow = job->seconds[TIMING] - round_began > slow_round_seconds;
-        bool is_over = review(field, rounds, is_slow) || job->seconds[TIMING] - began > allowed;
+        bool is_clear = review(field, rounds, is_slow);
+        double overtime = find_winner(field)->ratio.median > tie_ratio ? overtime_ratio : 1;
+        bool is_over = is_clear || job->seconds[TIMING] - began > overtime * allowed;
         if (rounds == MOST_SAMPLES ||
             (is_over && rounds >= (is_slow ? LEAST_SLOW_ROUNDS : LEAST_ROUNDS)))
             return rounds;
@@ -174,18 +214,15 @@ static json_t *field_to_json(Field field) {
     return array;
 }
 
-/* Only an incumbent may win with a longer time than the baseline's, and the two then count as
- * equal. */
 static void declare(const Field *field, Playoff *playoff) {
-    const Finalist *baseline = field->finalists + !field->finalists[0].is_baseline, *winner = NULL;
+    const Finalist *baseline = baseline_of(field), *winner = find_winner(field);
+    Samples paces = {0};
     int n_tied = 0;
     for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
         n_tied += it->is_tied;
-        if (!winner && it->is_tied &&
-            (it->is_incumbent || it->time_ms.median <= baseline->time_ms.median))
-            winner = it;
+        samples_add(&paces, it->time_ms.median / it->variant->time_ms.median);
     }
-    winner = winner ? winner : baseline;
+    playoff->pace = samples_estimate(&paces).median;
     playoff->winner = winner->variant;
     playoff->time_ms = winner->time_ms;
     playoff->default_time_ms = fmax(baseline->time_ms.median, winner->time_ms.median);
@@ -195,22 +232,14 @@ static void declare(const Field *field, Playoff *playoff) {
 
 /* Failures. */
 
-/* A finalist that has failed takes every trial of the same code with it. Gives 1 if none has. */
+/* Gives 1 if no finalist has failed. */
 static int overturn_failures(Job *job, const Field *field) {
     int all_ok = 1;
     for (const Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
-        const Variant *failed = it->variant;
-        all_ok &= failed->status == TRIAL_OK;
-        for (int i = 0; failed->status != TRIAL_OK && i < job->trials.count; i++) {
-            Variant *trial = job->trials.items[i];
-            if (!streq(trial->identity.hex, failed->identity.hex))
-                continue;
-            trial->status = failed->status;
-            trial->reason = failed->reason;
-            int r = trial_record(job, trial);
-            if (r < 0)
-                return r;
-        }
+        all_ok &= it->variant->status == TRIAL_OK;
+        int r = it->variant->status == TRIAL_OK ? 0 : trials_overturn(job, it->variant);
+        if (r < 0)
+            return r;
     }
     return all_ok;
 }
@@ -260,8 +289,12 @@ int playoff_run(Job *job, Playoff *playoff) {
         Field field = {0};
         choose_field(job, incumbent, baseline, &field);
         playoff->baseline = baseline;
-        if ((r = play(job, &field, playoff)) != 0)
-            return r < 0 ? r : 0;
+        if ((r = play(job, &field, playoff)) < 0)
+            return r;
+        if (r > 0)
+            return fmax(playoff->pace, 1 / playoff->pace) > rescaling_ratio
+                       ? trials_rescale(job, playoff->pace)
+                       : 0;
         playoff_done(playoff);
     }
     return 0;

@@ -25,12 +25,31 @@ static double seconds_since(int64_t began_ns) {
     return (double)(clock_now_ns() - began_ns) * 1e-9;
 }
 
+/* A thread that keeps this much in local memory waits for it in every step, and such variants are
+ * the slowest to time. One is still tried as long as nothing much better is known to work. */
+static int screen_spills(const Job *job, const Variant *variant) {
+    enum { HEAVY_SPILL_BYTES = 512 };
+    double bytes = json_get_number(variant->resources, "spill_bytes", 0);
+    if (bytes <= HEAVY_SPILL_BYTES || bytes <= 2 * job->least_spill_bytes)
+        return 0;
+    return diag_fail(job->diag, -ENOSPC,
+                     "spills %.0f bytes for each thread, where another variant spills %.0f", bytes,
+                     job->least_spill_bytes);
+}
+
+/* The yardstick is needed again and again, so it keeps its slot. */
+static int choose_slot(Job *job) {
+    job->next_slot +=
+        job->pace.yardstick && job->slots[job->next_slot % BENCH_SLOTS] == job->pace.yardstick;
+    return job->next_slot++ % BENCH_SLOTS;
+}
+
 /* A GPU's driver compiles the code once more, so loading counts as compiling. */
 static int load(Job *job, Variant *variant, Message *reply, int *ret_slot) {
     for (*ret_slot = 0; *ret_slot < BENCH_SLOTS; ++*ret_slot)
         if (job->slots[*ret_slot] == variant)
             return 0;
-    int slot = *ret_slot = job->next_slot++ % BENCH_SLOTS;
+    int slot = *ret_slot = choose_slot(job);
     json_auto_t *request = variant_request("load", job->source, &variant->candidate.config,
                                            &variant->candidate.schedule);
     json_object_set_new(request, "slot", json_integer(slot));
@@ -39,8 +58,10 @@ static int load(Job *job, Variant *variant, Message *reply, int *ret_slot) {
     int r = call(job, (Outgoing){.json = request, .code = &variant->code}, reply);
     job->seconds[COMPILING] += seconds_since(began_ns);
     job->slots[slot] = r == 0 ? variant : NULL;
-    if (r == 0 && !variant->resources)
+    if (r == 0 && !variant->resources) {
         variant->resources = json_incref(json_object_get(reply->json, "resources"));
+        return variant->time_ms.median > 0 ? 0 : screen_spills(job, variant);
+    }
     return r == -ETIMEDOUT ? diag_fail(job->diag, -ENOEXEC, "loading the code did not end in time")
                            : r;
 }
@@ -89,25 +110,6 @@ static int prepare_worker(Job *job, Message *reply) {
     return r;
 }
 
-/* All that decides whether a launch ends in time. */
-static Digest launch_digest(const Job *job, const Variant *variant) {
-    const TuneRequest *request = job->request;
-    json_auto_t *json =
-        json_pack("[s, s, O, O, I, f]", variant->identity.hex, job->device->info.id, request->key,
-                  request->conditions, (json_int_t)request->seed, request->budget.trial_seconds);
-    CLEANUP(freep) char *text = json_canonical(json);
-    Hasher hasher;
-    hasher_init(&hasher);
-    hasher_add_string(&hasher, text);
-    return hasher_finish(&hasher);
-}
-
-static int fail_as_late(Job *job, Variant *variant, const char *when) {
-    return variant_fail(job, variant, TRIAL_TIMEOUT,
-                        "a launch did not end within budget.trial_seconds (%g)%s",
-                        job->request->budget.trial_seconds, when);
-}
-
 static int blame(Job *job, Variant *variant, int error, const json_t *request,
                  const Message *reply) {
     const char *fault = json_get_string(reply->json, "fault", NULL);
@@ -118,11 +120,11 @@ static int blame(Job *job, Variant *variant, int error, const json_t *request,
                             "a launch did not end within the %.2g seconds left of budget.seconds",
                             seconds);
     }
-    if (error == -ETIMEDOUT) {
-        Digest launch = launch_digest(job, variant);
-        node_remember_hang(job->tuner, &launch);
-        return fail_as_late(job, variant, "");
-    }
+    seconds = job->request->budget.trial_seconds;
+    variant->fails_within = failure_lasts_within(error, seconds, job->diag);
+    if (error == -ETIMEDOUT)
+        return variant_fail(job, variant, TRIAL_TIMEOUT,
+                            "a launch did not end within budget.trial_seconds (%g)", seconds);
     if (error == -ENOSPC || error == -ENOEXEC)
         return variant_fail(job, variant, error == -ENOSPC ? TRIAL_PRUNED : TRIAL_COMPILE_ERROR,
                             "%s", diag_message(job->diag));
@@ -198,8 +200,10 @@ int session_call(Job *job, Variant *variant, json_t *request, Activity activity,
     if (!job->opening_config && variant)
         job->opening_config = &variant->candidate.config;
     Step step = {job, variant, owned, activity, reply};
-    Visit visit = {job->tuner, job->device, &job->hooks->host, take_step,
-                   &step,      INFINITY,    .may_move = true};
+    /* An assistant that would have to wait gives its variant back. */
+    Visit visit = {job->tuner,      job->device, &job->hooks->host,
+                   take_step,       &step,       job->is_assistant ? 0 : INFINITY,
+                   .may_move = true};
     int r = visit_device(&visit, job->diag);
     /* Waiting costs no budget. */
     job->began_ns += (int64_t)(visit.waited_seconds * 1e9);
@@ -238,10 +242,6 @@ static const char *keep_text(Job *job, const Message *reply, const char *member)
 }
 
 int session_check(Job *job, Variant *variant, json_t **ret_audit) {
-    Digest launch = launch_digest(job, variant);
-    if (!job->request->force && !ret_audit && node_recalls_hang(job->tuner, &launch))
-        return fail_as_late(job, variant, " when it was last tried");
-
     CLEANUP(message_done) Message reply = NO_MESSAGE;
     int r = session_call(job, variant, check_request(job, variant, ret_audit != NULL), VERIFYING,
                          &reply);
@@ -250,6 +250,8 @@ int session_check(Job *job, Variant *variant, json_t **ret_audit) {
     variant->camp = (int)json_get_int(reply.json, "camp", -1);
     variant->launch_ms = json_get_number(reply.json, "launch_ms", 0);
     variant->forgiven = keep_text(job, &reply, "forgiven");
+    job->least_spill_bytes =
+        fmin(job->least_spill_bytes, json_get_number(variant->resources, "spill_bytes", INFINITY));
     const char *dissent = keep_text(job, &reply, "dissent");
     job->dissent = dissent ? dissent : job->dissent;
     if (json_get_bool(reply.json, "supersedes", false) && (r = election_overturn(job, variant)) < 0)

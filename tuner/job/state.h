@@ -2,6 +2,8 @@
  * Functions that work on a variant give 1 if it is still good, 0 if it has failed, with its status
  * and reason set, or a negative errno if the job cannot go on. */
 #pragma once
+#include <math.h>
+
 #include "tuner/blobs.h"
 #include "tuner/dispatch.h"
 #include "tuner/job.h"
@@ -20,8 +22,12 @@ typedef struct Variant {
     Candidate candidate;
     TrialStatus status; /* ok until something fails */
     const char *reason;
-    int number; /* of its trial, or -1 while that is not recorded */
+    /* For a hang, the seconds that it was given; INFINITY for a crash; 0 for any other failure. */
+    double fails_within;
+    int number;     /* of its trial, or -1 while that is not recorded */
+    json_t *record; /* that trial */
 
+    Digest recipe;   /* of all that it is compiled from */
     Digest identity; /* of its code and its launch; empty until it has compiled */
     Text code;       /* dropped once it has lost, and then compiled again if need be */
     json_t *plan;
@@ -34,17 +40,32 @@ typedef struct Variant {
     double launch_ms;     /* of its checked launch */
     Estimate time_ms;
     int n_samples;
-    bool stopped_early;
+    bool stopped_early, is_disturbed;
+    bool is_reused;     /* its outcome is an earlier job's */
+    bool is_away;       /* in the hands of an assistant */
+    const char *device; /* the assistant that tried it, or NULL */
 } Variant;
 
 typedef VEC(Variant *) Variants;
 
 typedef enum Activity { COMPILING, VERIFYING, TIMING, ACTIVITY_COUNT } Activity;
 
+/* How long the device takes now, as a multiple of what it took at first: see timing.c. */
+typedef struct Pace {
+    Variant *yardstick;
+    double now, least, most;
+    bool is_steady;
+} Pace;
+
+#define NO_PACE ((Pace){.now = 1, .least = 1, .most = 1})
+
+typedef struct Team Team;
+
 typedef struct Job {
     Arena arena;
     Tuner *tuner;
     Device *device;
+    const Target *target;
     const KernelSource *source;
     const TuneRequest *request;
     const JobHooks *hooks;
@@ -56,6 +77,8 @@ typedef struct Job {
     Variants variants; /* all that there are */
     Variants trials;   /* those that are recorded, by number */
     double best_ms;
+    Pace pace;
+    double least_spill_bytes; /* among the variants that have passed their checks */
     const char *phase;
     int64_t began_ns;
     double prior_seconds; /* that earlier runs of the job took from its budget */
@@ -78,17 +101,38 @@ typedef struct Job {
     Variants voters; /* checked, but neither timed nor recorded yet */
     const char *dissent;
     bool disagreed;
+
+    Team *team;
+    int n_away;
+    bool is_assistant;
 } Job;
+
+/* briefing.c */
+
+/* NULL if the kernel has a fault under that configuration and shape. */
+IrKernel *job_lower(const Job *job, Arena *arena, const Bindings *config, const Bindings *shape);
+/* Makes the space and the search. */
+void job_plan_search(Job *job);
+
+/* loop.c */
+
+/* Runs trials until the search or the time ends. Gives 0 or a negative errno. */
+int job_search(Job *job);
 
 /* variant.c */
 
 Variant *variant_new(Job *job, const Candidate *candidate);
-/* From a trial or a result; NULL if its configuration is not in the space. */
+/* From a trial or a result. */
+bool candidate_from_json(Arena *arena, const json_t *json, Candidate *ret_candidate);
+/* Likewise; NULL if its configuration is not in the space. */
 Variant *variant_from_json(Job *job, const json_t *json);
 /* Gives 0. */
 int variant_fail(Job *job, Variant *variant, TrialStatus status, const char *format, ...)
     PRINTF(4, 5);
 void variant_drop_code(Variant *variant);
+void variants_done(Job *job);
+/* For a worker that failed with -ETIMEDOUT after `seconds`, or with -ECHILD. */
+double failure_lasts_within(int error, double seconds, const Diag *diag);
 /* Compiles those that have no code, side by side. Gives 0 or a negative errno. */
 int variants_compile(Job *job, Variant *const *variants, int count);
 /* Adds `resources` and `note` to a document, where the variant has them. */
@@ -111,10 +155,40 @@ int compilation_begin(Compilation *compilation, Job *job, Variant *const *varian
 int compilation_await(Compilation *compilation, const Variant *variant);
 void compilation_done(Compilation *compilation);
 
+/* kept.c */
+
+Digest kept_recipe(const Job *job, const json_t *compile_request);
+/* True with what the compiler replied. It may instead fail the variant, if the compiler would. */
+bool kept_recall_code(Job *job, Variant *variant, double seconds, Message *reply);
+void kept_keep_code(const Job *job, const Variant *variant, const Message *reply);
+/* Gives the variant an earlier outcome, if there is one, and says whether it needs no check. */
+bool kept_recall_launch(Job *job, Variant *variant);
+void kept_keep_launch(const Job *job, const Variant *variant, const json_t *trial);
+
+/* team.c */
+
+/* Lets idle devices join, from now until the team is closed. */
+void team_open(Job *job);
+void team_close(Job *job);
+/* The job's own device counts. */
+int team_size(const Job *job);
+/* False if no assistant is idle. */
+bool team_hand_out(Job *job, Variant *variant);
+/* One that has come back, or NULL. Unless it now has a `device`, it is untried. */
+Variant *team_collect(Job *job);
+
 /* trials.c */
 
+const char *trial_status_name(TrialStatus status);
+/* What makes no sense counts as pruned. */
+TrialStatus trial_status_of(const json_t *trial);
+void trial_read_time(Job *job, Variant *variant, const json_t *trial);
 /* Records the variant's trial, for the first time or anew, and tells the search. */
 int trial_record(Job *job, Variant *variant);
+/* A variant that has failed after all takes every trial of the same code with it. */
+int trials_overturn(Job *job, const Variant *failed);
+/* Records every time anew, multiplied by `factor`. */
+int trials_rescale(Job *job, double factor);
 /* Makes the prior trials the job's own. */
 void trials_resume(Job *job);
 /* The failures, grouped and counted: [{status, count, reason}]. */
@@ -151,6 +225,9 @@ int election_overturn(Job *job, Variant *reference);
 
 /* Times a variant until its time is known, or it has clearly lost. */
 int time_variant(Job *job, Variant *variant);
+/* Makes a recorded variant the yardstick, if it would be a better one. Gives 0 or a negative errno.
+ */
+int pace_consider(Job *job, Variant *variant);
 /* Adds one sample that is long enough to trust. */
 int time_once(Job *job, Variant *variant, Samples *samples);
 
@@ -161,6 +238,7 @@ typedef struct Playoff {
     const Variant *baseline;
     Estimate time_ms;
     double default_time_ms;
+    double pace; /* of the finalists, against their trials */
     int rounds;
     bool tie;
     json_t *finalists; /* [{config, schedule, time_ms, ci95_ms, tied}], fastest first */

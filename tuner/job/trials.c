@@ -9,6 +9,17 @@
 static const char *const status_names[] = {"ok",    "pruned",  "compile_error",
                                            "wrong", "crashed", "timeout"};
 
+const char *trial_status_name(TrialStatus status) {
+    return status_names[status];
+}
+
+TrialStatus trial_status_of(const json_t *trial) {
+    for (size_t status = 0; status < COUNT_OF(status_names); status++)
+        if (streq(status_names[status], json_get_string(trial, "status", "")))
+            return status;
+    return TRIAL_PRUNED;
+}
+
 double job_seconds_spent(const Job *job) {
     return job->prior_seconds + (double)(clock_now_ns() - job->began_ns) * 1e-9;
 }
@@ -47,6 +58,11 @@ static json_t *trial_to_json(const Job *job, const Variant *variant) {
         json_object_set_new(trial, "forgiven", json_text(variant->forgiven));
     if (variant->twin)
         json_object_set_new(trial, "same_as", json_integer(variant->twin->number));
+    if (variant->is_reused)
+        json_object_set_new(trial, "reused", json_true());
+    else if (variant->plan && !variant->twin)
+        json_object_set_new(trial, "device",
+                            json_string(variant->device ? variant->device : job->device->info.id));
     variant_describe(variant, trial);
     return trial;
 }
@@ -59,6 +75,9 @@ static void take_in(Job *job, Variant *variant) {
     }
     search_tell(job->search, &variant->candidate, ok ? variant->time_ms.median : NAN,
                 variant->status == TRIAL_PRUNED);
+    if (ok)
+        job->least_spill_bytes = fmin(job->least_spill_bytes,
+                                      json_get_number(variant->resources, "spill_bytes", INFINITY));
     if (!is_new)
         job->best_ms = INFINITY;
     for (int i = is_new ? variant->number : 0; i < job->trials.count; i++)
@@ -66,14 +85,62 @@ static void take_in(Job *job, Variant *variant) {
             job->best_ms = fmin(job->best_ms, job->trials.items[i]->time_ms.median);
 }
 
+static int write_record(Job *job, const Variant *variant) {
+    const JobHooks *hooks = job->hooks;
+    int r = hooks->record_trial(hooks->host.context, variant->number, variant->record, job->diag);
+    job->store_failed |= r < 0;
+    return r < 0 ? r : 0;
+}
+
 int trial_record(Job *job, Variant *variant) {
     take_in(job, variant);
-    json_auto_t *trial = trial_to_json(job, variant);
-    int r = job->hooks->record_trial(job->hooks->host.context, variant->number, trial, job->diag);
-    job->store_failed |= r < 0;
-    if (r >= 0)
-        job_report(job);
-    return r < 0 ? r : 0;
+    json_decref(variant->record);
+    variant->record = trial_to_json(job, variant);
+    int r = write_record(job, variant);
+    if (r < 0)
+        return r;
+    kept_keep_launch(job, variant, variant->record);
+    job_report(job);
+    return 0;
+}
+
+int trials_overturn(Job *job, const Variant *failed) {
+    int r = 0;
+    vec_each (it, &job->trials) {
+        Variant *trial = *it;
+        if (r < 0 || !streq(trial->identity.hex, failed->identity.hex))
+            continue;
+        trial->status = failed->status;
+        trial->reason = failed->reason;
+        r = trial_record(job, trial);
+    }
+    return r;
+}
+
+int trials_rescale(Job *job, double factor) {
+    int r = 0;
+    job->best_ms *= factor;
+    vec_each (it, &job->trials) {
+        Variant *trial = *it;
+        if (r < 0 || trial->status != TRIAL_OK)
+            continue;
+        trial->time_ms = estimate_scale(trial->time_ms, factor);
+        json_object_set_new(trial->record, "time_ms", json_real(trial->time_ms.median));
+        json_object_set_new(trial->record, "ci95_ms", estimate_interval_to_json(trial->time_ms));
+        r = write_record(job, trial);
+    }
+    return r;
+}
+
+void trial_read_time(Job *job, Variant *variant, const json_t *trial) {
+    const json_t *interval = json_object_get(trial, "ci95_ms");
+    const char *forgiven = json_get_string(trial, "forgiven", NULL);
+    variant->time_ms = (Estimate){json_get_number(trial, "time_ms", 0),
+                                  json_number_value(json_array_get(interval, 0)),
+                                  json_number_value(json_array_get(interval, 1))};
+    variant->forgiven = forgiven ? arena_strdup(&job->arena, forgiven) : NULL;
+    variant->n_samples = (int)json_get_int(trial, "samples", 0);
+    variant->stopped_early = json_get_bool(trial, "stopped_early", false);
 }
 
 /* A trial that makes no sense keeps its number, and counts for nothing. */
@@ -82,23 +149,13 @@ void trials_resume(Job *job) {
     json_t *trial;
     json_array_foreach (job->hooks->prior_trials, i, trial) {
         Variant *variant = variant_from_json(job, trial);
+        TrialStatus status = variant ? trial_status_of(trial) : TRIAL_PRUNED;
         if (!variant)
             variant = variant_new(job, &(Candidate){0});
-        const json_t *interval = json_object_get(trial, "ci95_ms");
-        double median = json_get_number(trial, "time_ms", 0);
-        variant->time_ms = (Estimate){median, json_number_value(json_array_get(interval, 0)),
-                                      json_number_value(json_array_get(interval, 1))};
-        variant->status = TRIAL_PRUNED;
-        for (size_t status = 0; status < COUNT_OF(status_names); status++)
-            if (variant->candidate.config.count == job->space.choices.count &&
-                streq(status_names[status], json_get_string(trial, "status", "")))
-                variant->status = status;
-        if (variant->status != TRIAL_OK)
-            variant->reason = arena_strdup(&job->arena, json_get_string(trial, "reason", ""));
-        if (json_get_string(trial, "forgiven", NULL))
-            variant->forgiven = arena_strdup(&job->arena, json_get_string(trial, "forgiven", NULL));
-        variant->n_samples = (int)json_get_int(trial, "samples", 0);
-        variant->stopped_early = json_get_bool(trial, "stopped_early", false);
+        if (status != TRIAL_OK)
+            variant_fail(job, variant, status, "%s", json_get_string(trial, "reason", ""));
+        trial_read_time(job, variant, trial);
+        variant->record = json_deep_copy(trial);
         snprintf(variant->identity.hex, sizeof variant->identity.hex, "%s",
                  json_get_string(trial, "code", ""));
         job->prior_seconds = fmax(job->prior_seconds, json_get_number(trial, "at_seconds", 0));

@@ -1,5 +1,6 @@
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -17,15 +18,21 @@ Variant *variant_new(Job *job, const Candidate *candidate) {
     return variant;
 }
 
-Variant *variant_from_json(Job *job, const json_t *json) {
+bool candidate_from_json(Arena *arena, const json_t *json, Candidate *ret_candidate) {
     CLEANUP(diag_done) Diag diag = {0};
-    Candidate candidate = {0};
-    Bindings config = {0};
+    Bindings config = {0}, schedule = {0};
+    if (bindings_from_json(&config, arena, json_object_get(json, "config"), "", &diag) < 0 ||
+        bindings_from_json(&schedule, arena, json_object_get(json, "schedule"), "", &diag) < 0)
+        return false;
+    *ret_candidate = (Candidate){config, schedule};
+    return true;
+}
+
+Variant *variant_from_json(Job *job, const json_t *json) {
+    Candidate candidate;
     int *point = arena_array(&job->arena, int, job->space.choices.count);
-    if (bindings_from_json(&config, &job->arena, json_object_get(json, "config"), "", &diag) < 0 ||
-        bindings_from_json(&candidate.schedule, &job->arena, json_object_get(json, "schedule"), "",
-                           &diag) < 0 ||
-        !space_locate(&job->space, &config, point))
+    if (!candidate_from_json(&job->arena, json, &candidate) ||
+        !space_locate(&job->space, &candidate.config, point))
         return NULL;
     candidate.config = space_config(&job->space, &job->arena, point);
     return variant_new(job, &candidate);
@@ -45,6 +52,21 @@ int variant_fail(Job *job, Variant *variant, TrialStatus status, const char *for
 void variant_drop_code(Variant *variant) {
     text_done(&variant->code);
     json_decref(TAKE(variant->plan));
+}
+
+void variants_done(Job *job) {
+    vec_each (variant, &job->variants) {
+        variant_drop_code(*variant);
+        json_decref((*variant)->resources);
+        json_decref((*variant)->record);
+    }
+}
+
+/* A worker that was killed from outside says nothing about what it was running. */
+double failure_lasts_within(int error, double seconds, const Diag *diag) {
+    if (error == -ETIMEDOUT)
+        return seconds;
+    return error == -ECHILD && !strstr(diag_message(diag), WORKER_WAS_KILLED) ? INFINITY : 0;
 }
 
 void variant_describe(const Variant *variant, json_t *document) {
@@ -105,6 +127,7 @@ static void accept_failure(Job *job, Variant *variant, const Errand *errand, dou
     const char *message = diag_message(&errand->diag);
     const DiagNote *note = errand->diag.notes.count > 0 ? errand->diag.notes.items : NULL;
     TrialStatus status = errand->error == -ENOSPC ? TRIAL_PRUNED : TRIAL_COMPILE_ERROR;
+    variant->fails_within = failure_lasts_within(errand->error, seconds, &errand->diag);
     if (errand->error == -ETIMEDOUT)
         variant_fail(job, variant, TRIAL_TIMEOUT, "the compiler did not end within %g seconds",
                      seconds);
@@ -117,21 +140,40 @@ static void accept_failure(Job *job, Variant *variant, const Errand *errand, dou
         variant_fail(job, variant, status, "%s", message);
 }
 
+/* Code that needs no shape is compiled without one, and so is found again for every shape. */
+static Errand make_errand(const Job *job, const Candidate *candidate) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const Bindings *shape = &(Bindings){0};
+    if (!job_lower(job, &arena, &candidate->config, shape))
+        shape = &job->request->arguments.shape;
+    return compile_errand(job->source, &candidate->config, &candidate->schedule, shape,
+                          job->device->info.arch, "bin");
+}
+
+static bool must_compile(Job *job, Variant *variant, const Errand *errand, double seconds) {
+    CLEANUP(message_done) Message kept = NO_MESSAGE;
+    variant->recipe = kept_recipe(job, errand->request);
+    if (kept_recall_code(job, variant, seconds, &kept))
+        accept_code(job, variant, &kept);
+    return !variant->plan && variant->status == TRIAL_OK;
+}
+
 int compilation_begin(Compilation *compilation, Job *job, Variant *const *variants, int count) {
     Errand *errands = arena_array(&compilation->arena, Errand, count);
     Variants *unbuilt = &compilation->variants;
-    for (int i = 0; i < count; i++) {
-        if (variants[i]->plan || variants[i]->status != TRIAL_OK)
-            continue;
-        const Candidate *candidate = &variants[i]->candidate;
-        errands[unbuilt->count] =
-            compile_errand(job->source, &candidate->config, &candidate->schedule,
-                           &job->request->arguments.shape, job->device->info.arch, "bin");
-        vec_push(&compilation->arena, unbuilt, variants[i]);
-    }
     double seconds =
         job_seconds_allowed(job, least_compile_seconds,
                             fmax(job->request->budget.trial_seconds, least_compile_seconds));
+    for (int i = 0; i < count; i++) {
+        if (variants[i]->plan || variants[i]->status != TRIAL_OK)
+            continue;
+        Errand *errand = &errands[unbuilt->count];
+        *errand = make_errand(job, &variants[i]->candidate);
+        if (must_compile(job, variants[i], errand, seconds))
+            vec_push(&compilation->arena, unbuilt, variants[i]);
+        else
+            errand_done(errand);
+    }
     compilation->job = job;
     compilation->dispatch = (Dispatch){job->tuner, errands, unbuilt->count, job->source, seconds};
     return unbuilt->count > 0 ? dispatch_begin(&compilation->dispatch, job->diag) : 0;
@@ -149,10 +191,12 @@ int compilation_await(Compilation *compilation, const Variant *variant) {
             continue;
         if ((r = dispatch_await(dispatch, errand, &job->hooks->host, job->diag)) < 0)
             break;
+        Variant *built = TAKE(*waiting);
+        if (errand->error < 0)
+            accept_failure(job, built, errand, dispatch->seconds);
+        kept_keep_code(job, built, &errand->reply);
         if (errand->error == 0)
-            accept_code(job, TAKE(*waiting), &errand->reply);
-        else
-            accept_failure(job, TAKE(*waiting), errand, dispatch->seconds);
+            accept_code(job, built, &errand->reply);
     }
     job->seconds[COMPILING] += (double)(clock_now_ns() - began_ns) * 1e-9;
     return r;

@@ -34,6 +34,13 @@ void search_recall(Search *search, const Observation *trials, int count) {
         model_new(&(Evidence){&search->axes, distinct.items, distinct.count});
 }
 
+int search_recalled(const Search *search) {
+    int count = 0;
+    for (int i = 0; i < search->n_guides; i++)
+        count += search->recalled[i].count;
+    return count;
+}
+
 /* A budget that covers the configurations is spent on all of them first. */
 static bool is_covering(const Search *search) {
     const Legal *legal = &search->legal;
@@ -48,11 +55,10 @@ static bool recall_best(Search *search) {
     int64_t effort = RECALL_EFFORT;
     vec_each (measured, ranking) {
         memcpy(search->point, measured->point, axes->width * sizeof(int));
-        if (is_covering(search))
-            memset(search->point + axes->n_choices, 0,
-                   (axes->width - axes->n_choices) * sizeof(int));
         if (isnan(measured->time_ms) || !legal_repair(&search->legal, search->point, &effort))
             continue;
+        if (is_covering(search))
+            search_rebase(search);
         axes_settle(axes, search->point);
         if (search_is_new(search))
             return true;
@@ -105,8 +111,9 @@ static bool follow_model(Search *search, const Ranking *ranking, Arena *arena) {
         model_new(&(Evidence){&search->axes, ranking->items, ranking->count, awaited.items,
                               awaited.count, search->guides, search->n_guides});
     Rng rng = search_rng(search);
-    Scouting scouting = {&search->axes, &search->legal, &search->tried, model,
-                         &rng,          ranking->items, ranking->count, is_covering(search)};
+    Scouting scouting = {
+        &search->axes, &search->legal, &search->tried, model,
+        &rng,          ranking->items, ranking->count, is_covering(search) ? search->base : NULL};
     double promise = scout(&scouting, search->point);
     if (promise < 0)
         return search_draw(search);

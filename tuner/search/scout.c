@@ -36,8 +36,8 @@ static void weigh(Scout *scout) {
 static void start_from(Scout *scout, const int *point) {
     const Axes *axes = scout->task.axes;
     memcpy(scout->point, point, scout->point_bytes);
-    for (int i = axes->n_choices; scout->task.keeps_defaults && i < axes->count; i++)
-        scout->point[i] = 0;
+    for (int i = axes->n_choices; scout->task.schedule && i < axes->count; i++)
+        scout->point[i] = scout->task.schedule[i];
 }
 
 /* Each under the schedule of the best trial. */
@@ -70,7 +70,7 @@ static int choose_move(Rng *rng, int from, int move, int n_values) {
 static void weigh_neighbours(Scout *scout, const int *centre) {
     const Scouting *task = &scout->task;
     const Axes *axes = task->axes;
-    int n_axes = task->keeps_defaults ? axes->n_choices : axes->count;
+    int n_axes = task->schedule ? axes->n_choices : axes->count;
     memcpy(scout->centre, centre, scout->point_bytes);
     for (int axis = 0; axis < n_axes; axis++) {
         int n_values = axes->items[axis].choice.values.count, from = scout->centre[axis];

@@ -13,7 +13,7 @@ typedef struct Scouting {
     Rng *rng;
     const Measured *leaders; /* at least one, the fastest first */
     int n_leaders;
-    bool keeps_defaults; /* of the knobs */
+    const int *schedule; /* NULL, or a point whose knobs every other must have */
 } Scouting;
 
 /* Gives the promise of the point, or -1 if it finds none. */

@@ -9,6 +9,7 @@ enum {
     DRAW_EFFORT = 1 << 22,
     DRAW_ATTEMPTS = 256,
     WALK_EFFORT = 1 << 24,
+    MOST_BASE_FAILURES = 3,
     MOST_PRUNED = 10000, /* they cost no budget, so something else must end a search of them */
 };
 
@@ -19,6 +20,7 @@ Search *search_new(Space *space, const SearchOptions *options) {
     legal_init(&search->legal, space, options->seed);
     search->tried.width = search->axes.width;
     search->point = arena_array(&search->arena, int, search->axes.width);
+    search->base = arena_array(&search->arena, int, search->axes.width);
     return search;
 }
 
@@ -40,6 +42,32 @@ bool search_is_new(const Search *search) {
     return points_find(&search->tried, search->point) < 0;
 }
 
+static void rebase(Search *search, int *point) {
+    int first = search->axes.n_choices;
+    memcpy(point + first, search->base + first, (search->axes.width - first) * sizeof(int));
+    axes_settle(&search->axes, point);
+}
+
+void search_rebase(Search *search) {
+    rebase(search, search->point);
+}
+
+static void note_if_base(Search *search, Entry *entry) {
+    size_t bytes = search->axes.width * sizeof(int);
+    CLEANUP(freep) int *point = memcpy(xmalloc(bytes + 1), entry->point, bytes);
+    rebase(search, point);
+    entry->is_base = memcmp(point, entry->point, bytes) == 0;
+    search->n_configs += entry->is_base;
+}
+
+static void find_cautious(Search *search, Candidate first) {
+    int *point = arena_array(&search->arena, int, search->axes.width);
+    first.schedule =
+        search->options.cautious(search->options.context, &search->arena, &first.config);
+    if (axes_locate(&search->axes, &first, point) && axes_count_turned(&search->axes, point) > 0)
+        search->cautious = point;
+}
+
 /* The entry for `search->point`, which is added if it is new. */
 static Entry *enter(Search *search) {
     int place = points_add(&search->tried, search->point);
@@ -51,7 +79,9 @@ static Entry *enter(Search *search) {
     entry->time_ms = NAN;
     vec_push(&search->arena, &search->entries, entry);
     search->n_pending++;
-    search->n_configs += entry->candidate.schedule.count == 0;
+    note_if_base(search, entry);
+    if (place == 0 && search->options.cautious)
+        find_cautious(search, entry->candidate);
     if (search->options.strategy == STRATEGY_AUTO)
         axes_learn(&search->axes, entry->point);
     return entry;
@@ -84,7 +114,8 @@ Rng search_rng(const Search *search) {
 }
 
 static bool is_new_config(Search *search, const int *config) {
-    memcpy(search->point, config, search->axes.n_choices * sizeof(int));
+    memmove(search->point, config, search->axes.n_choices * sizeof(int));
+    search_rebase(search);
     return search_is_new(search);
 }
 
@@ -99,7 +130,8 @@ static bool draw_at_random(Search *search) {
     Rng rng = search_rng(search);
     int64_t effort = DRAW_EFFORT;
     for (int attempt = 0; attempt < DRAW_ATTEMPTS; attempt++)
-        if (legal_draw(&search->legal, &rng, &effort, search->point) && search_is_new(search))
+        if (legal_draw(&search->legal, &rng, &effort, search->point) &&
+            is_new_config(search, search->point))
             return true;
     return false;
 }
@@ -115,7 +147,6 @@ static bool draw_in_order(Search *search) {
 }
 
 bool search_draw(Search *search) {
-    memset(search->point, 0, search->axes.width * sizeof(int));
     if (draw_listed(search))
         return true;
     if (search->legal.whole || search->walked)
@@ -127,7 +158,35 @@ bool search_draw(Search *search) {
 
 /* Ask and tell. */
 
+/* What is pruned has only been too large. */
+static bool base_keeps_failing(const Search *search) {
+    int n_failures = 0;
+    vec_each (it, &search->entries) {
+        const Entry *entry = *it;
+        if (entry->is_base && !isnan(entry->time_ms))
+            return false;
+        n_failures += entry->is_base && entry->told && !entry->pruned;
+    }
+    return n_failures >= MOST_BASE_FAILURES || (search_exhausted(search) && search->n_pending == 0);
+}
+
+static void become_cautious(Search *search) {
+    search->base = search->cautious;
+    search->n_configs = search->n_drawn = 0;
+    search->walked = false;
+    walk_restart(&search->in_order);
+    vec_each (entry, &search->entries)
+        note_if_base(search, *entry);
+}
+
 static bool find_next(Search *search) {
+    if (search->cautious && search->base != search->cautious) {
+        memcpy(search->point, search->cautious, search->axes.width * sizeof(int));
+        if (search_is_new(search))
+            return true;
+        if (base_keeps_failing(search))
+            become_cautious(search);
+    }
     if (search->options.strategy == STRATEGY_AUTO)
         return guided_next(search);
     return search_draw(search) || (search->options.strategy == STRATEGY_EXHAUSTIVE &&
@@ -171,7 +230,7 @@ bool search_exhausted(const Search *search) {
     const Legal *legal = &search->legal;
     bool all_proposed = legal->whole ? search->n_configs >= legal->listed.count : search->walked;
     vec_each (entry, &search->entries)
-        if (!(*entry)->told && (*entry)->candidate.schedule.count == 0)
+        if (!(*entry)->told && (*entry)->is_base)
             return false;
     return all_proposed;
 }

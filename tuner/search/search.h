@@ -23,6 +23,9 @@ typedef struct SearchOptions {
     bool stops_early; /* `auto` may end before that, once little is left to gain */
     /* The schedule's knobs under a configuration, each with its default first. May be NULL. */
     Choices (*knobs)(void *context, Arena *arena, const Bindings *config);
+    /* NULL, or a schedule that avoids the compiler's newest paths, which is empty if the default
+     * does. It is tried early, and takes the default's place if that keeps failing. */
+    Bindings (*cautious)(void *context, Arena *arena, const Bindings *config);
     void *context;
 } SearchOptions;
 
@@ -61,6 +64,8 @@ int search_planned(const Search *search);
 bool search_exhausted(const Search *search);
 /* Whether the best few configurations have had all their schedules tried. */
 bool search_exhausted_schedules(const Search *search);
+/* How many distinct trials of related jobs it learns from. */
+int search_recalled(const Search *search);
 /* Whether it ended because little was left to gain. */
 bool search_stopped_early(const Search *search);
 /* How many configurations the conditions leave out, or -1 if the space is too large to say. */

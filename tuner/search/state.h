@@ -7,7 +7,7 @@
 typedef struct Entry {
     Candidate candidate;
     const int *point;
-    bool told, pruned;
+    bool told, pruned, is_base;
     double time_ms; /* NAN unless it has one */
 } Entry;
 
@@ -23,7 +23,10 @@ struct Search {
     VEC(Entry *) entries;
     Points tried; /* the point of each entry */
     int n_pending, n_pruned;
-    int n_configs; /* entries at their default schedule */
+    int n_configs; /* entries at the base schedule */
+    /* The schedule that configurations are first tried at: the default or the cautious one. */
+    const int *base;
+    const int *cautious; /* the first configuration at that schedule, or NULL */
 
     /* Where drawing goes on. They only ever pass over what has been proposed. */
     int n_drawn;
@@ -41,6 +44,8 @@ struct Search {
 bool search_is_new(const Search *search);
 /* It depends on the seed and on how many were proposed, so that a rebuilt search draws the same. */
 Rng search_rng(const Search *search);
+/* Gives `search->point` the base schedule, as far as its configuration has those knobs. */
+void search_rebase(Search *search);
 /* A configuration at random, the default one first. */
 bool search_draw(Search *search);
 void ranking_sort(Ranking *ranking);

@@ -50,6 +50,10 @@ Estimate samples_ratio(const Samples *a, const Samples *b) {
     return samples_estimate(&ratios);
 }
 
+Estimate estimate_scale(Estimate estimate, double factor) {
+    return (Estimate){estimate.median * factor, estimate.low * factor, estimate.high * factor};
+}
+
 bool estimate_is_tight(Estimate estimate, double share) {
     return estimate.low >= estimate.median * (1 - share) &&
            estimate.high <= estimate.median * (1 + share);

@@ -22,6 +22,7 @@ double samples_least(const Samples *samples);
 Estimate samples_estimate(const Samples *samples);
 /* Of a[i] / b[i], for samples that were taken in turns: drift that both saw cancels. */
 Estimate samples_ratio(const Samples *a, const Samples *b);
+Estimate estimate_scale(Estimate estimate, double factor);
 /* Whether the interval is within `share` of the median on both sides. */
 bool estimate_is_tight(Estimate estimate, double share);
 

@@ -58,7 +58,7 @@ bool sweep_next(Search *search) {
     vec_each (measured, &ranking) {
         if (isnan(measured->time_ms) || n_swept == COUNT_OF(schedules_per_config))
             break;
-        if (axes_count_turned(&search->axes, measured->point) > 0)
+        if (!search->entries.items[points_find(&search->tried, measured->point)]->is_base)
             continue;
         if (sweep_config(search, &ranking, measured->point, schedules_per_config[n_swept++]))
             return true;

@@ -1,6 +1,7 @@
 /* bench.c: a job's memory and its timed launches. checks.c has the rest of bench.h. */
 #include "tuner/worker/bench.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/json.h"
@@ -216,4 +217,42 @@ int bench_time(Call *call) {
     else
         call_reply(call, "fault", json_text(text_string(&fault)));
     return 0;
+}
+
+/* The peak. */
+
+typedef struct Survey {
+    const Subject *subject;
+    bool uses_matrix_units;
+} Survey;
+
+static void note_arithmetic(IrOp *op, void *context) {
+    Survey *survey = context;
+    survey->uses_matrix_units |= subject_uses_matrix_units(survey->subject, op);
+}
+
+static Arithmetic arithmetic_of(const Subject *subject) {
+    Survey survey = {subject};
+    ir_walk(subject->ir->body, note_arithmetic, &survey);
+    if (survey.uses_matrix_units)
+        return ARITHMETIC_MATRIX;
+    return subject->bits == elem_info[ELEM_F64].precision_bits ? ARITHMETIC_F64 : ARITHMETIC_F32;
+}
+
+json_t *bench_peak(const Bench *bench, const Subject *subject, double bytes) {
+    static const char *const names[] = {"f32", "f64", "f16_matrix"};
+    const Runway *runway = &bench->runway;
+    bool measures = runway->backend->measure_peak != NULL;
+    /* Cold data comes from memory, however little there is. */
+    if (bench->request->cold)
+        bytes = fmax(bytes, 4.0 * (double)runway->device->cache_bytes);
+    Peak peak = measures ? runway->backend->measure_peak(runway->device, (int64_t)fmax(bytes, 0))
+                         : runway->device->rated;
+    Arithmetic arithmetic = arithmetic_of(subject);
+    double gflops = peak.gflops[arithmetic];
+    if (gflops == 0 && peak.gbps == 0)
+        return json_null();
+    return json_pack("{s:o, s:o, s:s, s:s}", "gflops", json_finite(gflops > 0 ? gflops : NAN),
+                     "gbps", json_finite(peak.gbps > 0 ? peak.gbps : NAN), "arithmetic",
+                     names[arithmetic], "source", measures ? "measured" : "attributes");
 }

@@ -41,6 +41,9 @@ typedef struct Bench {
 void camp_free(Camp *camp);
 void bench_free(Bench *bench);
 Slot *bench_slot(Call *call);
+/* {gflops, gbps, arithmetic, source} or null: the most that the device can do for a kernel that
+ * computes as the subject does, and moves that many bytes. */
+json_t *bench_peak(const Bench *bench, const Subject *subject, double bytes);
 
 /* {device, name, request, blobs, config}, a source and a descriptor. It replaces any earlier job.
  * `config` is any that compiles: it shows which tensors are barriers and counters. */
@@ -57,7 +60,7 @@ Handler bench_close;
  * Runs the variant once, for at most `seconds`, and holds it to every check. With `challenge` it
  * supersedes a reference that it completes. Without `peers` no other code has matched the
  * reference, and doing so is no evidence. The audit, for a winner, is
- * {verified, checks, evidence, warnings, rtol, atol, flops, bytes}. */
+ * {verified, checks, evidence, warnings, rtol, atol, flops, bytes, peak}. */
 Handler bench_check;
 /* {slot}: founds a camp with no check, to restore one. */
 Handler bench_adopt;

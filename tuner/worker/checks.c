@@ -127,6 +127,8 @@ static int whole_output_bits(const Bench *bench, const Subject *subject) {
 static int against_expected(Check *check) {
     Bench *bench = check->bench;
     Subject *subject = &check->slot->subject;
+    if (bench->expected.count == 0)
+        return 1;
     Hearing hearing = {.source = SOURCE_EXPECT,
                        .subject = subject,
                        .got = &bench->live,
@@ -163,10 +165,10 @@ static int against_camp(Check *check, int index) {
 }
 
 /* A voter that agrees with nobody passes, and is in no camp. */
-static int against_whole_output(Check *check) {
-    int r = check->bench->expected.count > 0 ? against_expected(check) : 1;
-    if (r <= 0 || check->bench->n_camps == 0)
-        return r;
+static int against_camps(Check *check) {
+    int r;
+    if (check->bench->n_camps == 0)
+        return 1;
     if (!check->votes)
         return against_camp(check, 0);
     for (int i = 0; i < check->bench->n_camps; i++)
@@ -282,11 +284,29 @@ static int found_camp(Check *check) {
     return 1;
 }
 
+/* The grid of a @persistent kernel is as many blocks as fit, which differs among variants, and an
+ * output such as partial sums follows it. So variants are compared on a grid that all can have: one
+ * block for each of the device's units. */
+static bool has_grid_of_its_own(const Check *check) {
+    const Launcher *launcher = &check->slot->launcher;
+    return launcher->units != check->bench->setting.units &&
+           formula_mentions(launcher->plan.grid[0], PLAN_UNITS);
+}
+
+static int on_common_grid(Check *check, int (*work)(Check *check)) {
+    Slot *slot = check->slot;
+    int own_units = slot->launcher.units;
+    slot->launcher.units = slot->subject.units = check->bench->setting.units;
+    int r = launch_afresh(check);
+    if (r > 0)
+        r = work(check);
+    slot->launcher.units = slot->subject.units = own_units;
+    return r;
+}
+
 int bench_adopt(Call *call) {
     CLEANUP(check_done) Check check = check_begin(call);
-    int r = launch_afresh(&check);
-    if (r >= 0)
-        r = found_camp(&check);
+    int r = on_common_grid(&check, found_camp);
     return r < 0 ? r : 0;
 }
 
@@ -396,22 +416,39 @@ static json_t *audit(const Check *check) {
         json_array_append_new(warnings, json_string("the interpreter did not finish this kernel"));
 
     bool is_grounded = check->interpreted || bench->expected.count > 0;
-    return json_pack("{s:b, s:O, s:o, s:o, s:f, s:o, s:o, s:o}", "verified",
+    return json_pack("{s:b, s:O, s:o, s:o, s:f, s:o, s:o, s:o, s:o}", "verified",
                      informs && !spoils && is_grounded, "checks", check->passed, "evidence",
                      evidence, "warnings", warnings, "rtol",
                      isnan(used.rtol) ? rtol_for_bits(used.bits) : used.rtol, "atol",
                      json_finite(isnan(used.atol) ? atol : used.atol), "flops",
-                     json_finite(check->flops), "bytes", json_finite(check->bytes));
+                     json_finite(check->flops), "bytes", json_finite(check->bytes), "peak",
+                     bench_peak(bench, &check->slot->subject, check->bytes));
+}
+
+static bool founds_camp(const Check *check) {
+    return check->supersedes || (check->votes && check->camp < 0);
+}
+
+static int join_or_found_camp(Check *check) {
+    int r = against_camps(check);
+    if (r <= 0 || !founds_camp(check) || (r = on_sample(check)) <= 0)
+        return r;
+    return found_camp(check);
 }
 
 static int run_checks(Check *check) {
+    bool is_apart = has_grid_of_its_own(check) && (check->votes || check->bench->n_camps > 0);
     int r = launch_afresh(check);
-    if (r <= 0 || (r = against_whole_output(check)) <= 0 || (r = on_small_problem(check)) <= 0)
+    if (r <= 0 || (r = against_expected(check)) <= 0 ||
+        (!is_apart && (r = against_camps(check)) <= 0) || (r = on_small_problem(check)) <= 0)
         return r;
-    bool founds = check->supersedes || (check->votes && check->camp < 0);
+    bool founds = !is_apart && founds_camp(check);
     if ((founds || check->audits || !check->interpreted) && (r = on_sample(check)) <= 0)
         return r;
-    return founds ? found_camp(check) : 1;
+    if (!is_apart)
+        return founds ? found_camp(check) : 1;
+    /* Its time and its audit are those of its own grid. */
+    return (r = on_common_grid(check, join_or_found_camp)) > 0 ? launch_afresh(check) : r;
 }
 
 int bench_check(Call *call) {

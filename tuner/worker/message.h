@@ -9,7 +9,7 @@
 /* The descriptor on which a worker finds its socket. */
 enum { WORKER_SOCKET_FD = 3 };
 /* How many variants a run worker holds at once, and how many outputs. */
-enum { BENCH_SLOTS = 8, MOST_VOTERS = 7 };
+enum { BENCH_SLOTS = 12, MOST_VOTERS = 7 };
 
 /* What is sent. It is all borrowed. */
 typedef struct Outgoing {

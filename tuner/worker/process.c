@@ -206,7 +206,7 @@ static int give_up(Worker *worker, int error, Diag *diag) {
     if (error == -EBADMSG)
         text_puts(&cause, "left its worker speaking nonsense");
     else if (signal == SIGKILL)
-        text_puts(&cause, "was killed, perhaps for lack of memory");
+        text_puts(&cause, WORKER_WAS_KILLED);
     else if (signal)
         text_printf(&cause, "crashed with SIG%s", sigabbrev_np(signal));
     else

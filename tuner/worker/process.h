@@ -6,6 +6,9 @@
 
 /* Starts workers from a thread of its own, because a child dies with the thread that started it.
  * It keeps the program open, so all workers are of one build even if the file is replaced. */
+/* How a call explains the end of a worker that something else killed. */
+#define WORKER_WAS_KILLED "was killed, perhaps for lack of memory"
+
 typedef struct Spawner Spawner;
 
 int spawner_new(const char *path, Diag *diag, Spawner **ret_spawner);

@@ -43,6 +43,7 @@ Test(faults, a_fault_in_the_playoff_overturns_the_trial) {
 
 Test(faults, a_hang_costs_one_trial_and_is_paid_for_once) {
     Rig rig = rig_make(spins);
+    rig.kept = rig_json(&rig, "{}");
     rig_tune(
         &rig,
         rig_json(&rig,

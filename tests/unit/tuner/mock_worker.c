@@ -11,8 +11,11 @@
  *     compiler        "hangs" or "aborts"
  *
  * At its top, `slow_launches` first launches of the process take ten times as long, as do the runs
- * of samples from `busy_from` to before `busy_until`, which count as disturbed. `driver` names
- * the driver, and the file `overlaps` gets a line if a launch meets a launch or a compilation. */
+ * of samples from `busy_from` to before `busy_until`, which count as disturbed. Those from
+ * `slow_from` to before `slow_until` take three times as long unnoticed, and each run takes `drift`
+ * longer than the last. There are `devices` of them. `driver` names the driver. The file
+ * `compilations` gets a line for each, and the file `overlaps` gets a line if a launch meets a
+ * launch or a compilation. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -61,6 +64,10 @@ int __wrap_compile_kernel(const IrKernel *kernel, const CompileOptions *options,
                           Artifact *ret_artifact) {
     CLEANUP(closep) int lock = claim(LOCK_SH);
     const char *fate = json_get_string(role_of(&kernel->plan), "compiler", "");
+    CLEANUP(closep)
+    int log = open(json_get_string(script, "compilations", ""), O_WRONLY | O_APPEND | O_CLOEXEC);
+    if (log >= 0)
+        dprintf(log, "\n");
     if (streq(fate, "hangs"))
         pause();
     if (streq(fate, "aborts")) {
@@ -71,10 +78,13 @@ int __wrap_compile_kernel(const IrKernel *kernel, const CompileOptions *options,
 }
 
 static void mock_list(Arena *arena, DeviceInfos *devices, Diag *absence) {
-    cpu_backend.list(arena, devices, absence);
-    DeviceInfo *device = &devices->items[devices->count - 1];
-    device->id = device->class_slug = device->backend = "mock";
-    device->environment = json_get_string(script, "driver", "");
+    for (int i = 0; i < json_get_int(script, "devices", 1); i++) {
+        cpu_backend.list(arena, devices, absence);
+        DeviceInfo *device = &devices->items[devices->count - 1];
+        device->class_slug = device->backend = "mock";
+        device->id = i == 0 ? "mock" : arena_format(arena, "mock:%d", i);
+        device->environment = json_get_string(script, "driver", "");
+    }
 }
 
 static int mock_load(const DeviceInfo *device, const LaunchPlan *plan, const void *code,
@@ -103,6 +113,10 @@ static double scripted_ms(const Mock *mock) {
         ms /= 10;
     if (n_launches <= json_get_int(script, "slow_launches", 0) || is_busy)
         ms *= 10;
+    if (n_runs >= json_get_int(script, "slow_from", 0) &&
+        n_runs < json_get_int(script, "slow_until", 0))
+        ms *= 3;
+    ms *= 1 + json_get_number(script, "drift", 0) * (double)n_runs;
     return ms * (1 + json_get_number(mock->role, "jitter", 0) * (2 * rng_unit(&rng) - 1));
 }
 

@@ -90,7 +90,7 @@ Test(request, equal_meanings_have_one_form) {
     cr_assert_eq(parse(&rig, "", &plain), 0);
     const json_t *body =
         rig_json(&rig, "{'args': {'flip': 1, 'n': 1.0, 'scale': 1}, 'pin': {'D': 4}, 'priority': 5,"
-                       "'shape': {'M': 3, 'N': 64}, 'cache': 'warm', 'budget': {'trials': 100}}");
+                       "'shape': {'M': 3, 'N': 64}, 'cache': 'warm', 'budget': {'seconds': 300}}");
     cr_assert_eq(request_parse(body, rig.source.kernel, &device, &rig.diag, &spelled), 0);
     cr_assert(json_equal(request_canonical(plain), request_canonical(spelled)));
 

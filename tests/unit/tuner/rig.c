@@ -144,6 +144,22 @@ static int record_trial(void *context, int number, const json_t *trial, Diag *di
     return json_array_set_new(rig->trials, number, json_deep_copy(trial));
 }
 
+static bool recall_work(void *context, const Digest *key, json_t **ret_document, Text *bytes) {
+    const json_t *work = json_object_get(((Rig *)context)->kept, key->hex);
+    if (!work)
+        return false;
+    const json_t *code = json_array_get(work, 1);
+    *ret_document = json_deep_copy(json_array_get(work, 0));
+    text_append(bytes, json_string_value(code), json_string_length(code));
+    return true;
+}
+
+static void keep_work(void *context, const Digest *key, const json_t *document, const Text *bytes) {
+    json_object_set_new(((Rig *)context)->kept, key->hex,
+                        json_pack("[o, o]", json_deep_copy(document),
+                                  json_stringn_nocheck(text_string(bytes), bytes->length)));
+}
+
 int rig_try(Rig *rig, const json_t *request) {
     const DeviceInfo *device;
     CLEANUP(request_freep) TuneRequest *parsed = NULL;
@@ -153,7 +169,9 @@ int rig_try(Rig *rig, const json_t *request) {
     if (!rig->resumes)
         json_array_clear(rig->trials);
     json_auto_t *prior = json_deep_copy(rig->trials);
-    JobHooks hooks = {rig_host(rig), prior, rig->incumbent, .record_trial = record_trial};
+    JobHooks hooks = {rig_host(rig),         prior,        rig->incumbent,
+                      rig->history,          record_trial, .recall_work = recall_work,
+                      .keep_work = keep_work};
     rig->n_recorded = 0;
     job_outcome_done(&rig->outcome);
     r = tuner_tune(rig->tuner, &rig->source, parsed, &hooks, &rig->diag, &rig->outcome);

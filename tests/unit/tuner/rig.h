@@ -22,7 +22,8 @@ typedef struct Rig {
     int n_recorded;
 
     /* For the next job. */
-    const json_t *incumbent;
+    const json_t *incumbent, *history;
+    json_t *kept;       /* NULL, or an object that holds the work kept per variant */
     bool resumes;       /* from `trials` */
     int stop_after;     /* so many recorded trials, unless 0 */
     int64_t stop_at_ns; /* unless 0 */

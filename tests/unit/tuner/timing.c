@@ -1,6 +1,7 @@
 /* timing.c: who wins, on a device whose times are scripted. */
 #include <math.h>
 #include <sched.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "tests/unit/tuner/rig.h"
@@ -47,15 +48,77 @@ Test(timing, a_tenth_faster_always_wins) {
     }
 }
 
-Test(timing, the_playoff_sees_through_luck_and_a_slow_start) {
+static double trial_ms(const Rig *rig, int tile) {
+    return json_get_number(rig_trial(rig, tile), "time_ms", NAN);
+}
+
+Test(timing, the_playoff_sees_through_luck) {
     CLEANUP(rig_done)
-    Rig rig = rig_make_mock(DOUBLING("8, 32"), "{'slow_launches': 20, '8': {'ms': 1}, '16': {'ms': "
-                                               "2, 'lucky_launches': 14}, '32': {'ms': 1.5}}");
+    Rig rig = rig_make_mock(DOUBLING("8, 16"), "{'16': {'ms': 2, 'lucky_launches': 14}}");
     rig_tune_cleanly(&rig, plain_request(&rig));
-    cr_assert_lt(json_get_number(rig_trial(&rig, 16), "time_ms", 9),
-                 json_get_number(rig_trial(&rig, 8), "time_ms", 0));
+    cr_assert_lt(trial_ms(&rig, 16), trial_ms(&rig, 8));
     cr_assert_eq(rig_winner(&rig), 8);
     cr_assert_float_eq(json_get_number(rig.result, "time_ms", 0), 1, 1e-6);
+}
+
+Test(timing, a_slow_start_leaves_no_mark_on_the_times) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 32"),
+                            "{'slow_launches': 20, '16': {'ms': 2}, '32': {'ms': 1.5}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_eq(rig_winner(&rig), 8);
+    cr_assert_float_eq(trial_ms(&rig, 8), 1, 1e-6);
+    cr_assert_float_eq(trial_ms(&rig, 16), 2, 1e-6);
+    cr_assert_float_eq(trial_ms(&rig, 32), 1.5, 1e-6);
+}
+
+Test(timing, trials_compare_although_the_device_drifts) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("4, 512"), "{'drift': 0.02, '256': {'ms': 0.9}}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert_eq(rig_winner(&rig), 256);
+    for (int tile = 8; tile <= 128; tile *= 2)
+        cr_assert_float_eq(trial_ms(&rig, 256) / trial_ms(&rig, tile), 0.9, 0.03);
+    cr_assert_float_eq(trial_ms(&rig, 256) / json_get_number(rig.result, "time_ms", 0), 1, 0.05);
+    cr_assert_gt(json_number_value(json_at(rig.result, "measurement.drift")), 0.3);
+}
+
+Test(timing, a_slowdown_that_nothing_reports_is_measured_around) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("4, 64"), "{'slow_from': 6, 'slow_until': 15}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    for (int tile = 4; tile <= 64; tile *= 2)
+        cr_assert_float_eq(trial_ms(&rig, tile), 1, 1e-6, "%s", rig_story(&rig));
+    cr_assert_gt(json_integer_value(json_at(rig.result, "measurement.discarded_samples")), 0);
+    cr_assert(json_is_null(json_at(rig.result, "measurement.warning")));
+}
+
+Test(timing, a_slowdown_that_lasts_gives_a_result_that_expires) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("4, 16"), "{'slow_from': 6, 'slow_until': 1000000}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    cr_assert(json_mentions(json_at(rig.result, "measurement.warning"), "3.0 times as long"));
+
+    CLEANUP(request_freep) TuneRequest *request = NULL;
+    cr_assert_eq(request_parse(plain_request(&rig), rig.source.kernel,
+                               tuner_device_at(rig.tuner, 0), &rig.diag, &request),
+                 0);
+    cr_assert(request_answered_by(request, rig.result));
+    json_integer_set(json_object_get(json_object_get(rig.result, "measurement"), "expires_at"),
+                     time(NULL) - 1);
+    cr_assert_not(request_answered_by(request, rig.result));
+}
+
+Test(timing, noise_does_not_let_a_slower_default_win) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 16"),
+                            "{'8': {'ms': 1.05, 'jitter': 0.06}, '16': {'jitter': 0.06}}");
+    int n_lost = 0;
+    for (int i = 0; i < 6; i++) {
+        rig_tune(&rig, plain_request(&rig));
+        n_lost += rig_winner(&rig) == 8;
+    }
+    cr_assert_leq(n_lost, 2);
 }
 
 Test(timing, one_lucky_sample_does_not_keep_the_best_out_of_the_playoff) {
@@ -122,6 +185,20 @@ Test(timing, rates_allow_for_blocks_of_uneven_work) {
     rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 16384}, 'budget': {'trials': 1}}"));
     cr_assert_float_eq(json_get_number(rig.result, "gflops", 0), (1 + 4 + 9) * 1000 * 4096 / 1e6,
                        1e-3);
+}
+
+Test(timing, a_result_has_its_share_of_the_measured_peak) {
+    CLEANUP(rig_done) Rig rig = rig_make(DOUBLING("1024"));
+    rig_tune_cleanly(&rig, rig_json(&rig, "{'shape': {'N': 100000}, 'strategy': 'random'}"));
+    const json_t *peak = json_at(rig.result, "peak");
+    cr_assert_str_eq(json_get_string(peak, "source", ""), "measured");
+    cr_assert_str_eq(json_get_string(peak, "arithmetic", ""), "f32");
+    cr_assert_float_eq(json_get_number(peak, "bandwidth_share", 0) *
+                           json_get_number(peak, "gbps", 0),
+                       json_get_number(rig.result, "gbps", -1), 1e-6);
+    cr_assert_float_eq(json_get_number(peak, "compute_share", 0) *
+                           json_get_number(peak, "gflops", 0),
+                       json_get_number(rig.result, "gflops", -1), 1e-6);
 }
 
 Test(timing, a_budget_of_seconds_still_gives_a_result) {

@@ -15,6 +15,10 @@ void cuda_list(Arena *arena, DeviceInfos *devices, Diag *absence);
 int cuda_find(const DeviceInfo *info, Diag *diag, Cuda *ret_cuda, CudaDevice *ret_device,
               NvmlGpu *ret_monitor);
 
+/* rating.c */
+
+Peak cuda_rating(const Cuda *cuda, CudaDevice device);
+
 /* stopwatch.c: the time between two events on the device.
  *
  * The host takes microseconds to queue a launch, which is as long as a small kernel runs. So the

@@ -89,6 +89,7 @@ static int add_device(const Cuda *cuda, int ordinal, Arena *arena, Diag *diag,
         .units = cuda_attribute(cuda, id.device, CUDA_DEVICE_MULTIPROCESSORS),
         .is_gpu = true,
         .is_emulated = starts_with(id.name, "Emulated "),
+        .rated = cuda_rating(cuda, id.device),
     };
     info.class_slug = class_slug(cuda, &id, &info, arena);
     vec_push(arena, devices, info);
