@@ -20,6 +20,13 @@ static Choices find_knobs(void *context, Arena *arena, const Bindings *config) {
     return ir ? schedule_knobs(arena, ir, job->target) : (Choices){0};
 }
 
+static Bindings find_cautious(void *context, Arena *arena, const Bindings *config) {
+    const Job *job = context;
+    CLEANUP(arena_done) Arena scratch = {0};
+    const IrKernel *ir = job_lower(job, &scratch, config, &job->request->arguments.shape);
+    return ir ? schedule_cautious(arena, ir, job->target) : (Bindings){0};
+}
+
 static void recall_job(Job *job, const json_t *trials) {
     CLEANUP(arena_done) Arena arena = {0};
     VEC(Observation) observations = {0};
@@ -44,6 +51,7 @@ void job_plan_search(Job *job) {
                                                  .trials = request->budget.trials,
                                                  .stops_early = request->budget.stops_early,
                                                  .knobs = find_knobs,
+.cautious = find_cautious,
                                                  .context = job});
     size_t i;
     json_t *trials;
