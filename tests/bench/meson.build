@@ -2,7 +2,7 @@
 # `./dev bench` builds and runs them; `meson test` does not.
 executable(
   'bench',
-  files('gemm.c', 'memory.c', 'openblas.c', 'ptx.c', 'report.c'),
+  files('compile.c', 'gemm.c', 'memory.c', 'openblas.c', 'ptx.c', 'report.c'),
   dependencies: [support_dep, emulator_dep, cc.find_library('dl', required: false)],
   build_by_default: false,
 )

@@ -20,11 +20,6 @@ typedef struct Side {
     long registers, spill_bytes;
 } Side;
 
-static const char *in_checkout(Folder *folder, const char *path) {
-    const char *root = getenv("TUNERD_TEST_SOURCE");
-    return arena_format(&folder->arena, "%s/%s", root ? root : ".", path);
-}
-
 static void tunectl(TestDaemon *daemon, const char *const *arguments) {
     CLEANUP(outcome_done) Outcome outcome = daemon_tunectl(daemon, arguments);
     cr_assert_eq(outcome.status, 0, "%s", outcome.err.data);

@@ -9,6 +9,7 @@ suites += {
       'gpu_dots.c',
       'gpu_hopper.c',
       'gpu_memory.c',
+      'gpu_order.c',
       'gpu_tiles.c',
       'gpu_waste.c',
       'indexed.c',

@@ -302,3 +302,35 @@ Test(export_cuda, serves_what_was_tuned_on_the_default_device) {
     for (size_t i = 0; i < COUNT_OF(x); i++)
         cr_assert_eq(sums[i], 3 * x[i]);
 }
+
+Test(export_cuda, describes_tensors_for_tma_on_every_shape) {
+    enum { M = 70, N = 32, MOST_K = 40 };
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    int (*product)(const uint16_t *, const uint16_t *, float *, int64_t, int64_t, void *) =
+        BUILD(&daemon,
+              "@tensorcore @launch(128)\n"
+              "kernel probe(A: tensor<f16>[M, K], B: tensor<f16>[K, 32], C: tensor<f32>[M, 32]) {\n"
+              "  let m = ctx.block.x * 64\n"
+              "  var sum: tile<f32>[64, 32] = 0\n"
+              "  for k in range(0, K, 16) { sum += dot(A[m :+ 64, k :+ 16], B[k :+ 16, :]) }\n"
+              "  C[m :+ 64, :] = sum\n"
+              "}\n",
+              {"sm_90"});
+    uint16_t twos[M * MOST_K];
+    for (size_t i = 0; i < COUNT_OF(twos); i++)
+        twos[i] = f16_from_double(2);
+    start_driver("sm_90,sm_120");
+    use_device(0);
+    uint16_t *factor = upload(twos, sizeof twos);
+    float *c = upload(NULL, sizeof(float[M][N])), sums[M * N];
+    static const int depths[] = {MOST_K, MOST_K - 1, 0};
+    for (size_t i = 0; i < COUNT_OF(depths); i++) {
+        const uint16_t *address = depths[i] ? factor : NULL;
+        cr_assert_eq(product(address, address, c, M, depths[i], NULL), 0);
+        download(sums, c, sizeof sums);
+        for (size_t j = 0; j < COUNT_OF(sums); j++)
+            cr_assert_eq(sums[j], 4 * depths[i]);
+    }
+    use_device(1);
+    cr_assert_eq(product(factor, factor, c, M, MOST_K, NULL), UNFIT, "wgmma is for sm_90 alone");
+}

@@ -49,3 +49,9 @@ const char *folder_read(Folder *folder, const char *name, size_t *ret_length) {
         *ret_length = text.length;
     return arena_copy(&folder->arena, text_string(&text), text.length + 1);
 }
+
+const char *in_checkout(Folder *folder, const char *path) {
+    const char *root = getenv("TUNERD_TEST_SOURCE");
+    cr_assert(root, "TUNERD_TEST_SOURCE is not set: run this through Meson or ./dev");
+    return arena_format(&folder->arena, "%s/%s", root, path);
+}

@@ -20,3 +20,5 @@ const char *folder_path(Folder *folder, const char *name);
 const char *folder_write(Folder *folder, const char *name, const char *text);
 /* A file's contents, followed by a NUL. `ret_length` may be NULL. */
 const char *folder_read(Folder *folder, const char *name, size_t *ret_length);
+/* The full path of a file of the source tree. */
+const char *in_checkout(Folder *folder, const char *path);

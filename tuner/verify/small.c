@@ -72,12 +72,21 @@ static int64_t round_up(int64_t value, int64_t step) {
     return (value + step - 1) / step * step;
 }
 
+/* Where rows that suit TMA take a path of their own, the small ones must take it too. */
+static int64_t least_step(const Shrinker *s, int64_t whole) {
+    enum { TMA_GRAIN = 16 };
+    const Subject *subject = s->subject;
+    bool has_tma = subject->setting->target->features & FEATURE_WGMMA &&
+                   subject->ir->hints.tensorcore == MATRIX_BEST;
+    return has_tma ? (whole | TMA_GRAIN) & -(whole | TMA_GRAIN) : 1;
+}
+
 /* Tries the ragged length first, and then ever rounder ones. */
 static bool shrink_towards(Shrinker *s, int dim, int64_t length, bool together) {
     const Param *param = &s->params->items[dim];
     int64_t old = bindings_get(&s->shape, param->name, 0),
             span = span_of(s, dim) ? span_of(s, dim) : 1;
-    for (int64_t step = 1; step < 2 * length; step *= 2)
+    for (int64_t step = least_step(s, old); step < 2 * length; step *= 2)
         if (try_length(s, param, round_up(length, step), together))
             return true;
     if (try_length(s, param, round_up(length, span), together))

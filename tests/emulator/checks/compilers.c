@@ -11,12 +11,6 @@ void run_compiler(const char *const *argv, const char *const *env) {
     cr_assert_eq(outcome.status, 0, "%s failed: %s", argv[0], outcome.err.data);
 }
 
-const char *in_checkout(Folder *folder, const char *path) {
-    const char *root = getenv("TUNERD_TEST_SOURCE");
-    cr_assert(root, "TUNERD_TEST_SOURCE is not set: run the suite through Meson");
-    return arena_format(&folder->arena, "%s/%s", root, path);
-}
-
 static bool has_triton(const char *python) {
     if (access(python, X_OK) < 0)
         return false;

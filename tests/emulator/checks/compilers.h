@@ -5,8 +5,6 @@
 #include "tests/support/folder.h"
 
 void run_compiler(const char *const *argv, const char *const *env);
-/* The full path of a file of the source tree. */
-const char *in_checkout(Folder *folder, const char *path);
 /* Writes NAME.ptx for each name that triton_ptx.py knows, or skips the test if there is no Triton.
  */
 void run_triton(Folder *folder, const char *const *names);
