@@ -23,14 +23,13 @@ amd_emulator_lib = static_library(
 # a program that links LLVM too can load it. LLVM keeps some memory for good, so it is never unloaded.
 reader_parts = ['bitreader', 'target']
 reader_archives = run_command(llvm_config, '--link-static', '--libfiles', reader_parts, check: true)
-hip_link_args = reader_archives.stdout().split() + [
-  '-lstdc++',
-  '-Wl,--as-needed,-lz,-lzstd,--gc-sections,-z,nodelete',
-  '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
-]
+reader_link_args = ['-lstdc++', '-Wl,--as-needed,-lz,-lzstd']
 if '-fuse-ld=lld' in llvm_link_args
-  hip_link_args += ['-B' + llvm_bin, '-fuse-ld=lld']
+  reader_link_args += ['-B' + llvm_bin, '-fuse-ld=lld']
 endif
+hip_link_args = reader_archives.stdout().split() + reader_link_args + [
+  '-Wl,--gc-sections,-z,nodelete,--version-script=' + meson.current_source_dir() / 'exports.map',
+]
 stand_in_hip_options = {
   'sources': files('calls.c', 'devices.c', 'launches.c', 'modules.c', 'runtime.c'),
   'soversion': '7',

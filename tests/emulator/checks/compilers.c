@@ -19,7 +19,7 @@ static bool has_triton(const char *python) {
     return outcome.status == 0;
 }
 
-void run_triton(Folder *folder, const char *const *names) {
+void run_triton_script(Folder *folder, const char *script, const char *const *names) {
     const char *python = in_checkout(folder, ".tools/python/bin/python");
     if (!has_triton(python)) {
         folder_done(folder);
@@ -27,12 +27,18 @@ void run_triton(Folder *folder, const char *const *names) {
     }
     VEC(const char *) argv = {0};
     vec_push(&folder->arena, &argv, python);
-    vec_push(&folder->arena, &argv, in_checkout(folder, "tests/emulator/peers/triton_ptx.py"));
+    vec_push(&folder->arena, &argv, "-B");
+    vec_push(&folder->arena, &argv,
+             in_checkout(folder, arena_format(&folder->arena, "tests/emulator/peers/%s", script)));
     vec_push(&folder->arena, &argv, folder->path);
     do
         vec_push(&folder->arena, &argv, *names);
     while (*names++);
     run_compiler(argv.items, STRINGS(arena_format(&folder->arena, "TRITON_HOME=%s", folder->path)));
+}
+
+void run_triton(Folder *folder, const char *const *names) {
+    run_triton_script(folder, "triton_ptx.py", names);
 }
 
 uint32_t dynamic_shared_bytes(const char *ptx) {

@@ -21,3 +21,5 @@ suites += {
     [emulator_dep, stand_ins_dep, support_dep],
   ],
 }
+
+subdir('amd')

@@ -10,6 +10,7 @@ gives the dynamic shared memory that a launch needs: `// shared_bytes 32768`.
 
 import re
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 
 import triton
@@ -109,6 +110,19 @@ def total(values: tl.tensor, result: tl.tensor, count: tl.tensor, tile: tl.const
     tl.atomic_add(result, tl.sum(sums))
 
 
+def source_of(
+    kernel: triton.JITFunction, types: list[str], constants: Sequence[int | str], aligned: int
+) -> ASTSource:
+    """Parameters have these types, then these values. The first `aligned` are multiples of 16."""
+    names = kernel.arg_names
+    return ASTSource(
+        kernel,
+        signature=dict(zip(names, types + ["constexpr"] * len(constants), strict=True)),
+        constexprs=dict(zip(names[len(types) :], constants, strict=True)),
+        attrs={(index,): [["tt.divisibility", 16]] for index in range(aligned)},
+    )
+
+
 def compile_ptx(
     kernel: triton.JITFunction,
     types: list[str],
@@ -117,14 +131,7 @@ def compile_ptx(
     sm: int,
     warps: int,
 ) -> str:
-    """Parameters have these types, then these values. The first `aligned` are multiples of 16."""
-    names = kernel.arg_names
-    source = ASTSource(
-        kernel,
-        signature=dict(zip(names, types + ["constexpr"] * len(constants), strict=True)),
-        constexprs=dict(zip(names[len(types) :], constants, strict=True)),
-        attrs={(index,): [["tt.divisibility", 16]] for index in range(aligned)},
-    )
+    source = source_of(kernel, types, constants, aligned)
     options = {"num_warps": warps, "num_stages": 3}
     compiled = triton.compile(source, target=GPUTarget("cuda", sm, 32), options=options)
     return f"// shared_bytes {compiled.metadata.shared}\n{compiled.asm['ptx']}"
