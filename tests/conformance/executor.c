@@ -12,9 +12,11 @@
 #include "compiler/compile.h"
 #include "compiler/interp/interp.h"
 #include "compiler/llvm/jit.h"
+#include "tests/conformance/amd.h"
 #include "tests/conformance/nvidia.h"
 
 enum { PAGE = 4096, FENCE = 16 * PAGE, MAX_EXECUTORS = 32 };
+enum { EMULATED_PERIOD = EMULATED_GPU_COUNT + AMD_USUAL_COUNT };
 /* There is a ptxas executor for each of seven targets, and they are slow. */
 enum { PTXAS_PERIOD = 61, PTXAS_THOROUGH_PERIOD = 7 };
 
@@ -118,8 +120,9 @@ static void offer(Executor executor, int period) {
 }
 
 static void fill_table(void) {
-    if (streq(getenv("TUNERD_EXECUTORS") ?: "", "gpu")) {
-        offer(nvidia_device(), 0);
+    const char *named = getenv("TUNERD_EXECUTORS");
+    if (named && (streq(named, "gpu") || streq(named, "amd-gpu"))) {
+        offer(streq(named, "gpu") ? nvidia_device() : amd_device(), 0);
         return;
     }
     offer(interpreter, 0);
@@ -134,7 +137,9 @@ static void fill_table(void) {
     if (target_host()->vector_bits < 512)
         offer(wide, 0);
     each_index (i, EMULATED_GPU_COUNT)
-        offer(nvidia_emulated(i), EMULATED_GPU_COUNT);
+        offer(nvidia_emulated(i), EMULATED_PERIOD);
+    each_index (i, named ? AMD_EMULATED_COUNT : AMD_USUAL_COUNT)
+        offer(amd_emulated(i), EMULATED_PERIOD);
     for (; target_at(row) && is_wanted("ptxas") && ptxas_is_installed(); row++)
         if (target_at(row)->family == FAMILY_NVIDIA)
             offer(nvidia_assembled(target_at(row)), PTXAS_PERIOD);

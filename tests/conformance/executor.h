@@ -1,8 +1,8 @@
 /* executor.h: everything that can run a kernel, behind one table.
  *
  * TUNERD_EXECUTORS keeps only those whose name matches it, as a shell pattern such as `sm_*` or
- * `@(sm_80|ptxas)`. `gpu` is device 0 of the system's own driver, and is never used unless named.
- */
+ * `@(sm_80|ptxas)`. `gpu` and `amd-gpu` are device 0 of the system's own CUDA driver and HIP
+ * runtime, and are never used unless named. */
 #pragma once
 #include "compiler/target/target.h"
 #include "tests/conformance/workload.h"

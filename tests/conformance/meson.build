@@ -1,6 +1,7 @@
 suites += {
   'conformance': [
     files(
+      'amd.c',
       'control.c',
       'dots.c',
       'elementwise.c',
@@ -10,6 +11,7 @@ suites += {
       'gpu_hopper.c',
       'gpu_memory.c',
       'gpu_order.c',
+      'gpu_run.c',
       'gpu_tiles.c',
       'gpu_waste.c',
       'indexed.c',

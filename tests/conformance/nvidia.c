@@ -9,18 +9,14 @@
 
 #include "base/file.h"
 #include "compiler/compile.h"
+#include "tests/conformance/gpu_run.h"
 #include "tests/support/folder.h"
 #include "tests/support/process.h"
 #include "tuner/device/cuda/arguments.h"
 
-/* A real GPU lets a stray access pass, so its tensors lie between guard bytes, at the weakest
- * alignment that a kernel may be given. The emulator reports the access itself. */
-enum { GUARD_BYTES = 4096 + 16 };
-
 static const char *const emulated_names[EMULATED_GPU_COUNT] = {"sm_75", "sm_80", "sm_90"};
 
 static Cuda cuda;
-static int guard_bytes;
 
 static int check(CudaResult result, const char *doing, Diag *diag) {
     return cuda_check(&cuda, result, doing, diag);
@@ -86,71 +82,42 @@ static void nvidia_unload(Loaded *loaded) {
         cuda.cuModuleUnload(loaded->module);
 }
 
-static CudaResult upload(const void *data, size_t bytes, CudaAddress *ret_address) {
-    CudaAddress start;
-    size_t whole = bytes + 2 * (size_t)guard_bytes;
-    if (whole == 0)
-        return 0;
-    CudaResult result = cuda.cuMemAlloc(&start, whole);
-    if (result)
-        return result;
-    *ret_address = start + guard_bytes;
-    result = cuda.cuMemsetD8Async(start, GUARD_BYTE, whole, NULL);
-    return result || bytes == 0 ? result : cuda.cuMemcpyHtoD(*ret_address, data, bytes);
+static int upload(const void *data, size_t bytes, Diag *diag, uint64_t *ret_address) {
+    CudaAddress address = 0;
+    CudaResult result = cuda.cuMemAlloc(&address, bytes) ?: cuda.cuMemcpyHtoD(address, data, bytes);
+    *ret_address = address;
+    return check(result, "copying in", diag);
 }
 
-static int download(const Data *tensor, CudaAddress address, Diag *diag, void *ret_data) {
-    size_t whole = tensor->bytes + 2 * guard_bytes;
-    CLEANUP(freep) uint8_t *copy = xmalloc(whole);
-    int r = check(cuda.cuMemcpyDtoH(copy, address - guard_bytes, whole), "copying back", diag);
-    if (r < 0)
-        return r;
-    memcpy(ret_data, copy + guard_bytes, tensor->bytes);
-    each_index (i, guard_bytes) {
-        if (copy[i] != GUARD_BYTE || copy[whole - 1 - i] != GUARD_BYTE)
-            return diag_fail(diag, -EFAULT, "it wrote outside %s", tensor->param->name);
-    }
-    return 0;
+static int download(uint64_t address, size_t bytes, Diag *diag, void *ret_data) {
+    return check(cuda.cuMemcpyDtoH(ret_data, address, bytes), "copying back", diag);
 }
 
-static CudaResult launch_and_wait(const Loaded *loaded, const int64_t *grid, void **arguments) {
+static void release(uint64_t address) {
+    cuda.cuMemFree(address);
+}
+
+static int launch(const Loaded *loaded, const int64_t grid[3], void **args, Diag *diag) {
+    CLEANUP(arena_done) Arena arena = {0};
     const LaunchPlan *plan = &loaded->plan;
     unsigned shared = plan->dynamic_shared ? plan->shared_bytes : 0;
-    if (grid[0] == 0 || grid[1] == 0 || grid[2] == 0)
-        return 0;
+    void **arguments;
+    int r = cuda_arguments(&cuda, &arena, plan, args, diag, &arguments);
+    if (r < 0)
+        return r;
     CudaResult result =
         plan->cooperative
             ? cuda.cuLaunchCooperativeKernel(loaded->function, grid[0], grid[1], grid[2],
                                              plan->threads, 1, 1, shared, NULL, arguments)
             : cuda.cuLaunchKernel(loaded->function, grid[0], grid[1], grid[2], plan->threads, 1, 1,
                                   shared, NULL, arguments, NULL);
-    return result ?: cuda.cuCtxSynchronize();
+    return check(result ?: cuda.cuCtxSynchronize(), "running", diag);
 }
 
+static GpuCalls calls = {0, upload, download, release, launch};
+
 static int nvidia_run(Loaded *loaded, const Run *run, Diag *diag) {
-    CLEANUP(arena_done) Arena arena = {0};
-    int count = loaded->plan.params.count, r = 0;
-    CudaAddress *addresses = arena_array(&arena, CudaAddress, count);
-    void **args = arena_copy(&arena, run->args, count * sizeof(void *));
-    for (int i = 0; i < count && r == 0; i++) {
-        if (run->data[i].param->kind != PARAM_TENSOR)
-            continue;
-        r = check(upload(run->args[i], run->data[i].bytes, &addresses[i]), "copying in", diag);
-        memcpy(&args[i], &addresses[i], sizeof args[i]);
-    }
-    void **arguments = NULL;
-    if (r == 0)
-        r = cuda_arguments(&cuda, &arena, &loaded->plan, args, diag, &arguments);
-    if (r == 0)
-        r = check(launch_and_wait(loaded, run->launch.grid, arguments), "running", diag);
-    each_index (i, count) {
-        if (!addresses[i])
-            continue;
-        if (r == 0)
-            r = download(&run->data[i], addresses[i], diag, run->args[i]);
-        cuda.cuMemFree(addresses[i] - guard_bytes);
-    }
-    return r;
+    return gpu_run(&calls, loaded, run, diag);
 }
 
 static Executor executor_of(const char *name, const Target *target) {
@@ -180,7 +147,7 @@ Executor nvidia_device(void) {
         check(cuda.cuDeviceGet(&device, 0), "finding device 0", &diag) < 0 ||
         cuda_target(&cuda, device, &diag, &target) < 0)
         cr_assert_fail("%s", diag_message(&diag));
-    guard_bytes = GUARD_BYTES;
+    calls.guard_bytes = REAL_GPU_GUARD_BYTES;
     Executor executor = executor_of("gpu", target);
     /* A device may have less than the row that it runs, if its own is too new for the driver. */
     executor.target.dynamic_shared_bytes = MIN(
