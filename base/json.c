@@ -24,6 +24,11 @@ bool json_get_bool(const json_t *object, const char *key, bool fallback) {
     return json_is_boolean(member) ? json_is_true(member) : fallback;
 }
 
+const json_t *json_get_given(const json_t *object, const char *key) {
+    const json_t *member = json_object_get(object, key);
+    return json_is_null(member) ? NULL : member;
+}
+
 /* Bytes in the well-formed UTF-8 character at `at`, or 0. */
 static size_t character_length(const unsigned char *at) {
     static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};

@@ -11,6 +11,9 @@ int64_t json_get_int(const json_t *object, const char *key, int64_t fallback);
 double json_get_number(const json_t *object, const char *key, double fallback);
 bool json_get_bool(const json_t *object, const char *key, bool fallback);
 
+/* A member that is there and is not null, or else NULL. */
+const json_t *json_get_given(const json_t *object, const char *key);
+
 /* A string from any bytes: what is not UTF-8 becomes U+FFFD. NULL gives null. */
 json_t *json_text(const char *bytes);
 /* A real, or null for NaN and infinity, which JSON cannot hold. */

@@ -15,18 +15,17 @@ typedef struct Attempt {
     Store *store;
     const DeviceInfo *device;
     const Lease *lease;
+    YieldPolicy *policy;
+    void *policy_context;
+    int64_t began_ns, renew_ns;
     unsigned endings_seen;
-    int64_t renew_ns;
-    bool is_lost, is_stalled;
+    bool is_lost, is_stalled, is_searching;
+    Yield yield;
 } Attempt;
-
-static bool is_store_trouble(int r) {
-    return r == -EAGAIN || r == -EDQUOT || r == -EIO;
-}
 
 /* Takes note of what a call with the lease gave, and says whether to make it again. */
 static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
-    bool stalled = is_store_trouble(r);
+    bool stalled = store_is_troubled(r);
     if (stalled && !attempt->is_stalled)
         log_at(LOG_WARNING, "job %s waits: %s", attempt->lease->job.text, diag_message(diag));
     attempt->is_stalled = stalled;
@@ -47,7 +46,7 @@ static bool should_stop(void *context) {
         attempt->endings_seen = endings;
         attempt->renew_ns = clock_deadline_ns(r == 0 ? LEASE_SECONDS / 4 : 1);
     }
-    return attempt->is_lost || attempt->workshop->stopping;
+    return attempt->is_lost || attempt->workshop->stopping || attempt->yield != YIELD_NOT;
 }
 
 static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
@@ -64,6 +63,9 @@ static int record_trial(void *context, int number, const json_t *trial, Diag *di
         diag_done(diag);
         r = store_record_trial(attempt->store, attempt->lease, number, trial, diag);
     } while (should_retry(attempt, r, diag));
+    if (r == 0 && attempt->is_searching && attempt->yield == YIELD_NOT)
+        attempt->yield = attempt->policy(attempt->policy_context,
+                                         (double)(clock_now_ns() - attempt->began_ns) * 1e-9);
     return r;
 }
 
@@ -71,8 +73,32 @@ static int record_trial(void *context, int number, const json_t *trial, Diag *di
 static void report_progress(void *context, const json_t *progress) {
     Attempt *attempt = context;
     CLEANUP(diag_done) Diag diag = {0};
+    attempt->is_searching = streq(json_get_string(progress, "phase", ""), "searching");
     attempt->is_lost |=
         store_record_progress(attempt->store, attempt->lease, progress, &diag) == -ESTALE;
+}
+
+static bool recall_work(void *context, const Digest *key, json_t **ret_document, Text *bytes) {
+    CLEANUP(diag_done) Diag diag = {0};
+    return store_get_variant(((Attempt *)context)->store, key->hex, bytes, &diag, ret_document) ==
+           0;
+}
+
+static void keep_work(void *context, const Digest *key, const json_t *document, const Text *bytes) {
+    const Attempt *attempt = context;
+    CLEANUP(diag_done) Diag diag = {0};
+    store_put_variant(attempt->store, key->hex, document, bytes,
+                      attempt->workshop->variant_cache_bytes, &diag);
+}
+
+/* What serving the result for other shapes needs, also on a node without such a device. */
+static void complete_result(const TuneRequest *request, json_t *result) {
+    json_object_set_new(result, "units", json_integer(request->device->units));
+    if (request->arguments.kernel->keys.count == 0)
+        return;
+    json_object_set_new(result, "bucket",
+                        json_deep_copy(json_object_get(request_key(request), "shape")));
+    json_object_set_new(result, "shape", arguments_shape_to_json(&request->arguments));
 }
 
 static int load_trials(const Attempt *attempt, Diag *diag, json_t **ret_trials) {
@@ -86,11 +112,13 @@ static int load_trials(const Attempt *attempt, Diag *diag, json_t **ret_trials) 
 
 static int tune_request(Attempt *attempt, const KernelSource *source, const TuneRequest *request,
                         Diag *diag, JobOutcome *ret_outcome) {
-    json_auto_t *trials = NULL, *incumbent = NULL;
+    json_auto_t *trials = NULL, *incumbent = NULL, *history = NULL;
     ResultKey key = {source->kernel->id.hex, attempt->device->class_slug, request_key(request)};
-    int r = store_get_result(attempt->store, &key, diag, &incumbent);
+    int r = store_get_result(attempt->store, &key, REVISION_NEWEST, diag, &incumbent);
     if (r == 0 || r == -ENOENT)
         r = load_trials(attempt, diag, &trials);
+    if (r == 0)
+        r = store_get_history(attempt->store, &key, MOST_RECALLED_JOBS, diag, &history);
     if (r < 0)
         return r;
     diag_done(diag);
@@ -100,9 +128,15 @@ static int tune_request(Attempt *attempt, const KernelSource *source, const Tune
     JobHooks hooks = {.host = {attempt, should_stop, fetch_blob},
                       .prior_trials = trials,
                       .incumbent = incumbent,
+                      .history = history,
                       .record_trial = record_trial,
-                      .report_progress = report_progress};
-    return tuner_tune(attempt->workshop->tuner, source, request, &hooks, diag, ret_outcome);
+                      .report_progress = report_progress,
+                      .recall_work = recall_work,
+                      .keep_work = keep_work};
+    r = tuner_tune(attempt->workshop->tuner, source, request, &hooks, diag, ret_outcome);
+    if (r == 0 && ret_outcome->result)
+        complete_result(request, ret_outcome->result);
+    return r;
 }
 
 static int tune(Attempt *attempt, Diag *diag, JobOutcome *ret_outcome) {
@@ -151,14 +185,20 @@ static void finish(Attempt *attempt, const JobOutcome *outcome) {
 /* If this fails, the next daemon to open the store does it. */
 static void release(Attempt *attempt) {
     CLEANUP(diag_done) Diag diag = {0};
-    int r = store_release(attempt->store, attempt->lease, &diag);
+    int r;
+    do {
+        diag_done(&diag);
+        r = (attempt->yield == YIELD_TO_THE_BACK ? store_yield : store_release)(
+            attempt->store, attempt->lease, &diag);
+    } while (should_retry(attempt, r, &diag));
     log_at(LOG_INFO, "job %s: %s", attempt->lease->job.text,
            r == 0 ? "queued again" : diag_message(&diag));
 }
 
-bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease) {
+bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
+                 YieldPolicy *policy, void *context) {
     /* The first should_stop() renews, and so sees a cancel that came just after the lease. */
-    Attempt attempt = {workshop, workshop->store, device, lease};
+    Attempt attempt = {workshop, workshop->store, device, lease, policy, context, clock_now_ns()};
     CLEANUP(job_outcome_done) JobOutcome outcome = {0};
     CLEANUP(diag_done) Diag diag = {0};
     int r = tune(&attempt, &diag, &outcome);
@@ -166,7 +206,8 @@ bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *leas
     if (r == -EBUSY)
         log_at(LOG_INFO, "job %s: moves to another device, as %s", lease->job.text,
                diag_message(&diag));
-    if (r == -EBUSY || attempt.is_lost || (workshop->stopping && !outcome.result)) {
+    bool has_yielded = r == -ECANCELED && attempt.yield != YIELD_NOT;
+    if (r == -EBUSY || has_yielded || attempt.is_lost || (workshop->stopping && !outcome.result)) {
         release(&attempt);
         return r != -EBUSY;
     }

@@ -11,13 +11,22 @@ enum { LEASE_SECONDS = 60 };
 typedef struct Workshop {
     Store *store;
     Tuner *tuner;
+    int64_t variant_cache_bytes;
     atomic_bool stopping;
     /* Counts the jobs that have ended. When it moves, an attempt asks whether its own was
      * cancelled. */
     atomic_uint endings;
 } Workshop;
 
+/* Whether a job leaves its device, and for which place in the queue. */
+typedef enum Yield { YIELD_NOT, YIELD_KEEPING_TURN, YIELD_TO_THE_BACK } Yield;
+
+/* Asked after each trial of the search, with the time since the attempt began. */
+typedef Yield YieldPolicy(void *context, double seconds);
+
 /* Goes on from the trials that the job has. It returns when the job has ended, the lease is lost,
- * or the workshop is stopping and the job is queued again. A store that is locked or full is waited
- * for: it never fails a job. It gives false if it has queued the job for another device. */
-bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease);
+ * or the job is queued again because the workshop is stopping or the policy says so. A store that
+ * is locked or full is waited for: it never fails a job. It gives false if it has queued the job
+ * because another device is in a better state for it. */
+bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
+                 YieldPolicy *policy, void *context);

@@ -1,15 +1,21 @@
 #include "daemon/exchange.h"
 
 #include <errno.h>
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
 #include <strings.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/kernel.h"
 #include "daemon/routes/routes.h"
 
 enum { PAGE_DEFAULT = 100, PAGE_MOST = 1000 };
+
+static const double longest_wait_seconds = 3600;
 
 #define AS_INFO(id, ...) [PROBLEM_##id] = {__VA_ARGS__},
 static const struct {
@@ -40,17 +46,34 @@ int exchange_reply(Exchange *exchange, unsigned status, const char *type,
     return 0;
 }
 
-static int reply_as(Exchange *exchange, unsigned status, const char *type, json_t *document) {
+static Text print_and_drop(json_t *document) {
     Text text = {0};
     document_print(document, &text);
     json_decref(document);
+    return text;
+}
+
+static int reply_as(Exchange *exchange, unsigned status, const char *type, Text text) {
     return exchange_reply(
         exchange, status, type,
         MHD_create_response_from_buffer(text.length, text.data, MHD_RESPMEM_MUST_FREE));
 }
 
 int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document) {
-    return reply_as(exchange, status, "application/json", document);
+    return reply_as(exchange, status, "application/json", print_and_drop(document));
+}
+
+int exchange_reply_tagged(Exchange *exchange, json_t *document) {
+    Text text = print_and_drop(document);
+    const char *tag =
+        arena_format(&exchange->arena, "\"%.32s\"", hash_bytes(text.data, text.length).hex);
+    const char *known = exchange_header(exchange, "If-None-Match");
+    bool unchanged = known && (streq(known, "*") || strstr(known, tag));
+    /* libmicrohttpd sends no body with a 304. */
+    reply_as(exchange, unchanged ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK, "application/json", text);
+    exchange_add_header(exchange, "ETag", tag);
+    exchange_add_header(exchange, "Cache-Control", "no-cache");
+    return 0;
 }
 
 int exchange_refuse(Exchange *exchange, Problem problem) {
@@ -63,7 +86,7 @@ int exchange_refuse(Exchange *exchange, Problem problem) {
         json_object_set_new(document, "diagnostics", diag_notes_to_json(&exchange->diag));
     if (problem == PROBLEM_INTERNAL || problem == PROBLEM_STORE_FULL)
         log_at(LOG_ERROR, "a request failed: %s", detail);
-    reply_as(exchange, status, "application/problem+json", document);
+    reply_as(exchange, status, "application/problem+json", print_and_drop(document));
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         exchange_add_header(exchange, "Retry-After", "1");
     return 0;
@@ -77,7 +100,7 @@ static Problem problem_for(const Exchange *exchange, int error) {
         return PROBLEM_FORBIDDEN;
     case -ENOENT:
         /* The resource is there; it is the body that names something absent. */
-        return exchange->route->body == BODY_JSON ? PROBLEM_INVALID : PROBLEM_NOT_FOUND;
+        return exchange->route->body >= BODY_JSON ? PROBLEM_INVALID : PROBLEM_NOT_FOUND;
     case -E2BIG:
         return PROBLEM_TOO_LARGE;
     case -EINVAL:
@@ -138,6 +161,17 @@ int exchange_choice(Exchange *exchange, const char *name, const char *const *cho
                          name, value, name, text_string(&list));
     if (ret_choice)
         *ret_choice = value ? *choices : NULL;
+    return 0;
+}
+
+int exchange_deadline(Exchange *exchange) {
+    const char *text = exchange_query(exchange, "wait");
+    char *end = NULL;
+    double seconds = text ? strtod(text, &end) : 0;
+    if (text && (*end || !(seconds >= 0)))
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "\"wait\" must be a number of seconds, not \"%.100s\"", text);
+    exchange->deadline_ns = clock_deadline_ns(fmin(seconds, longest_wait_seconds));
     return 0;
 }
 

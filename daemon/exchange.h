@@ -48,8 +48,10 @@ struct Exchange {
     size_t body_bytes;
     Text body_text;
 
-    /* Called on the connection's own thread, as soon as the connection is not suspended. */
+    /* Called as soon as the connection is not suspended: on its own thread, or in the lane. */
     Handler *next;
+    bool is_next_in_lane;
+    json_t *notes; /* what a handler leaves for the next; the exchange owns it */
     Task task;
     Watch watch;
     int64_t deadline_ns;
@@ -58,10 +60,12 @@ struct Exchange {
     struct MHD_Response *response;
 };
 
-/* Each of these leaves an answer and gives 0. The first two take over their last argument. */
+/* Each of these leaves an answer and gives 0. The first three take over their last argument. */
 int exchange_reply(Exchange *exchange, unsigned status, const char *type,
                    struct MHD_Response *response);
 int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document);
+/* With an ETag; or 304 if the request has that tag. */
+int exchange_reply_tagged(Exchange *exchange, json_t *document);
 /* Both take the `detail` from the exchange's Diag. */
 int exchange_refuse(Exchange *exchange, Problem problem);
 int exchange_fail(Exchange *exchange, int error);
@@ -76,6 +80,8 @@ const char *exchange_query(const Exchange *exchange, const char *name);
 /* A query parameter that must be one of `choices`, in any letter case; *ret_choice may be NULL. */
 int exchange_choice(Exchange *exchange, const char *name, const char *const *choices,
                     const char **ret_choice);
+/* Sets `deadline_ns` from `wait`. */
+int exchange_deadline(Exchange *exchange);
 /* From `limit` and `after`. */
 int exchange_page(Exchange *exchange, Page *ret_page);
 

@@ -32,6 +32,7 @@ struct HttpServer {
 
 static void run_handler(Exchange *exchange, Handler *handler) {
     exchange->next = NULL;
+    exchange->is_next_in_lane = false;
     int r = handler(exchange);
     if (r < 0)
         exchange_fail(exchange, r);
@@ -50,7 +51,7 @@ static int handle_route(Exchange *exchange) {
 
 static void handle_in_lane(void *context) {
     Exchange *exchange = context;
-    run_handler(exchange, handle_route);
+    run_handler(exchange, exchange->next);
     if (exchange->body_bytes > LARGE_BODY_BYTES)
         malloc_trim(0);
     MHD_resume_connection(exchange->connection);
@@ -72,7 +73,7 @@ static enum MHD_Result send_answer(Exchange *exchange, const char *method, const
 
 /* With the whole request in hand; and again after each suspension. */
 static enum MHD_Result advance(Exchange *exchange, const char *method, const char *path) {
-    if (exchange->next == handle_route && exchange->route->lane != LANE_HTTP) {
+    if (exchange->next && exchange->is_next_in_lane) {
         hand_to_lane(exchange);
         return MHD_YES;
     }
@@ -90,6 +91,7 @@ static enum MHD_Result begin(Exchange *exchange, const char *method, const char 
     int r = intake_head(exchange, method, path);
     if (r < 0)
         exchange_fail(exchange, r);
+    exchange->is_next_in_lane = exchange->route && exchange->route->lane != LANE_HTTP;
     r = intake_check_length(exchange);
     if (r == 0)
         return MHD_YES;
@@ -138,6 +140,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
         MHD_destroy_response(exchange->response);
     closep(&exchange->spool);
     json_decref(exchange->query);
+    json_decref(exchange->notes);
     text_done(&exchange->body_text);
     diag_done(&exchange->diag);
     arena_done(&exchange->arena);

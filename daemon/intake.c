@@ -8,8 +8,9 @@
 #include "daemon/origin.h"
 #include "daemon/routes/routes.h"
 
-/* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. */
-enum { JSON_MAX_BYTES = 8 << 20, JSON_MAX_VALUES = 100000 };
+/* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. A
+ * list of configurations needs more than any other request. */
+enum { JSON_MAX_BYTES = 8 << 20, JSON_MAX_VALUES = 100000, JOB_MAX_VALUES = 1000000 };
 
 typedef struct QueryReader {
     Exchange *exchange;
@@ -121,7 +122,7 @@ int intake_add(Exchange *exchange, const char *bytes, size_t length) {
     int r = check_size(exchange, (int64_t)exchange->body_bytes);
     if (r < 0)
         return r;
-    if (exchange->route->body == BODY_JSON)
+    if (exchange->route->body >= BODY_JSON)
         text_append(&exchange->body_text, bytes, length);
     if (exchange->route->body == BODY_RAW)
         r = fd_write_all(exchange->spool, bytes, length);
@@ -131,45 +132,68 @@ int intake_add(Exchange *exchange, const char *bytes, size_t length) {
     return 0;
 }
 
-/* Near enough: every value but the first follows a comma or an opening bracket. */
-static size_t count_values(const char *text, size_t length) {
-    size_t count = 0;
+typedef struct Survey {
+    size_t values;       /* near enough: every value but the first follows a comma or a bracket */
+    bool has_non_finite; /* NaN or Infinity, as Python and JavaScript write them */
+} Survey;
+
+static Survey survey(const char *text, size_t length) {
+    Survey found = {0};
     bool in_string = false;
     for (size_t i = 0; i < length; i++) {
         if (text[i] == '"')
             in_string = !in_string;
         else if (in_string)
             i += text[i] == '\\';
+        else if (text[i] == 'N' || text[i] == 'I')
+            found.has_non_finite |=
+                starts_with(text + i, "NaN") || starts_with(text + i, "Infinity");
         else
-            count += text[i] == ',' || text[i] == '[' || text[i] == '{';
+            found.values += text[i] == ',' || text[i] == '[' || text[i] == '{';
     }
-    return count;
+    return found;
+}
+
+static int explain_bad_json(Exchange *exchange, const json_error_t *error, Survey found) {
+    enum json_error_code code = json_error_code(error);
+    if (exchange->route->body == BODY_TIMES &&
+        (found.has_non_finite || code == json_error_numeric_overflow))
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "time_ms and samples_ms must be finite, and so not NaN or Infinity as at "
+                         "line %d, column %d; for a trial that failed, tell an \"error\"",
+                         error->line, error->column);
+    return diag_fail(
+        &exchange->diag, -EBADMSG, "the body is not valid JSON: line %d, column %d: %s",
+        error->line, error->column,
+        code == json_error_null_character ? "a string holds a NUL character" : error->text);
 }
 
 int intake_parse(Exchange *exchange) {
     static const char byte_order_mark[] = "\xef\xbb\xbf";
-    if (exchange->route->body != BODY_JSON)
+    BodyKind kind = exchange->route->body;
+    if (kind < BODY_JSON)
         return 0;
     Diag *diag = &exchange->diag;
     const char *text = text_string(&exchange->body_text);
     size_t skipped = starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
     size_t length = exchange->body_text.length - skipped;
+    if (length == 0 && kind == BODY_OPTIONS) {
+        exchange->body = json_object();
+        return 0;
+    }
     if (length == 0)
         return diag_fail(diag, -EBADMSG, "the body is empty, but must be a JSON object");
-    if (count_values(text + skipped, length) > JSON_MAX_VALUES)
-        return diag_fail(diag, -E2BIG, "the body has more than the limit of %d JSON values",
-                         JSON_MAX_VALUES);
+    Survey found = survey(text + skipped, length);
+    size_t most = kind == BODY_JOB ? JOB_MAX_VALUES : JSON_MAX_VALUES;
+    if (found.values > most)
+        return diag_fail(diag, -E2BIG, "the body has more than the limit of %zu JSON values", most);
 
     json_error_t error;
     exchange->body =
         json_loadb(text + skipped, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
     text_done(&exchange->body_text);
     if (!exchange->body)
-        return diag_fail(diag, -EBADMSG, "the body is not valid JSON: line %d, column %d: %s",
-                         error.line, error.column,
-                         json_error_code(&error) == json_error_null_character
-                             ? "a string holds a NUL character"
-                             : error.text);
+        return explain_bad_json(exchange, &error, found);
     if (!json_is_object(exchange->body))
         return diag_fail(diag, -EINVAL, "the body must be a JSON object");
     return 0;

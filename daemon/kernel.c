@@ -9,6 +9,10 @@
 
 static const char language[] = "tile";
 
+bool is_external(const json_t *document) {
+    return strcasecmp(json_get_string(document, "language", ""), EXTERNAL_LANGUAGE) == 0;
+}
+
 int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value) {
     const json_t *member = json_object_get(body, key);
     if (member && !json_is_null(member) && !json_is_string(member))
@@ -20,9 +24,14 @@ int member_string(const json_t *body, const char *key, Diag *diag, const char **
 static int check_language(const json_t *body, Diag *diag) {
     const char *asked;
     int r = member_string(body, "language", diag, &asked);
+    if (is_external(body))
+        return diag_fail(diag, -EINVAL,
+                         "a kernel that clients measure has no source; it serves only for "
+                         "lookups, and for jobs whose language is \"external\"");
     if (r == 0 && asked && strcasecmp(asked, language) != 0)
         return diag_fail(diag, -EINVAL,
-                         "the language \"%.100s\" is not supported; this tunerd has only \"%s\"",
+                         "the language \"%.100s\" is not supported; this tunerd has \"%s\" and "
+                         "\"" EXTERNAL_LANGUAGE "\"",
                          asked, language);
     return r;
 }
@@ -39,9 +48,7 @@ int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **re
     return program_parse(arena, text, strlen(text), diag, ret_program);
 }
 
-/* From any document with `source`, and perhaps `name` and `language`. */
-static int kernel_from_source(Arena *arena, const json_t *document, Diag *diag,
-                              KernelSource *ret_source) {
+int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelSource *ret_source) {
     Program *program = NULL;
     const Kernel *kernel = NULL;
     const char *name;

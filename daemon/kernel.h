@@ -5,11 +5,19 @@
 #include "store/store.h"
 #include "tuner/tuner.h"
 
+/* The language of kernels that clients measure, which have no source. */
+#define EXTERNAL_LANGUAGE "external"
+
+/* Whether a body, a kernel, a job or a result has that language. */
+bool is_external(const json_t *document);
+
 /* A member that must be a string if it is there. *ret_value is NULL if it is absent or null. */
 int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value);
 
 /* Parses a body's `source`, once its `language` has passed. */
 int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program);
+/* From any document with `source`, and perhaps `name` and `language`. */
+int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelSource *ret_source);
 /* By a body's `source` and `name`, or by its `kernel`. */
 int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
                      KernelSource *ret_source);

@@ -5,11 +5,17 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
 #include "daemon/attempt.h"
 #include "daemon/pool.h"
+#include "daemon/submit.h"
+#include "tuner/job.h"
 
-static const double retry_seconds = 0.5;
+static const double retry_seconds = 0.5, assist_poll_seconds = 0.1;
+/* Of a slice: what a job runs at least before it gives way to a more urgent one, since each start
+ * costs some trials' time. */
+static const double urgent_share = 1.0 / 60;
 
 typedef struct Slot {
     Scheduler *scheduler;
@@ -19,43 +25,114 @@ typedef struct Slot {
     bool has_thread;
     bool should_look; /* a job may have been queued since the last look */
     bool is_waiting;
-    JobId job;
+    SlotView view;
 } Slot;
 
 struct Scheduler {
     Workshop workshop;
-    pthread_mutex_t lock; /* guards the slots' last three members */
+    const Settings *settings;
+    pthread_mutex_t draining; /* keeps the store and the views in step */
+    pthread_mutex_t lock;     /* guards the slots' last three members */
     pthread_cond_t changed;
     int slot_count;
     Slot slots[];
 };
 
-static void set_job(Slot *slot, JobId job) {
+static SlotView view_of(const Slot *slot) {
     pthread_mutex_lock(&slot->scheduler->lock);
-    slot->job = job;
+    SlotView view = slot->view;
+    pthread_mutex_unlock(&slot->scheduler->lock);
+    return view;
+}
+
+static void set_work(Slot *slot, JobId job, bool is_assisting) {
+    pthread_mutex_lock(&slot->scheduler->lock);
+    slot->view.job = job;
+    slot->view.is_assisting = is_assisting;
+    if (*job.text)
+        pthread_cond_broadcast(&slot->scheduler->changed);
     pthread_mutex_unlock(&slot->scheduler->lock);
 }
 
-/* Gives -ENOENT when the queue has nothing for it, and -EBUSY if it has passed a job on. The last
- * device of a class goes on taking jobs when it is out of service, so that they fail with the
- * reason. */
+static bool is_peer(const Slot *slot, const Slot *other) {
+    return other != slot && streq(other->device->class_slug, slot->device->class_slug);
+}
+
+/* Call it with the lock. */
+static bool could_assist(const Slot *slot) {
+    const Scheduler *scheduler = slot->scheduler;
+    for (int i = 0; i < scheduler->slot_count; i++)
+        if (is_peer(slot, &scheduler->slots[i]) && *scheduler->slots[i].view.job.text)
+            return !slot->view.is_drained;
+    return false;
+}
+
+/* Whether another device of the class takes jobs; with `right_now`, whether it has none either. */
+static bool has_relief(const Slot *slot, bool right_now) {
+    const Scheduler *scheduler = slot->scheduler;
+    for (int i = 0; i < scheduler->slot_count; i++) {
+        const Slot *other = &scheduler->slots[i];
+        SlotView view = view_of(other);
+        if (is_peer(slot, other) && !view.is_drained && !(right_now && *view.job.text) &&
+            tuner_device_state(scheduler->workshop.tuner, other->device, NULL) == DEVICE_AVAILABLE)
+            return true;
+    }
+    return false;
+}
+
+static Yield decide_yield(void *context, double seconds) {
+    const Slot *slot = context;
+    Store *store = slot->scheduler->workshop.store;
+    double slice = slot->scheduler->settings->slice_seconds;
+    SlotView view = view_of(slot);
+    if (view.is_drained)
+        return has_relief(slot, false) ? YIELD_KEEPING_TURN : YIELD_NOT;
+
+    /* A request that has joined the job may have raised its priority. */
+    CLEANUP(diag_done) Diag diag = {0};
+    json_auto_t *job = NULL;
+    int waiting;
+    if (store_peek(store, slot->device->class_slug, &diag, &waiting) < 0 ||
+        has_relief(slot, true) || store_get_job(store, view.job.text, &diag, &job) < 0)
+        return YIELD_NOT;
+    int64_t own = json_get_int(job, "priority", 0);
+    if (waiting > own &&
+        (own <= BACKGROUND_PRIORITY || (slice > 0 && seconds >= urgent_share * slice)))
+        return YIELD_KEEPING_TURN;
+    return slice > 0 && seconds >= slice ? YIELD_TO_THE_BACK : YIELD_NOT;
+}
+
+/* Gives 0 if it has found something to do. */
+static int use_idle_time(Slot *slot, Diag *diag) {
+    Scheduler *scheduler = slot->scheduler;
+    Workshop *workshop = &scheduler->workshop;
+    if (tuner_device_state(workshop->tuner, slot->device, NULL) == DEVICE_OUT_OF_SERVICE)
+        return -ENOENT;
+    return scheduler->settings->tunes_misses ? submit_miss(workshop->store, slot->device, diag)
+                                             : -ENOENT;
+}
+
+/* Gives -ENOENT when there is nothing for it, and -EBUSY if it has passed a job on. The last device
+ * of a class goes on taking jobs when it is out of service, so that they fail with the reason. */
 static int take_turn(Slot *slot) {
     Workshop *workshop = &slot->scheduler->workshop;
     CLEANUP(diag_done) Diag diag = {0};
-    if (tuner_is_replaced(workshop->tuner, slot->device))
+    if (view_of(slot).is_drained || tuner_is_replaced(workshop->tuner, slot->device))
         return -ENOENT;
     Lease lease;
     int r = store_lease(workshop->store, slot->device->class_slug, slot->holder, LEASE_SECONDS,
                         &diag, &lease);
-    if (r < 0) {
-        if (r != -ENOENT)
-            log_at(LOG_WARNING, "%s cannot take a job: %s", slot->device->id, diag_message(&diag));
-        return r;
+    if (r == 0) {
+        set_work(slot, lease.job, false);
+        bool has_kept = attempt_job(workshop, slot->device, &lease, decide_yield, slot);
+        set_work(slot, (JobId){0}, false);
+        return has_kept ? 0 : -EBUSY;
     }
-    set_job(slot, lease.job);
-    bool has_kept = attempt_job(workshop, slot->device, &lease);
-    set_job(slot, (JobId){0});
-    return has_kept ? 0 : -EBUSY;
+    if (r == -ENOENT)
+        r = use_idle_time(slot, &diag);
+    if (r < 0 && r != -ENOENT)
+        log_at(LOG_WARNING, "%s cannot take a job: %s", slot->device->id, diag_message(&diag));
+    return r;
 }
 
 static void *serve_device(void *argument) {
@@ -69,7 +146,9 @@ static void *serve_device(void *argument) {
         pthread_mutex_lock(&scheduler->lock);
 
         slot->is_waiting = r == -ENOENT;
-        int64_t deadline_ns = slot->is_waiting ? INT64_MAX : clock_deadline_ns(retry_seconds);
+        int64_t deadline_ns = !slot->is_waiting    ? clock_deadline_ns(retry_seconds)
+                              : could_assist(slot) ? clock_deadline_ns(assist_poll_seconds)
+                                                   : INT64_MAX;
         /* The job that it has just queued must not be what wakes it. */
         while (r == -EBUSY && !scheduler->workshop.stopping && clock_now_ns() < deadline_ns)
             thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
@@ -80,7 +159,7 @@ static void *serve_device(void *argument) {
     return NULL;
 }
 
-Scheduler *scheduler_new(Store *store, Tuner *tuner) {
+Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
     int count = 0;
     while (tuner_device_at(tuner, count))
         count++;
@@ -88,8 +167,12 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner) {
     gethostname(host, sizeof host - 1);
 
     Scheduler *scheduler = xmalloc(sizeof *scheduler + count * sizeof(Slot));
-    *scheduler =
-        (Scheduler){{store, tuner}, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, count};
+    *scheduler = (Scheduler){{store, tuner, settings->variant_cache_bytes},
+                             settings,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_COND_INITIALIZER,
+                             count};
     for (int i = 0; i < count; i++) {
         const DeviceInfo *device = tuner_device_at(tuner, i);
         scheduler->slots[i] = (Slot){scheduler, device, xformat("%s/%s", host, device->id)};
@@ -98,6 +181,16 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner) {
 }
 
 int scheduler_start(Scheduler *scheduler, Diag *diag) {
+    for (int i = 0; i < scheduler->slot_count; i++) {
+        Slot *slot = &scheduler->slots[i];
+        int r = store_get_drained(scheduler->workshop.store, slot->holder, diag,
+                                  &slot->view.is_drained);
+        if (r < 0)
+            return r;
+        if (slot->view.is_drained)
+            log_at(LOG_WARNING, "%s is drained, and takes no jobs until it is resumed",
+                   slot->device->id);
+    }
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
         int r = thread_start("device", serve_device, slot, diag, &slot->thread);
@@ -152,9 +245,29 @@ bool scheduler_is_idle(Scheduler *scheduler) {
     return idle;
 }
 
-JobId scheduler_job_on(Scheduler *scheduler, int device) {
-    pthread_mutex_lock(&scheduler->lock);
-    JobId job = scheduler->slots[device].job;
-    pthread_mutex_unlock(&scheduler->lock);
-    return job;
+static Slot *slot_of(Scheduler *scheduler, const DeviceInfo *device) {
+    Slot *slot = scheduler->slots;
+    while (slot->device != device)
+        slot++;
+    return slot;
+}
+
+SlotView scheduler_view(Scheduler *scheduler, const DeviceInfo *device) {
+    return view_of(slot_of(scheduler, device));
+}
+
+int scheduler_set_drained(Scheduler *scheduler, const DeviceInfo *device, bool is_drained,
+                          Diag *diag) {
+    Slot *slot = slot_of(scheduler, device);
+    pthread_mutex_lock(&scheduler->draining);
+    int r = store_set_drained(scheduler->workshop.store, slot->holder, is_drained, diag);
+    if (r == 0) {
+        pthread_mutex_lock(&scheduler->lock);
+        slot->view.is_drained = is_drained;
+        pthread_mutex_unlock(&scheduler->lock);
+        log_at(LOG_INFO, "%s is %s", device->id, is_drained ? "drained" : "resumed");
+        rouse(scheduler);
+    }
+    pthread_mutex_unlock(&scheduler->draining);
+    return r;
 }

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "daemon/catalog.h"
 
 #define AS_INFO(id, ...) [LANE_##id] = {__VA_ARGS__},
 static const struct {
@@ -16,6 +17,14 @@ static void pass_on_change(void *context, const char *job, JobChange change) {
     Service *service = context;
     scheduler_notify(service->scheduler, change);
     watcher_notify(service->watcher, job, change);
+    if (change == CHANGE_ENDED)
+        sessions_forget(service->sessions, job);
+}
+
+static void pass_on_misses(void *context) {
+    Service *service = context;
+    if (service->settings->tunes_misses)
+        scheduler_notify(service->scheduler, CHANGE_QUEUED);
 }
 
 static int open_store(Service *service, Diag *diag) {
@@ -57,9 +66,12 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
         return r;
 
     log_devices(service->tuner);
-    service->scheduler = scheduler_new(service->store, service->tuner);
+    service->scheduler = scheduler_new(service->store, service->tuner, settings);
+    service->catalog = catalog_new();
+    service->sessions = sessions_new(service->store);
     store_observe(service->store, pass_on_change, service);
-    return scheduler_start(service->scheduler, diag);
+    r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
+    return r < 0 ? r : scheduler_start(service->scheduler, diag);
 }
 
 void service_stop(Service *service) {
@@ -75,6 +87,9 @@ void service_done(Service *service) {
     service_stop(service);
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         pool_free(service->pools[lane]);
+    tally_free(service->tally);
+    sessions_free(service->sessions);
+    shelf_free(service->catalog);
     scheduler_free(service->scheduler);
     watcher_free(service->watcher);
     tuner_free(service->tuner);

@@ -1,14 +1,19 @@
 /* service.h: the parts of a running daemon that requests use, and the order of their lives. */
 #pragma once
+#include "daemon/external/sessions.h"
 #include "daemon/pool.h"
 #include "daemon/scheduler.h"
 #include "daemon/settings.h"
+#include "daemon/shelf.h"
+#include "daemon/tally.h"
 #include "daemon/watch.h"
 
 /* Where a request is handled. Work that can be slow has threads of its own kind, so that it holds
  * up only its like: a lookup never waits behind a locked store, nor a submission behind a long run.
  * id, name, threads */
 #define LANES(X)             \
+    X(LOOKUP, "lookup", 2)   \
+    X(SEARCH, "search", 4)   \
     X(CHECK, "check", 2)     \
     X(WRITE, "write", 4)     \
     X(UPLOAD, "upload", 2)   \
@@ -30,6 +35,9 @@ typedef struct Service {
     Tuner *tuner;
     Scheduler *scheduler;
     Watcher *watcher;
+    Shelf *catalog;
+    Sessions *sessions;
+    Tally *tally;
     Pool *pools[LANE_COUNT];
 } Service;
 

@@ -14,15 +14,18 @@
 enum { CONFIG_MAX_BYTES = 1 << 20 };
 
 /* id, name, what the value is, default, help */
-#define SETTINGS(X)                                                                             \
-    X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "a loopback HOST:PORT, or unix:PATH")      \
-    X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")      \
-    X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")     \
-    X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")            \
-    X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")     \
-    X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                         \
-      "exit after so long with no client and no job; 0 is never")                               \
-    X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T") \
+#define SETTINGS(X)                                                                               \
+    X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "a loopback HOST:PORT, or unix:PATH")        \
+    X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")        \
+    X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")       \
+    X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")              \
+    X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")       \
+    X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
+    X(SLICE, "slice", "SECONDS", "600", "how long a job runs while others wait; 0 is to its end") \
+    X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                           \
+      "exit after so long with no client and no job; 0 is never")                                 \
+    X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T")   \
+    X(VARIANT_CACHE, "variant-cache", "BYTES", "1G", "room for the code and times of variants")   \
     X(LOG_LEVEL, "log-level", "LEVEL", "info", "debug, info, warning or error")
 
 #define AS_ENUM(id, ...) SETTING_##id,
@@ -271,6 +274,12 @@ static int convert(Loader *loader, Settings *settings) {
     settings->devices = given[SETTING_DEVICES].text;
     if (!parse_switch(given[SETTING_SHARE_GPUS].text, &settings->shares_gpus))
         return refuse_value(loader, SETTING_SHARE_GPUS, "yes or no");
+    if (!parse_switch(given[SETTING_TUNE_MISSES].text, &settings->tunes_misses))
+        return refuse_value(loader, SETTING_TUNE_MISSES, "yes or no");
+    if (!parse_seconds(given[SETTING_SLICE].text, &settings->slice_seconds))
+        return refuse_value(loader, SETTING_SLICE, "a number of seconds");
+    if (!parse_bytes(given[SETTING_VARIANT_CACHE].text, &settings->variant_cache_bytes))
+        return refuse_value(loader, SETTING_VARIANT_CACHE, "a size, such as 512M");
     if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))
         return refuse_value(loader, SETTING_EXIT_WHEN_IDLE, "a number of seconds");
     if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, &settings->max_blob_bytes))

@@ -8,9 +8,10 @@ typedef struct Settings {
     Arena arena;
     const char *listen, *store;
     const char *devices; /* NULL for all */
-    bool store_is_default, shares_gpus;
+    bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
-    int64_t max_blob_bytes;
+    double slice_seconds;
+    int64_t max_blob_bytes, variant_cache_bytes;
     bool wants_help, wants_version; /* if so, the rest is not filled in */
 } Settings;
 

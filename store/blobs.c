@@ -138,9 +138,10 @@ int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buff
                           "SELECT substr(data, ?2 - start + 1, ?3) FROM blob_pieces "
                           "WHERE sha256 = ?1 AND start <= ?2 ORDER BY start DESC LIMIT 1",
                           ARGS(TEXT(sha256), INT(offset), INT(MIN(capacity, (size_t)INT32_MAX))));
-    size_t length = rows_next(&rows) ? (size_t)sqlite3_column_bytes(rows.statement, 0) : 0;
-    if (length > 0)
-        memcpy(buffer, sqlite3_column_blob(rows.statement, 0), length);
+    size_t length = 0;
+    const void *bytes = rows_next(&rows) ? row_bytes(&rows, 0, &length) : NULL;
+    if (bytes)
+        memcpy(buffer, bytes, length);
     else
         tx_fail(&tx, -EIO, "the store lacks byte %lld of blob %.64s", (long long)offset, sha256);
     rows_done(&rows);

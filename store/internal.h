@@ -15,10 +15,28 @@ struct Store {
     "coalesce((SELECT id FROM kernels WHERE id = ?1), " \
     "(SELECT id FROM kernels WHERE name = ?1 ORDER BY recency DESC LIMIT 1))"
 
+/* A ResultKey as the parameters ?1 to ?3. */
+#define SQL_HAS_KEY "kernel = ?1 AND device = ?2 AND problem = ?3 "
+#define KEY(key) TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem)
+
 void store_announce(const Store *store, const char *job, JobChange change);
+/* Ends a write to a job, and announces it if it was committed. */
+int tx_end_announcing(Tx *tx, const Store *store, const char *job, JobChange change);
+
+/* Fails the transaction unless there is such a job. */
+void job_require(Tx *tx, const char *id);
+void job_put_trial(Tx *tx, const char *job, int64_t number, const json_t *trial);
+void job_put_progress(Tx *tx, const char *job, const json_t *progress);
+void job_end(Tx *tx, const char *job, const Ending *ending);
+/* The turn of a job that now joins the queue of a class. */
+int64_t job_next_turn(Tx *tx, const char *device);
+
+/* Gives the next revision. */
+int64_t revision_take(Tx *tx);
 
 /* Each gives a result's document, or NULL. */
 json_t *result_of_job(Tx *tx, const char *job);
+json_t *result_of_revision(Tx *tx, int64_t revision);
 json_t *result_answering(Tx *tx, const Submission *submission);
 /* Keeps the result and the artifact with which a job ends. */
 void result_add(Tx *tx, const char *job, const Ending *ending);

@@ -8,8 +8,8 @@
 
 #define SELECT_JOBS                                                                              \
     "SELECT sequence, id, state, kernel, (SELECT name FROM kernels WHERE id = kernel), device, " \
-    "problem, request, priority, progress, seconds, error, created_ms, started_ms, ended_ms "    \
-    "FROM jobs "
+    "problem, request, priority, progress, seconds, error, created_ms, started_ms, ended_ms, "   \
+    "(SELECT language FROM kernels WHERE id = kernel) FROM jobs "
 
 static json_t *count_trials(Tx *tx, const char *job) {
     CLEANUP(rows_done)
@@ -23,12 +23,14 @@ static json_t *count_trials(Tx *tx, const char *job) {
 
 static json_t *read_job(const Rows *rows) {
     const char *id = row_text(rows, 1);
-    json_auto_t *problem = row_json(rows, 6);
-    json_t *job = json_pack("{s:s, s:s, s:s, s:s, s:s, s:O?}", "id", id, "state", row_text(rows, 2),
-                            "kernel", row_text(rows, 3), "name", row_text(rows, 4), "device",
-                            row_text(rows, 5), "shape", json_object_get(problem, "shape"));
+    json_auto_t *problem = row_json(rows, 6), *request = row_json(rows, 7);
+    json_t *shape = json_object_get(json_object_get(request, "shape") ? request : problem, "shape");
+    json_t *job =
+        json_pack("{s:s, s:s, s:s, s:s, s:s, s:s, s:O?}", "id", id, "state", row_text(rows, 2),
+                  "kernel", row_text(rows, 3), "name", row_text(rows, 4), "language",
+                  row_text(rows, 15), "device", row_text(rows, 5), "shape", shape);
     json_t *result = result_of_job(rows->tx, id);
-    json_object_set_new(job, "request", row_json(rows, 7));
+    json_object_set(job, "request", request);
     json_object_set_new(job, "priority", json_integer(row_int(rows, 8)));
     json_object_set_new(job, "progress", row_json(rows, 9));
     json_object_set_new(job, "counts", count_trials(rows->tx, id));
@@ -41,13 +43,13 @@ static json_t *read_job(const Rows *rows) {
     return job;
 }
 
-static void require_job(Tx *tx, const char *id) {
+void job_require(Tx *tx, const char *id) {
     if (!sql_int(tx, "SELECT 1 FROM jobs WHERE id = ?1", ARGS(TEXT(id)), 0))
         tx_fail(tx, -ENOENT, "there is no job \"%.100s\"", id);
 }
 
 static json_t *find_job(Tx *tx, const char *id) {
-    require_job(tx, id);
+    job_require(tx, id);
     return sql_document(tx, SELECT_JOBS "WHERE id = ?1", ARGS(TEXT(id)), read_job);
 }
 
@@ -56,7 +58,9 @@ bool job_has_ended(const json_t *job) {
 }
 
 static Digest fingerprint_of(const Submission *submission) {
-    CLEANUP(freep) char *request = json_canonical(submission->request);
+    CLEANUP(freep)
+    char *request =
+        json_canonical(submission->identity ? submission->identity : submission->request);
     Hasher hasher;
     hasher_init(&hasher);
     hasher_add_string(&hasher, submission->key.kernel);
@@ -76,6 +80,30 @@ static json_t *find_serving_job(Tx *tx, const Submission *submission, const Dige
         ARGS(TEXT(fingerprint->hex), INT(submission->priority)), read_job);
 }
 
+int64_t job_next_turn(Tx *tx, const char *device) {
+    return 1 + sql_int(tx,
+                       "SELECT max(turn) FROM jobs "
+                       "WHERE device = ?1 AND ended_ms IS NULL AND external = 0",
+                       ARGS(TEXT(device)), 0);
+}
+
+static bool knows_environment(Tx *tx, const Submission *submission) {
+    const ResultKey *key = &submission->key;
+    return !submission->environment ||
+           sql_int(tx,
+                   "SELECT environment = ?3 FROM environments WHERE kernel = ?1 AND device = ?2",
+                   ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)), 0);
+}
+
+static void note_environment(Tx *tx, const Submission *submission) {
+    const ResultKey *key = &submission->key;
+    if (submission->environment)
+        sql_run(tx,
+                "INSERT INTO environments (kernel, device, environment) VALUES (?1, ?2, ?3) "
+                "ON CONFLICT (kernel, device) DO UPDATE SET environment = ?3",
+                ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)));
+}
+
 static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
     const ResultKey *key = &submission->key;
     unsigned long long random;
@@ -83,11 +111,13 @@ static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fin
     randombytes_buf(&random, sizeof random);
     snprintf(id.text, sizeof id.text, "%016llx", random);
     sql_run(tx,
-            "INSERT INTO jobs (id, kernel, device, problem, request, fingerprint, priority, state, "
-            "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, 'queued', " SQL_NOW ") "
+            "INSERT INTO jobs (id, kernel, device, problem, request, fingerprint, priority, "
+            "external, turn, state, created_ms) "
+            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 'queued', " SQL_NOW ") "
             "ON CONFLICT (fingerprint) WHERE ended_ms IS NULL DO UPDATE SET priority = ?7",
             ARGS(TEXT(id.text), TEXT(key->kernel), TEXT(key->device), JSON(key->problem),
-                 JSON(submission->request), TEXT(fingerprint->hex), INT(submission->priority)));
+                 JSON(submission->request), TEXT(fingerprint->hex), INT(submission->priority),
+                 INT(submission->environment != NULL), INT(job_next_turn(tx, key->device))));
     return find_serving_job(tx, submission, fingerprint);
 }
 
@@ -95,10 +125,12 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
                  bool *ret_cached) {
     Digest fingerprint = fingerprint_of(submission);
     Tx tx = tx_begin(&store->reader, diag);
-    json_auto_t *job = find_serving_job(&tx, submission, &fingerprint);
+    json_auto_t *job =
+        knows_environment(&tx, submission) ? find_serving_job(&tx, submission, &fingerprint) : NULL;
     int r = tx_end(&tx);
     if (r == 0 && !job) {
         tx = tx_begin(&store->writer, diag);
+        note_environment(&tx, submission);
         job = find_serving_job(&tx, submission, &fingerprint);
         bool is_queued = !job;
         if (is_queued)
@@ -140,6 +172,26 @@ int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job) {
     return r;
 }
 
+void job_put_trial(Tx *tx, const char *job, int64_t number, const json_t *trial) {
+    sql_run(
+        tx, "REPLACE INTO trials (job, number, status, document) VALUES (?1, ?2, ?3, ?4)",
+        ARGS(TEXT(job), INT(number), TEXT(json_get_string(trial, "status", NULL)), JSON(trial)));
+}
+
+void job_put_progress(Tx *tx, const char *job, const json_t *progress) {
+    sql_run(tx, "UPDATE jobs SET progress = ?2 WHERE id = ?1", ARGS(TEXT(job), JSON(progress)));
+}
+
+void job_end(Tx *tx, const char *job, const Ending *ending) {
+    if (ending->result)
+        result_add(tx, job, ending);
+    sql_run(tx,
+            "UPDATE jobs SET state = ?2, error = ?3, seconds = ?4, ended_ms = " SQL_NOW
+            " WHERE id = ?1",
+            ARGS(TEXT(job), TEXT(ending->result ? "done" : "failed"), JSON(ending->error),
+                 JSON(ending->seconds)));
+}
+
 static json_t *read_trial(const Rows *rows) {
     json_t *trial = row_json(rows, 2);
     json_object_set_new(trial, "number", json_integer(row_int(rows, 1)));
@@ -148,7 +200,7 @@ static json_t *read_trial(const Rows *rows) {
 
 int store_list_trials(Store *store, const char *id, Page page, Diag *diag, json_t **ret_list) {
     Tx tx = tx_begin(&store->reader, diag);
-    require_job(&tx, id);
+    job_require(&tx, id);
     json_t *list = sql_page(&tx,
                             "SELECT number + 1, number, document FROM trials "
                             "WHERE job = ?1 AND number >= ?2 ORDER BY number",
@@ -159,7 +211,7 @@ int store_list_trials(Store *store, const char *id, Page page, Diag *diag, json_
 int store_follow_trials(Store *store, const char *id, int64_t *cursor, int limit, Diag *diag,
                         json_t **ret_trials) {
     Tx tx = tx_begin(&store->reader, diag);
-    require_job(&tx, id);
+    job_require(&tx, id);
     Rows rows = sql_query(&tx,
                           "SELECT sequence, number, document FROM trials "
                           "WHERE job = ?1 AND sequence > ?2 ORDER BY sequence LIMIT ?3",

@@ -1,13 +1,26 @@
 #include <errno.h>
+#include <stdio.h>
 
 #include "store/internal.h"
 
+/* The first kernel of a name has always had it, so only a later one takes a revision. */
+static void give_name(Tx *tx, const KernelRecord *kernel) {
+    int64_t has_it =
+        sql_int(tx, "SELECT kernel = ?2 FROM names WHERE name = ?1 ORDER BY revision DESC LIMIT 1",
+                ARGS(TEXT(kernel->name), TEXT(kernel->id)), -1);
+    if (has_it <= 0)
+        sql_run(tx, "INSERT INTO names (name, kernel, revision) VALUES (?1, ?2, ?3)",
+                ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(has_it ? 0 : revision_take(tx))));
+}
+
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
     Tx tx = tx_begin(&store->reader, diag);
-    bool is_newest = sql_int(&tx,
-                             "SELECT id = ?2 AND source = ?3 FROM kernels WHERE name = ?1 "
-                             "ORDER BY recency DESC LIMIT 1",
-                             ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source)), 0);
+    bool is_newest = sql_int(
+        &tx,
+        "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
+        "ORDER BY recency DESC LIMIT 1",
+        ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source), JSON(kernel->document)),
+        0);
     int r = tx_end(&tx);
     if (r < 0 || is_newest)
         return r;
@@ -22,7 +35,32 @@ int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
         "document = excluded.document, recency = excluded.recency",
         ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
              JSON(kernel->document)));
+    give_name(&tx, kernel);
     return tx_end(&tx);
+}
+
+static void fail_for_lack(Tx *tx, const char *id_or_name) {
+    tx_fail(tx, -ENOENT, "there is no kernel \"%.100s\"", id_or_name);
+}
+
+int store_name_kernel(Store *store, const char *id_or_name, int64_t as_of, Diag *diag,
+                      Digest *ret_id) {
+    Tx tx = tx_begin(&store->reader, diag);
+    Rows rows = sql_query(&tx,
+                          "SELECT coalesce((SELECT id FROM kernels WHERE id = ?1), "
+                          "(SELECT kernel FROM names WHERE name = ?1 AND revision <= ?2 "
+                          "ORDER BY revision DESC LIMIT 1))",
+                          ARGS(TEXT(id_or_name), INT(as_of)));
+    Digest id = {0};
+    if (rows_next(&rows) && row_text(&rows, 0))
+        snprintf(id.hex, sizeof id.hex, "%s", row_text(&rows, 0));
+    else
+        fail_for_lack(&tx, id_or_name);
+    rows_done(&rows);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_id = id;
+    return r;
 }
 
 static json_t *read_kernel(const Rows *rows) {
@@ -41,7 +79,7 @@ int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **
         sql_document(&tx, "SELECT source, document FROM kernels WHERE id = " SQL_KERNEL_NAMED,
                      ARGS(TEXT(id_or_name)), read_kernel_with_source);
     if (!kernel)
-        tx_fail(&tx, -ENOENT, "there is no kernel \"%.100s\"", id_or_name);
+        fail_for_lack(&tx, id_or_name);
     return tx_end_with(&tx, kernel, ret_kernel);
 }
 

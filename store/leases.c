@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <stdio.h>
 
-#include "base/json.h"
 #include "store/internal.h"
 
 /* Begins a write that fails unless the lease is the job's newest. */
@@ -15,51 +14,69 @@ static Tx begin_fenced(Store *store, const Lease *lease, Diag *diag) {
     return tx;
 }
 
-static int end_and_announce(Store *store, Tx *tx, const Lease *lease, JobChange change) {
-    int r = tx_end(tx);
-    if (r == 0)
-        store_announce(store, lease->job.text, change);
-    return r;
+#define WAITING                                                                         \
+    "FROM jobs WHERE device = ?1 AND ended_ms IS NULL AND external = 0 AND NOT EXISTS " \
+    "(SELECT 1 FROM leases WHERE job = id AND expires_ms > " SQL_NOW ") "
+#define SELECT_WAITING "SELECT id, last_token + 1, priority, overtaken " WAITING
+
+typedef struct Waiting {
+    Lease lease; /* that it would get */
+    int priority, overtaken;
+} Waiting;
+
+static Waiting first_waiting(Tx *tx, const char *sql, const char *device) {
+    CLEANUP(rows_done) Rows rows = sql_query(tx, sql, ARGS(TEXT(device)));
+    if (!rows_next(&rows)) {
+        tx_fail(tx, -ENOENT, "no job waits for %s", device);
+        return (Waiting){0};
+    }
+    Waiting job = {{.token = row_int(&rows, 1)}, (int)row_int(&rows, 2), (int)row_int(&rows, 3)};
+    snprintf(job.lease.job.text, sizeof job.lease.job.text, "%s", row_text(&rows, 0));
+    return job;
 }
 
+static Waiting most_urgent(Tx *tx, const char *device) {
+    return first_waiting(tx, SELECT_WAITING "ORDER BY priority DESC, turn LIMIT 1", device);
+}
+
+/* Counting turns, and not time, makes no assumption about the scale of priorities or of jobs. */
 static Lease next_in_turn(Tx *tx, const char *device) {
-    CLEANUP(rows_done)
-    Rows rows =
-        sql_query(tx,
-                  "SELECT id, last_token + 1 FROM jobs WHERE device = ?1 AND ended_ms IS NULL AND "
-                  "NOT EXISTS (SELECT 1 FROM leases WHERE job = id AND expires_ms > " SQL_NOW ") "
-                  "ORDER BY priority DESC, sequence LIMIT 1",
-                  ARGS(TEXT(device)));
-    Lease lease = {0};
-    if (rows_next(&rows)) {
-        snprintf(lease.job.text, sizeof lease.job.text, "%s", row_text(&rows, 0));
-        lease.token = row_int(&rows, 1);
-    } else {
-        tx_fail(tx, -ENOENT, "no job waits for %s", device);
-    }
-    return lease;
+    Waiting urgent = most_urgent(tx, device);
+    Waiting oldest = first_waiting(tx, SELECT_WAITING "ORDER BY turn LIMIT 1", device);
+    if (oldest.overtaken >= MOST_OVERTAKINGS || oldest.priority == urgent.priority)
+        return oldest.lease;
+    sql_run(tx, "UPDATE jobs SET overtaken = overtaken + 1 WHERE id = ?1",
+            ARGS(TEXT(oldest.lease.job.text)));
+    return urgent.lease;
+}
+
+int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) {
+    Tx tx = tx_begin(&store->reader, diag);
+    Waiting job = most_urgent(&tx, device);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_priority = job.priority;
+    return r;
 }
 
 int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
                 Lease *ret_lease) {
     /* With nothing to do, a device has no need of the write lock. */
-    Tx tx = tx_begin(&store->reader, diag);
-    next_in_turn(&tx, device);
-    int r = tx_end(&tx);
+    int r = store_peek(store, device, diag, &(int){0});
     if (r < 0)
         return r;
 
-    tx = tx_begin(&store->writer, diag);
+    Tx tx = tx_begin(&store->writer, diag);
     Lease lease = next_in_turn(&tx, device);
     sql_run(&tx,
-            "UPDATE jobs SET state = 'running', last_token = ?2, "
+            "UPDATE jobs SET state = 'running', last_token = ?2, overtaken = 0, "
             "started_ms = coalesce(started_ms, " SQL_NOW ") WHERE id = ?1",
             ARGS(TEXT(lease.job.text), INT(lease.token)));
     sql_run(&tx,
             "REPLACE INTO leases (job, token, holder, expires_ms) "
             "VALUES (?1, ?2, ?3, ?4 + " SQL_NOW ")",
             ARGS(TEXT(lease.job.text), INT(lease.token), TEXT(holder), INT(seconds * 1000)));
-    r = end_and_announce(store, &tx, &lease, CHANGE_PROGRESSED);
+    r = tx_end_announcing(&tx, store, lease.job.text, CHANGE_PROGRESSED);
     if (r == 0)
         *ret_lease = lease;
     return r;
@@ -80,7 +97,18 @@ int store_release(Store *store, const Lease *lease, Diag *diag) {
     Tx tx = begin_fenced(store, lease, diag);
     drop_lease(&tx, lease);
     sql_run(&tx, "UPDATE jobs SET state = 'queued' WHERE id = ?1", ARGS(TEXT(lease->job.text)));
-    return end_and_announce(store, &tx, lease, CHANGE_QUEUED);
+    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_QUEUED);
+}
+
+int store_yield(Store *store, const Lease *lease, Diag *diag) {
+    Tx tx = begin_fenced(store, lease, diag);
+    drop_lease(&tx, lease);
+    sql_run(&tx,
+            "UPDATE jobs SET state = 'queued', turn = 1 + (SELECT max(turn) "
+            "FROM jobs other WHERE device = jobs.device AND ended_ms IS NULL AND external = 0) "
+            "WHERE id = ?1",
+            ARGS(TEXT(lease->job.text)));
+    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_QUEUED);
 }
 
 void leases_void(Tx *tx) {
@@ -91,28 +119,37 @@ void leases_void(Tx *tx) {
 int store_record_trial(Store *store, const Lease *lease, int number, const json_t *trial,
                        Diag *diag) {
     Tx tx = begin_fenced(store, lease, diag);
-    sql_run(&tx, "REPLACE INTO trials (job, number, status, document) VALUES (?1, ?2, ?3, ?4)",
-            ARGS(TEXT(lease->job.text), INT(number), TEXT(json_get_string(trial, "status", NULL)),
-                 JSON(trial)));
-    return end_and_announce(store, &tx, lease, CHANGE_PROGRESSED);
+    job_put_trial(&tx, lease->job.text, number, trial);
+    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_PROGRESSED);
 }
 
 int store_record_progress(Store *store, const Lease *lease, const json_t *progress, Diag *diag) {
     Tx tx = begin_fenced(store, lease, diag);
-    sql_run(&tx, "UPDATE jobs SET progress = ?2 WHERE id = ?1",
-            ARGS(TEXT(lease->job.text), JSON(progress)));
-    return end_and_announce(store, &tx, lease, CHANGE_PROGRESSED);
+    job_put_progress(&tx, lease->job.text, progress);
+    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_PROGRESSED);
 }
 
 int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *diag) {
     Tx tx = begin_fenced(store, lease, diag);
     drop_lease(&tx, lease);
-    if (ending->result)
-        result_add(&tx, lease->job.text, ending);
+    job_end(&tx, lease->job.text, ending);
+    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_ENDED);
+}
+
+int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *diag) {
+    Tx tx = tx_begin(&store->writer, diag);
     sql_run(&tx,
-            "UPDATE jobs SET state = ?2, error = ?3, seconds = ?4, ended_ms = " SQL_NOW
-            " WHERE id = ?1",
-            ARGS(TEXT(lease->job.text), TEXT(ending->result ? "done" : "failed"),
-                 JSON(ending->error), JSON(ending->seconds)));
-    return end_and_announce(store, &tx, lease, CHANGE_ENDED);
+            is_drained ? "INSERT INTO drains (holder) VALUES (?1) ON CONFLICT DO NOTHING"
+                       : "DELETE FROM drains WHERE holder = ?1",
+            ARGS(TEXT(holder)));
+    return tx_end(&tx);
+}
+
+int store_get_drained(Store *store, const char *holder, Diag *diag, bool *ret_is_drained) {
+    Tx tx = tx_begin(&store->reader, diag);
+    bool is_drained = sql_int(&tx, "SELECT 1 FROM drains WHERE holder = ?1", ARGS(TEXT(holder)), 0);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_is_drained = is_drained;
+    return r;
 }

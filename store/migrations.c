@@ -3,7 +3,7 @@
 #include <errno.h>
 
 /* A released step never changes. Moments (`…_ms`) are milliseconds since 1970, and JSON is compact
- * with sorted keys, so that equal values are equal text. AUTOINCREMENT keeps a cursor or a revision
+ * with sorted keys, so that equal values are equal text. AUTOINCREMENT keeps a cursor or an id
  * from being given out twice. */
 static const char version_1[] =
     "CREATE TABLE migrations (\n"
@@ -23,6 +23,23 @@ static const char version_1[] =
     ") STRICT;\n"
     "CREATE INDEX kernels_by_name ON kernels (name, recency);\n"
 
+    "CREATE TABLE revision ( -- one row, whose lock makes revisions appear in order\n"
+    "  newest INTEGER NOT NULL\n"
+    ") STRICT;\n"
+    "INSERT INTO revision VALUES (0);\n"
+    "CREATE TABLE names ( -- from which revision on a name means a kernel\n"
+    "  name TEXT NOT NULL,\n"
+    "  revision INTEGER NOT NULL,\n"
+    "  kernel TEXT NOT NULL REFERENCES kernels (id),\n"
+    "  PRIMARY KEY (name, revision)\n"
+    ") STRICT, WITHOUT ROWID;\n"
+    "CREATE TABLE environments ( -- the last that a client which measures has stated\n"
+    "  kernel TEXT NOT NULL REFERENCES kernels (id),\n"
+    "  device TEXT NOT NULL,\n"
+    "  environment TEXT NOT NULL,\n"
+    "  PRIMARY KEY (kernel, device)\n"
+    ") STRICT, WITHOUT ROWID;\n"
+
     "CREATE TABLE jobs (\n"
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT,\n"
     "  id TEXT NOT NULL UNIQUE,\n"
@@ -33,7 +50,10 @@ static const char version_1[] =
     "  problem TEXT NOT NULL, -- with kernel and device, the key of its result\n"
     "  request TEXT NOT NULL,\n"
     "  fingerprint TEXT NOT NULL, -- SHA-256 of kernel, device and request\n"
+    "  external INTEGER NOT NULL, -- 1 if clients measure it; it is then never leased\n"
     "  priority INTEGER NOT NULL,\n"
+    "  turn INTEGER NOT NULL, -- its place in the order of arrival\n"
+    "  overtaken INTEGER NOT NULL DEFAULT 0, -- how often, while it had waited longest\n"
     "  last_token INTEGER NOT NULL DEFAULT 0,\n"
     "  progress TEXT,\n"
     "  seconds TEXT,\n"
@@ -44,7 +64,9 @@ static const char version_1[] =
     "  CHECK ((ended_ms IS NULL) = (state IN ('queued', 'running')))\n"
     ") STRICT;\n"
     "CREATE UNIQUE INDEX jobs_in_flight ON jobs (fingerprint) WHERE ended_ms IS NULL;\n"
-    "CREATE INDEX jobs_in_turn ON jobs (device, priority DESC, sequence) WHERE ended_ms IS NULL;\n"
+    "CREATE INDEX jobs_by_priority ON jobs (device, priority DESC, turn)\n"
+    "  WHERE ended_ms IS NULL AND external = 0;\n"
+    "CREATE INDEX jobs_by_turn ON jobs (device, turn) WHERE ended_ms IS NULL AND external = 0;\n"
 
     "CREATE TABLE leases ( -- one for each running job\n"
     "  job TEXT PRIMARY KEY REFERENCES jobs (id),\n"
@@ -52,6 +74,20 @@ static const char version_1[] =
     "  holder TEXT NOT NULL,\n"
     "  expires_ms INTEGER NOT NULL\n"
     ") STRICT;\n"
+
+    "CREATE TABLE drains (\n"
+    "  holder TEXT PRIMARY KEY\n"
+    ") STRICT;\n"
+
+    "CREATE TABLE handouts ( -- every trial that a client was asked to measure\n"
+    "  job TEXT NOT NULL REFERENCES jobs (id),\n"
+    "  number INTEGER NOT NULL,\n"
+    "  config TEXT NOT NULL,\n"
+    "  times INTEGER NOT NULL,\n"
+    "  expires_ms INTEGER, -- NULL once it is in `trials`\n"
+    "  PRIMARY KEY (job, number)\n"
+    ") STRICT;\n"
+    "CREATE INDEX handouts_out ON handouts (job, expires_ms) WHERE expires_ms IS NOT NULL;\n"
 
     "CREATE TABLE trials (\n"
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT, -- new whenever the trial is replaced\n"
@@ -75,18 +111,55 @@ static const char version_1[] =
     "  PRIMARY KEY (sha256, start)\n"
     ") STRICT;\n"
 
+    "CREATE TABLE variants ( -- a cache, which forgets in order of `position`\n"
+    "  position INTEGER PRIMARY KEY, -- the bytes ever written to it, this row's included\n"
+    "  key TEXT NOT NULL UNIQUE,\n"
+    "  document TEXT NOT NULL,\n"
+    "  data BLOB\n"
+    ") STRICT;\n"
+
+    "CREATE TABLE families ( -- keys that differ only in the numbers of their shapes\n"
+    "  id INTEGER PRIMARY KEY,\n"
+    "  kernel TEXT NOT NULL REFERENCES kernels (id),\n"
+    "  device TEXT NOT NULL,\n"
+    "  traits TEXT NOT NULL, -- a problem with null for each of those numbers\n"
+    "  UNIQUE (kernel, device, traits)\n"
+    ") STRICT;\n"
     "CREATE TABLE results (\n"
-    "  revision INTEGER PRIMARY KEY AUTOINCREMENT,\n"
+    "  revision INTEGER PRIMARY KEY,\n"
     "  kernel TEXT NOT NULL REFERENCES kernels (id),\n"
     "  device TEXT NOT NULL,\n"
     "  problem TEXT NOT NULL,\n"
     "  promoted INTEGER NOT NULL, -- 1 if it became the current one under its key\n"
+    "  replaced INTEGER, -- the revision that then took its place\n"
+    "  family INTEGER NOT NULL REFERENCES families (id),\n"
+    "  point BLOB NOT NULL, -- log2(1 + n) for each number, by name, as little-endian doubles\n"
+    "  size REAL NOT NULL, -- their sum\n"
+    "  terms TEXT NOT NULL, -- equal for results that are legal for the same shapes\n"
     "  job TEXT UNIQUE REFERENCES jobs (id),\n"
     "  artifact TEXT REFERENCES blobs (sha256),\n"
     "  created_ms INTEGER NOT NULL,\n"
     "  document TEXT NOT NULL\n"
     ") STRICT;\n"
-    "CREATE INDEX results_by_key ON results (kernel, device, problem, revision);\n";
+    "CREATE INDEX results_by_key ON results (kernel, device, problem, revision);\n"
+    "CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)\n"
+    "  WHERE promoted = 1;\n"
+
+    "CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale one\n"
+    "  id INTEGER PRIMARY KEY AUTOINCREMENT,\n"
+    "  kernel TEXT NOT NULL REFERENCES kernels (id),\n"
+    "  device TEXT NOT NULL,\n"
+    "  problem TEXT NOT NULL,\n"
+    "  shape TEXT NOT NULL, -- one that was asked for, and has this key\n"
+    "  stale INTEGER REFERENCES results (revision),\n"
+    "  count INTEGER NOT NULL,\n"
+    "  first_ms INTEGER NOT NULL,\n"
+    "  last_ms INTEGER NOT NULL,\n"
+    "  job TEXT REFERENCES jobs (id), -- the one that the daemon began for it\n"
+    "  refusal TEXT, -- why it could begin none\n"
+    "  UNIQUE (kernel, device, problem)\n"
+    ") STRICT;\n"
+    "CREATE INDEX misses_by_demand ON misses (count DESC, id);\n";
 
 static const Migration steps[] = {
     {.oldest_version = 1, .script = version_1},

@@ -1,23 +1,41 @@
 #include <errno.h>
+#include <string.h>
 
-#include "store/internal.h"
+#include "base/json.h"
+#include "store/neighbours.h"
 
-/* The revision that is current under the key of the row `r`. */
-#define CURRENT_REVISION                                                                    \
-    "(SELECT max(revision) FROM results WHERE kernel = r.kernel AND device = r.device AND " \
-    "problem = r.problem AND promoted)"
-#define SELECT_RESULTS \
-    "SELECT revision, document, job, revision = " CURRENT_REVISION ", created_ms FROM results r "
-#define WITH_KEY "WHERE kernel = ?1 AND device = ?2 AND problem = ?3 "
-#define ONLY_CURRENT "AND promoted ORDER BY revision DESC LIMIT 1"
-#define KEY_ARGS(key) ARGS(TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem))
+#define SELECT_RESULTS                                                                      \
+    "SELECT revision, document, job, promoted AND replaced IS NULL, created_ms, "           \
+    "(SELECT environment FROM environments WHERE kernel = r.kernel AND device = r.device) " \
+    "FROM results r "
+/* The result with the key that was current as of the revision ?4. */
+#define CURRENT_AS_OF \
+    "WHERE " SQL_HAS_KEY "AND revision <= ?4 AND promoted ORDER BY revision DESC LIMIT 1"
+
+int store_get_revision(Store *store, Diag *diag, int64_t *ret_revision) {
+    Tx tx = tx_begin(&store->reader, diag);
+    int64_t revision = sql_int(&tx, "SELECT newest FROM revision", NULL, 0);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_revision = revision;
+    return r;
+}
+
+int64_t revision_take(Tx *tx) {
+    return sql_int(tx, "UPDATE revision SET newest = newest + 1 RETURNING newest", NULL, 0);
+}
 
 static json_t *read_result(const Rows *rows) {
     json_t *result = row_json(rows, 1);
+    const char *environment = row_text(rows, 5);
     json_object_update_new(result, json_pack("{s:I, s:s?, s:b, s:o}", "revision",
                                              (json_int_t)row_int(rows, 0), "job", row_text(rows, 2),
                                              "current", (int)row_int(rows, 3), "created_at",
                                              row_time(rows, 4)));
+    if (environment)
+        json_object_set_new(
+            result, "stale",
+            json_boolean(!streq(environment, json_get_string(result, "environment", ""))));
     return result;
 }
 
@@ -25,14 +43,24 @@ json_t *result_of_job(Tx *tx, const char *job) {
     return sql_document(tx, SELECT_RESULTS "WHERE job = ?1", ARGS(TEXT(job)), read_result);
 }
 
+json_t *result_of_revision(Tx *tx, int64_t revision) {
+    return sql_document(tx, SELECT_RESULTS "WHERE revision = ?1", ARGS(INT(revision)), read_result);
+}
+
+static json_t *result_as_of(Tx *tx, const ResultKey *key, int64_t as_of) {
+    return sql_document(tx, SELECT_RESULTS CURRENT_AS_OF, ARGS(KEY(key), INT(as_of)), read_result);
+}
+
 /* A result that was not allowed to replace the current one still answers requests like its own.
  * The current one comes first, and then the newest. */
 json_t *result_answering(Tx *tx, const Submission *submission) {
     CLEANUP(rows_done)
-    Rows rows = sql_query(tx,
-                          SELECT_RESULTS WITH_KEY "AND revision >= " CURRENT_REVISION
-                                                  " ORDER BY promoted DESC, revision DESC",
-                          KEY_ARGS(&submission->key));
+    Rows rows =
+        sql_query(tx,
+                  SELECT_RESULTS "WHERE " SQL_HAS_KEY
+                                 "AND revision >= (SELECT revision FROM results " CURRENT_AS_OF
+                                 ") ORDER BY promoted DESC, revision DESC",
+                  ARGS(KEY(&submission->key), INT(REVISION_NEWEST)));
     while (rows_next(&rows)) {
         json_auto_t *result = read_result(&rows);
         if (submission->is_answered_by(submission->context, result))
@@ -41,25 +69,59 @@ json_t *result_answering(Tx *tx, const Submission *submission) {
     return NULL;
 }
 
-void result_add(Tx *tx, const char *job, const Ending *ending) {
-    json_auto_t *current = sql_document(
-        tx,
-        SELECT_RESULTS "WHERE (kernel, device, problem) = "
-                       "(SELECT kernel, device, problem FROM jobs WHERE id = ?1) " ONLY_CURRENT,
-        ARGS(TEXT(job)), read_result);
-    bool promoted = !current || ending->may_replace(ending->result, current);
-    Digest artifact = blob_add(tx, ending->artifact, ending->artifact_bytes);
-    sql_run(tx,
-            "INSERT INTO results (kernel, device, problem, job, promoted, artifact, document, "
-            "created_ms) SELECT kernel, device, problem, id, ?2, ?3, ?4, " SQL_NOW
-            " FROM jobs WHERE id = ?1",
-            ARGS(TEXT(job), INT(promoted), TEXT(artifact.hex), JSON(ending->result)));
+static json_t *read_key(const Rows *rows) {
+    return json_pack("[s, s, o]", row_text(rows, 0), row_text(rows, 1), row_json(rows, 2));
 }
 
-int store_get_result(Store *store, const ResultKey *key, Diag *diag, json_t **ret_result) {
+/* Only as long as it takes to tell the results of one family apart. */
+static Digest terms_of(const json_t *result) {
+    json_auto_t *terms =
+        json_pack("[O?, O?, O?]", json_object_get(result, "config"),
+                  json_object_get(result, "plan"), json_object_get(result, "require"));
+    CLEANUP(freep) char *text = json_canonical(terms);
+    Digest digest = hash_bytes(text, strlen(text));
+    digest.hex[16] = '\0';
+    return digest;
+}
+
+static void add_under_key(Tx *tx, const ResultKey *key, const char *job, const Ending *ending) {
+    json_auto_t *current = result_as_of(tx, key, REVISION_NEWEST);
+    bool promoted = !current || ending->may_replace(ending->result, current);
+    int64_t revision = revision_take(tx);
+    if (promoted && current)
+        sql_run(tx, "UPDATE results SET replaced = ?2 WHERE revision = ?1",
+                ARGS(INT(json_get_int(current, "revision", 0)), INT(revision)));
+    sql_run(tx, "DELETE FROM misses WHERE " SQL_HAS_KEY, ARGS(KEY(key)));
+
+    CLEANUP(place_done) Place place = place_of(key->problem);
+    sql_run(tx,
+            "INSERT INTO families (kernel, device, traits) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT DO NOTHING",
+            ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place.traits)));
+    Digest terms = terms_of(ending->result), artifact = {0};
+    if (ending->artifact)
+        artifact = blob_add(tx, ending->artifact, ending->artifact_bytes);
+    sql_run(tx,
+            "INSERT INTO results (kernel, device, problem, revision, promoted, family, point, "
+            "size, terms, job, artifact, document, created_ms) "
+            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, " SQL_NOW ")",
+            ARGS(KEY(key), INT(revision), INT(promoted), INT(family_find(tx, key, &place)),
+                 BYTES(place.point, place.rank * sizeof(double)), REAL(place.size), TEXT(terms.hex),
+                 TEXT(job), TEXT(ending->artifact ? artifact.hex : NULL), JSON(ending->result)));
+}
+
+void result_add(Tx *tx, const char *job, const Ending *ending) {
+    json_auto_t *parts = sql_document(tx, "SELECT kernel, device, problem FROM jobs WHERE id = ?1",
+                                      ARGS(TEXT(job)), read_key);
+    ResultKey key;
+    if (parts && json_unpack(parts, "[s, s, o]", &key.kernel, &key.device, &key.problem) == 0)
+        add_under_key(tx, &key, job, ending);
+}
+
+int store_get_result(Store *store, const ResultKey *key, int64_t as_of, Diag *diag,
+                     json_t **ret_result) {
     Tx tx = tx_begin(&store->reader, diag);
-    json_t *result =
-        sql_document(&tx, SELECT_RESULTS WITH_KEY ONLY_CURRENT, KEY_ARGS(key), read_result);
+    json_t *result = result_as_of(&tx, key, as_of);
     if (!result)
         tx_fail(&tx, -ENOENT, "there is no such result");
     return tx_end_with(&tx, result, ret_result);
@@ -69,14 +131,15 @@ int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag
                        json_t **ret_list) {
     /* The kernel's clause is left out, not made optional, so that it can use the index. */
     CLEANUP(freep)
-    char *sql =
-        xformat(SELECT_RESULTS "WHERE %s (?2 IS NULL OR device = ?2) AND revision > ?4 "
-                               "AND (?3 OR revision = " CURRENT_REVISION ") ORDER BY revision",
-                filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "");
+    char *sql = xformat(SELECT_RESULTS "WHERE revision IN (SELECT revision FROM results WHERE %s "
+                                       "(?2 IS NULL OR device IN (?2, ?5)) AND revision > ?4 "
+                                       "AND (?3 OR (promoted AND replaced IS NULL)) "
+                                       "ORDER BY revision LIMIT ?6 + 1) ORDER BY revision",
+                        filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "");
     Tx tx = tx_begin(&store->reader, diag);
-    json_t *list = sql_page(
-        &tx, sql,
-        ARGS(TEXT(filter->kernel), TEXT(filter->device), INT(filter->history), INT(page.after)),
-        page.limit, read_result);
+    json_t *list = sql_page(&tx, sql,
+                            ARGS(TEXT(filter->kernel), TEXT(filter->device), INT(filter->history),
+                                 INT(page.after), TEXT(filter->label), INT(page.limit)),
+                            page.limit, read_result);
     return tx_end_with(&tx, list, ret_list);
 }

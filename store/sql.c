@@ -33,6 +33,8 @@ int connection_open(Connection *connection, const char *path, bool writes, Diag 
 }
 
 void connection_done(Connection *connection) {
+    while (connection->n_spares > 0)
+        sqlite3_finalize(connection->spares[--connection->n_spares]);
     sqlite3_close(TAKE(connection->db));
 }
 
@@ -90,6 +92,8 @@ int tx_end_with(Tx *tx, json_t *value, json_t **ret_value) {
 static int bind_arg(sqlite3_stmt *statement, int index, const Arg *arg) {
     if (arg->kind == ARG_INT)
         return sqlite3_bind_int64(statement, index, arg->number);
+    if (arg->kind == ARG_REAL)
+        return sqlite3_bind_double(statement, index, arg->real);
     if (!arg->data)
         return sqlite3_bind_null(statement, index);
     if (arg->kind == ARG_TEXT)
@@ -99,11 +103,28 @@ static int bind_arg(sqlite3_stmt *statement, int index, const Arg *arg) {
     return sqlite3_bind_blob64(statement, index, arg->data, arg->number, SQLITE_STATIC);
 }
 
+static sqlite3_stmt *take_spare(Connection *connection, int index) {
+    sqlite3_stmt *statement = connection->spares[index];
+    for (connection->n_spares--; index < connection->n_spares; index++)
+        connection->spares[index] = connection->spares[index + 1];
+    return statement;
+}
+
+static int prepare(Connection *connection, const char *sql, sqlite3_stmt **ret_statement) {
+    for (int i = connection->n_spares - 1; i >= 0; i--) {
+        if (streq(sqlite3_sql(connection->spares[i]), sql)) {
+            *ret_statement = take_spare(connection, i);
+            return SQLITE_OK;
+        }
+    }
+    return sqlite3_prepare_v2(connection->db, sql, -1, ret_statement, NULL);
+}
+
 Rows sql_query(Tx *tx, const char *sql, const Arg *args) {
     Rows rows = {tx};
     if (tx->error < 0)
         return rows;
-    int r = sqlite3_prepare_v2(tx->connection->db, sql, -1, &rows.statement, NULL);
+    int r = prepare(tx->connection, sql, &rows.statement);
     for (int i = 0; r == SQLITE_OK && args && args[i].kind != ARG_END; i++)
         r = bind_arg(rows.statement, i + 1, &args[i]);
     if (r != SQLITE_OK)
@@ -122,11 +143,28 @@ bool rows_next(Rows *rows) {
 }
 
 void rows_done(Rows *rows) {
-    sqlite3_finalize(TAKE(rows->statement));
+    if (!rows->statement)
+        return;
+    Connection *connection = rows->tx->connection;
+    sqlite3_reset(rows->statement);
+    sqlite3_clear_bindings(rows->statement);
+    if (connection->n_spares == MOST_SPARE_STATEMENTS)
+        sqlite3_finalize(take_spare(connection, 0));
+    connection->spares[connection->n_spares++] = TAKE(rows->statement);
 }
 
 int64_t row_int(const Rows *rows, int column) {
     return sqlite3_column_int64(rows->statement, column);
+}
+
+double row_real(const Rows *rows, int column) {
+    return sqlite3_column_double(rows->statement, column);
+}
+
+const void *row_bytes(const Rows *rows, int column, size_t *ret_length) {
+    const void *bytes = sqlite3_column_blob(rows->statement, column);
+    *ret_length = (size_t)sqlite3_column_bytes(rows->statement, column);
+    return bytes;
 }
 
 const char *row_text(const Rows *rows, int column) {
@@ -166,9 +204,21 @@ int64_t sql_int(Tx *tx, const char *sql, const Arg *args, int64_t fallback) {
     return rows_next(&rows) ? row_int(&rows, 0) : fallback;
 }
 
+json_t *read_first_column(const Rows *rows) {
+    return row_json(rows, 0);
+}
+
 json_t *sql_document(Tx *tx, const char *sql, const Arg *args, RowReader *read) {
     CLEANUP(rows_done) Rows rows = sql_query(tx, sql, args);
     return rows_next(&rows) ? read(&rows) : NULL;
+}
+
+json_t *sql_array(Tx *tx, const char *sql, const Arg *args, RowReader *read) {
+    CLEANUP(rows_done) Rows rows = sql_query(tx, sql, args);
+    json_t *items = json_array();
+    while (rows_next(&rows))
+        json_array_append_new(items, read(&rows));
+    return items;
 }
 
 json_t *sql_page(Tx *tx, const char *sql, const Arg *args, int limit, RowReader *read) {

@@ -16,10 +16,15 @@
 /* The store's clock, in milliseconds since 1970. */
 #define SQL_NOW "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
 
+enum { MOST_SPARE_STATEMENTS = 48 };
+
 typedef struct Connection {
     sqlite3 *db;
     pthread_mutex_t lock; /* held for a whole transaction */
     bool writes;
+    /* Compiled and not in use, the last used last. Compiling costs more than most of them run. */
+    sqlite3_stmt *spares[MOST_SPARE_STATEMENTS];
+    int n_spares;
 } Connection;
 
 /* A zeroed Connection is closed. */
@@ -42,17 +47,19 @@ int tx_end(Tx *tx);
 /* The same, and hands `value` over or, on failure, drops it. */
 int tx_end_with(Tx *tx, json_t *value, json_t **ret_value);
 
-typedef enum ArgKind { ARG_END, ARG_INT, ARG_TEXT, ARG_JSON, ARG_BYTES } ArgKind;
+typedef enum ArgKind { ARG_END, ARG_INT, ARG_REAL, ARG_TEXT, ARG_JSON, ARG_BYTES } ArgKind;
 
 /* The value of a parameter. A null pointer is SQL's NULL. Memory must outlive the statement. */
 typedef struct Arg {
     ArgKind kind;
     const void *data;
     int64_t number; /* the integer, or the count of bytes */
+    double real;
 } Arg;
 
 #define ARGS(...) ((const Arg[]){__VA_ARGS__, {ARG_END}})
 #define INT(value) ((Arg){ARG_INT, NULL, value})
+#define REAL(value) ((Arg){ARG_REAL, .real = (value)})
 #define TEXT(string) ((Arg){ARG_TEXT, string})
 #define JSON(value) ((Arg){ARG_JSON, value})
 #define BYTES(data, length) ((Arg){ARG_BYTES, data, (int64_t)(length)})
@@ -68,8 +75,10 @@ bool rows_next(Rows *rows);
 void rows_done(Rows *rows);
 
 int64_t row_int(const Rows *rows, int column);
-/* Valid until the next row. */
+double row_real(const Rows *rows, int column);
+/* These two are valid until the next row. */
 const char *row_text(const Rows *rows, int column);
+const void *row_bytes(const Rows *rows, int column, size_t *ret_length);
 /* Parses a column that holds JSON. NULL gives null. */
 json_t *row_json(const Rows *rows, int column);
 /* A moment on the store's clock as RFC 3339 text. NULL gives null. */
@@ -84,7 +93,12 @@ int64_t sql_int(Tx *tx, const char *sql, const Arg *args, int64_t fallback);
 
 typedef json_t *RowReader(const Rows *rows);
 
+/* The RowReader for a query that selects JSON. */
+json_t *read_first_column(const Rows *rows);
+
 /* What `read` makes of the first row, or NULL if there is none. */
 json_t *sql_document(Tx *tx, const char *sql, const Arg *args, RowReader *read);
+/* An array of what it makes of every row. */
+json_t *sql_array(Tx *tx, const char *sql, const Arg *args, RowReader *read);
 /* {items, next} from the first `limit` rows. The first column is the cursor. */
 json_t *sql_page(Tx *tx, const char *sql, const Arg *args, int limit, RowReader *read);

@@ -86,6 +86,10 @@ int store_ping(Store *store, Diag *diag) {
     return tx_end(&tx);
 }
 
+bool store_is_troubled(int error) {
+    return error == -EAGAIN || error == -EDQUOT || error == -EIO;
+}
+
 void store_observe(Store *store, StoreObserver *observer, void *context) {
     store->observer = observer;
     store->observer_context = context;
@@ -94,4 +98,11 @@ void store_observe(Store *store, StoreObserver *observer, void *context) {
 void store_announce(const Store *store, const char *job, JobChange change) {
     if (store->observer)
         store->observer(store->observer_context, job, change);
+}
+
+int tx_end_announcing(Tx *tx, const Store *store, const char *job, JobChange change) {
+    int r = tx_end(tx);
+    if (r == 0)
+        store_announce(store, job, change);
+    return r;
 }

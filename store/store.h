@@ -9,6 +9,8 @@
  *     submit -> queued --lease--> running --finish--> done or failed
  *                  ^---release or expiry---'          (cancel ends it at any point)
  *
+ * A job that clients measure has no lease: see handouts.h. demand.h has the lookups that missed.
+ *
  * Beside the errors that it names, any call can give -EAGAIN (another program holds the write
  * lock), -EDQUOT (the disk is full) or -EIO. The caller owns the JSON that a call gives. */
 #pragma once
@@ -26,6 +28,9 @@ DEFINE_CLEANUP(Store *, store_free)
 /* Whether a read succeeds. */
 int store_ping(Store *store, Diag *diag);
 
+/* Whether an error is one of those three, which are no fault of the call. */
+bool store_is_troubled(int error);
+
 typedef enum JobChange { CHANGE_QUEUED, CHANGE_PROGRESSED, CHANGE_ENDED } JobChange;
 typedef void StoreObserver(void *context, const char *job, JobChange change);
 
@@ -39,6 +44,13 @@ typedef struct Page {
     int limit;
 } Page;
 
+/* Revisions count the changes to what a lookup can give: each new result, and each move of a name
+ * to another kernel. What was true as of a revision stays true as of it. */
+
+#define REVISION_NEWEST INT64_MAX
+
+int store_get_revision(Store *store, Diag *diag, int64_t *ret_revision);
+
 /* Kernels. */
 
 typedef struct KernelRecord {
@@ -50,23 +62,43 @@ typedef struct KernelRecord {
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag);
 /* The document, with `source`, of the kernel with that id or the newest of that name; -ENOENT. */
 int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **ret_kernel);
+/* Only the id, and of the kernel that had the name then; -ENOENT. */
+int store_name_kernel(Store *store, const char *id_or_name, int64_t as_of, Diag *diag,
+                      Digest *ret_id);
 /* Documents, newest first. */
 int store_list_kernels(Store *store, Page page, Diag *diag, json_t **ret_list);
 
 /* Results. They are only ever added, each with the next `revision`. Under one key, the `current`
  * result is the last that was allowed to replace its predecessor; the rest are history. A document
- * is what store_finish() was given, with `revision`, `job`, `current` and `created_at`. */
+ * is what store_finish() was given, with `revision`, `job`, `current` and `created_at`; and with
+ * `stale` if a submission for its kernel and device has stated an environment. */
 
 typedef struct ResultKey {
     const char *kernel, *device; /* an id and a class */
     const json_t *problem;       /* the shape and all else that tells results apart */
 } ResultKey;
 
-/* The current result; -ENOENT. */
-int store_get_result(Store *store, const ResultKey *key, Diag *diag, json_t **ret_result);
+/* The result that was current as of a revision; -ENOENT. */
+int store_get_result(Store *store, const ResultKey *key, int64_t as_of, Diag *diag,
+                     json_t **ret_result);
+
+/* Whether a result will do. It must not call the store. */
+typedef bool ResultJudge(const void *context, const json_t *result);
+
+/* The closest such result that the judge accepts, of those whose keys differ only in the numbers of
+ * `shape`; -ENOENT. The distance is the sum of |log2((a + 1) / (b + 1))|, and a tie goes to the
+ * larger shape. A verdict stands for all results with the same `config`, `plan` and `require`. */
+int store_get_nearest(Store *store, const ResultKey *key, int64_t as_of, ResultJudge *is_legal,
+                      const void *context, Diag *diag, json_t **ret_result);
+
+/* For a warm start: an array with the trials of up to `most` jobs that gave related results. The
+ * closest comes first: the key's own; other shapes; other kernels of its name and language; other
+ * classes; other types, pins and workloads. Each kind has a place before any has two. */
+int store_get_history(Store *store, const ResultKey *key, int most, Diag *diag, json_t **ret_jobs);
 
 typedef struct ResultFilter {
     const char *kernel, *device; /* an id or a name, and a class; NULL for any */
+    const char *label;           /* with `device`: what else the device may be called */
     bool history;                /* also those that are not current */
 } ResultFilter;
 
@@ -74,16 +106,20 @@ typedef struct ResultFilter {
 int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag *diag,
                        json_t **ret_list);
 
-/* Jobs. A document is {id, state, kernel, name, device, shape, request, priority, progress, counts,
- * seconds, result, error, created_at, started_at, ended_at}. */
+/* Jobs. A document is {id, state, kernel, name, language, device, shape, request, priority,
+ * progress, counts, seconds, result, error, created_at, started_at, ended_at}. */
 
 typedef struct Submission {
     ResultKey key;         /* of a stored kernel; `problem` has a member `shape` */
     const json_t *request; /* jobs in flight with the same kernel, device and request are one */
     int priority;
     /* Whether a result under the key makes a job needless. It must not call the store. */
-    bool (*is_answered_by)(const void *context, const json_t *result);
+    ResultJudge *is_answered_by;
     const void *context;
+    /* Only for a job that clients measure. Results from any other environment become stale. */
+    const char *environment;
+    /* If set, it decides which jobs are one, in place of `request`. */
+    const json_t *identity;
 } Submission;
 
 /* Gives the job that measured a result that answers the request, and sets *ret_cached; else the
@@ -117,13 +153,19 @@ typedef struct Lease {
     int64_t token; /* counts the job's leases */
 } Lease;
 
-/* Takes the job for that class with the highest priority, oldest first, among those that are queued
- * or whose lease has expired. -ENOENT if there is none. `holder` names the taker, for people. */
+enum { MOST_OVERTAKINGS = 8 };
+
+/* Takes a job for that class, among those that are queued or whose lease has expired; -ENOENT if
+ * there is none. It is the one with the highest priority, and the oldest among equals, unless the
+ * oldest of all has been overtaken MOST_OVERTAKINGS times. `holder` names the taker, for people. */
 int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
                 Lease *ret_lease);
+/* The highest priority among those jobs; -ENOENT. */
+int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority);
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
-/* Queues the job again, with its trials. */
+/* These queue the job again, with its trials: in its old place, or as the newest. */
 int store_release(Store *store, const Lease *lease, Diag *diag);
+int store_yield(Store *store, const Lease *lease, Diag *diag);
 /* Adds a trial, which has a `status`, or replaces the one with that number. */
 int store_record_trial(Store *store, const Lease *lease, int number, const json_t *trial,
                        Diag *diag);
@@ -132,7 +174,7 @@ int store_record_progress(Store *store, const Lease *lease, const json_t *progre
 typedef struct Ending {
     const json_t *result, *error; /* exactly one */
     const json_t *seconds;        /* may be NULL */
-    /* With a result: its code, and whether it takes the place of the current one. */
+    /* With a result: its code if it has any, and whether it takes the place of the current one. */
     const void *artifact;
     size_t artifact_bytes;
     bool (*may_replace)(const json_t *result, const json_t *current);
@@ -140,6 +182,19 @@ typedef struct Ending {
 
 /* Ends the job and keeps its result and artifact, all at one instant. */
 int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *diag);
+
+/* Notes that a holder is to take no jobs. The store only remembers this. */
+int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *diag);
+int store_get_drained(Store *store, const char *holder, Diag *diag, bool *ret_is_drained);
+
+/* Work per variant: a cache of documents, each perhaps with bytes. */
+
+/* Replaces what the key had, and forgets what was written more than `capacity` bytes ago. */
+int store_put_variant(Store *store, const char *key, const json_t *document, const Text *bytes,
+                      int64_t capacity, Diag *diag);
+/* Appends the bytes, unless `bytes` is NULL; -ENOENT. */
+int store_get_variant(Store *store, const char *key, Text *bytes, Diag *diag,
+                      json_t **ret_document);
 
 /* Blobs, named by their SHA-256. They pass through memory a piece at a time. A large one is written
  * in several transactions, so as not to hold up other writers, and appears with the last. */

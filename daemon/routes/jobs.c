@@ -1,14 +1,13 @@
 #include <errno.h>
-#include <math.h>
-#include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "daemon/external/request.h"
+#include "daemon/fit.h"
 #include "daemon/kernel.h"
+#include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
-#include "tuner/request.h"
-
-static const double longest_wait_seconds = 3600;
+#include "daemon/submit.h"
 
 void present_job(const Service *service, json_t *job, bool cached) {
     json_t *result = json_object_get(job, "result");
@@ -21,26 +20,29 @@ void present_job(const Service *service, json_t *job, bool cached) {
     json_object_set_new(job, "cached", json_boolean(cached));
 }
 
+/* The job may be that of another shape with the same key. Its result supersedes a provisional. */
+static void address_to_submitter(const Exchange *exchange, json_t *job) {
+    json_t *result = json_object_get(job, "result");
+    json_t *provisional = json_object_get(exchange->notes, "provisional");
+    const json_t *shape = json_object_get(exchange->notes, "shape");
+    bool fits = json_is_object(result) && result_fits(result, shape);
+    if (fits)
+        result_refit(result, shape, "bucket");
+    if (provisional)
+        json_object_set(job, "provisional", fits ? result : provisional);
+}
+
 static int reply_with_job(Exchange *exchange, json_t *job, bool cached) {
     bool is_submission = exchange->route->handler == post_job;
     bool is_pending = is_submission && !job_has_ended(job);
     present_job(exchange->service, job, cached);
+    if (is_submission)
+        address_to_submitter(exchange, job);
     exchange_reply_json(exchange, is_pending ? MHD_HTTP_ACCEPTED : MHD_HTTP_OK, json_incref(job));
     if (is_submission)
         exchange_add_header(
             exchange, "Location",
             arena_format(&exchange->arena, "/v1/jobs/%s", json_get_string(job, "id", "")));
-    return 0;
-}
-
-static int read_deadline(Exchange *exchange) {
-    const char *text = exchange_query(exchange, "wait");
-    char *end = NULL;
-    double seconds = text ? strtod(text, &end) : 0;
-    if (text && (*end || !(seconds >= 0)))
-        return diag_fail(&exchange->diag, -EINVAL,
-                         "\"wait\" must be a number of seconds, not \"%.100s\"", text);
-    exchange->deadline_ns = clock_deadline_ns(fmin(seconds, longest_wait_seconds));
     return 0;
 }
 
@@ -64,35 +66,70 @@ static int await_job(Exchange *exchange) {
 
 int get_job(Exchange *exchange) {
     exchange->next = await_job;
-    return read_deadline(exchange);
+    return exchange_deadline(exchange);
 }
 
-static bool is_answered_by(const void *request, const json_t *result) {
-    return request_answered_by(request, result);
+static bool is_in_space(const void *space, const json_t *result) {
+    return client_space_has((ClientSpace *)space, json_object_get(result, "config"));
 }
 
-static int submit(Exchange *exchange, const KernelSource *source, const DeviceInfo *device,
-                  const TuneRequest *request) {
-    Store *store = exchange->service->store;
-    Submission submission = {
-        .key = {source->kernel->id.hex, device->class_slug, request_key(request)},
-        .request = request_canonical(request),
-        .priority = request_priority(request),
-        .is_answered_by = is_answered_by,
-        .context = request,
-    };
+/* What to use until the job has ended; null if nothing legal is found at once. `space` is NULL
+ * unless the client measures. */
+static int find_provisional(Exchange *exchange, const json_t *job, const TuneRequest *request,
+                            ClientSpace *space, json_t **ret_result) {
+    const json_t *shape = json_object_get(request_canonical(request), "shape");
+    Question question = {
+        {json_get_string(job, "kernel", ""), request->device->class_slug, request_key(request)},
+        shape,
+        REVISION_NEWEST,
+        true,
+        space ? is_in_space : NULL,
+        space};
+    int r = question_answer(exchange->service, &question, &exchange->diag, ret_result);
+    if (r != -ENOENT)
+        return r;
+    json_t *result = space ? json_pack("{s:o, s:{}, s:n}", "config", client_space_default(space),
+                                       "schedule", "launch")
+                           : result_by_default(request);
+    json_object_update_new(
+        result, json_pack("{s:s, s:s, s:O, s:s}", "match", "default", "kernel", question.key.kernel,
+                          "name", json_object_get(job, "name"), "device", question.key.device));
+    json_object_update_new(result, json_deep_copy(request_key(request)));
+    json_object_set_new(result, "shape", json_deep_copy(shape));
+    *ret_result = result ? result : json_null();
+    return 0;
+}
+
+static int submit(Exchange *exchange, const char *kernel, const TuneRequest *request,
+                  ClientSpace *space) {
     json_auto_t *job = NULL;
-    bool cached = false;
-    int r = kernel_keep(store, source, &exchange->diag);
+    json_t *provisional = NULL;
+    bool cached = false, takes_nearest;
+    int r = read_match(exchange, &takes_nearest);
     if (r == 0)
-        r = store_submit(store, &submission, &exchange->diag, &job, &cached);
+        r = submit_request(exchange->service->store, kernel, request, space != NULL,
+                           &exchange->diag, &job, &cached);
+    if (r == 0 && takes_nearest)
+        r = find_provisional(exchange, job, request, space, &provisional);
     if (r < 0)
         return r;
+    exchange->notes =
+        json_pack("{s:O, s:o*}", "shape", json_object_get(request_canonical(request), "shape"),
+                  "provisional", provisional);
     if (cached || clock_now_ns() >= exchange->deadline_ns)
         return reply_with_job(exchange, job, cached);
     exchange->id = arena_strdup(&exchange->arena, json_get_string(job, "id", ""));
     exchange->next = await_job;
     return 0;
+}
+
+static int post_external_job(Exchange *exchange) {
+    CLEANUP(client_request_freep) ClientRequest *request = NULL;
+    Store *store = exchange->service->store;
+    int r = client_request_admit(store, exchange->body, &exchange->diag, &request);
+    if (r == 0)
+        r = client_request_keep(store, request, &exchange->diag);
+    return r != 0 ? r : submit(exchange, request->kernel.hex, request->tune, request->space);
 }
 
 int post_job(Exchange *exchange) {
@@ -106,9 +143,9 @@ int post_job(Exchange *exchange) {
     const char *device_name = NULL;
     const DeviceInfo *device = NULL;
 
-    int r = read_deadline(exchange);
-    if (r == 0)
-        r = check_match(exchange);
+    int r = exchange_deadline(exchange);
+    if (r == 0 && is_external(body))
+        return post_external_job(exchange);
     if (r == 0)
         r = kernel_from_body(&arena, service->store, body, diag, &source);
     if (r == 0)
@@ -117,7 +154,9 @@ int post_job(Exchange *exchange) {
         r = tuner_find_device(service->tuner, device_name, diag, &device);
     if (r == 0)
         r = request_admit(body, source.kernel, device, &host, diag, &request);
-    return r != 0 ? r : submit(exchange, &source, device, request);
+    if (r == 0)
+        r = kernel_keep(service->store, &source, diag);
+    return r != 0 ? r : submit(exchange, source.kernel->id.hex, request, NULL);
 }
 
 int cancel_job(Exchange *exchange) {
@@ -142,13 +181,4 @@ int list_jobs(Exchange *exchange) {
     for (size_t i = 0; i < json_array_size(items); i++)
         present_job(exchange->service, json_array_get(items, i), false);
     return exchange_reply_json(exchange, MHD_HTTP_OK, list);
-}
-
-int list_trials(Exchange *exchange) {
-    Page page;
-    json_t *list = NULL;
-    int r = exchange_page(exchange, &page);
-    if (r == 0)
-        r = store_list_trials(exchange->service->store, exchange->id, page, &exchange->diag, &list);
-    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }

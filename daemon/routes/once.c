@@ -1,7 +1,11 @@
 /* One variant, compiled or run outside any job. */
 #include "tuner/once.h"
 
+#include <errno.h>
+
+#include "base/json.h"
 #include "daemon/kernel.h"
+#include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
 
 int post_compile(Exchange *exchange) {
@@ -22,7 +26,24 @@ static json_t *find_result(void *context, const DeviceInfo *device, const json_t
     CLEANUP(diag_done) Diag diag = {0};
     ResultKey key = {exchange->id, device->class_slug, problem};
     json_t *result;
-    return store_get_result(exchange->service->store, &key, &diag, &result) == 0 ? result : NULL;
+    return store_get_result(exchange->service->store, &key, REVISION_NEWEST, &diag, &result) == 0
+               ? result
+               : NULL;
+}
+
+/* A class, or no device at all, means one that is not drained. */
+static int avoid_drained(Exchange *exchange) {
+    const Service *service = exchange->service;
+    const char *name = json_get_string(exchange->body, "device", NULL);
+    const DeviceInfo *device = local_device(service, name), *other;
+    if (!device || !scheduler_view(service->scheduler, device).is_drained)
+        return 0;
+    bool takes_any = !name || !streq(name, device->id);
+    for (int i = 0; takes_any && (other = tuner_device_at(service->tuner, i)); i++)
+        if (streq(other->class_slug, device->class_slug) &&
+            !scheduler_view(service->scheduler, other).is_drained)
+            return json_object_set_new(exchange->body, "device", json_string(other->id));
+    return diag_fail(&exchange->diag, -ENODEV, "%s is drained", device->id);
 }
 
 int post_run(Exchange *exchange) {
@@ -30,7 +51,7 @@ int post_run(Exchange *exchange) {
     const Service *service = exchange->service;
     KernelSource source;
     int r = kernel_from_body(&arena, service->store, exchange->body, &exchange->diag, &source);
-    if (r < 0)
+    if (r < 0 || (r = avoid_drained(exchange)) < 0)
         return r;
     exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
     Host host = exchange_host(exchange);

@@ -2,7 +2,14 @@
 #pragma once
 #include "daemon/exchange.h"
 
-typedef enum BodyKind { BODY_NONE, BODY_JSON, BODY_RAW } BodyKind;
+typedef enum BodyKind {
+    BODY_NONE,
+    BODY_RAW,
+    BODY_JSON,    /* and so are those that follow */
+    BODY_OPTIONS, /* may be empty */
+    BODY_JOB,     /* may have many more values */
+    BODY_TIMES,   /* a number that is not finite is wrong there, not unreadable */
+} BodyKind;
 
 typedef struct Route {
     const char *method;
@@ -10,21 +17,21 @@ typedef struct Route {
     Handler *handler;
     Lane lane;
     BodyKind body;
-    const char *parameters[10]; /* those of the query, NULL-terminated */
+    const char *parameters[12]; /* those of the query, NULL-terminated */
 } Route;
 
 /* Ends with a zeroed row. */
 extern const Route routes[];
 
-Handler get_health, get_readiness, list_devices, post_shutdown;
+Handler get_health, get_readiness, list_devices, post_drain, post_resume, post_shutdown;
 Handler post_check, post_kernel, get_kernel, list_kernels;
-Handler post_job, get_job, list_jobs, cancel_job, list_trials, stream_events;
-Handler get_best, list_results;
+Handler post_job, get_job, list_jobs, cancel_job, stream_events;
+Handler list_trials, get_explanation, post_ask, post_tell;
+Handler get_best, post_best, list_results, list_misses;
 Handler post_blob, get_blob;
 Handler post_compile, post_run;
 
-/* These add to a stored document what depends on this node or this request. */
-void present_result(const Service *service, json_t *result);
+/* Adds to a stored job what depends on this node or this request. */
 void present_job(const Service *service, json_t *job, bool cached);
-/* -EINVAL unless the query's `match` is absent or "exact". */
-int check_match(Exchange *exchange);
+/* Reads the query's `match`. */
+int read_match(Exchange *exchange, bool *ret_takes_nearest);

@@ -65,7 +65,7 @@ Test(http, a_wrong_query_names_its_parameter) {
         {"/v1/jobs/a?wait=nan", "\"wait\""},
         {"/v1/results?history=maybe", "\"history\""},
         {"/v1/best?shape=N=1", "\"kernel\""},
-        {"/v1/best?kernel=k&match=nearest", "match=nearest is not supported"},
+        {"/v1/best?kernel=k&match=closest", "match=closest is not supported"},
         {"/v1/best?kernel=k&shape=512", "NAME=VALUE"},
         {"/v1/best?kernel=k&shape=N=1,N=2", "N twice"},
     };

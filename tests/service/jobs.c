@@ -54,8 +54,8 @@ Test(jobs, a_wrong_request_names_its_cause_and_queues_nothing) {
                        cases[i].code, cases[i].cause);
     expect_problem("POST", "/v1/jobs?wait=soon", scale_request(1, ""), 422, "invalid_request",
                    "wait");
-    expect_problem("POST", "/v1/jobs?match=nearest", scale_request(1, ""), 422, "invalid_request",
-                   "nearest");
+    expect_problem("POST", "/v1/jobs?match=closest", scale_request(1, ""), 422, "invalid_request",
+                   "closest");
     expect_problem("POST", "/v1/jobs", body("kernel k( {", "'shape': {}"), 422, "compile_error",
                    "line 1");
     EXPECT_JSON(get("/v1/jobs"), "items", "[]");

@@ -72,8 +72,8 @@ Test(kernels, the_deepest_source_fits_a_threads_stack) {
 Test(kernels, other_languages_are_refused_by_name) {
     expect_problem("POST", "/v1/kernels", body("", "'language': 'cuda'"), 422, "invalid_request",
                    "\"cuda\"");
-    expect_problem("POST", "/v1/jobs", kept(json_of("{'language': 'external', 'space': {}}")), 422,
-                   "invalid_request", "\"external\"");
+    expect_problem("POST", "/v1/jobs", kept(json_of("{'language': 'triton', 'source': ''}")), 422,
+                   "invalid_request", "\"triton\"");
 }
 
 Test(kernels, a_request_can_name_a_stored_one) {

@@ -6,7 +6,7 @@ TestSuite(results, .init = make_store, .fini = tear_down);
 static json_t *current(int n) {
     ResultKey key = {"k1", "lab", kept(json_of("{'shape': {'N': %d}}", n))};
     json_t *result;
-    OK(store_get_result(store, &key, &diag, &result));
+    OK(store_get_result(store, &key, REVISION_NEWEST, &diag, &result));
     return kept(result);
 }
 

@@ -1,0 +1,29 @@
+/* lookup.h: from a key to the result that is served for it. */
+#pragma once
+#include "daemon/service.h"
+
+typedef struct Question {
+    ResultKey key;
+    const json_t *shape; /* as it was asked for, before @key */
+    int64_t as_of;
+    bool takes_nearest;
+    /* May be NULL: a further test of a result's configuration. */
+    ResultJudge *is_offered;
+    const void *context;
+} Question;
+
+/* The result under the key or, if that will do, the nearest; always legal for the shape, and made
+ * out for it. -ENOENT if there is none. */
+int question_answer(const Service *service, const Question *question, Diag *diag,
+                    json_t **ret_result);
+
+/* Answers a client's {kernel, device, shape, types, pin, cache, workload, environment}, and notes a
+ * miss. With `from_query`, the values of the shape are all text. -ENOENT is a miss, -ESRCH a kernel
+ * that the store has never seen, and -EINVAL a wrong lookup. */
+int lookup_answer(const Service *service, const json_t *asked, bool from_query, int64_t as_of,
+                  bool takes_nearest, Diag *diag, json_t **ret_result);
+
+/* Adds `match`, and whether this node's device of its class has another environment. */
+void present_result(const Service *service, json_t *result);
+/* NULL if this node has no such device. A NULL name picks the default. */
+const DeviceInfo *local_device(const Service *service, const char *name);

@@ -1,0 +1,70 @@
+#include "daemon/submit.h"
+
+#include <errno.h>
+
+#include "base/json.h"
+#include "base/log.h"
+#include "daemon/fit.h"
+#include "daemon/kernel.h"
+#include "store/demand.h"
+
+static bool is_answered_by(const void *context, const json_t *result) {
+    const TuneRequest *request = context;
+    return request_answered_by(request, result) &&
+           result_fits(result, json_object_get(request_canonical(request), "shape"));
+}
+
+int submit_request(Store *store, const char *kernel, const TuneRequest *request, bool by_client,
+                   Diag *diag, json_t **ret_job, bool *ret_cached) {
+    json_auto_t *identity = json_copy((json_t *)request_canonical(request));
+    json_object_update(identity, (json_t *)request_key(request));
+    Submission submission = {
+        .key = {kernel, request->device->class_slug, request_key(request)},
+        .request = request_canonical(request),
+        .identity = identity,
+        .priority = request_priority(request),
+        .is_answered_by = is_answered_by,
+        .context = request,
+        .environment = by_client ? request->device->environment : NULL,
+    };
+    return store_submit(store, &submission, diag, ret_job, ret_cached);
+}
+
+static json_t *request_for(const json_t *miss) {
+    const json_t *earlier = json_get_given(miss, "request");
+    json_t *body = json_deep_copy(earlier ? earlier : json_object_get(miss, "problem"));
+    if (!earlier)
+        json_object_set(body, "shape", json_object_get(miss, "shape"));
+    json_object_del(body, "force");
+    json_object_set_new(body, "priority", json_integer(BACKGROUND_PRIORITY));
+    return body;
+}
+
+static int queue_miss(Store *store, const DeviceInfo *device, const json_t *miss, Diag *diag,
+                      json_t **ret_job) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(request_freep) TuneRequest *request = NULL;
+    json_auto_t *body = request_for(miss);
+    const char *kernel = json_get_string(miss, "kernel", "");
+    KernelSource source;
+    int r = kernel_from_store(&arena, store, kernel, diag, &source);
+    if (r < 0 || (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
+        return r;
+    return submit_request(store, kernel, request, false, diag, ret_job, &(bool){false});
+}
+
+int submit_miss(Store *store, const DeviceInfo *device, Diag *diag) {
+    json_auto_t *miss = NULL, *job = NULL;
+    int r = store_next_miss(store, device->class_slug, diag, &miss);
+    if (r < 0)
+        return r;
+    r = queue_miss(store, device, miss, diag, &job);
+    if (store_is_troubled(r))
+        return r;
+    if (job)
+        log_at(LOG_INFO, "job %s: queued for a lookup of %s that missed",
+               json_get_string(job, "id", ""), json_get_string(job, "name", ""));
+    json_auto_t *refusal = job ? NULL : json_text(diag_message(diag));
+    return store_answer_miss(store, json_get_int(miss, "id", 0), json_get_string(job, "id", NULL),
+                             json_string_value(refusal), diag);
+}
