@@ -5,6 +5,7 @@
 #include "compiler/gpu/global.h"
 #include "compiler/gpu/indexed.h"
 #include "compiler/gpu/pipeline.h"
+#include "compiler/gpu/resident.h"
 #include "compiler/gpu/slice.h"
 #include "compiler/gpu/tile.h"
 
@@ -18,7 +19,7 @@ typedef struct Meeting {
 typedef struct Nesting {
     struct Nesting *outer;
     const IrOp *op;
-    Tile *slots; /* whose registers are variables */
+    Tile *slots; /* whose registers are variables, unless the result is a resident */
     Meeting next_trip, end;
 } Nesting;
 
@@ -40,24 +41,40 @@ static Nesting nesting_of(Gpu *g, const IrOp *op, Nesting *outer) {
     for (int i = 0; i < op->results.count; i++) {
         const IrValue *value = ir_is_loop(op) ? ir_carried_arg(op, i) : op->results.items[i];
         Tile slot = nesting.slots[i] = tile_new(g, gpu_layout(g, value), value->type.elem);
+        if (resident_settle(g, op->results.items[i], value))
+            continue;
         for (int reg = 0; reg < layout_registers(&slot.layout); reg++)
             slot.regs[reg] = emit_variable(g->e, emit_type(g->e, slot.elem, 1));
     }
     return nesting;
 }
 
+/* One value may be read from the home that another is bound for, so homes are written last. */
 static void set_slots(Gpu *g, const Nesting *nesting, IrValue *const *values) {
-    for (int i = 0; i < nesting->op->results.count; i++) {
+    int count = nesting->op->results.count;
+    IrValue *const *results = nesting->op->results.items;
+    Tile *bound = arena_array(g->arena, Tile, count);
+    for (int i = 0; i < count; i++) {
         const Tile *slot = &nesting->slots[i];
-        Tile tile = tile_in(g, values[i], &slot->layout);
-        for (int reg = 0; reg < layout_registers(&slot->layout); reg++)
-            emit_set(g->e, slot->regs[reg], tile.regs[reg]);
+        const SharedTile *home = resident_home(g, results[i]);
+        if (!home) {
+            Tile tile = tile_in(g, values[i], &slot->layout);
+            for (int reg = 0; reg < layout_registers(&slot->layout); reg++)
+                emit_set(g->e, slot->regs[reg], tile.regs[reg]);
+        } else if (resident_home(g, values[i]) != home) {
+            bound[i] = tile_known(g, values[i]);
+        }
     }
+    for (int i = 0; i < count; i++)
+        if (bound[i].regs)
+            resident_write(g, resident_home(g, results[i]), &bound[i]);
 }
 
 static void get_slots(Gpu *g, const Nesting *nesting, IrValue *const *values) {
     for (int i = 0; i < nesting->op->results.count; i++) {
         const Tile *slot = &nesting->slots[i];
+        if (resident_home(g, values[i]))
+            continue;
         Tile tile = tile_new(g, &slot->layout, slot->elem);
         for (int reg = 0; reg < layout_registers(&slot->layout); reg++)
             tile.regs[reg] = emit_get(g->e, slot->regs[reg]);

@@ -6,6 +6,7 @@
 #include "compiler/gpu/block.h"
 #include "compiler/gpu/launch.h"
 #include "compiler/gpu/registers.h"
+#include "compiler/gpu/resident.h"
 #include "compiler/gpu/walk.h"
 
 int frame_plan(Gpu *g, Emitter *e, Arena *arena, const IrKernel *kernel, const Vendor *vendor,
@@ -28,7 +29,10 @@ int frame_plan(Gpu *g, Emitter *e, Arena *arena, const IrKernel *kernel, const V
     };
     g->assignment = assign_layouts(arena, kernel, e->target, vendor, g->crew);
     int r = registers_check(g, diag);
-    return r < 0 ? r : staging_plan(arena, kernel, e->target, &g->assignment, diag, &g->staging);
+    if (r == 0 &&
+        (r = staging_plan(arena, kernel, e->target, &g->assignment, diag, &g->staging)) == 0)
+        residents_plan(g);
+    return r;
 }
 
 void frame_plan_pipelines(Gpu *g) {

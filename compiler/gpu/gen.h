@@ -18,6 +18,8 @@ typedef struct Region {
     const IrOp *until; /* free once this op is written; NULL for never */
 } Region;
 
+typedef struct Resident Resident; /* see resident.h */
+
 /* See walk.h. */
 typedef struct Walk {
     int band;    /* values of x in one; 0 or 1 for none */
@@ -49,6 +51,7 @@ struct Gpu {
     Scalars scalars;
     LLVMValueRef **regs;       /* by value, in its assigned layout */
     LLVMValueRef **prefetched; /* by value: variables that hold the next trip's load */
+    Resident *residents;       /* by value */
     LLVMValueRef thread;       /* i32 */
     Hazards hazards;
 

@@ -1,6 +1,6 @@
 #include "compiler/gpu/slice.h"
 
-#include "compiler/gpu/shared.h"
+#include "compiler/gpu/resident.h"
 #include "compiler/gpu/tile.h"
 #include "compiler/ir/facts.h"
 
@@ -10,6 +10,11 @@ typedef struct Source {
 } Source;
 
 static SharedTile publish(Gpu *g, const IrValue *value) {
+    const SharedTile *home = resident_home(g, value);
+    if (home) {
+        shared_access(g, home, false);
+        return *home;
+    }
     Tile tile = tile_known(g, value);
     Placement placement = banks_plain(tile_bits(&value->type));
     SharedTile shared = shared_take(g, &placement, tile.elem, 1, g->op);

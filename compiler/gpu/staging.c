@@ -14,13 +14,6 @@ typedef struct Planner {
     const IrValue *misplaced; /* a pinned tile that needs a stage */
 } Planner;
 
-/* The op of `block` that is `op`, or has it somewhere inside. */
-static const IrOp *ancestor_in(const IrBlock *block, const IrOp *op) {
-    while (op->block != block)
-        op = op->block->owner;
-    return op;
-}
-
 /* Which lanes read a factor together, if it has no swizzle and its rows are so long. */
 static Phase reading_phase(const Planner *p, const Tiling *tiling, Side side,
                            const Placement *plain, uint32_t row) {
@@ -100,7 +93,7 @@ static void stage_factor(Planner *p, const IrOp *dot, Side side) {
     bool outside_loop = ir_enclosing_loop(root->block) != ir_enclosing_loop(dot->block);
     stage.early = stage.direct || (root->op && outside_loop);
     if (stage.early)
-        stage.until = ancestor_in(root->block, dot);
+        stage.until = ir_ancestor_in(root->block, dot);
     if (root->pinned_as)
         p->misplaced = root;
     p->result.factors[dot->id][side] = (StagedFactor){add_stage(p, &stage), placement};
@@ -109,7 +102,7 @@ static void stage_factor(Planner *p, const IrOp *dot, Side side) {
 static bool left_stays_in_registers(const Planner *p, const IrOp *dot) {
     const Tiling *tiling = p->assignment->tilings[dot->id];
     const IrValue *left = ir_operand(dot, 0);
-    if (!tiling->unit || tiling->unit->opaque)
+    if (!tiling->unit || tiling->unit->opaque || left->in_shared)
         return false;
     return left->pinned_as ||
            layout_same_threads(p->assignment->layouts[left->id], &tiling->layouts[SIDE_LEFT]);

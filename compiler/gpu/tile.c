@@ -1,6 +1,7 @@
 #include "compiler/gpu/tile.h"
 
 #include "compiler/gpu/convert.h"
+#include "compiler/gpu/resident.h"
 #include "compiler/ir/axes.h"
 
 static Tile repeated(Gpu *g, const IrValue *scalar, const Layout *layout) {
@@ -72,7 +73,9 @@ Tile tile_in(Gpu *g, const IrValue *value, const Layout *layout) {
     if (scalar)
         return repeated(g, scalar, layout);
     Layout known = made_known(layout);
-    Tile tile = g->assignment.is_virtual[value->id]
+    const SharedTile *home = resident_home(g, value);
+    Tile tile = home ? resident_read(g, home, &known)
+                : g->assignment.is_virtual[value->id]
                     ? compute_virtual(g, value->op, &known)
                     : (Tile){*gpu_layout(g, value), value->type.elem, g->regs[value->id]};
     return convert_layout(g, &tile, layout);
@@ -84,10 +87,16 @@ Tile tile_known(Gpu *g, const IrValue *value) {
 }
 
 void tile_define(Gpu *g, const IrValue *value, const Tile *tile) {
-    if (value->type.rank == 0)
+    const SharedTile *home = resident_settle(g, value, NULL);
+    if (home) {
+        Layout known = made_known(&tile->layout);
+        Tile plain = convert_layout(g, tile, &known);
+        resident_write(g, home, &plain);
+    } else if (value->type.rank == 0) {
         g->scalars.values[value->id] = tile->regs[0];
-    else
+    } else {
         g->regs[value->id] = convert_layout(g, tile, gpu_layout(g, value)).regs;
+    }
 }
 
 Tile tile_neutralise(Gpu *g, const Tile *tile, uint32_t mask, int64_t extent,

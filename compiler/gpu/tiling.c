@@ -1,7 +1,9 @@
 #include "compiler/gpu/tiling.h"
 
+#include <string.h>
 #include <sys/param.h>
 
+#include "compiler/gpu/factors.h"
 #include "compiler/ir/axes.h"
 
 enum { FMA_STEP_BITS = 2, FMA_VECTOR_BITS = 2, FMA_LANE_BITS_ALONG_N = 3 };
@@ -13,12 +15,6 @@ typedef struct FreeBits {
 
 static int depth_bits(const IrOp *dot) {
     return bits_for(ir_operand(dot, 0)->type.extents[1]);
-}
-
-/* The types that a factor may be multiplied in, best first. An f32 may be rounded to f16, but a
- * bf16 may not: it could overflow. */
-static ElemType multiplied_as(ElemType elem) {
-    return elem == ELEM_F32 ? ELEM_F16 : elem;
 }
 
 static bool fits(const MatrixUnit *unit, const UnitRequest *dot) {
@@ -39,32 +35,30 @@ const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *targe
                            .warp_bits = crew.warp_bits};
     for (Side side = 0; side < 2; side++) {
         ElemType elem = ir_operand(dot, side)->type.elem;
-        request.elems[side] = multiplied_as(elem);
         ret_elems[side] = elem == ELEM_BOOL ? sums->elem : elem;
     }
     *ret_why_not = NULL;
     if (kernel->hints.tensorcore == MATRIX_OFF)
         return NULL;
 
-    ElemType first = request.elems[0];
-    bool sums_suit = sums->elem == (first == ELEM_F64      ? first
-                                    : elem_is_float(first) ? ELEM_F32
-                                                           : ELEM_I32);
-    const MatrixUnit *unit = sums_suit ? vendor->matrix_unit(&request) : NULL;
-    if (!unit) {
-        *ret_why_not = arena_format(kernel->arena, "%s has no matrix instruction for %s and %s",
-                                    target->name, elem_name(ret_elems[0]), elem_name(ret_elems[1]));
-        return NULL;
+    const MatrixUnit *too_large = NULL;
+    FactorTypes allowed = factors_allowed(&kernel->hints, dot);
+    for (int i = 0; i < allowed.count; i++) {
+        memcpy(request.elems, allowed.pairs[i], sizeof request.elems);
+        const MatrixUnit *unit = vendor->matrix_unit(&request);
+        if (unit && fits(unit, &request)) {
+            memcpy(ret_elems, request.elems, sizeof request.elems);
+            return unit;
+        }
+        too_large = unit ?: too_large;
     }
-    if (!fits(unit, &request)) {
-        *ret_why_not =
-            arena_format(kernel->arena, "its tiles are smaller than the %d x %d x %d of %s",
-                         1 << unit->m_bits, 1 << unit->n_bits, 1 << unit->k_bits, unit->name);
-        return NULL;
-    }
-    ret_elems[0] = request.elems[0];
-    ret_elems[1] = request.elems[1];
-    return unit;
+    *ret_why_not =
+        too_large ? arena_format(kernel->arena, "its tiles are smaller than the %d x %d x %d of %s",
+                                 1 << too_large->m_bits, 1 << too_large->n_bits,
+                                 1 << too_large->k_bits, too_large->name)
+                  : arena_format(kernel->arena, "%s has no matrix instruction for %s and %s",
+                                 target->name, elem_name(ret_elems[0]), elem_name(ret_elems[1]));
+    return NULL;
 }
 
 /* The bit's place in the flat index of one side; 0 if that side lacks its coordinate. */

@@ -90,6 +90,12 @@ IrOp *ir_exit_target(const IrOp *terminator) {
                                         : ir_enclosing_loop(terminator->block);
 }
 
+const IrOp *ir_ancestor_in(const IrBlock *block, const IrOp *op) {
+    while (op->block != block)
+        op = op->block->owner;
+    return op;
+}
+
 bool ir_block_within(const IrBlock *inner, const IrBlock *outer) {
     while (inner && inner != outer)
         inner = inner->parent;

@@ -380,6 +380,8 @@ bool ir_is_zero(const IrValue *value);
 IrOp *ir_terminator(const IrBlock *block);
 /* The innermost `for` or `loop` around a block, or NULL. */
 IrOp *ir_enclosing_loop(const IrBlock *block);
+/* The op of `block` that is `op`, or has it somewhere inside. */
+const IrOp *ir_ancestor_in(const IrBlock *block, const IrOp *op);
 /* The op that receives a terminator's operands; NULL for `return`. */
 IrOp *ir_exit_target(const IrOp *terminator);
 /* Whether `inner` is `outer` or is nested in it. */

@@ -8,6 +8,10 @@ typedef struct Product {
         *step; /* adds to `acc`, from the slices `a` and `b` or their transposes `at`, `bt` */
 } Product;
 
+static const char *sums_of(const char *factor) {
+    return factor[0] == 'i' || factor[0] == 'u' ? "i32" : streq(factor, "f64") ? factor : "f32";
+}
+
 /* The first shape has rows that vectors fit, and more trips than any ring has stages. */
 static void check_products(Workload *w, const Product *products, size_t count) {
     for (const Product *p = products; p < products + count; p++) {
@@ -25,8 +29,7 @@ static void check_products(Workload *w, const Product *products, size_t count) {
             "  }\n"
             "  C[0 :+ TM, n :+ TN] = acc + transpose(rowmax(transpose(acc)))\n"
             "}",
-            p->attributes, p->left, p->right,
-            p->left[0] == 'i' || p->left[0] == 'u' ? "i32" : "f32", p->m, p->n, p->k, p->step);
+            p->attributes, p->left, p->right, sums_of(p->left), p->m, p->n, p->k, p->step);
         workload_scenario(w, "M=%d N=%d K=%d", p->m, p->n + 16, 5 * p->k);
         Data *a = named(w, "A"), *b = named(w, "B");
         if (elem_is_integer(a->param->type)) {
@@ -66,6 +69,22 @@ PRODUCTS(of_bytes, {"@tensorcore @launch(128)", "i8", "i8", 32, 32, 64, PLAIN},
          {"@tensorcore @launch(64)", "i8", "u8", 16, 16, 32, PLAIN "; " EVERY_WAY},
          {"@tensorcore(wmma) @padstage @launch(96)", "u8", "i8", 20, 9, 40, PLAIN},
          {"@tensorcore @launch(32)", "u8", "u8", 16, 8, 32, PLAIN})
+
+PRODUCTS(of_wide_floats, {"@tensorcore(tf32) @launch(128)", "f32", "f32", 64, 32, 16, PLAIN},
+         {"@tensorcore @launch(64) @padstage", "tf32", "f16", 20, 16, 12, EVERY_WAY},
+         {"@tensorcore @launch(32)", "bf16", "f16", 16, 16, 8, PLAIN},
+         {"@tensorcore(bf16) @launch(64)", "f32", "bf16", 32, 32, 32, PLAIN},
+         {"@tensorcore @launch(64)", "f64", "f64", 16, 32, 8, EVERY_WAY})
+
+PRODUCTS(of_8_bit_floats, {"@tensorcore @launch(128)", "f8e4m3", "f8e5m2", 64, 32, 64, PLAIN},
+         {"@tensorcore @launch(64)", "f8e5m2", "f8e4m3", 24, 16, 40, EVERY_WAY},
+         {"@tensorcore @launch(32)", "f8e4m3", "f8e4m3", 16, 16, 16, PLAIN},
+         {"@tensorcore @launch(64)", "bf16", "f8e4m3", 16, 32, 32, PLAIN})
+
+PRODUCTS(with_tiles_in_shared_memory,
+         {"@tensorcore @launch(128) @shared(acc, a) @dynshared", "f16", "f16", 64, 32, 32, PLAIN},
+         {"@tensorcore(wmma) @launch(64) @shared(acc, a)", "f16", "f16", 16, 16, 16,
+          "if k > 0 { " PLAIN " } else { acc += rowsum(a) }"})
 
 /* The sums stay in the unit's own order only while nothing but the dot touches them. */
 PRODUCTS(on_wmma, {"@tensorcore(wmma) @launch(128)", "f16", "f16", 64, 32, 32, PLAIN},
@@ -121,6 +140,7 @@ CASE(gpu_dots, chained) {
     check_chain(w, "@tensorcore @launch(128)", 64, 32, 32);
     check_chain(w, "@tensorcore", 20, 24, 40);
     check_chain(w, "@tensorcore(wmma) @launch(64)", 32, 16, 16);
+    check_chain(w, "@tensorcore(tf32) @launch(64) @shared(q, top)", 32, 16, 16);
     check_chain(w, "@launch(96)", 16, 16, 8);
 }
 

@@ -86,6 +86,24 @@ Test(attributes, registers_leaves_out_a_variant_that_cannot) {
                     "@registers(q): a dot reads this factor from shared");
 }
 
+Test(attributes, shared_writes_a_tile_once_however_often_it_is_sliced) {
+    const char *body = "var t = X[r :+ 8, :]; var u = t[:, 0 :+ 1]\n"
+                       "for i in range(0, M) { u += t[:, i :+ 1] * t[:, M - i :+ 1] }\n"
+                       "Y[r :+ 8, 0 :+ 1] = u";
+    cr_assert_eq(count_of(ptx(on_rows("", 128, body)).code, "st.shared"), 3);
+    Artifact artifact = ptx(on_rows("@shared(t)", 128, body));
+    cr_assert(count_of(artifact.code, "st.shared") == 1 &&
+              count_of(artifact.code, "bar.sync") == 1);
+    cr_assert_eq(artifact.plan.shared_bytes, 8 * 128 * 4);
+}
+
+Test(attributes, shared_carries_a_tile_through_a_loop_in_one_place) {
+    const char *body =
+        "var t = X[r :+ 8, :]; for i in range(0, M) { t *= X[i :+ 8, :] }; Y[r :+ 8, :] = t";
+    cr_assert_eq(ptx(on_rows("", 128, body)).plan.shared_bytes, 0);
+    cr_assert_eq(ptx(on_rows("@shared(t)", 128, body)).plan.shared_bytes, 8 * 128 * 4);
+}
+
 Test(attributes, tensorcore_picks_the_instruction_for_the_type_and_the_target) {
     static const char *const rows[][4] = {
         {"@tensorcore", "f16", "sm_80", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
@@ -97,6 +115,12 @@ Test(attributes, tensorcore_picks_the_instruction_for_the_type_and_the_target) {
         {"@tensorcore", "i8", "sm_80", "mma.sync.aligned.m16n8k32.row.col.s32.s8"},
         {"@tensorcore", "f16", "sm_75", "mma.sync.aligned.m16n8k8.row.col.f32.f16"},
         {"@tensorcore", "i8", "sm_75", "mma.sync.aligned.m8n8k16.row.col.s32.s8"},
+        {"@tensorcore(tf32)", "f32", "sm_80", "mma.sync.aligned.m16n8k8.row.col.f32.tf32"},
+        {"@tensorcore(bf16)", "f32", "sm_80", "mma.sync.aligned.m16n8k16.row.col.f32.bf16"},
+        {"@tensorcore", "f8e4m3", "sm_89", "mma.sync.aligned.m16n8k32.row.col.f32.e4m3.e4m3"},
+        {"@tensorcore", "f8e5m2", "sm_120", "mma.sync.aligned.m16n8k32.row.col.f32.e5m2.e5m2"},
+        {"@tensorcore", "f8e4m3", "sm_90", "k32.f32.e4m3.e4m3"},
+        {"@tensorcore", "f8e4m3", "sm_86", "mma.sync.aligned.m16n8k16.row.col.f32.f16"},
         {"@tensorcore(wmma)", "f16", "sm_75", "wmma.mma.sync"},
         {"@tensorcore(wmma)", "bf16", "sm_80", "wmma.mma.sync"},
     };

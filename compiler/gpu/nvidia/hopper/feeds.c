@@ -4,6 +4,7 @@
 
 #include "compiler/gpu/nvidia/hopper/maps.h"
 #include "compiler/gpu/nvidia/hopper/wgmma.h"
+#include "compiler/gpu/resident.h"
 
 typedef struct Planner {
     Hopper *h;
@@ -137,10 +138,13 @@ static bool only_accumulates(const Planner *p, const IrOp *dot) {
            layout_same_threads(gpu_layout(g, before), own);
 }
 
-/* The factors must stay as they are for one more trip. */
+/* The factors must stay as they are for one more trip, and the sums in their registers. */
 static bool can_lag(const Planner *p, const Feed *feed) {
     const IrOp *dot = feed->until;
     if (feed->slots < 2 || !wgmma_serves(&p->h->g, dot) || !only_accumulates(p, dot))
+        return false;
+    const IrValue *total = dot->block->owner->results.items[ir_operand(dot, 2)->index - 1];
+    if (resident_is_wanted(&p->h->g, total))
         return false;
     for (Side side = 0; side < 2; side++) {
         const Stage *stage = p->h->g.staging.factors[dot->id][side].stage;

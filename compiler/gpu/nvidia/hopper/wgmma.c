@@ -196,11 +196,12 @@ static const MatrixUnit units[] = {[1] = UNIT(5, K(0), K(1), M(3), K(4)),
                                    [2] = UNIT(4, K(0), M(3), K(3)),
                                    [4] = UNIT(3, M(3), K(2))};
 
-/* Factors of two signs need a later PTX. */
+/* Factors of two signs need a later PTX, and so do 8-bit floats on mma.sync. */
 const MatrixUnit *wgmma_matrix_unit(const UnitRequest *request) {
     const MatrixUnit *plain = nvidia_matrix_unit(request);
     const ElemType *elems = request->elems;
-    if (!plain || elem_bytes(elems[0]) >= (int)COUNT_OF(units) ||
+    bool is_f8 = elem_is_float(elems[0]) && elem_bytes(elems[0]) == 1;
+    if ((!plain && !is_f8) || elem_bytes(elems[0]) >= (int)COUNT_OF(units) ||
         (elem_is_integer(elems[0]) && elems[0] != elems[1]))
         return plain;
     const MatrixUnit *unit = &units[elem_bytes(elems[0])];
