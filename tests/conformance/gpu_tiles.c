@@ -7,20 +7,25 @@ typedef struct Spread {
 } Spread;
 
 /* `body` has `x`, of R x C, and its transpose's shape in `t`. It leaves its results in both. */
-static void check_spreads(Workload *w, const Spread *spreads, size_t count, const char *body) {
+static void check_spreads_under(Workload *w, const char *attributes, const Spread *spreads,
+                                size_t count, const char *body) {
     for (const Spread *s = spreads; s < spreads + count; s++) {
         workload_parse(w,
-                       "@grid(1) @launch(%d) @dynshared @autotune(R in [%d], C in [%d])\n"
+                       "%s @grid(1) @launch(%d) @dynshared @autotune(R in [%d], C in [%d])\n"
                        "kernel k(X: tensor<%s>[%d, %d], T: tensor<%s>[%d, %d], n: i64) {\n"
                        "  var x = X[:, :]; var t = T[:, :]\n"
                        "  %s\n"
                        "  X[:, :] = x; T[:, :] = t\n"
                        "}",
-                       s->threads, s->rows, s->columns, s->elem, s->rows, s->columns, s->elem,
-                       s->columns, s->rows, body);
+                       attributes, s->threads, s->rows, s->columns, s->elem, s->rows, s->columns,
+                       s->elem, s->columns, s->rows, body);
         workload_scenario(w, "n=2");
         conform_on_gpus(w);
     }
+}
+
+static void check_spreads(Workload *w, const Spread *spreads, size_t count, const char *body) {
+    check_spreads_under(w, "", spreads, count, body);
 }
 
 /* The first two are too large to pass through shared memory at once. */
@@ -87,4 +92,20 @@ CASE(gpu_tiles, shared_memory_is_reused_on_every_path) {
                   "  while t[i, 1] % 4 != 0 { t += 1 }\n"
                   "}\n"
                   "x -= transpose(t)");
+}
+
+/* Two homes trade their tiles, one is left as it is, and paths leave the loop in every way. */
+CASE(gpu_tiles, in_shared_memory) {
+    static const Spread spreads[] = {{"f32", 16, 32, 128}, {"i8", 5, 19, 96}, {"f64", 3, 3, 32}};
+    static const char body[] =
+        "var y = transpose(t); var same = x + 1\n"
+        "for i in range(0, n + 3) {\n"
+        "  let old = x; x = y; y = old\n"
+        "  if i == 1 { continue }\n"
+        "  if i == 2 { same = same * 2 } else { x[0, :] = same[1, :] + y[i % 2, :] }\n"
+        "  if i == 3 { break }\n"
+        "}\n"
+        "t = transpose(y) - same[n, 1]; x += rowmax(same)";
+    check_spreads_under(w, "@shared(x, y, same)", spreads, COUNT_OF(spreads), body);
+    check_spreads_under(w, "@shared(y, t)", spreads, 1, body);
 }

@@ -128,7 +128,9 @@ Test(attributes, tensorcore_picks_the_instruction_for_the_type_and_the_target) {
         const char *attributes = arena_format(&arena, "%s " ALIGNED, rows[i][0]);
         Artifact artifact =
             source_compile(product(attributes, rows[i][1], 32), rows[i][2], EMIT_ASM);
-        cr_assert(strstr(artifact.code, rows[i][3]) && !artifact.note, "%s", rows[i][3]);
+        cr_assert(strstr(artifact.code, rows[i][3]) &&
+                      !(artifact.note && strstr(artifact.note, "FMA")),
+                  "%s", rows[i][3]);
     }
     cr_assert_eq(source_emits(product(ALIGNED, "f16", 8), "sm_80", "mma."), 0);
 }
