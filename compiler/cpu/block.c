@@ -144,46 +144,74 @@ static void emit_endless_loop(Gen *g, const IrOp *op, const Scope *outer) {
     close_scope(g, &scope);
 }
 
+static void emit_value(Gen *g, const IrOp *op);
+
+/* A contraction's loop never runs: it needs only the scalars of its first trip. */
+static void emit_first_scalars(Gen *g, const IrOp *loop) {
+    const IrBlock *body = loop->regions[0];
+    g->scalars.values[body->args.items[0]->id] = gen_scalar(g, ir_operand(loop, 0));
+    vec_each (op, &body->ops)
+        if ((*op)->results.count == 1 && ir_result(*op)->type.rank == 0)
+            emit_value(g, *op);
+}
+
+/* Makes a stored tile. */
+static void emit_tile(Gen *g, const IrOp *op) {
+    const IrValue *result = ir_result(op);
+    const IrOp *product = g->fusion.products[op->id];
+    Buffer *buffer = gen_result_buffer(g, op);
+    if (product) {
+        Region whole = region_of(g, &result->type);
+        Memory to = buffer_memory(g, buffer, &result->type);
+        dot_write(g, product, result, &whole, &to, false);
+    } else {
+        /* A dense tile is already laid out as any reshape of it. */
+        bool relabels = op->code == OP_RESHAPE && !axes_is_view(op);
+        nest_fill(g, relabels ? ir_operand(op, 0) : result, buffer);
+    }
+    gen_settle(g, result, buffer);
+}
+
 /* Any op that has a result and no loops of its own: nothing happens here unless it is stored. */
 static void emit_value(Gen *g, const IrOp *op) {
     const IrValue *result = ir_result(op);
     Point origin = point_origin(g);
-    if (ir_has(op, TRAIT_WINDOW))
+    if (ir_has(op, TRAIT_WINDOW) && !g->fusion.deferred[result->id])
         window_read(g, op);
     else if (result->type.rank == 0 && op->code == OP_RESHAPE)
         g->scalars.values[result->id] = element_at(g, ir_operand(op, 0), &origin);
     else if (result->type.rank == 0)
         scalars_compute(&g->scalars, op);
-    if (!g->fusion.stored[result->id])
-        return;
-    /* A dense tile is already laid out as any reshape of it. */
-    bool relabels = op->code == OP_RESHAPE && !axes_is_view(op);
-    Buffer *buffer = gen_result_buffer(g, op);
-    nest_fill(g, relabels ? ir_operand(op, 0) : result, buffer);
-    gen_settle(g, result, buffer);
+    if (g->fusion.stored[result->id])
+        emit_tile(g, op);
 }
 
-static void emit_contractions(Gen *g, const IrOp *loop) {
+static void emit_contraction(Gen *g, const IrOp *loop) {
+    emit_first_scalars(g, loop);
+    if (loop->results.count == 1) {
+        emit_value(g, loop);
+        return;
+    }
     Scope scope = {.op = loop, .slots = arena_array(g->arena, Slot, loop->results.count)};
     for (int i = 0; i < loop->results.count; i++)
         place_slot(g, &scope, i, ir_carried_init(loop, i));
     for (int i = 0; i < loop->results.count; i++)
         if (!ir_is_zero(ir_carried_init(loop, i)))
             nest_fill(g, ir_carried_init(loop, i), scope.slots[i].buffer);
-
-    const IrBlock *body = loop->regions[0];
-    g->scalars.values[body->args.items[0]->id] = gen_scalar(g, ir_operand(loop, 0));
-    vec_each (op, &body->ops)
-        if ((*op)->results.count == 1 && ir_result(*op)->type.rank == 0)
-            emit_value(g, *op);
-    LLVMValueRef trips = scalars_trip_count(&g->scalars, loop);
-    for (int i = 0; i < loop->results.count; i++) {
-        const Contraction *sum = &g->fusion.contractions[loop->id][i];
-        LLVMValueRef step_depth = emit_i64(g->e, ir_operand(sum->dot, 0)->type.extents[1]);
-        dot_emit_contraction(g, sum, emit_mul(g->e, trips, step_depth), scope.slots[i].buffer,
-                             ir_is_zero(ir_carried_init(loop, i)));
-    }
+    for (int i = 0; i < loop->results.count; i++)
+        dot_add_contraction(g, loop, i, scope.slots[i].buffer);
     read_slots(g, &scope, loop->results.items);
+}
+
+static void emit_store(Gen *g, const IrOp *op) {
+    const IrOp *product = g->fusion.products[op->id];
+    if (!product) {
+        window_write(g, op);
+        return;
+    }
+    Memory to;
+    Region kept = window_kept(g, op, &to);
+    dot_write(g, product, ir_operand(op, 0), &kept, &to, true);
 }
 
 static void prefetch_next_trip(Gen *g, const IrOp *op) {
@@ -196,7 +224,7 @@ static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
     switch (op->code) {
     case OP_FOR:
         if (g->fusion.contractions[op->id])
-            emit_contractions(g, op);
+            emit_contraction(g, op);
         else
             emit_for(g, op, scope);
         break;
@@ -205,9 +233,6 @@ static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
         break;
     case OP_IF:
         emit_branches(g, op, scope);
-        break;
-    case OP_DOT:
-        dot_emit(g, op);
         break;
     case OP_REDUCE:
     case OP_SCAN:
@@ -219,7 +244,7 @@ static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
         break;
     case OP_STORE:
     case OP_INSERT:
-        window_write(g, op);
+        emit_store(g, op);
         break;
     case OP_GRID_BARRIER:
         barrier_wait(g);

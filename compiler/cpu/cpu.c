@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 #include "compiler/cpu/grid.h"
@@ -17,7 +18,10 @@ static const char *unique_symbol(const IrKernel *kernel, const Emitter *e) {
 
 int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                 Artifact *artifact, Text *out) {
-    const Target *target = options->target;
+    Target narrowed = *options->target;
+    if (kernel->hints.vector_bits)
+        narrowed.vector_bits = MIN(narrowed.vector_bits, kernel->hints.vector_bits);
+    const Target *target = &narrowed;
     LaunchPlan *plan = &artifact->plan;
     CLEANUP(emitter_done) Emitter e = {0};
     int r = emitter_init(&e, target, diag);

@@ -1,18 +1,16 @@
-/* dot.h: matrix products, as packed panels and a register micro-kernel.
+/* dot.h: matrix products: lone dots, and contractions.
  *
- *     for each chunk of the depth        B's chunk is packed into panels, and stays in L2
- *       for each strip of A's rows       the strip is packed, and stays in L1
- *         for each panel                 the micro-kernel; it fetches the next strip meanwhile
- *
- * Packing is where a factor's fused ops, conversions, transposition and zero padding happen. A
- * thread keeps the panels of a contraction's right factor, and its next block uses them again if it
- * has the same factor. */
+ * A product is never first stored and then read. Its sums go straight through the element-wise ops
+ * after it, its *epilogue*, to the tile or the tensor where those end. Only the rows and columns
+ * that a store keeps are computed, and only as deep as the factors reach. panels.h and thin.h have
+ * the two ways to compute one. */
 #pragma once
 #include "compiler/cpu/gen.h"
 
-/* OP_DOT. */
-void dot_emit(Gen *g, const IrOp *op);
-/* Adds `depth` terms of a contraction to the sums in `buffer`, which need not be set if they start
- * at zero. The loop body's scalars must be those of its first trip. */
-void dot_emit_contraction(Gen *g, const Contraction *contraction, LLVMValueRef depth,
-                          Buffer *buffer, bool starts_at_zero);
+/* Writes a region of `value`, into which `product` (an OP_DOT, or the OP_FOR of a contraction with
+ * one sum) is fused. `to` is in the value's coordinates. For a contraction, the loop body's scalars
+ * must be those of its first trip. */
+void dot_write(Gen *g, const IrOp *product, const IrValue *value, const Region *region,
+               const Memory *to, bool to_tensor);
+/* Adds one of a contraction's sums to `buffer`, which need not be set if that starts at zero. */
+void dot_add_contraction(Gen *g, const IrOp *loop, int slot, Buffer *buffer);

@@ -21,6 +21,7 @@ static Point through_view(Gen *g, const IrOp *view, const Point *at) {
         if (axis == at->axis) {
             inner.axis = source;
             inner.lanes = at->lanes;
+            inner.valid = at->valid;
         }
     }
     return inner;
@@ -42,6 +43,8 @@ static LLVMValueRef evaluate(Gen *g, const IrValue *value, const Point *at);
 
 static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
     const IrOp *op = value->op;
+    if (g->held[value->id].lanes)
+        return g->held[value->id].lanes;
     if (g->held[value->id].memory.base)
         return memory_load(g, &g->held[value->id].memory, at);
     if (op->code == OP_IOTA)
@@ -74,7 +77,7 @@ LLVMValueRef element_at(Gen *g, const IrValue *value, const Point *at) {
     return emit_splat(g->e, evaluate(g, value, at), at->lanes);
 }
 
-static const IrValue *main_operand(const IrOp *op) {
+const IrValue *element_main_operand(const IrOp *op) {
     for (int i = op->code == OP_SELECT; i < op->operands.count; i++)
         if (!ir_is(ir_operand(op, i), OP_BROADCAST))
             return ir_operand(op, i);
@@ -87,7 +90,22 @@ const Memory *element_source(Gen *g, const IrValue *value, Point *at) {
             return NULL;
         if (axes_is_view(value->op))
             *at = through_view(g, value->op, at);
-        value = main_operand(value->op);
+        value = element_main_operand(value->op);
     }
     return value ? &g->held[value->id].memory : NULL;
+}
+
+static void add_cost(const Gen *g, const IrValue *value, const IrValue *given, int *cost) {
+    if (*cost >= ELEMENT_MOST_COST || value == given || value->type.rank == 0 ||
+        g->held[value->id].memory.base)
+        return;
+    *cost += fusion_op_cost(value->op);
+    vec_each (operand, &value->op->operands)
+        add_cost(g, *operand, given, cost);
+}
+
+int element_cost(const Gen *g, const IrValue *value, const IrValue *given) {
+    int cost = 0;
+    add_cost(g, value, given, &cost);
+    return cost;
 }

@@ -32,9 +32,10 @@ typedef struct Demand {
 typedef struct Planner {
     const IrKernel *kernel;
     Fusion plan;
-    Demand *demands;                     /* by value */
-    int *costs;                          /* by value: of an element, with everything fused */
-    bool *reads;                         /* by value: whether that involves memory */
+    int *ends;       /* by op: the moment by which a loop has read all that it reads */
+    Demand *demands; /* by value */
+    int *costs;      /* by value: of an element, with everything fused */
+    bool *reads;     /* by value: whether that involves memory */
     const IrOp **next_write, *next_sync; /* the former by parameter */
     int moment;
 } Planner;
@@ -49,10 +50,14 @@ static bool is_computed(const IrOp *op) {
             axes_is_view(op));
 }
 
-static void estimate(Planner *p, const IrOp *op) {
+int fusion_op_cost(const IrOp *op) {
     bool is_slow =
         op_info[op->code].traits == TRAITS_MATH || op->code == OP_DIV || op->code == OP_REM;
-    int cost = is_slow ? MATH_COST : ir_has(op, TRAIT_ELEMENTWISE), id = ir_result(op)->id;
+    return is_slow ? MATH_COST : ir_has(op, TRAIT_ELEMENTWISE);
+}
+
+static void estimate(Planner *p, const IrOp *op) {
+    int cost = fusion_op_cost(op), id = ir_result(op)->id;
     vec_each (it, &op->operands) {
         const IrValue *operand = *it;
         if (operand->type.rank == 0)
@@ -75,7 +80,7 @@ static void number(Planner *p, const IrBlock *block) {
         } else if (op->regions[0]) {
             number(p, op->regions[0]);
         }
-        p->plan.spans[op->id].end = op->regions[0] ? ++p->moment : p->moment;
+        p->ends[op->id] = p->plan.spans[op->id].end = op->regions[0] ? ++p->moment : p->moment;
     }
 }
 
@@ -86,7 +91,7 @@ static void want(Planner *p, const IrOp *reader, const IrValue *value, Demand de
     /* A tile from outside a loop must last through every trip. */
     for (const IrBlock *block = reader->block; block != value->block; block = block->parent) {
         if (ir_is_loop(block->owner)) {
-            demand.moment = MAX(demand.moment, p->plan.spans[block->owner->id].end);
+            demand.moment = MAX(demand.moment, p->ends[block->owner->id]);
             demand.repeated = true;
             demand.in_step = false;
         }
@@ -134,9 +139,13 @@ static bool is_overwritten(const Planner *p, const IrOp *load, const Demand *dem
              same_window(load, write));
 }
 
+static bool is_in_contraction(const Planner *p, const IrOp *op) {
+    return op->block->owner && p->plan.contractions[op->block->owner->id];
+}
+
 static bool must_store(const Planner *p, const IrOp *op, const Demand *demand) {
     int id = ir_result(op)->id;
-    if (op->block->owner && p->plan.contractions[op->block->owner->id])
+    if (is_in_contraction(p, op))
         return false;
     if (op->code == OP_LOAD)
         return demand->need == NEED_OWN || is_overwritten(p, op, demand);
@@ -172,8 +181,8 @@ static void plan_sink(Planner *p, const IrOp *op) {
     for (int i = 0; i < op->operands.count; i++) {
         const IrValue *operand = ir_operand(op, i);
         Demand demand = demand_of_sink(p, op);
-        demand.in_step = op->code == OP_STORE || op->code == OP_RESHAPE ||
-                         (op->code == OP_DOT && i == 2) || (op->code == OP_INSERT && i == 0);
+        demand.in_step =
+            op->code == OP_STORE || op->code == OP_RESHAPE || (op->code == OP_INSERT && i == 0);
         /* These overwrite memory that the operand might otherwise still have to be read from. */
         bool overwrites =
             ir_is_loop(op) || ir_has(op, TRAIT_TERMINATOR) || (op->code == OP_INSERT && i == 1);
@@ -185,6 +194,46 @@ static void plan_sink(Planner *p, const IrOp *op) {
     }
     vec_each (result, &op->results)
         p->plan.stored[(*result)->id] = (*result)->type.rank > 0;
+}
+
+static bool is_product(const Planner *p, const IrOp *op) {
+    return op->code == OP_DOT ? !is_in_contraction(p, op)
+                              : p->plan.contractions[op->id] && op->results.count == 1;
+}
+
+static bool can_fuse_product(const Planner *p, const IrOp *op, const Demand *demand) {
+    const IrOp *sink = demand->sink;
+    return sink && (sink->code == OP_STORE || is_computed(sink)) && sink->block == op->block &&
+           !p->plan.products[sink->id] && demand->in_step && !demand->shared &&
+           demand->need == NEED_ELEMENTS && demand->depth < LONGEST_CHAIN;
+}
+
+/* What the sums start from is added last, as the first op of the epilogue. */
+static void plan_product(Planner *p, const IrOp *op) {
+    const IrValue *result = ir_result(op);
+    Demand demand = p->demands[result->id];
+    p->plan.stored[result->id] = !can_fuse_product(p, op, &demand);
+    if (p->plan.stored[result->id])
+        demand = demand_of_sink(p, op);
+    p->plan.products[demand.sink->id] = op;
+    p->ends[op->id] = MAX(p->ends[op->id], demand.moment);
+    demand.depth++;
+    want(p, op, op->code == OP_DOT ? ir_operand(op, 2) : ir_carried_init(op, 0), demand);
+    demand.in_step = false;
+    for (int i = 0; op->code == OP_DOT && i < 2; i++)
+        want(p, op, ir_operand(op, i), demand);
+}
+
+static void defer_load(IrOp *op, void *context) {
+    Planner *p = context;
+    if (op->code != OP_LOAD || ir_result(op)->type.rank == 0)
+        return;
+    int id = ir_result(op)->id;
+    const Demand *demand = &p->demands[id];
+    p->plan.deferred[id] =
+        is_in_contraction(p, op) ||
+        (demand->sink && p->plan.products[demand->sink->id] && demand->sink->block == op->block &&
+         !demand->shared && demand->need == NEED_ELEMENTS && !p->plan.stored[id]);
 }
 
 /* Settles a value whose demand is complete. */
@@ -201,6 +250,8 @@ static void settle(Planner *p, const IrValue *value) {
 static void plan_block(Planner *p, const IrBlock *block) {
     for (int i = block->ops.count - 1; i >= 0; i--) {
         const IrOp *op = block->ops.items[i];
+        if (is_product(p, op))
+            plan_product(p, op);
         if (op->code == OP_IF) {
             plan_block(p, op->regions[fusion_last_region(op)]);
             plan_block(p, op->regions[!fusion_last_region(op)]);
@@ -210,7 +261,7 @@ static void plan_block(Planner *p, const IrBlock *block) {
         bool is_part = op->code == OP_LOAD || op->code == OP_EXTRACT;
         if (is_computed(op) || (is_part && ir_result(op)->type.rank > 0))
             plan_fusable(p, op);
-        else
+        else if (!is_product(p, op))
             plan_sink(p, op);
         vec_each (result, &op->results)
             settle(p, *result);
@@ -231,8 +282,11 @@ Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
         .plan = {.contractions = contractions_find(arena, kernel),
                  .spans = arena_array(arena, Span, kernel->n_ops),
                  .donors = arena_array(arena, const IrValue *, kernel->n_ops),
+                 .products = arena_array(arena, const IrOp *, kernel->n_ops),
+                 .deferred = arena_array(arena, bool, kernel->n_values),
                  .stored = arena_array(arena, bool, kernel->n_values),
                  .last_read = arena_array(arena, int, kernel->n_values)},
+        .ends = arena_array(arena, int, kernel->n_ops),
         .demands = arena_array(arena, Demand, kernel->n_values),
         .costs = arena_array(arena, int, kernel->n_values),
         .reads = arena_array(arena, bool, kernel->n_values),
@@ -240,5 +294,6 @@ Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
     };
     number(&p, kernel->body);
     plan_block(&p, kernel->body);
+    ir_walk(kernel->body, defer_load, &p);
     return p.plan;
 }

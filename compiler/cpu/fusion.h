@@ -9,6 +9,10 @@
  * scratch memory when fusing would repeat real work, when it is needed at arbitrary places, or when
  * it is a load whose tensor changes before the sink reads it.
  *
+ * One dot or contraction can fuse into a sink too, if the sink reads each of its elements once and
+ * in place: see dot.h. The loads that fuse into such a sink are *deferred* to it, since only it
+ * knows how much of them it needs.
+ *
  * Ops are numbered in program order, as *moments*. A tile's memory is free after the last moment at
  * which a sink reads it, and a sink that reads each element just before it writes that same element
  * may work in place. */
@@ -21,13 +25,17 @@ typedef struct Span {
 
 typedef struct Fusion {
     const Contraction **contractions;
-    Span *spans;            /* by op */
-    const IrValue **donors; /* by op: a stored tile that its result may overwrite, or NULL */
-    bool *stored;           /* by value */
-    int *last_read;         /* by value */
+    Span *spans;             /* by op */
+    const IrValue **donors;  /* by op: a stored tile that its result may overwrite, or NULL */
+    const IrOp **products;   /* by op: the dot or contraction that it computes, or NULL */
+    bool *stored, *deferred; /* by value */
+    int *last_read;          /* by value */
 } Fusion;
 
 Fusion fusion_plan(Arena *arena, const IrKernel *kernel);
+
+/* Roughly the instructions that an op takes for each vector, if it is one that fuses. */
+int fusion_op_cost(const IrOp *op);
 
 /* The region of an `if` whose moments come last. It is the longer one: what the two share may then
  * be overwritten there, where that is most likely to save a copy. */

@@ -62,6 +62,14 @@ Buffer *gen_result_buffer(Gen *g, const IrOp *op) {
     return donor ? g->held[donor->id].buffer : buffer_for_tile(g, &ir_result(op)->type, g->moment);
 }
 
+LLVMValueRef gen_divide(Gen *g, LLVMValueRef a, LLVMValueRef b) {
+    return emit_known(b, 0) == 1 ? a : LLVMBuildUDiv(g->e->builder, a, b, "");
+}
+
+LLVMValueRef gen_divide_up(Gen *g, LLVMValueRef a, LLVMValueRef b) {
+    return gen_divide(g, emit_add(g->e, a, emit_sub(g->e, b, emit_i64(g->e, 1))), b);
+}
+
 Point point_origin(Gen *g) {
     Point point = {.axis = -1, .lanes = 1};
     for (int axis = 0; axis < MAX_RANK; axis++)
@@ -69,51 +77,21 @@ Point point_origin(Gen *g) {
     return point;
 }
 
-/* One step for each axis, so that the outer ones can leave the inner loops. */
-LLVMValueRef memory_address(Gen *g, const Memory *memory, const LLVMValueRef *index) {
-    LLVMValueRef address = memory->base;
-    for (int axis = 0; axis < memory->rank; axis++)
-        address = emit_offset(g->e, address, emit_mul(g->e, index[axis], memory->strides[axis]),
-                              elem_bytes(memory->elem));
-    return address;
-}
-
-bool memory_is_contiguous(const Memory *memory, int axis) {
-    return emit_known(memory->strides[axis], 0) == 1;
-}
-
-static LLVMValueRef next_lane(Gen *g, const Memory *memory, int axis, LLVMValueRef address) {
-    return emit_offset(g->e, address, memory->strides[axis], elem_bytes(memory->elem));
-}
-
-LLVMValueRef memory_load(Gen *g, const Memory *memory, const Point *at) {
-    LLVMValueRef address = memory_address(g, memory, at->index);
-    if (at->lanes == 1 || memory_is_contiguous(memory, at->axis))
-        return memory_load_at(g, address, memory->elem, at->lanes);
-    LLVMValueRef vector = LLVMGetPoison(emit_type(g->e, memory->elem, at->lanes));
-    for (int lane = 0; lane < at->lanes; lane++) {
-        LLVMValueRef element = memory_load_at(g, address, memory->elem, 1);
-        vector = LLVMBuildInsertElement(g->e->builder, vector, element, emit_i32(g->e, lane), "");
-        address = next_lane(g, memory, at->axis, address);
-    }
-    return vector;
-}
-
-void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value) {
-    LLVMValueRef address = memory_address(g, memory, at->index);
-    if (at->lanes == 1 || memory_is_contiguous(memory, at->axis)) {
-        memory_store_at(g, address, memory->elem, value);
-        return;
-    }
-    for (int lane = 0; lane < at->lanes; lane++) {
-        memory_store_at(g, address, memory->elem, emit_slice(g->e, value, lane, 1, NULL));
-        address = next_lane(g, memory, at->axis, address);
-    }
-}
-
-void memory_prefetch(Gen *g, LLVMValueRef address, CacheLevel level) {
+LLVMValueRef point_mask(Gen *g, const Point *at) {
     Emitter *e = g->e;
-    LLVMValueRef for_reading = emit_i32(e, 0), data_cache = emit_i32(e, 1);
-    LLVMValueRef args[] = {address, for_reading, emit_i32(e, level), data_cache};
-    emit_intrinsic(e, "llvm.prefetch", &e->pointer, 1, args, 4);
+    LLVMValueRef numbers[EMIT_MAX_LANES], valid = LLVMBuildTrunc(e->builder, at->valid, e->i32, "");
+    for (int lane = 0; lane < at->lanes; lane++)
+        numbers[lane] = emit_i32(e, lane);
+    return emit_compare(e, LLVMIntSLT, LLVMConstVector(numbers, at->lanes),
+                        emit_splat(e, valid, at->lanes));
+}
+
+Region region_of(Gen *g, const IrType *type) {
+    Region region = {0};
+    for (int axis = 0; axis < type->rank; axis++) {
+        region.first[axis] = emit_i64(g->e, 0);
+        region.count[axis] = emit_i64(g->e, type->extents[axis]);
+        region.most[axis] = type->extents[axis];
+    }
+    return region;
 }

@@ -18,7 +18,14 @@ typedef struct Memory {
 typedef struct Point {
     LLVMValueRef index[MAX_RANK];
     int axis, lanes;
+    LLVMValueRef valid; /* NULL, or how many of the lanes exist: an i64 of at least 1 */
 } Point;
+
+/* Part of a tile: `count` indices from `first` on each axis, and never more than `most`. */
+typedef struct Region {
+    LLVMValueRef first[MAX_RANK], count[MAX_RANK];
+    int64_t most[MAX_RANK];
+} Region;
 
 /* A piece of the thread's scratch memory. */
 typedef struct Buffer {
@@ -28,8 +35,10 @@ typedef struct Buffer {
 
 /* Where a tile is. One that is fused, and is not a load, is nowhere. */
 typedef struct Held {
-    Memory memory;  /* if its base is set */
-    Buffer *buffer; /* if that memory is the tile's own */
+    Memory memory;      /* if its base is set */
+    Buffer *buffer;     /* if that memory is the tile's own */
+    LLVMValueRef lanes; /* a product's sums at the point that its epilogue is at */
+    int opening;        /* the last window_open() that came by */
 } Held;
 
 typedef struct Gen {
@@ -43,8 +52,9 @@ typedef struct Gen {
     Scalars scalars;
     Held *held;            /* by value */
     struct Recent *recent; /* by value; see element.c */
-    int evaluation;
+    int evaluation, opening;
 
+    LLVMValueRef part, parts;       /* of the block: see grid.h */
     Memory *tensors;                /* by parameter */
     LLVMValueRef barrier;           /* the address of the grid barrier's state */
     LLVMValueRef scratch;           /* this thread's */
@@ -75,8 +85,16 @@ static inline LLVMValueRef gen_scalar(const Gen *g, const IrValue *value) {
     return g->scalars.values[value->id];
 }
 
+/* For i64 values that are not negative. */
+LLVMValueRef gen_divide(Gen *g, LLVMValueRef a, LLVMValueRef b);
+LLVMValueRef gen_divide_up(Gen *g, LLVMValueRef a, LLVMValueRef b);
+
 /* The element at index 0 on every axis. */
 Point point_origin(Gen *g);
+/* Which lanes exist, for a point that has `valid`. */
+LLVMValueRef point_mask(Gen *g, const Point *at);
+/* A whole tile. */
+Region region_of(Gen *g, const IrType *type);
 
 /* Consecutive elements at an address, which need not be aligned. */
 static inline LLVMValueRef memory_load_at(Gen *g, LLVMValueRef address, ElemType elem, int lanes) {
@@ -89,7 +107,11 @@ static inline void memory_store_at(Gen *g, LLVMValueRef address, ElemType elem,
 }
 
 LLVMValueRef memory_address(Gen *g, const Memory *memory, const LLVMValueRef *index);
+/* The same elements, numbered so that the first has that index. */
+Memory memory_starting_at(Gen *g, const Memory *memory, const LLVMValueRef *index);
+LLVMValueRef memory_stride_bytes(Gen *g, const Memory *memory, int axis);
 bool memory_is_contiguous(const Memory *memory, int axis);
+/* These touch only the lanes that exist. */
 LLVMValueRef memory_load(Gen *g, const Memory *memory, const Point *at);
 void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
 

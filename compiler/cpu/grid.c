@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/barrier.h"
 #include "compiler/cpu/block.h"
+#include "compiler/cpu/work.h"
 
 enum {
     CLAIMS_PER_RUN = 64,        /* few enough to cost nothing, and small enough to end together */
@@ -11,7 +12,16 @@ enum {
 };
 
 /* What the entry point hands to each thread: one word for each of these. */
-enum { TEAM_ARGS, TEAM_GRID, TEAM_SCRATCH, TEAM_PART_BYTES, TEAM_THREADS, TEAM_BLOCKS, TEAM_WORDS };
+enum {
+    TEAM_ARGS,
+    TEAM_GRID,
+    TEAM_SCRATCH,
+    TEAM_AREA_BYTES,
+    TEAM_THREADS,
+    TEAM_BLOCKS,
+    TEAM_PARTS,
+    TEAM_WORDS
+};
 
 typedef struct Team {
     LLVMValueRef words[TEAM_WORDS];
@@ -25,8 +35,8 @@ static LLVMValueRef load_word(Emitter *e, LLVMTypeRef type, LLVMValueRef words, 
     return LLVMBuildLoad2(e->builder, type, word_address(e, words, index), "");
 }
 
-static LLVMValueRef part_of(Emitter *e, const Team *team, LLVMValueRef thread) {
-    LLVMValueRef offset = emit_mul(e, thread, team->words[TEAM_PART_BYTES]);
+static LLVMValueRef area_of(Emitter *e, const Team *team, LLVMValueRef thread) {
+    LLVMValueRef offset = emit_mul(e, thread, team->words[TEAM_AREA_BYTES]);
     return emit_offset(e, team->words[TEAM_SCRATCH], emit_add(e, offset, emit_i64(e, LINE_PAIR)),
                        1);
 }
@@ -73,6 +83,8 @@ static void run_block(Gen *g, LLVMValueRef number) {
     Emitter *e = g->e;
     int first = innermost_grid_axis(g), order[3] = {first, first == 0, first == 2 ? 1 : 2};
     int last = 2;
+    g->part = LLVMBuildURem(e->builder, number, g->parts, "");
+    number = gen_divide(g, number, g->parts);
     while (last > 0 && emit_known(g->scalars.grid[order[last]], 0) == 1)
         g->scalars.block_id[order[last--]] = emit_i64(e, 0);
     for (int i = 0; i < last; i++) {
@@ -87,7 +99,7 @@ static void run_block(Gen *g, LLVMValueRef number) {
 /* Claims and runs blocks until a thread's run has none left. */
 static void drain_run(Gen *g, const Team *team, LLVMValueRef owner, LLVMValueRef batch) {
     Emitter *e = g->e;
-    LLVMValueRef next = part_of(e, team, owner);
+    LLVMValueRef next = area_of(e, team, owner);
     LLVMValueRef end = run_start(e, team, emit_add(e, owner, emit_i64(e, 1)));
     LLVMBasicBlockRef again = emit_new_block(e);
     emit_fall_into(e, again);
@@ -121,8 +133,9 @@ static LLVMValueRef define_thread(Gen *g) {
         emit_max(e, LLVMBuildUDiv(e->builder, team.words[TEAM_BLOCKS], claims, ""), one);
 
     load_arguments(g, &team);
+    g->parts = work_most_parts(g) > 1 ? team.words[TEAM_PARTS] : one;
     g->barrier = team.words[TEAM_SCRATCH];
-    g->scratch = part_of(e, &team, self);
+    g->scratch = area_of(e, &team, self);
     g->scratch_bytes = LINE_PAIR;
     g->nowhere = buffer_address(g, buffer_permanent(g, sizeof(int64_t)));
     g->thread_start = LLVMGetInsertBlock(e->builder);
@@ -138,19 +151,20 @@ static LLVMValueRef define_thread(Gen *g) {
     return function;
 }
 
-static Team form_team(Gen *g, LLVMValueRef entry, int64_t part_bytes) {
+static Team form_team(Gen *g, LLVMValueRef entry, int64_t area_bytes) {
     Emitter *e = g->e;
     Team team = {.words = {[TEAM_ARGS] = LLVMGetParam(entry, 0),
                            [TEAM_GRID] = LLVMGetParam(entry, 1),
                            [TEAM_SCRATCH] = LLVMGetParam(entry, 2),
-                           [TEAM_PART_BYTES] = emit_i64(e, part_bytes)}};
+                           [TEAM_AREA_BYTES] = emit_i64(e, area_bytes)}};
     LLVMValueRef blocks = emit_i64(e, 1);
     for (int axis = 0; axis < 3; axis++)
         blocks = emit_mul(e, blocks, load_word(e, e->i64, team.words[TEAM_GRID], axis));
     LLVMValueRef threads = LLVMBuildSExt(e->builder, LLVMGetParam(entry, 3), e->i64, "");
     if (g->schedule.max_threads > 0 && !g->kernel->plan.cooperative)
         threads = emit_min(e, threads, emit_i64(e, g->schedule.max_threads));
-    team.words[TEAM_BLOCKS] = blocks;
+    team.words[TEAM_PARTS] = work_parts(g, blocks, threads);
+    team.words[TEAM_BLOCKS] = blocks = emit_mul(e, blocks, team.words[TEAM_PARTS]);
     team.words[TEAM_THREADS] = emit_max(e, emit_min(e, threads, blocks), emit_i64(e, 1));
     return team;
 }
@@ -163,7 +177,7 @@ static void start_team(Gen *g, const Team *team, LLVMValueRef run_thread) {
         LLVMBuildStore(e->builder, team->words[i], word_address(e, shared, i));
     Loop each = emit_loop(e, emit_i64(e, 0), threads, 1);
     LLVMValueRef first = run_start(e, team, each.index);
-    LLVMBuildStore(e->builder, first, part_of(e, team, each.index));
+    LLVMBuildStore(e->builder, first, area_of(e, team, each.index));
     emit_loop_end(e, &each);
     if (g->kernel->plan.cooperative)
         barrier_init(e, team->words[TEAM_SCRATCH], team->words[TEAM_BLOCKS]);
@@ -181,16 +195,16 @@ static void start_team(Gen *g, const Team *team, LLVMValueRef run_thread) {
 LLVMValueRef grid_emit(Gen *g, const char *symbol, const Formula **ret_scratch_bytes) {
     Emitter *e = g->e;
     LLVMValueRef run_thread = define_thread(g);
-    int64_t part_bytes = roundup(g->scratch_bytes, LINE_PAIR);
+    int64_t area_bytes = roundup(g->scratch_bytes, LINE_PAIR);
 
     LLVMTypeRef types[] = {e->pointer, e->pointer, e->pointer, e->i32};
     LLVMValueRef entry = emit_function(e, symbol, e->void_type, types, 4);
-    Team team = form_team(g, entry, part_bytes);
+    Team team = form_team(g, entry, area_bytes);
     start_team(g, &team, run_thread);
 
     Arena *arena = g->kernel->arena;
-    const Formula *parts = formula_apply(arena, FORMULA_MUL, formula_name(arena, PLAN_UNITS),
-                                         formula_int(arena, part_bytes));
-    *ret_scratch_bytes = formula_apply(arena, FORMULA_ADD, parts, formula_int(arena, LINE_PAIR));
+    const Formula *areas = formula_apply(arena, FORMULA_MUL, formula_name(arena, PLAN_UNITS),
+                                         formula_int(arena, area_bytes));
+    *ret_scratch_bytes = formula_apply(arena, FORMULA_ADD, areas, formula_int(arena, LINE_PAIR));
     return entry;
 }

@@ -5,8 +5,12 @@
  * others. That evens out uneven blocks and busy cores, and it covers for a team that is smaller
  * than was asked for.
  *
- * Scratch memory has a line for the grid barrier, then one part for each thread. A part starts with
- * a line that holds the next number of the thread's run; its buffers follow. */
+ * A block that is only a product and its store can run in *parts*, each with some of the rows or
+ * columns. Where blocks are too few to keep the threads evenly busy, their parts are what is
+ * numbered.
+ *
+ * Scratch memory has a line for the grid barrier, then one area for each thread. An area starts
+ * with a line that holds the next number of the thread's run; its buffers follow. */
 #pragma once
 #include "compiler/cpu/gen.h"
 

@@ -2,137 +2,147 @@
 
 #include <sys/param.h>
 
-#include "compiler/llvm/elementwise.h"
+#include "compiler/cpu/outline.h"
 
-enum { MOST_ROWS = 14, MOST_VECTORS = 4, STEPS_PER_TRIP = 4 };
-
+/* All but `rows_of_a` are variables. */
 typedef struct Registers {
-    int vectors, lanes;
-    LLVMValueRef sums[MOST_ROWS][MOST_VECTORS]; /* variables */
+    LLVMValueRef sums[MICRO_MOST_ROWS][MICRO_MOST_VECTORS];
+    LLVMValueRef rows_of_a[MICRO_MOST_ROWS];
+    LLVMValueRef b, fetched;
 } Registers;
 
-static bool has_fma(const Gen *g, ElemType elem) {
-    return elem_is_float(elem) && g->e->target->features & FEATURE_FMA;
+int microkernel_rows(const Gen *g, const Multiplier *multiplier, int vectors) {
+    int spare =
+        g->e->target->vector_registers - vectors - 1 - multiplier_temporaries(g, multiplier);
+    return MIN(spare / vectors, MICRO_MOST_ROWS);
 }
 
-int microkernel_rows(const Gen *g, ElemType elem, int vectors) {
-    int spare = g->e->target->vector_registers - vectors - (has_fma(g, elem) ? 1 : 3);
-    return MIN(spare / vectors, MOST_ROWS);
+static LLVMValueRef past(Gen *g, LLVMValueRef address, LLVMValueRef bytes) {
+    return emit_offset(g->e, address, bytes, 1);
 }
 
-static LLVMValueRef address_in(Gen *g, const MicroTile *t, LLVMValueRef base, LLVMValueRef row,
-                               LLVMValueRef stride, LLVMValueRef column) {
-    int size = elem_bytes(t->elem);
-    return emit_offset(g->e, emit_offset(g->e, base, emit_mul(g->e, row, stride), size), column,
-                       size);
+static LLVMValueRef rows_on(Gen *g, LLVMValueRef address, int rows, LLVMValueRef stride) {
+    return past(g, address, emit_mul(g->e, emit_i64(g->e, rows), stride));
 }
 
-static LLVMValueRef c_address(Gen *g, const MicroTile *t, int row, int column) {
-    return address_in(g, t, t->c, emit_i64(g->e, row), t->c_stride, emit_i64(g->e, column));
+static LLVMValueRef vectors_on(Gen *g, LLVMValueRef address, int vectors) {
+    return past(g, address, emit_i64(g->e, vectors * g->e->target->vector_bits / 8));
 }
 
-/* `steps` steps from depth k on. */
-static void multiply(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef k, int steps) {
+static LLVMValueRef resting_place(Gen *g, const MicroTile *t, int row, int vector) {
+    return vectors_on(g, rows_on(g, t->sums, row, t->sums_stride), vector);
+}
+
+static void prefetch_bytes(Gen *g, LLVMValueRef address, int bytes, CacheLevel level) {
+    for (int at = 0; at < bytes; at += CACHE_LINE)
+        memory_prefetch(g, past(g, address, emit_i64(g->e, at)), level);
+}
+
+static void take_step(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef step) {
     Emitter *e = g->e;
-    LLVMValueRef zero = emit_i64(e, 0);
-    LLVMValueRef a = address_in(g, t, t->a, zero, zero, k);
-    LLVMValueRef b = address_in(g, t, t->b, k, t->b_stride, zero);
-    for (int step = 0; step < steps; step++) {
-        LLVMValueRef at = emit_i64(e, step), row_of_b[MOST_VECTORS];
-        for (int v = 0; v < r->vectors; v++)
-            row_of_b[v] =
-                memory_load_at(g, address_in(g, t, b, at, t->b_stride, emit_i64(e, v * r->lanes)),
-                               t->elem, r->lanes);
-        for (int row = 0; row < t->rows; row++) {
-            LLVMValueRef address = address_in(g, t, a, emit_i64(e, row), t->a_stride, at);
-            LLVMValueRef x = emit_splat(e, memory_load_at(g, address, t->elem, 1), r->lanes);
-            for (int v = 0; v < r->vectors; v++)
-                emit_set(
-                    e, r->sums[row][v],
-                    emit_multiply_add(e, t->elem, x, row_of_b[v], emit_get(e, r->sums[row][v])));
-        }
+    const Multiplier *m = t->multiplier;
+    LLVMValueRef b = emit_get(e, r->b), row_of_b[MICRO_MOST_VECTORS];
+    for (int v = 0; v < t->vectors; v++)
+        row_of_b[v] = memory_load_at(g, vectors_on(g, b, v), m->word, m->lanes);
+    if (t->b_ahead)
+        prefetch_bytes(g, past(g, b, t->b_ahead), t->vectors * e->target->vector_bits / 8,
+                       LLVMIsConstant(t->b_stride) ? CACHE_L1 : CACHE_L2);
+    emit_set(e, r->b, past(g, b, t->b_stride));
+    for (int row = 0; row < t->rows; row++) {
+        LLVMValueRef address = emit_offset(e, r->rows_of_a[row], step, elem_bytes(m->word));
+        LLVMValueRef a = emit_splat(e, memory_load_at(g, address, m->word, 1), m->lanes);
+        for (int v = 0; v < t->vectors; v++)
+            emit_set(e, r->sums[row][v],
+                     multiplier_add(g, m, a, row_of_b[v], emit_get(e, r->sums[row][v])));
     }
 }
 
-static void multiply_range(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef low,
-                           LLVMValueRef high, int steps) {
+static void take_steps(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef low,
+                       LLVMValueRef high, int steps_per_trip) {
+    Emitter *e = g->e;
     if (emit_range_is_empty(low, high))
         return;
-    Loop loop = emit_loop(g->e, low, high, steps);
-    if (t->upcoming && LLVMIsNull(low))
-        memory_prefetch(g, emit_offset(g->e, t->upcoming, loop.index, elem_bytes(t->elem)),
-                        CACHE_L2);
-    multiply(g, t, r, loop.index, steps);
-    emit_loop_end(g->e, &loop);
+    Loop loop = emit_loop(e, low, high, steps_per_trip);
+    bool fetches = t->fetch.address && steps_per_trip > 1;
+    for (int i = 0; i < steps_per_trip; i++) {
+        if (fetches)
+            memory_prefetch(g, rows_on(g, emit_get(e, r->fetched), i, t->fetch.stride), CACHE_L2);
+        take_step(g, t, r, emit_add(e, loop.index, emit_i64(e, i)));
+    }
+    if (fetches)
+        emit_set(e, r->fetched, past(g, emit_get(e, r->fetched), t->fetch.advance));
+    emit_loop_end(e, &loop);
 }
 
-static void write_sums(Gen *g, const MicroTile *t, const Registers *r, bool add) {
+static void start_sums(Gen *g, const MicroTile *t, Registers *r) {
     Emitter *e = g->e;
+    const Multiplier *m = t->multiplier;
+    int count = t->rows * t->vectors;
+    for (int i = 0; i < count; i++)
+        r->sums[i / t->vectors][i % t->vectors] =
+            emit_variable_of(e, LLVMConstNull(emit_type(e, m->sums, m->lanes)));
+    if (!LLVMIsNull(t->resumes)) {
+        LLVMBasicBlockRef started = emit_if(e, t->resumes);
+        for (int i = 0; i < count; i++)
+            emit_set(e, r->sums[i / t->vectors][i % t->vectors],
+                     memory_load_at(g, resting_place(g, t, i / t->vectors, i % t->vectors), m->sums,
+                                    m->lanes));
+        emit_fall_into(e, started);
+    }
+    for (int i = 0; m->offsets_b && i < count; i++) {
+        LLVMValueRef sum = r->sums[i / t->vectors][i % t->vectors];
+        LLVMValueRef address =
+            emit_offset(e, t->corrections, emit_i64(e, i / t->vectors), sizeof(int32_t));
+        LLVMValueRef correction = emit_splat(e, memory_load_at(g, address, ELEM_I32, 1), m->lanes);
+        emit_set(e, sum, emit_add(e, emit_get(e, sum), correction));
+    }
+}
+
+static void hand_over(Gen *g, const MicroTile *t, const Registers *r, bool finished) {
     for (int row = 0; row < t->rows; row++) {
-        for (int v = 0; v < r->vectors; v++) {
-            int lanes = MIN(r->lanes, t->columns - v * r->lanes);
-            LLVMValueRef address = c_address(g, t, row, v * r->lanes);
-            LLVMValueRef sum = emit_slice(e, emit_get(e, r->sums[row][v]), 0, lanes, NULL);
-            if (add) {
-                LLVMValueRef terms[] = {memory_load_at(g, address, t->elem, lanes), sum};
-                sum = emit_elementwise(e, OP_ADD, t->elem, t->elem, terms);
-            }
-            memory_store_at(g, address, t->elem, sum);
+        for (int v = 0; v < t->vectors; v++) {
+            LLVMValueRef sums = emit_get(g->e, r->sums[row][v]);
+            if (finished)
+                t->finish(g, t, row, v * t->multiplier->lanes, sums);
+            else
+                memory_store_at(g, resting_place(g, t, row, v), t->multiplier->sums, sums);
         }
     }
-    LLVMBuildRetVoid(e->builder);
 }
 
-/* The sums start at zero and C is added last, which gives it the whole depth to arrive. */
 static void define_body(Gen *g, const MicroTile *t) {
     Emitter *e = g->e;
-    Registers r = {.lanes = gen_register_lanes(g, t->elem)};
-    r.vectors = howmany(t->columns, r.lanes);
+    Registers r = {.b = emit_variable_of(e, t->b)};
+    if (t->fetch.address)
+        r.fetched = emit_variable_of(e, t->fetch.address);
     for (int row = 0; row < t->rows; row++) {
-        for (int v = 0; v < r.vectors; v++)
-            r.sums[row][v] = emit_variable_of(e, LLVMConstNull(emit_type(e, t->elem, r.lanes)));
-        for (int column = 0; column < t->columns; column += CACHE_LINE / elem_bytes(t->elem))
-            memory_prefetch(g, c_address(g, t, row, column), CACHE_L1);
+        LLVMValueRef read = emit_i64(e, row);
+        if (t->a_rows && row > 0)
+            read = emit_min(e, read, emit_sub(e, t->a_rows, emit_i64(e, 1)));
+        r.rows_of_a[row] = past(g, t->a, emit_mul(e, read, t->a_stride));
+        if (t->output)
+            prefetch_bytes(g, rows_on(g, t->output, row, t->output_stride), t->output_bytes,
+                           CACHE_L2);
     }
-    /* With separate multiplies LLVM mixes the steps of a trip, and runs out of registers. */
-    int steps = has_fma(g, t->elem) ? STEPS_PER_TRIP : 1;
-    LLVMValueRef whole =
-        steps > 1 ? LLVMBuildAnd(e->builder, t->depth, emit_i64(e, -steps), "") : t->depth;
-    multiply_range(g, t, &r, emit_i64(e, 0), whole, steps);
-    multiply_range(g, t, &r, whole, t->depth, 1);
+    start_sums(g, t, &r);
+    LLVMValueRef whole = emit_i64(e, 0);
+    if (t->unrolls)
+        whole = LLVMBuildAnd(e->builder, t->steps, emit_i64(e, -MICRO_STEPS_PER_TRIP), "");
+    take_steps(g, t, &r, emit_i64(e, 0), whole, MICRO_STEPS_PER_TRIP);
+    take_steps(g, t, &r, whole, t->steps, 1);
 
-    if (!LLVMIsConstant(t->overwrite)) {
-        LLVMBasicBlockRef otherwise = emit_if(e, t->overwrite);
-        write_sums(g, t, &r, false);
+    if (!LLVMIsConstant(t->finishes)) {
+        LLVMBasicBlockRef otherwise = emit_if(e, t->finishes);
+        hand_over(g, t, &r, true);
+        LLVMBuildRetVoid(e->builder);
         LLVMPositionBuilderAtEnd(e->builder, otherwise);
     }
-    write_sums(g, t, &r, emit_known(t->overwrite, 0) == 0);
+    hand_over(g, t, &r, emit_known(t->finishes, 0) != 0);
 }
 
-/* As a function of its own it has all the registers, whatever surrounds the dot. */
 void microkernel_call(Gen *g, const MicroTile *tile) {
-    Emitter *e = g->e;
-    MicroTile inside = *tile;
-    LLVMValueRef *inputs[] = {&inside.a,        &inside.b,         &inside.c,
-                              &inside.depth,    &inside.overwrite, &inside.upcoming,
-                              &inside.a_stride, &inside.b_stride,  &inside.c_stride};
-    LLVMValueRef *passed[COUNT_OF(inputs)], args[COUNT_OF(inputs)];
-    LLVMTypeRef types[COUNT_OF(inputs)];
-    int count = 0;
-    for (size_t i = 0; i < COUNT_OF(inputs); i++) {
-        if (!*inputs[i] || LLVMIsConstant(*inputs[i]))
-            continue;
-        passed[count] = inputs[i];
-        args[count] = *inputs[i];
-        types[count++] = LLVMTypeOf(*inputs[i]);
-    }
-
-    LLVMBasicBlockRef caller = LLVMGetInsertBlock(e->builder);
-    const char *name = arena_format(g->arena, "dot_%dx%d", tile->rows, tile->columns);
-    LLVMValueRef function = emit_helper(e, name, types, count);
-    for (int i = 0; i < count; i++)
-        *passed[i] = LLVMGetParam(function, i);
-    define_body(g, &inside);
-    LLVMPositionBuilderAtEnd(e->builder, caller);
-    LLVMBuildCall2(e->builder, LLVMGlobalGetValueType(function), function, args, count, "");
+    int columns = tile->vectors * tile->multiplier->lanes;
+    Outline outline = outline_begin(g, arena_format(g->arena, "dot_%dx%d", tile->rows, columns));
+    define_body(g, tile);
+    outline_end(g, &outline);
 }

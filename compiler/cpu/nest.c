@@ -13,8 +13,8 @@ Box box_of(Gen *g, const IrType *type) {
                .axis = axes_innermost(type),
                .lanes = REGISTERS_PER_STEP * gen_register_lanes(g, ELEM_F32)};
     for (int axis = 0; axis < type->rank; axis++) {
-        box.low[axis] = emit_i64(g->e, 0);
-        box.high[axis] = emit_i64(g->e, type->extents[axis]);
+        box.first[axis] = emit_i64(g->e, 0);
+        box.count[axis] = emit_i64(g->e, type->extents[axis]);
     }
     return box;
 }
@@ -26,11 +26,13 @@ typedef struct Walk {
     void *context;
 } Walk;
 
-/* Where the last whole group of `lanes` ends. */
-static LLVMValueRef whole_end(Gen *g, const Box *box, int axis, int lanes) {
+/* How much of an axis whole groups of `lanes` cover. */
+static LLVMValueRef whole_count(Gen *g, const Box *box, int axis, int lanes) {
     Emitter *e = g->e;
-    LLVMValueRef extent = emit_sub(e, box->high[axis], box->low[axis]);
-    return emit_sub(e, box->high[axis], LLVMBuildURem(e->builder, extent, emit_i64(e, lanes), ""));
+    if (axis == box->axis && box->is_whole)
+        return box->count[axis];
+    return emit_sub(e, box->count[axis],
+                    LLVMBuildURem(e->builder, box->count[axis], emit_i64(e, lanes), ""));
 }
 
 static void walk_axis(Gen *g, const Walk *walk, int axis, Point at);
@@ -40,7 +42,7 @@ static void walk_range(Gen *g, const Walk *walk, int axis, Point at, LLVMValueRe
     if (emit_range_is_empty(low, high))
         return;
     Loop loop = emit_loop(g->e, low, high, step);
-    at.index[axis] = loop.index;
+    at.index[axis] = emit_add(g->e, walk->box->first[axis], loop.index);
     if (axis == walk->box->axis && step > 1) {
         at.axis = axis;
         at.lanes = step;
@@ -49,26 +51,43 @@ static void walk_range(Gen *g, const Walk *walk, int axis, Point at, LLVMValueRe
     emit_loop_end(g->e, &loop);
 }
 
+static void walk_rest(Gen *g, const Walk *walk, int axis, Point at, LLVMValueRef done) {
+    Emitter *e = g->e;
+    const Box *box = walk->box;
+    LLVMValueRef rest = emit_sub(e, box->count[axis], done);
+    if (done == box->count[axis] || LLVMIsConstant(rest)) {
+        walk_range(g, walk, axis, at, done, box->count[axis], (int)emit_known(rest, 1));
+        return;
+    }
+    LLVMBasicBlockRef after = emit_if(e, emit_compare(e, LLVMIntSGT, rest, emit_i64(e, 0)));
+    at.index[axis] = emit_add(e, box->first[axis], done);
+    at.axis = axis;
+    at.lanes = box->lanes;
+    at.valid = rest;
+    walk_axis(g, walk, axis + 1, at);
+    emit_fall_into(e, after);
+}
+
 static void walk_axis(Gen *g, const Walk *walk, int axis, Point at) {
     const Box *box = walk->box;
     if (axis == box->rank) {
         walk->visit(g, &at, walk->context);
         return;
     }
-    LLVMValueRef low = box->low[axis], high = box->high[axis];
+    LLVMValueRef zero = emit_i64(g->e, 0);
     int step = axis == box->axis || axis == walk->block_axis ? box->lanes : 1;
     if (step == 1 || walk->block_axis >= 0) {
-        walk_range(g, walk, axis, at, low, high, step);
+        walk_range(g, walk, axis, at, zero, box->count[axis], step);
         return;
     }
-    LLVMValueRef middle = whole_end(g, box, axis, step);
-    walk_range(g, walk, axis, at, low, middle, step);
-    walk_range(g, walk, axis, at, middle, high, (int)emit_known(emit_sub(g->e, high, middle), 1));
+    LLVMValueRef whole = whole_count(g, box, axis, step);
+    walk_range(g, walk, axis, at, zero, whole, step);
+    walk_rest(g, walk, axis, at, whole);
 }
 
 static void walk_box(Gen *g, const Walk *walk) {
     for (int axis = 0; axis < walk->box->rank; axis++)
-        if (emit_range_is_empty(walk->box->low[axis], walk->box->high[axis]))
+        if (emit_known(walk->box->count[axis], 1) <= 0)
             return;
     walk_axis(g, walk, 0, point_origin(g));
 }
@@ -78,15 +97,16 @@ void nest_visit(Gen *g, const Box *box, Visit *visit, void *context) {
 }
 
 typedef struct Production {
-    const IrValue *value;
-    int across; /* the axis that is read, when that is not the box's */
+    int across;
+    Produce *produce;
     Consume *consume;
     void *context;
 } Production;
 
 static void produce_vector(Gen *g, const Point *at, void *context) {
     const Production *production = context;
-    production->consume(g, at, element_at(g, production->value, at), production->context);
+    production->consume(g, at, production->produce(g, at, production->context),
+                        production->context);
 }
 
 /* Each round swaps the off-diagonal blocks of one size. No shuffle but the last crosses halves of a
@@ -119,13 +139,42 @@ static void produce_square(Gen *g, const Point *at, void *context) {
     for (int i = 0; i < at->lanes; i++) {
         Point column = moved(g, *at, at->axis, i);
         column.axis = production->across;
-        rows[i] = element_at(g, production->value, &column);
+        rows[i] = production->produce(g, &column, production->context);
     }
     transpose(g->e, rows, at->lanes);
     for (int i = 0; i < at->lanes; i++) {
         Point row = moved(g, *at, production->across, i);
         production->consume(g, &row, rows[i], production->context);
     }
+}
+
+/* Leaves the whole groups of lanes on one axis in `box`, and gives the rest. */
+static Box split_off_rest(Gen *g, Box *box, int axis) {
+    Emitter *e = g->e;
+    Box rest = *box;
+    LLVMValueRef whole = whole_count(g, box, axis, box->lanes);
+    rest.first[axis] = emit_add(e, box->first[axis], whole);
+    rest.count[axis] =
+        whole == box->count[axis] ? emit_i64(e, 0) : emit_sub(e, box->count[axis], whole);
+    box->count[axis] = whole;
+    box->is_whole |= axis == box->axis;
+    return rest;
+}
+
+void nest_transfer(Gen *g, const Box *box, int across, Produce *produce, Consume *consume,
+                   void *context) {
+    Production production = {across, produce, consume, context};
+    if (across < 0) {
+        nest_visit(g, box, produce_vector, &production);
+        return;
+    }
+    Box squares = *box;
+    squares.lanes = MIN(box->lanes, gen_register_lanes(g, ELEM_F32));
+    Box beside = split_off_rest(g, &squares, box->axis);
+    Box below = split_off_rest(g, &squares, across);
+    walk_box(g, &(Walk){&squares, across, produce_square, &production});
+    nest_visit(g, &below, produce_vector, &production);
+    nest_visit(g, &beside, produce_vector, &production);
 }
 
 static bool reads_contiguously(Gen *g, const IrValue *value, int axis) {
@@ -145,32 +194,23 @@ static int axis_to_read(Gen *g, const IrValue *value, const Box *box) {
     return -1;
 }
 
-void nest_produce(Gen *g, const IrValue *value, const Box *box, Consume *consume, void *context) {
-    Production production = {value, axis_to_read(g, value, box), consume, context};
-    int along = box->axis, across = production.across;
-    if (across < 0) {
-        nest_visit(g, box, produce_vector, &production);
-        return;
-    }
-    /* Squares where they fit; then what is left of each of the two axes. */
-    Box squares = *box;
-    squares.lanes = MIN(box->lanes, gen_register_lanes(g, ELEM_F32));
-    Box below = squares, beside = squares;
-    below.low[across] = squares.high[across] = whole_end(g, box, across, squares.lanes);
-    beside.low[along] = below.high[along] = squares.high[along] =
-        whole_end(g, box, along, squares.lanes);
-    walk_box(g, &(Walk){&squares, across, produce_square, &production});
-    nest_visit(g, &below, produce_vector, &production);
-    nest_visit(g, &beside, produce_vector, &production);
+typedef struct Copy {
+    const IrValue *value;
+    const Memory *to;
+} Copy;
+
+static LLVMValueRef load_vector(Gen *g, const Point *at, void *context) {
+    return element_at(g, ((const Copy *)context)->value, at);
 }
 
 static void store_vector(Gen *g, const Point *at, LLVMValueRef vector, void *context) {
-    memory_store(g, context, at, vector);
+    memory_store(g, ((const Copy *)context)->to, at, vector);
 }
 
 void nest_write(Gen *g, const IrValue *value, const Memory *to) {
     Box box = box_of(g, &value->type);
-    nest_produce(g, value, &box, store_vector, (void *)to);
+    nest_transfer(g, &box, axis_to_read(g, value, &box), load_vector, store_vector,
+                  &(Copy){value, to});
 }
 
 void nest_fill(Gen *g, const IrValue *value, Buffer *buffer) {

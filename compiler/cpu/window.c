@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/nest.h"
 #include "compiler/ir/affine.h"
+#include "compiler/ir/axes.h"
 #include "compiler/ir/facts.h"
 
 /* A window's operands, as the generated code has them. */
@@ -146,13 +147,68 @@ void window_read(Gen *g, const IrOp *op) {
         emit_choose(g->e, inside, element, LLVMConstNull(LLVMTypeOf(element)));
 }
 
-void window_read_stretch(Gen *g, const IrOp *load, int axis, LLVMValueRef shift,
-                         LLVMValueRef extent, int64_t most) {
+static Memory read_region(Gen *g, const IrOp *load, const Region *region) {
     Window w = window_of(g, load, &g->tensors[load->attr.param]);
-    w.origin[axis] = emit_add(g->e, w.origin[axis], shift);
-    w.extents[axis] = extent;
-    w.staged.extents[axis] = most;
-    g->held[ir_result(load)->id].memory = read_tile(g, &w, g->moment);
+    for (int axis = 0; axis < w.whole.rank; axis++) {
+        w.origin[axis] = emit_add(g->e, w.origin[axis], region->first[axis]);
+        w.extents[axis] = region->count[axis];
+        w.staged.extents[axis] = region->most[axis];
+    }
+    Memory part = read_tile(g, &w, g->moment);
+    return memory_starting_at(g, &part, region->first);
+}
+
+static void open_loads(Gen *g, const IrValue *value, const Region *region, Opened *opened) {
+    Held *held = &g->held[value->id];
+    if (value->type.rank == 0 || held->opening == g->opening)
+        return;
+    held->opening = g->opening;
+    if (g->fusion.deferred[value->id]) {
+        held->memory = read_region(g, value->op, region);
+        vec_push(g->arena, opened, {value, held->memory});
+    }
+    if (held->memory.base || !value->op)
+        return;
+    if (ir_has(value->op, TRAIT_ELEMENTWISE)) {
+        vec_each (operand, &value->op->operands)
+            open_loads(g, *operand, region, opened);
+    } else if (axes_is_view(value->op)) {
+        Region inner = region_of(g, &ir_operand(value->op, 0)->type);
+        for (int axis = 0; axis < value->type.rank; axis++) {
+            int source = axes_source(value->op, axis);
+            if (source < 0)
+                continue;
+            inner.first[source] = region->first[axis];
+            inner.count[source] = region->count[axis];
+            inner.most[source] = region->most[axis];
+        }
+        open_loads(g, ir_operand(value->op, 0), &inner, opened);
+    }
+}
+
+void window_open(Gen *g, const IrValue *value, const Region *region, Opened *opened) {
+    g->opening++;
+    open_loads(g, value, region, opened);
+}
+
+void window_use(Gen *g, const Opened *opened) {
+    vec_each (load, opened)
+        g->held[load->value->id].memory = load->memory;
+}
+
+Region window_kept(Gen *g, const IrOp *store, Memory *ret_to) {
+    Window w = window_of(g, store, &g->tensors[store->attr.param]);
+    Region region = region_of(g, &w.staged);
+    for (int axis = 0; axis < w.whole.rank; axis++) {
+        if (w.proved[axis])
+            continue;
+        Clipped inside =
+            access_clip(g->e, w.origin[axis], w.extents[axis], w.low[axis], w.high[axis]);
+        region.first[axis] = inside.first;
+        region.count[axis] = inside.count;
+    }
+    *ret_to = in_place(g, &w);
+    return region;
 }
 
 static void write_part(Gen *g, const Window *w, const IrValue *part) {

@@ -9,11 +9,25 @@
 
 /* OP_LOAD and OP_EXTRACT. */
 void window_read(Gen *g, const IrOp *op);
-/* A tile's OP_LOAD, moved by `shift` along one axis and given `extent` there, which is at most
- * `most`. The memory lasts for the current moment. */
-void window_read_stretch(Gen *g, const IrOp *load, int axis, LLVMValueRef shift,
-                         LLVMValueRef extent, int64_t most);
+
+/* Where some deferred loads are, each in the coordinates of its tile. */
+typedef struct OpenLoad {
+    const IrValue *value;
+    Memory memory;
+} OpenLoad;
+
+typedef VEC(OpenLoad) Opened;
+
+/* Reads as much of the deferred loads in `value` as a region of it needs, and adds them to
+ * `opened`. In a contraction, the region may go on past the tile, along the depth. The memory lasts
+ * for the current moment. */
+void window_open(Gen *g, const IrValue *value, const Region *region, Opened *opened);
+/* Goes back to those, after the same loads may have been opened for another region. */
+void window_use(Gen *g, const Opened *opened);
+
 /* OP_STORE and OP_INSERT. */
 void window_write(Gen *g, const IrOp *op);
+/* The region of its value that an OP_STORE keeps, and where that goes. A count may be negative. */
+Region window_kept(Gen *g, const IrOp *store, Memory *ret_to);
 /* Starts fetching what a tile's OP_LOAD will read in the next trip of a `for`. */
 void window_prefetch(Gen *g, const IrOp *load, const IrOp *loop);

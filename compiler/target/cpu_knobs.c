@@ -1,29 +1,109 @@
+#include <sys/param.h>
+
 #include "compiler/target/knobs.h"
 
-enum { KNOB_MICRO_VECTORS, KNOB_K_DEPTH, KNOB_MAX_THREADS };
+enum {
+    KNOB_MICRO_VECTORS,
+    KNOB_K_DEPTH,
+    KNOB_PACK_A,
+    KNOB_PACK_B,
+    KNOB_KEEP_PANELS,
+    KNOB_PREFETCH,
+    KNOB_PAIR_BF16,
+    KNOB_SWAP_BLOCKS,
+    KNOB_STREAM_STORES,
+    KNOB_MAX_THREADS,
+};
+
+enum { LEAST_CHUNK_DEPTH = 128, MOST_CHUNK_DEPTH = 2048 };
+
+typedef struct Survey {
+    const IrKernel *kernel;
+    const Target *target;
+    Knobs knobs;
+    const CpuSchedule *schedule;
+    int deepest;
+} Survey;
+
+/* Processors with 32 vector registers also have twice the L2, or more. */
+static bool is_roomy(const Target *target) {
+    return target->vector_registers >= 32;
+}
+
+int schedule_chunk_depth(const CpuSchedule *schedule, const IrOp *dot, const Target *target) {
+    const IrType *sums = &ir_result(dot)->type;
+    int64_t half_of_l2 = is_roomy(target) ? 512 << 10 : 256 << 10;
+    int packed_bytes = elem_bytes(sums->elem);
+    if (sums->elem == ELEM_I32)
+        packed_bytes = MAX(elem_bytes(ir_operand(dot, 1)->type.elem), 2);
+    int64_t fitting = half_of_l2 / packed_bytes / sums->extents[1] / 16 * 16;
+    return schedule->k_depth ?: (int)MAX(MIN(fitting, MOST_CHUNK_DEPTH), LEAST_CHUNK_DEPTH);
+}
+
+/* The instruction takes denormals as zero, so the source must allow it. */
+bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Target *target) {
+    return target->features & FEATURE_BF16_DOT && kernel->hints.tensorcore != MATRIX_OFF &&
+           ir_operand(dot, 0)->type.elem == ELEM_BF16 &&
+           ir_operand(dot, 1)->type.elem == ELEM_BF16 && ir_result(dot)->type.elem == ELEM_F32;
+}
+
+static void note_dot(Survey *survey, const IrOp *dot) {
+    Knob *knobs = survey->knobs.items;
+    const IrType *a = &ir_operand(dot, 0)->type, *sums = &ir_result(dot)->type;
+    const IrValue *b = ir_operand(dot, 1);
+    /* The sums of a contraction are what its loop carries. */
+    bool may_merge = !ir_operand(dot, 2)->op;
+    knobs[KNOB_K_DEPTH].matters |= may_merge || a->extents[1] > LEAST_CHUNK_DEPTH;
+    knobs[KNOB_PAIR_BF16].matters |= schedule_may_pair_bf16(survey->kernel, dot, survey->target);
+    if (sums->extents[1] <= 4)
+        return;
+    knobs[KNOB_MICRO_VECTORS].matters = knobs[KNOB_PREFETCH].matters = true;
+    knobs[KNOB_PACK_A].matters |= a->elem == sums->elem && may_merge;
+    knobs[KNOB_PACK_B].matters |= b->type.elem == sums->elem && !ir_is(b, OP_PERMUTE);
+}
 
 static void note_relevance(IrOp *op, void *context) {
-    Knob *knobs = context;
-    if (op->code != OP_DOT)
-        return;
-    knobs[KNOB_MICRO_VECTORS].matters = true;
-    knobs[KNOB_K_DEPTH].matters |=
-        ir_enclosing_loop(op->block) || ir_operand(op, 0)->type.extents[1] > 128;
+    Survey *survey = context;
+    if (op->code == OP_DOT)
+        note_dot(survey, op);
+}
+
+static int long_grid_axes(const IrKernel *kernel) {
+    int count = 0;
+    for (int axis = 0; axis < 3; axis++)
+        count += kernel->plan.grid[axis]->kind != FORMULA_INT || kernel->plan.grid[axis]->value > 1;
+    return count;
+}
+
+static Knob switch_knob(const char *name, Switch other) {
+    return (Knob){name, SWITCH_BY_SHAPE, SWITCH_ON, 2, {SWITCH_BY_SHAPE, other}};
 }
 
 Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
-    Knobs knobs = {{
-        [KNOB_MICRO_VECTORS] =
-            {"micro_vectors", 1, 4, target->vector_registers / 16 + 1, {2, 3, 4}},
-        [KNOB_K_DEPTH] = {"k_depth", 1, 4096, 3, {256, 128, 512}},
-        [KNOB_MAX_THREADS] = {"max_threads", 0, 4096, 2, {0, 1}},
-    }};
+    bool roomy = is_roomy(target);
+    Survey survey = {
+        kernel, target,
+        .knobs = {{
+            [KNOB_MICRO_VECTORS] = {"micro_vectors", 1, 4, roomy ? 3 : 2, {roomy ? 4 : 2, 3, 2}},
+            [KNOB_K_DEPTH] = {"k_depth", 0, 4096, 4, {0, 128, 256, 512}},
+            [KNOB_PACK_A] = switch_knob("pack_a", SWITCH_ON),
+            [KNOB_PACK_B] = switch_knob("pack_b", SWITCH_OFF),
+            [KNOB_KEEP_PANELS] = {"keep_panels", 0, 1, 2, {1, 0}},
+            [KNOB_PREFETCH] = {"prefetch", -1, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
+            [KNOB_PAIR_BF16] = {"pair_bf16", 0, 1, 2, {1, 0}},
+            [KNOB_SWAP_BLOCKS] = {"swap_blocks", 0, 1, 2, {0, 1}},
+            [KNOB_STREAM_STORES] =
+                {"stream_stores", -1, 1, 3, {SWITCH_BY_SHAPE, SWITCH_OFF, SWITCH_ON}},
+            [KNOB_MAX_THREADS] = {"max_threads", 0, 4096, 2, {0, 1}},
+        }}};
     if (!kernel)
-        return knobs;
+        return survey.knobs;
+    Knob *knobs = survey.knobs.items;
     /* The grid of a cooperative launch already counts on every thread. */
-    knobs.items[KNOB_MAX_THREADS].matters = !kernel->plan.cooperative;
-    ir_walk(kernel->body, note_relevance, knobs.items);
-    return knobs;
+    knobs[KNOB_MAX_THREADS].matters = !kernel->plan.cooperative;
+    knobs[KNOB_SWAP_BLOCKS].matters = false && long_grid_axes(kernel) > 1;
+    ir_walk(kernel->body, note_relevance, &survey);
+    return survey.knobs;
 }
 
 CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target) {
@@ -31,6 +111,27 @@ CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target) {
     return (CpuSchedule){
         .micro_vectors = knob_value(schedule, &knobs.items[KNOB_MICRO_VECTORS]),
         .k_depth = knob_value(schedule, &knobs.items[KNOB_K_DEPTH]),
+        .prefetch = knob_value(schedule, &knobs.items[KNOB_PREFETCH]),
         .max_threads = knob_value(schedule, &knobs.items[KNOB_MAX_THREADS]),
+        .pack_a = knob_value(schedule, &knobs.items[KNOB_PACK_A]),
+        .pack_b = knob_value(schedule, &knobs.items[KNOB_PACK_B]),
+        .stream_stores = knob_value(schedule, &knobs.items[KNOB_STREAM_STORES]),
+        .keep_panels = knob_value(schedule, &knobs.items[KNOB_KEEP_PANELS]),
+        .swap_blocks = knob_value(schedule, &knobs.items[KNOB_SWAP_BLOCKS]),
+        .pair_bf16 = knob_value(schedule, &knobs.items[KNOB_PAIR_BF16]),
     };
+}
+
+static void note_depth(IrOp *op, void *context) {
+    Survey *survey = context;
+    if (op->code == OP_DOT)
+        survey->deepest =
+            MAX(survey->deepest, schedule_chunk_depth(survey->schedule, op, survey->target));
+}
+
+int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, const Target *target) {
+    CpuSchedule chosen = schedule_for_cpu(schedule, target);
+    Survey survey = {kernel, target, .schedule = &chosen};
+    ir_walk(kernel->body, note_depth, &survey);
+    return survey.deepest;
 }

@@ -12,17 +12,24 @@ Bindings schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *t
 /* -EINVAL for a knob that the target lacks, or a value that the knob cannot have. */
 int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
 
+/* The value of a knob that turns something on or off. */
+typedef enum Switch { SWITCH_BY_SHAPE = -1, SWITCH_OFF, SWITCH_ON } Switch;
+
+/* docs/cpu.md says what each means. */
 typedef struct CpuSchedule {
-    /* Vectors across the register tile of a dot; its rows are as many as then fit. */
-    int micro_vectors;
-    /* Depth of a packed panel. The steps of a loop over K are merged up to it. */
-    int k_depth;
-    /* The most threads to use; 0 is all that the launcher offers. */
-    int max_threads;
+    int micro_vectors, k_depth, prefetch, max_threads;
+    Switch pack_a, pack_b, stream_stores;
+    bool keep_panels, swap_blocks, pair_bf16;
 } CpuSchedule;
 
 /* For a schedule that schedule_check() accepts. */
 CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target);
+/* The most of a dot's depth that is multiplied at once. The steps of a loop are merged up to it. */
+int schedule_chunk_depth(const CpuSchedule *schedule, const IrOp *dot, const Target *target);
+/* The greatest among a kernel's dots; 0 if it has none. */
+int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, const Target *target);
+/* Whether `pair_bf16` applies to a dot. */
+bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Target *target);
 
 typedef struct GpuSchedule {
     /* Buffers for each load that runs ahead of its loop; with 1, none does. If the schedule does

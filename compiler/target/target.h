@@ -12,8 +12,10 @@ enum {
     FEATURE_WIDE_MMA = 1 << 4,   /* mma.sync of depth 16 for f16 and bf16, and 32 for bytes */
     FEATURE_TF32_MMA = 1 << 5,   /* matrix instructions for tf32 */
     FEATURE_F8_MMA = 1 << 6,     /* and for f8e4m3 and f8e5m2, as the OCP defines them */
-    FEATURE_CLUSTERS = 1 << 12,  /* thread-block clusters */
-    FEATURE_WGMMA = 1 << 13,     /* and TMA; code that uses them runs on this capability alone */
+    FEATURE_VNNI = 1 << 10,     /* adds products of bytes, or of 16-bit integers, to 32-bit lanes */
+    FEATURE_BF16_DOT = 1 << 11, /* and of bf16 pairs to f32 lanes */
+    FEATURE_CLUSTERS = 1 << 12, /* thread-block clusters */
+    FEATURE_WGMMA = 1 << 13,    /* and TMA; code that uses them runs on this capability alone */
 };
 
 /* The most that one launch may have. 0 is a limit that only the driver knows. */

@@ -60,7 +60,13 @@ static const Executor interpreter = {"interp", .runs_here = true, .load = interp
 static int cpu_load(const Executor *executor, const Bindings *schedule, Diag *diag,
                     Loaded *loaded) {
     Artifact artifact;
-    CompileOptions options = {&executor->target, schedule, EMIT_BIN};
+    /* By default these small problems would never get a second thread. */
+    Bindings threaded = {0};
+    if (schedule)
+        bindings_set_all(&threaded, loaded->kernel->arena, schedule);
+    if (!bindings_find(schedule, "max_threads"))
+        bindings_set(&threaded, loaded->kernel->arena, "max_threads", 4096);
+    CompileOptions options = {&executor->target, &threaded, EMIT_BIN};
     int r = compile_kernel(loaded->kernel, &options, diag, &artifact);
     if (r < 0 || !executor->runs_here)
         return r;
@@ -131,10 +137,15 @@ static void fill_table(void) {
         offer(cpu_executor(target_at(row)), 0);
     /* LLVM splits vectors that are too wide, so any host can run the code shapes of AVX-512. */
     Executor wide = executor_for_host();
-    wide.name = "host-512";
+    wide.name = wide.target.name = "host-512";
     wide.target.vector_bits = 512;
     wide.target.vector_registers = 32;
     if (target_host()->vector_bits < 512)
+        offer(wide, 0);
+    /* x86_models.c stands in for the instructions. */
+    wide.name = wide.target.name = "host-512-dots";
+    wide.target.features |= FEATURE_VNNI | FEATURE_BF16_DOT;
+    if (!(target_host()->features & FEATURE_BF16_DOT))
         offer(wide, 0);
     each_index (i, EMULATED_GPU_COUNT)
         offer(nvidia_emulated(i), EMULATED_PERIOD);
@@ -161,6 +172,17 @@ int64_t setting(const char *name, int64_t fallback) {
 
 bool suite_is_thorough(void) {
     return getenv("TUNERD_EXECUTORS") || setting("TUNERD_TEST_SCALE", 1) > 1;
+}
+
+static void note_narrow_dot(IrOp *op, void *context) {
+    *(bool *)context |= op->code == OP_DOT && elem_bytes(ir_operand(op, 0)->type.elem) <= 2;
+}
+
+bool executor_suits(const Executor *executor, const IrKernel *kernel) {
+    bool suits =
+        !(executor->target.features & FEATURE_VNNI) || streq(executor->name, target_host()->name);
+    ir_walk(kernel->body, note_narrow_dot, &suits);
+    return suits;
 }
 
 bool executor_has_turn(int index, uint64_t number) {

@@ -61,6 +61,8 @@ void loaded_done(Loaded *loaded);
 int64_t setting(const char *name, int64_t fallback);
 /* Whether every executor gets every workload: in a soak, or when executors are named. */
 bool suite_is_thorough(void);
+/* A CPU that differs from another only in its instructions for dots gets only their kernels. */
+bool executor_suits(const Executor *executor, const IrKernel *kernel);
 /* Executors of one period take turns, by any number that stands for the workload. */
 bool executor_has_turn(int index, uint64_t number);
 

@@ -3,6 +3,7 @@ suites += {
     files(
       'amd.c',
       'control.c',
+      'cpu_dots.c',
       'dots.c',
       'elementwise.c',
       'executor.c',
@@ -22,7 +23,8 @@ suites += {
       'windows.c',
       'workload.c',
       'writer.c',
+      'x86_models.c',
     ),
-    [codegen_dep, cuda_dep, support_dep],
+    [codegen_dep, cuda_dep, support_dep, declare_dependency(link_args: '-Wl,--wrap=emit_intrinsic')],
   ],
 }

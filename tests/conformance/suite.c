@@ -118,7 +118,7 @@ static void check_executors(Workload *w, unsigned how) {
     memcpy(&number, hash_bytes(w->source, strlen(w->source)).hex, sizeof number);
     for (int i = 0; executor_at(i); i++) {
         const Executor *executor = executor_at(i);
-        if (!executor_has_turn(i, number) ||
+        if (!executor_has_turn(i, number) || !executor_suits(executor, w->kernel) ||
             !(how & (executor_is_gpu(executor) ? ON_GPUS : ON_CPUS)))
             continue;
         check_launches(executor, w);
