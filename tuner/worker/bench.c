@@ -115,7 +115,7 @@ Slot *bench_slot(Call *call) {
 static int merged_depth(const Subject *subject, const Bindings *schedule) {
     const Setting *setting = subject->setting;
     if (setting->target->family == FAMILY_CPU)
-        return schedule_for_cpu(schedule, setting->target).k_depth;
+        return schedule_merged_depth(schedule, subject->ir, setting->target);
     int64_t step = 0;
     for (int i = 0; i < setting->kernel->params.count; i++)
         step = subject->steps[i] > step ? subject->steps[i] : step;
