@@ -9,6 +9,8 @@ Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *targe
 /* The schedule that keeps clear of the newest hardware paths, for when the default one fails.
  * Empty if that is the default. */
 Bindings schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target);
+/* Whether the code depends on the shape that it is tuned for, though it serves others too. */
+bool schedule_heeds_shape(const IrKernel *kernel, const Target *target);
 /* -EINVAL for a knob that the target lacks, or a value that the knob cannot have. */
 int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
 

@@ -168,6 +168,35 @@ Test(gpus, matrix_units_may_round_and_a_fallback_is_noted) {
     EXPECT_CONTAINS(string_at(trials, "1.note"), "FMA");
 }
 
+static json_t *tune_on_hopper(int depth) {
+    static const char source[] =
+        "@tensorcore @launch(128)\n"
+        "kernel product(A: tensor<f16>[M, K], B: tensor<f16>[K, 16], C: tensor<f32>[M, 16]) {\n"
+        "  var c: tile<f32>[64, 16] = 0\n"
+        "  for k in range(0, K, 16) { c += dot(A[ctx.block.x * 64 :+ 64, k :+ 16], B[k :+ 16, :]) "
+        "}\n"
+        "  C[ctx.block.x * 64 :+ 64, :] = c\n"
+        "}";
+    return tune(body(source, "'shape': {'M': 70, 'K': %d}, 'budget': {'trials': 3}", depth));
+}
+
+Test(gpus, hopper_uses_tma_where_rows_suit_it_and_says_where_not) {
+    start_with_gpus("sm_90", NULL);
+    json_t *job = tune_on_hopper(40);
+    EXPECT_JSON(job, "counts", "{'ok': 3}");
+    cr_expect_null(json_at(trials_of(job), "0.note"));
+    job = tune_on_hopper(41);
+    cr_expect_null(json_at(job, "counts.wrong"));
+    EXPECT_CONTAINS(string_at(trials_of(job), "0.note"), "cp.async, not TMA");
+}
+
+Test(gpus, a_fault_in_every_wgmma_variant_still_leaves_a_result) {
+    start_with_gpus("sm_90", STRINGS("EMULATED_FAULT=700:1:wgmma"));
+    json_t *job = tune_on_hopper(32);
+    EXPECT_JSON(trials_of(job), "0.status", "'crashed'");
+    EXPECT_JSON(job, "result.schedule.wgmma", "0");
+}
+
 Test(gpus, two_of_a_class_work_side_by_side_while_helpers_compile) {
     start_with_gpus("sm_80,sm_80", STRINGS("EMULATED_FAULT=hang:1:doubling"));
     const char *budget = "'budget': {'seconds': 900, 'trial_seconds': 900}";

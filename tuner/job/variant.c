@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "compiler/target/schedule.h"
 #include "tuner/job/state.h"
 
 /* A short limit on launches is no reason to give up on a compiler. */
@@ -144,7 +145,8 @@ static void accept_failure(Job *job, Variant *variant, const Errand *errand, dou
 static Errand make_errand(const Job *job, const Candidate *candidate) {
     CLEANUP(arena_done) Arena arena = {0};
     const Bindings *shape = &(Bindings){0};
-    if (!job_lower(job, &arena, &candidate->config, shape))
+    const IrKernel *ir = job_lower(job, &arena, &candidate->config, shape);
+    if (!ir || schedule_heeds_shape(ir, job->target))
         shape = &job->request->arguments.shape;
     return compile_errand(job->source, &candidate->config, &candidate->schedule, shape,
                           job->device->info.arch, "bin");
