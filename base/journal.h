@@ -1,8 +1,10 @@
 /* journal.h: what a run prints, and which `assert` stopped it.
  *
- * Compiled code calls no printf. A kernel that prints or asserts gets one more parameter, the
- * *journal*: JOURNAL_WORDS u64 words that start as zeros. The code only writes numbers there, and
- * the host makes text of them, with the messages of the launch plan.
+ * Compiled code calls no printf. A kernel that prints or asserts gets two more parameters: the
+ * *journal*, a tensor of u64 words that start as zeros, and its length. The code only writes
+ * numbers there, and the host makes text of them, with the messages of the launch plan. A journal
+ * of JOURNAL_RECORDS words keeps nothing that is printed. With a length of 0, a failed assert
+ * traps.
  *
  * A `print` claims words by adding to JOURNAL_CLAIMED, and writes a record from JOURNAL_RECORDS
  * plus the old count on: its message's number + 1, its block's number, and for each item its
@@ -13,6 +15,7 @@
 #include "base/elem.h"
 
 #define JOURNAL_PARAM "$journal"
+#define JOURNAL_LENGTH_PARAM "$journal_words"
 
 enum {
     JOURNAL_CLAIMED,
@@ -43,7 +46,8 @@ typedef VEC(JournalMessage) JournalMessages;
 int journal_count_holes(const char *text);
 int journal_record_words(const JournalMessage *message);
 
-/* Appends a line for each record, block by block, and a last one if some were dropped. */
+/* The journal has JOURNAL_WORDS words. Appends a line for each record, block by block, and a last
+ * one if some were dropped. */
 void journal_render(const JournalMessages *messages, const uint64_t *journal, Text *out);
 /* -EDOM if an assert failed, with its text, line and block. Reads only the first JOURNAL_RECORDS
  * words. */

@@ -261,8 +261,9 @@ static int convert_element(Scalar value, ElemType from, ElemType to, Diag *diag,
                            Scalar *ret_value) {
     Scalar converted = scalar_convert(value, from, to);
     bool sign_flips = elem_is_signed(from) != elem_is_signed(to) && value.i < 0;
-    if (elem_is_float(to) ? isinf(converted.f) == isinf(value.f)
-                          : converted.u == value.u && !sign_flips) {
+    if (elem_is_float(to)
+            ? isfinite(converted.f) == isfinite(value.f) && isnan(converted.f) == isnan(value.f)
+            : converted.u == value.u && !sign_flips) {
         *ret_value = converted;
         return 0;
     }

@@ -41,11 +41,12 @@ typedef struct LaunchPlan {
     Conditions assumptions; /* @aligned, @require and specialised dimensions */
     const Formula *grid[3];
     const Formula *scratch_bytes;
-    bool cooperative;         /* all blocks must be resident at once */
-    int threads;              /* per block */
-    int64_t shared_bytes;     /* per block */
-    bool dynamic_shared;      /* the launch asks for those bytes; else the code has them built in */
-    JournalMessages messages; /* if there are any, an artifact's last parameter is the journal */
+    bool cooperative;     /* all blocks must be resident at once */
+    int threads;          /* per block */
+    int64_t shared_bytes; /* per block */
+    bool dynamic_shared;  /* the launch asks for those bytes; else the code has them built in */
+    JournalMessages
+        messages; /* if there are any, an artifact's parameters end with the journal's */
     TensorMaps maps;
 } LaunchPlan;
 

@@ -34,7 +34,7 @@ quote = generator(
   capture: true,
 )
 export_runtime = []
-foreach name : ['bf16', 'common', 'cpu', 'cuda', 'dispatch', 'f16', 'ratio']
+foreach name : ['common', 'cpu', 'cuda', 'dispatch', 'narrow', 'ratio']
   export_runtime += quote.process('export/runtime' / name + '.c.in')
 endforeach
 

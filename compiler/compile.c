@@ -3,7 +3,9 @@
 #include "compiler/cpu/cpu.h"
 #include "compiler/gpu/amd/amd.h"
 #include "compiler/gpu/nvidia/nvidia.h"
+#include "compiler/ir/expand.h"
 #include "compiler/ir/print.h"
+#include "compiler/llvm/intrinsics.h"
 #include "compiler/target/schedule.h"
 
 typedef int Backend(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
@@ -15,8 +17,13 @@ static Backend *const backends[] = {
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact) {
     int r = schedule_check(options->schedule, options->target, diag);
-    if (r < 0)
+    if (r < 0 || (r = intrinsics_check(kernel, options->target, diag)) < 0)
         return r;
+    if (options->emit != EMIT_IR) {
+        IrKernel *marked = arena_copy(kernel->arena, kernel, sizeof *kernel);
+        marked->hints.line_info = options->line_info;
+        kernel = ir_expand(marked, platform_of(options->target));
+    }
     Artifact artifact = {.plan = kernel->plan};
     artifact.plan.target = options->target->name;
     CLEANUP(text_done) Text code = {0};

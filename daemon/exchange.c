@@ -84,6 +84,8 @@ int exchange_refuse(Exchange *exchange, Problem problem) {
                                  problems[problem].code, "detail", json_text(detail));
     if (exchange->diag.notes.count > 0)
         json_object_set_new(document, "diagnostics", diag_notes_to_json(&exchange->diag));
+    if (exchange->printed)
+        json_object_set_new(document, "printed", json_text(exchange->printed));
     if (problem == PROBLEM_INTERNAL || problem == PROBLEM_STORE_FULL)
         log_at(LOG_ERROR, "a request failed: %s", detail);
     reply_as(exchange, status, "application/problem+json", print_and_drop(document));
@@ -113,6 +115,8 @@ static Problem problem_for(const Exchange *exchange, int error) {
         return PROBLEM_TIMEOUT;
     case -ECHILD:
         return PROBLEM_CRASHED;
+    case -EDOM:
+        return PROBLEM_ASSERT_FAILED;
     case -EAGAIN:
         return PROBLEM_STORE_BUSY;
     case -EBUSY:

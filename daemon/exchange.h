@@ -17,6 +17,7 @@
     X(DOES_NOT_FIT, "does_not_fit", 422)             \
     X(TIMEOUT, "timeout", 422)                       \
     X(CRASHED, "crashed", 422)                       \
+    X(ASSERT_FAILED, "assert_failed", 422)           \
     X(INTERNAL, "internal_error", 500)               \
     X(STORE_BUSY, "store_busy", 503)                 \
     X(STORE_FULL, "store_full", 503)                 \
@@ -40,6 +41,7 @@ struct Exchange {
     const struct Route *route;
     Arena arena; /* lasts as long as the exchange */
     Diag diag;
+    const char *printed; /* NULL, or what a kernel printed before it failed */
 
     const char *id; /* the job, kernel or blob in question: at first, the path's {placeholder} */
     json_t *query;  /* an object of strings, all of them names that the route takes */

@@ -61,6 +61,7 @@ verify_lib = static_library(
   'verify/small.c',
   'verify/subject.c',
   'verify/tensors.c',
+  'worker/logbook.c',
   'worker/placement.c',
   dependencies: tuner_dep,
 )

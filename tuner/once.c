@@ -308,7 +308,14 @@ int tuner_run(Tuner *tuner, const KernelSource *source, const json_t *body, cons
     if (r < 0 || (r = finish(&once, &once.run, "the kernel", seconds)) < 0 ||
         (r = store_outputs(&once, outputs)) < 0)
         return r;
+    json_t *printed = json_object_get(once.run.reply.json, "printed");
+    const char *failure = json_get_string(once.run.reply.json, "failure", NULL);
+    if (failure) {
+        *ret_reply = json_pack("{s:O}", "printed", printed);
+        return diag_fail(diag, -EDOM, "%s", failure);
+    }
     *ret_reply = reply_make(&once);
+    json_object_set(*ret_reply, "printed", printed);
     json_object_update_new(*ret_reply,
                            json_pack("{s:s, s:o, s:O, s:b, s:O*, s:O}", "device",
                                      once.device ? once.device->class_slug : "interp", "shape",

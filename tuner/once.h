@@ -5,7 +5,8 @@
  * The request is at fault with -EINVAL (with notes, for a compile error), -ENOENT, -EBADMSG (a blob
  * that is not .npy), -ENOSPC and -ENOMEM. -ETIMEDOUT means that the compiler or the kernel took too
  * long, and -ECHILD that it crashed or wrote outside a tensor. -EBUSY means that another process
- * stayed on the device for all of `seconds`, and -ENODEV that the device is out of service. */
+ * stayed on the device for all of `seconds`, and -ENODEV that the device is out of service. With
+ * -EDOM, for a failed assert or a broken promise, a run still gives a reply: {printed}. */
 #pragma once
 #include "tuner/tuner.h"
 
@@ -19,7 +20,7 @@ typedef json_t *FindResult(void *context, const DeviceInfo *device, const json_t
 
 /* {device?, shape?, config?, schedule?, args?, inputs?, outputs?, seconds?}
  *     -> {kernel, name, device, shape, config, schedule, time_ms, emulated, resources?, note?,
- *         outputs: {NAME: {blob}}}
+ *         printed, outputs: {NAME: {blob}}}
  * `device` may be "interp". Without `config` the variant is the one that `find_result` gives, which
  * is called with the host's context, or else the default. */
 int tuner_run(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,

@@ -48,7 +48,7 @@ static void declare_ptx(const Variant *variant, const char *name, Text *out) {
                 name, variant->code_bytes + 1, name, name, plan->symbol, variant->capability,
                 strchr(plan->target, 'a') ? variant->capability : INT32_MAX, plan->threads,
                 plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false",
-                plan->params.count, plan->maps.count);
+                variant->n_arguments, plan->maps.count);
 }
 
 static void embed_ptx(const Variant *variant, const char *name, Text *out) {

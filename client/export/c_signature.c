@@ -9,23 +9,20 @@
 #define ARG C_ARGUMENT_PREFIX
 enum { LINE_WIDTH = 100, GPU_TENSOR_ALIGNMENT = 16 };
 
-static const char f16_text[] =
-#include "f16.c.quoted"
-    ;
-static const char bf16_text[] =
-#include "bf16.c.quoted"
+static const char narrow_text[] =
+#include "narrow.c.quoted"
     ;
 
-static bool is_half(ElemType type) {
-    return type == ELEM_F16 || type == ELEM_BF16;
+static bool is_narrow_scalar(const Param *param) {
+    return param->kind == PARAM_SCALAR && elem_is_narrow_float(param->type);
 }
 
-/* With its trailing space or star. C has no 16-bit floats: a tensor holds their bits. */
+/* With its trailing space or star. C has no floats of 8 or 16 bits: a tensor holds their bits. */
 static const char *c_type(Arena *arena, const Param *param) {
     ElemType type = param->type;
     bool tensor = param->kind == PARAM_TENSOR;
-    if (is_half(type))
-        type = tensor ? ELEM_U16 : ELEM_F32;
+    if (elem_is_narrow_float(type) && (!tensor || type == ELEM_TF32))
+        type = ELEM_F32;
     const char *name = type == ELEM_BOOL  ? "bool"
                        : type == ELEM_F32 ? "float"
                        : type == ELEM_F64
@@ -43,6 +40,10 @@ static const char *describe_param(Arena *arena, const Param *param) {
     for (int axis = 0; axis < param->rank; axis++) {
         text_puts(&text, axis ? ", " : "[");
         formula_print(param->extents[axis], &text);
+    }
+    for (int axis = 0; axis < param->rank && param->strides[0]; axis++) {
+        text_puts(&text, axis ? ", " : "] strides [");
+        formula_print(param->strides[axis], &text);
     }
     text_puts(&text, param->rank ? "]" : "");
     if (param->kind == PARAM_TENSOR && param->written)
@@ -83,15 +84,29 @@ static void write_prototype(Arena *arena, Arguments arguments, const char *funct
     text_puts(out, ");\n");
 }
 
+static bool has_journal(const Variants *variants) {
+    vec_each (variant, &variants->all)
+        if (variant->plan.messages.count > 0)
+            return true;
+    return false;
+}
+
 void c_signature_write_header(Arena *arena, const Variants *variants, const char *function,
                               Text *out) {
-    text_printf(out,
-                "#ifndef TUNERD_%s_H\n#define TUNERD_%s_H\n\n"
-                "#include <stdbool.h>\n#include <stdint.h>\n\n"
-                "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s"
-                " * Tensors are dense and row-major, and one that is written overlaps no other.\n"
-                " * Any number of threads may call it at once.\n",
-                function, function, c_platform_of(variants)->contract);
+    text_printf(
+        out,
+        "#ifndef TUNERD_%s_H\n#define TUNERD_%s_H\n\n"
+        "#include <stdbool.h>\n#include <stdint.h>\n\n"
+        "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s"
+        "%s * Tensors without strides are dense and row-major. One that is written overlaps no\n"
+        " * other, nor itself.\n"
+        " * Any number of threads may call it at once.\n",
+        function, function, c_platform_of(variants)->contract,
+        !has_journal(variants) ? ""
+        : c_platform_of(variants)->is_gpu
+            ? " * If an assert fails the kernel traps, and the driver's next call on the stream "
+              "says so.\n"
+            : " * If an assert fails it returns 6, and the outputs are unfinished.\n");
     vec_each (variant, &variants->all) {
         const json_t *shape = json_object_get(variant->result, "shape");
         c_append_members(variant == variants->all.items ? " *\n * Tuned for " : " * and for   ",
@@ -130,29 +145,53 @@ static void write_check(const Param *param, bool is_gpu, Text *out) {
 
 /* CPU code takes a tensor's data. A GPU's driver takes the address of every argument. */
 static void write_argument(const Param *param, bool is_gpu, Text *out) {
+    const ElemInfo *info = &elem_info[param->type];
+    int bits = 8 * info->bytes;
     if (param->kind == PARAM_TENSOR && !is_gpu)
         text_printf(out, "        %s" ARG "%s,\n", param->written ? "" : "(void *)(uintptr_t)",
                     param->name);
-    else if (param->kind == PARAM_SCALAR && is_half(param->type))
-        text_printf(out, "        &(uint16_t){tunerd_to_%s(" ARG "%s)},\n", elem_name(param->type),
-                    param->name);
+    else if (is_narrow_scalar(param))
+        text_printf(out,
+                    "        &(uint%d_t){(uint%d_t)(tunerd_narrow(" ARG "%s, %d, %d) << %d)},\n",
+                    bits, bits, param->name, info->exponent_bits, info->precision_bits - 1,
+                    bits - info->exponent_bits - info->precision_bits);
     else
         text_printf(out, "        &" ARG "%s,\n", param->name);
 }
 
-static bool has_scalar(const Params *params, ElemType type) {
+static bool has_narrow_scalar(const Params *params) {
     vec_each (param, params)
-        if (param->kind == PARAM_SCALAR && param->type == type)
+        if (is_narrow_scalar(param))
             return true;
     return false;
+}
+
+/* A library prints nothing. On a CPU its journal has room for the assert that fails. On a GPU it
+ * has none, since nobody waits to read it. */
+static void write_dispatch(const Variants *variants, Text *out) {
+    bool is_gpu = c_platform_of(variants)->is_gpu, reports = has_journal(variants);
+    if (reports && !is_gpu)
+        text_printf(out, "    uint64_t journal[%d] = {0};\n", JOURNAL_RECORDS);
+    text_puts(out, "    void *args[] = {\n");
+    vec_each (param, &variants->params)
+        write_argument(param, is_gpu, out);
+    if (reports)
+        text_printf(out, "        %s,\n        &(int64_t){%d},\n",
+                    is_gpu ? "&(void *){NULL}" : "journal", is_gpu ? 0 : JOURNAL_RECORDS);
+    text_printf(out,
+                "%s    };\n    int status = tunerd_dispatch(&shape, &(tunerd_call){args%s});\n",
+                variants->params.count ? "" : "        NULL,\n", is_gpu ? ", stream" : "");
+    if (reports && !is_gpu)
+        text_printf(out, "    status = journal[%d] ? TUNERD_ASSERT_FAILED : status;\n",
+                    JOURNAL_FAILURE);
+    text_puts(out, "    return status;\n}\n");
 }
 
 void c_signature_write_function(Arena *arena, const Variants *variants, const char *function,
                                 Text *out) {
     const Params *params = &variants->params;
     bool is_gpu = c_platform_of(variants)->is_gpu;
-    text_puts(out, has_scalar(params, ELEM_F16) ? f16_text : "");
-    text_puts(out, has_scalar(params, ELEM_BF16) ? bf16_text : "");
+    text_puts(out, has_narrow_scalar(params) ? narrow_text : "");
     write_signature(list_arguments(arena, variants), function, out);
     vec_each (param, params)
         write_check(param, is_gpu, out);
@@ -161,9 +200,5 @@ void c_signature_write_function(Arena *arena, const Variants *variants, const ch
         if (param_is_in_shape(param))
             text_printf(out, "    shape." ARG "%s = %s" ARG "%s;\n", param->name,
                         param->type == ELEM_U64 ? "(int64_t)" : "", param->name);
-    text_puts(out, "    void *args[] = {\n");
-    vec_each (param, params)
-        write_argument(param, is_gpu, out);
-    text_printf(out, "%s    };\n    return tunerd_dispatch(&shape, &(tunerd_call){args%s});\n}\n",
-                params->count ? "" : "        NULL,\n", is_gpu ? ", stream" : "");
+    write_dispatch(variants, out);
 }

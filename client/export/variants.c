@@ -65,6 +65,10 @@ static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant 
     int r = plan_from_json(arena, json_object_get(result, "plan"), diag, &variant.plan);
     if (r < 0 || (r = read_target(&variant.plan, diag, &variant.capability)) < 0)
         return r;
+    variant.n_arguments = variant.plan.params.count;
+    int journal = params_find(&variant.plan.params, JOURNAL_PARAM);
+    if (journal >= 0)
+        variant.plan.params.count = journal;
     if (!is_sound(&variant.plan) || !is_digest(variant.artifact))
         return diag_fail(diag, -EBADMSG, "a result has a malformed launch plan or artifact");
     const char *name;

@@ -4,7 +4,8 @@
 
 typedef struct Variant {
     const json_t *result; /* borrowed */
-    LaunchPlan plan;
+    LaunchPlan plan;      /* without the journal's parameters */
+    int n_arguments;      /* that the code takes, with those */
     Bindings shape;       /* what it was tuned for, with bools as 0 and 1 */
     const char *artifact; /* the SHA-256 of its code */
     const char *code;     /* that blob, once the caller has fetched it */

@@ -155,11 +155,27 @@ static int name_outputs(Cli *cli, json_t *request) {
     return 0;
 }
 
+/* The last reply is a run, or the problem of one that failed. */
+static void show_printed(Cli *cli) {
+    size_t length;
+    const char *reply = tunerd_reply(cli->client, &length), *name;
+    json_auto_t *document = json_loadb(reply, length, 0, NULL);
+    FILE *stream = cli_has(cli, OPT_JSON) ? stderr : stdout;
+    json_t *path;
+    json_object_foreach (cli->options.values[OPT_OUT], name, path)
+        stream = starts_with(json_string_value(path), "/dev/") ? stderr : stream;
+    if (!cli_has(cli, OPT_JSON) || json_object_get(document, "detail"))
+        say(stream, STYLE_PLAIN, "%s", json_get_string(document, "printed", ""));
+}
+
 int command_run(Cli *cli) {
     json_t *kernel, *request, *run, *path;
     int r = request_build(cli, &kernel, &request);
-    if (r < 0 || (r = name_outputs(cli, request)) < 0 ||
-        (r = cli_reply(cli, tunerd_run(cli->client, cli_dump(cli, request)), &run)) < 0)
+    if (r < 0 || (r = name_outputs(cli, request)) < 0)
+        return r;
+    r = cli_reply(cli, tunerd_run(cli->client, cli_dump(cli, request)), &run);
+    show_printed(cli);
+    if (r < 0)
         return r;
     const char *name;
     json_object_foreach (cli->options.values[OPT_OUT], name, path) {

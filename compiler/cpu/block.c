@@ -10,6 +10,7 @@
 #include "compiler/cpu/nest.h"
 #include "compiler/cpu/window.h"
 #include "compiler/ir/axes.h"
+#include "compiler/llvm/lines.h"
 
 /* Where one of the values that a loop carries, or that an `if` gives, is left. */
 typedef struct Slot {
@@ -221,6 +222,7 @@ static void prefetch_next_trip(Gen *g, const IrOp *op) {
 }
 
 static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
+    lines_mark(g->e, g->kernel, op->pos);
     switch (op->code) {
     case OP_FOR:
         if (g->fusion.contractions[op->id])
@@ -245,6 +247,9 @@ static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
     case OP_STORE:
     case OP_INSERT:
         emit_store(g, op);
+        break;
+    case OP_ASSERT:
+        scalars_assert(&g->scalars, op);
         break;
     case OP_GRID_BARRIER:
         barrier_wait(g);

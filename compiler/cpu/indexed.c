@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/element.h"
 #include "compiler/cpu/nest.h"
+#include "compiler/ir/rows.h"
 
 typedef struct Indexing {
     const IrOp *op;
@@ -29,14 +30,6 @@ static LLVMValueRef locate(Gen *g, const Indexing *x, const Point *at, LLVMValue
                        emit_splat(e, g->nowhere, at->lanes));
 }
 
-static LLVMValueRef gather_vector(Gen *g, LLVMValueRef addresses, ElemType elem) {
-    int lanes = emit_lanes(addresses);
-    LLVMTypeRef types[] = {access_type(g->e, elem, lanes), LLVMTypeOf(addresses)};
-    LLVMValueRef args[] = {addresses, LLVMConstAllOnes(emit_type(g->e, ELEM_BOOL, lanes)),
-                           LLVMGetPoison(types[0])};
-    return access_decode(g->e, emit_intrinsic(g->e, "llvm.masked.gather", types, 2, args, 3), elem);
-}
-
 static LLVMValueRef access_elements(Gen *g, const Indexing *x, const Point *at,
                                     LLVMValueRef address) {
     const IrOp *op = x->op;
@@ -49,7 +42,7 @@ static LLVMValueRef access_elements(Gen *g, const Indexing *x, const Point *at,
         return access_atomically(g->e, op, elem, address, values,
                                  (Ordering){LLVMAtomicOrderingAcquireRelease, ""});
     if (op->code != OP_SCATTER)
-        return at->lanes > 1 ? gather_vector(g, address, elem)
+        return at->lanes > 1 ? access_gather(g->e, address, elem)
                              : memory_load_at(g, address, elem, 1);
     memory_store_at(g, address, elem, values[0]);
     return NULL;
@@ -68,6 +61,102 @@ static void visit_elements(Gen *g, const Point *at, void *context) {
         memory_store(g, &x->output, at, found);
     else
         g->scalars.values[ir_result(x->op)->id] = found;
+}
+
+/* A vector's worth of a row. */
+typedef struct Stretch {
+    LLVMValueRef address, mask;
+    LLVMValueRef first, extent; /* along the tensor's last axis */
+    LLVMValueRef row_exists, is_whole;
+} Stretch;
+
+static Stretch stretch_at(Gen *g, const Indexing *x, const Point *at) {
+    Emitter *e = g->e;
+    Point start = *at;
+    start.axis = -1;
+    start.lanes = 1;
+    int last = x->at.rank - 1;
+    LLVMValueRef index[MAX_RANK];
+    Stretch s = {.row_exists = LLVMConstAllOnes(e->i1), .extent = x->extents[last]};
+    for (int axis = 0; axis <= last; axis++) {
+        s.first = index[axis] = element_at(g, x->at.index[axis], &start);
+        if (axis < last)
+            s.row_exists = emit_both(e, s.row_exists,
+                                     emit_compare(e, LLVMIntULT, index[axis], x->extents[axis]));
+    }
+    LLVMValueRef offset = emit_i64(e, 0);
+    for (int axis = 0; axis <= last; axis++)
+        offset = emit_add(e, offset, emit_mul(e, index[axis], x->table.strides[axis]));
+    s.address = emit_offset(e, x->table.base, offset, elem_bytes(x->table.elem));
+    s.mask = element_at(g, x->at.mask, at);
+    LLVMValueRef starts =
+        emit_max(e, emit_sub(e, s.extent, emit_i64(e, at->lanes - 1)), emit_i64(e, 0));
+    s.is_whole = emit_both(e, s.row_exists, emit_compare(e, LLVMIntULT, s.first, starts));
+    return s;
+}
+
+/* The lanes that the mask wants and the tensor has. */
+static LLVMValueRef lanes_taken(Emitter *e, const Stretch *s, int lanes) {
+    Clipped inside = access_clip(e, s->first, emit_i64(e, lanes), emit_i64(e, 0), s->extent);
+    inside.count =
+        emit_choose(e, s->row_exists, emit_max(e, inside.count, emit_i64(e, 0)), emit_i64(e, 0));
+    LLVMValueRef steps[EMIT_MAX_LANES];
+    for (int lane = 0; lane < lanes; lane++)
+        steps[lane] = emit_i32(e, lane);
+    LLVMValueRef first = emit_splat(e, LLVMBuildTrunc(e->builder, inside.first, e->i32, ""), lanes);
+    LLVMValueRef count = emit_splat(e, LLVMBuildTrunc(e->builder, inside.count, e->i32, ""), lanes);
+    return emit_both(
+        e, s->mask,
+        emit_compare(e, LLVMIntULT, emit_sub(e, LLVMConstVector(steps, lanes), first), count));
+}
+
+/* Goes on where the condition holds. The caller then goes on in *ret_otherwise, and ends in the
+ * block that it is given. */
+static LLVMBasicBlockRef fork_paths(Emitter *e, LLVMValueRef condition,
+                                    LLVMBasicBlockRef *ret_otherwise) {
+    LLVMBasicBlockRef usual = emit_new_block(e);
+    *ret_otherwise = emit_new_block(e);
+    LLVMBuildCondBr(e->builder, condition, usual, *ret_otherwise);
+    LLVMPositionBuilderAtEnd(e->builder, usual);
+    return emit_new_block(e);
+}
+
+/* Masked moves are slow on many processors, so only a vector that needs one gets one. */
+static void visit_row(Gen *g, const Point *at, void *context) {
+    const Indexing *x = context;
+    if (at->lanes == 1) {
+        visit_elements(g, at, context);
+        return;
+    }
+    Emitter *e = g->e;
+    ElemType elem = x->table.elem;
+    bool reads = x->op->code == OP_GATHER;
+    Stretch s = stretch_at(g, x, at);
+    LLVMValueRef given = element_at(g, ir_operand(x->op, 0), at);
+    LLVMTypeRef types[] = {LLVMTypeOf(s.mask), access_type(e, elem, at->lanes), e->pointer};
+    if (!reads)
+        s.is_whole = emit_both(e, s.is_whole,
+                               emit_intrinsic(e, "llvm.vector.reduce.and", types, 1, &s.mask, 1));
+    LLVMBasicBlockRef partial, done = fork_paths(e, s.is_whole, &partial);
+    if (reads)
+        memory_store(g, &x->output, at,
+                     emit_choose(e, s.mask, memory_load_at(g, s.address, elem, at->lanes), given));
+    else
+        memory_store_at(g, s.address, elem, given);
+    LLVMBuildBr(e->builder, done);
+
+    LLVMPositionBuilderAtEnd(e->builder, partial);
+    LLVMValueRef taken = lanes_taken(e, &s, at->lanes), raw = access_encode(e, given, elem);
+    if (reads)
+        memory_store(g, &x->output, at,
+                     access_decode(e,
+                                   emit_intrinsic(e, "llvm.masked.load", types + 1, 2,
+                                                  (LLVMValueRef[]){s.address, taken, raw}, 3),
+                                   elem));
+    else
+        emit_intrinsic(e, "llvm.masked.store", types + 1, 2,
+                       (LLVMValueRef[]){raw, s.address, taken}, 3);
+    emit_fall_into(e, done);
 }
 
 static Indexing indexing_of(Gen *g, const IrOp *op) {
@@ -90,10 +179,11 @@ void indexed_emit(Gen *g, const IrOp *op) {
     const IrType *shape = &x.at.index[0]->type;
     Box box = box_of(g, shape);
     bool is_plain_read = !ir_has(op, TRAIT_WRITES) && !ir_synchronises(op);
-    box.lanes = is_plain_read ? gen_register_lanes(g, ELEM_F32) : 1;
+    bool has_rows = rows_axis(g->kernel, op) == box.axis && box.axis >= 0;
+    box.lanes = is_plain_read || has_rows ? gen_register_lanes(g, ELEM_F32) : 1;
     if (op->results.count > 0 && shape->rank > 0) {
         gen_settle(g, ir_result(op), gen_result_buffer(g, op));
         x.output = g->held[ir_result(op)->id].memory;
     }
-    nest_visit(g, &box, visit_elements, &x);
+    nest_visit(g, &box, has_rows ? visit_row : visit_elements, &x);
 }

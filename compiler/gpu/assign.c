@@ -4,6 +4,7 @@
 
 #include "compiler/gpu/banks.h"
 #include "compiler/ir/axes.h"
+#include "compiler/ir/rows.h"
 
 enum { LARGEST_INDEX_EXPRESSION = 24 };
 
@@ -126,6 +127,10 @@ static void note_sources(IrOp *op, void *context) {
     } else if (op->code == OP_LOAD || op->code == OP_STORE) {
         Class *class = class_of(a, op->code == OP_LOAD ? ir_result(op) : ir_operand(op, 0));
         class->widest_access = MAX(class->widest_access, elem_bytes(ir_part_type(op)->elem));
+    } else if (rows_axis(a->kernel, op) >= 0) {
+        const IrValue *moved = op->code == OP_GATHER ? ir_result(op) : ir_operand(op, 0);
+        Class *class = class_of(a, moved);
+        class->widest_access = MAX(class->widest_access, elem_bytes(moved->type.elem));
     }
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/gpu/resident.h"
 #include "compiler/gpu/slice.h"
 #include "compiler/gpu/tile.h"
+#include "compiler/llvm/lines.h"
 
 /* Where paths meet, and what they leave pending. */
 typedef struct Meeting {
@@ -185,6 +186,7 @@ static void emit_pure(Gpu *g, const IrOp *op) {
 }
 
 static void emit_op(Gpu *g, const IrOp *op, Nesting *nesting) {
+    lines_mark(g->e, g->kernel, op->pos);
     switch (op->code) {
     case OP_FOR:
     case OP_LOOP:
@@ -207,6 +209,9 @@ static void emit_op(Gpu *g, const IrOp *op, Nesting *nesting) {
         break;
     case OP_STORE:
         global_store(g, op);
+        break;
+    case OP_ASSERT:
+        scalars_assert(&g->scalars, op);
         break;
     case OP_GRID_BARRIER:
         gpu_grid_barrier(g, op->attr.param);

@@ -20,6 +20,7 @@ struct Transfer {
     const Layout *layout;
     Move *move;
     int rank;
+    bool has_dense_rows;
     LLVMValueRef base, strides[MAX_RANK]; /* `base` is at the thread's first element */
     LLVMValueRef allowed;                 /* what holds for all of the thread's elements */
     /* i32, on the axes that need a check: where the thread's first element lies among those that
@@ -72,6 +73,8 @@ static Transfer transfer_of(Gpu *g, const IrOp *op, const Layout *layout, Move *
                   .layout = layout,
                   .move = move,
                   .rank = window.rank,
+                  .has_dense_rows =
+                      param_has_dense_rows(&g->kernel->plan.params.items[op->attr.param]),
                   .base = g->scalars.params[op->attr.param],
                   .allowed = LLVMConstAllOnes(g->e->i1),
                   .misfit = emit_i64(g->e, 0)};
@@ -79,8 +82,8 @@ static Transfer transfer_of(Gpu *g, const IrOp *op, const Layout *layout, Move *
     for (int axis = 0; axis < t.rank; axis++)
         open_axis(g, &t, &window, axis);
     add_misfit(g, &t, g->scalars.values[window.origin[t.rank - 1]->id]);
-    if (t.rank > 1)
-        add_misfit(g, &t, t.strides[t.rank - 2]);
+    for (int axis = 0; axis < t.rank - 1; axis++)
+        add_misfit(g, &t, t.strides[axis]);
     return t;
 }
 
@@ -88,7 +91,7 @@ static Transfer transfer_of(Gpu *g, const IrOp *op, const Layout *layout, Move *
 static int widest_vector(const Transfer *t) {
     uint32_t own = layout_bits(t->layout, LEVEL_REGISTER) & mask_of(t, t->rank - 1);
     int count = 1;
-    while (own & count && extent_of(t, t->rank - 1) % (2 * count) == 0 &&
+    while (t->has_dense_rows && own & count && extent_of(t, t->rank - 1) % (2 * count) == 0 &&
            count * elem_bytes(t->type->elem) < WIDEST_ACCESS_BYTES)
         count *= 2;
     return count;

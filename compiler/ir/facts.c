@@ -84,10 +84,34 @@ static bool term_range(const IrKernel *kernel, const AffineTerm *term, Range *re
     return is_index && loop_range(owner, term->factor, ret_range);
 }
 
+/* Whether the source has promised that x >= bound + margin, or that x + margin <= bound. */
+static bool is_promised(const IrValue *x, Promise promise, const IrValue *bound, int64_t margin) {
+    for (; x->op; x = ir_operand(x->op, 0)) {
+        const IrOp *op = x->op;
+        if (op->code == OP_CONVERT && elem_is_signed(ir_operand(op, 0)->type.elem) &&
+            x->type.elem == ELEM_I64)
+            continue;
+        int64_t gap;
+        if (op->code != OP_ASSUME)
+            return false;
+        const IrValue *limit = ir_operand(op, 1);
+        bool is_exact = limit->type.elem == ELEM_I64 || ir_is(limit, OP_CONST);
+        if (op->attr.promise == promise && is_exact && affine_difference(limit, bound, &gap) &&
+            gap >= -LARGEST && gap <= LARGEST &&
+            (promise == PROMISE_AT_LEAST ? gap : -gap) >= margin)
+            return true;
+    }
+    return false;
+}
+
 bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
     IrWindow window = ir_window(op);
     const IrType *part = ir_part_type(op);
     if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE))
+        return true;
+    if (is_promised(window.origin[axis], PROMISE_AT_LEAST, window.low[axis], 0) &&
+        is_promised(window.origin[axis], PROMISE_AT_MOST, window.high[axis],
+                    part->rank ? part->extents[axis] : 1))
         return true;
     Affine origin = affine_of(window.origin[axis]);
     int64_t low, high;
@@ -191,7 +215,7 @@ int facts_window_alignment(const IrKernel *kernel, const IrOp *op) {
     int alignment = facts_row_alignment(kernel, op->attr.param);
     const IrValue *edges[] = {window.origin[last], window.low[last], window.high[last]};
     for (int i = 0; i < (facts_axis_inside(kernel, op, last) ? 1 : 3); i++) {
-        int edge = alignment_of(kernel, edges[i], DEEPEST_ALIGNMENT_SEARCH);
+        int edge = facts_alignment(kernel, edges[i]);
         alignment = MIN(alignment, edge);
     }
     return alignment;

@@ -1,4 +1,5 @@
-/* facts.h: what can be proved about addresses from the grid, the loops and the plan's assumptions.
+/* facts.h: what can be proved about addresses from the grid, the loops and the plan's assumptions,
+ * and what the source promises with `assume` and @unchecked.
  * Under @aligned(M = 64), with a grid of ceil_div(M, 64), `block_id * 64` is a multiple of 64 below
  * M. It is then at most M - 64, and 64 rows from there need no check. */
 #pragma once

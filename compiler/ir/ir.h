@@ -34,7 +34,7 @@ enum {
     TRAIT_ON_INT = 1 << 9,
     TRAIT_ON_FLOAT = 1 << 10,
     TRAIT_SPECIAL = 1 << 11, /* element-wise, but what it does is in its attributes */
-    TRAIT_REPORTS = 1 << 12, /* writes to the journal; back ends never see it */
+    TRAIT_REPORTS = 1 << 12, /* writes to the journal; see expand.h */
     TRAIT_CHEAP = 1 << 13,   /* one instruction, unlike other maths */
 
     TRAITS_MATH = TRAIT_PURE | TRAIT_ELEMENTWISE | TRAIT_ON_FLOAT,
@@ -255,6 +255,7 @@ typedef struct IrHints {
     ElemType f32_factors; /* what @tensorcore may round f32 to: bf16, tf32, or if it is 0, f16 */
     int vector_bits;      /* @vector; 0 if absent */
     int cluster_blocks;   /* @on's `ctas`: blocks to a cluster, along x; 0 if absent */
+    bool line_info; /* instructions are marked with the source's lines */
     bool unchecked;       /* no access to a tensor goes past its bounds */
 } IrHints;
 

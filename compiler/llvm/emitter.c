@@ -10,6 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "compiler/llvm/lines.h"
+
 enum { MOST_ARGUMENTS = 16 };
 
 static void register_once(void) {
@@ -105,6 +107,7 @@ void emitter_print(const Emitter *e, Text *out) {
 
 int emitter_optimise(Emitter *e, const char *passes, Diag *diag) {
     char *message = NULL;
+    lines_finish(e);
     if (LLVMVerifyModule(e->module, LLVMReturnStatusAction, &message))
         return fail_with_message(diag, "verifying the module", message);
     LLVMDisposeMessage(message);

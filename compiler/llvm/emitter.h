@@ -18,7 +18,8 @@ typedef struct Emitter {
     LLVMBuilderRef builder;
     LLVMTargetMachineRef machine;
     LLVMTypeRef i1, i8, i32, i64, pointer, void_type;
-    char *error; /* the first error that LLVM reported */
+    LLVMMetadataRef line_scope; /* see lines.h */
+    char *error;                /* the first error that LLVM reported */
 } Emitter;
 
 /* Safe to call again, from any thread. */

@@ -4,6 +4,9 @@
 
 #include "compiler/ir/build.h"
 #include "compiler/llvm/elementwise.h"
+#include "compiler/llvm/intrinsics.h"
+#include "compiler/llvm/lines.h"
+#include "compiler/llvm/calls.h"
 #include "compiler/llvm/rounding.h"
 #include "compiler/llvm/tables.h"
 
@@ -14,7 +17,19 @@ Scalars scalars_new(Emitter *e, Arena *arena, const IrKernel *kernel) {
                      .params = arena_array(arena, LLVMValueRef, kernel->plan.params.count)};
 }
 
-LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *operands) {
+static LLVMValueRef apply_call(const Scalars *s, const IrOp *op, const LLVMValueRef *operands) {
+    const IrCallee *callee = &s->kernel->callees.items[op->attr.entry];
+    const char *intrinsic = callee->intrinsics[platform_of(s->e->target)];
+    if (intrinsic)
+        return intrinsic_call(s->e, intrinsic, op, operands);
+    /* The region of a reduction may be run on vectors. */
+    bool is_in_fold = op->block->owner && ir_has(op->block->owner, TRAIT_PURE);
+    return callee->never_inline && ir_result(op)->type.rank == 0 && !is_in_fold
+               ? emit_scalar_call(s, op)
+               : operands[op->operands.count - 1];
+}
+
+static LLVMValueRef apply(const Scalars *s, const IrOp *op, LLVMValueRef *operands) {
     int count = op->operands.count, lanes = 1;
     for (int i = 0; i < count; i++)
         lanes = MAX(lanes, emit_lanes(operands[i]));
@@ -25,7 +40,7 @@ LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *opera
     case OP_ASSUME:
         return operands[0];
     case OP_CALL:
-        return operands[count - 1];
+        return apply_call(s, op, operands);
     case OP_LOOKUP:
         return table_lookup(s->e, s->kernel, op->attr.entry, operands[0]);
     case OP_ROUND_TO:
@@ -35,6 +50,22 @@ LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *opera
                    ? emit_elementwise(s->e, op->code, from, to, operands)
                    : emit_rounded_op(s->e, op->code, to, op->attr.rounding, operands);
     }
+}
+
+/* An op may be fused into another, which then goes on under its own line. */
+LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *operands) {
+    LLVMMetadataRef outer = LLVMGetCurrentDebugLocation2(s->e->builder);
+    lines_mark(s->e, s->kernel, op->pos);
+    LLVMValueRef result = apply(s, op, operands);
+    LLVMSetCurrentDebugLocation2(s->e->builder, outer);
+    return result;
+}
+
+void scalars_assert(const Scalars *s, const IrOp *op) {
+    Emitter *e = s->e;
+    LLVMBasicBlockRef holds = emit_if(e, LLVMBuildNot(e->builder, scalars_operand(s, op, 0), ""));
+    emit_intrinsic(e, "llvm.trap", NULL, 0, NULL, 0);
+    emit_fall_into(e, holds);
 }
 
 static LLVMValueRef result_of(const Scalars *s, const IrOp *op) {

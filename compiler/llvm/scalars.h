@@ -22,6 +22,8 @@ static inline LLVMValueRef scalars_operand(const Scalars *s, const IrOp *op, int
 void scalars_compute(Scalars *s, const IrOp *op);
 /* Applies an element-wise op to operands that are scalars, or vectors of one length. */
 LLVMValueRef scalars_apply(const Scalars *s, const IrOp *op, LLVMValueRef *operands);
+/* An OP_ASSERT that ir_expand() has left. */
+void scalars_assert(const Scalars *s, const IrOp *op);
 /* Runs the region of a `reduce` or a `scan`, on scalars or on vectors. */
 LLVMValueRef scalars_combine(Scalars *s, const IrOp *fold, LLVMValueRef x, LLVMValueRef y);
 

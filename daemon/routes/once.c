@@ -58,5 +58,9 @@ int post_run(Exchange *exchange) {
     json_t *reply;
     r = tuner_run(service->tuner, &source, exchange->body, &host, find_result, &exchange->diag,
                   &reply);
+    if (r == -EDOM) {
+        exchange->printed = arena_strdup(&exchange->arena, json_get_string(reply, "printed", ""));
+        json_decref(reply);
+    }
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
 }

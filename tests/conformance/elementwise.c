@@ -227,7 +227,7 @@ static void check_type(Workload *w, ElemType elem) {
             }
         }
     }
-    conform(w);
+    conform_on_type(w, elem);
 }
 
 #define AS_CASE(id, ...)          \

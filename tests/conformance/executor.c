@@ -50,6 +50,8 @@ static int interp_load(const Executor *executor, const Bindings *schedule, Diag 
 
 static int interp_launch(Loaded *loaded, const Run *run, Diag *diag) {
     InterpRun whole = {.args = run->args, .deadline_ns = clock_deadline_ns(120)};
+    if (loaded->plan.messages.count > 0)
+        whole.journal = run->args[loaded->plan.params.count];
     memcpy(whole.grid, run->launch.grid, sizeof whole.grid);
     return interp_run(loaded->kernel, &whole, diag);
 }
@@ -192,6 +194,36 @@ bool executor_has_turn(int index, uint64_t number) {
     return period == 0 || (number + index) % period == 0;
 }
 
+/* The scenario's data, and after it that of the journal's two parameters. */
+static Data *with_journal(Workload *w, const Scenario *scenario) {
+    static const Param journal = {JOURNAL_PARAM, PARAM_TENSOR},
+                       length = {JOURNAL_LENGTH_PARAM, PARAM_SCALAR};
+    static int64_t words = JOURNAL_WORDS;
+    int count = w->kernel->plan.params.count;
+    Data *data =
+        memcpy(arena_array(&w->arena, Data, count + 2), scenario->data, count * sizeof(Data));
+    data[count] = (Data){&journal, .bytes = words * sizeof words,
+                         .initial = arena_alloc(&w->arena, words * sizeof words)};
+    data[count + 1] = (Data){&length, .bytes = sizeof words, .initial = (char *)&words};
+    return data;
+}
+
+static const char *check_journal(Workload *w, const Scenario *scenario, const Run *run, int r,
+                                 Diag *diag) {
+    const JournalMessages *messages = &w->kernel->plan.messages;
+    CLEANUP(text_done) Text printed = {0};
+    if (messages->count > 0) {
+        const uint64_t *journal = run->args[w->kernel->plan.params.count];
+        journal_render(messages, journal, &printed);
+        r = r < 0 ? r : journal_check(messages, journal, run->launch.grid, diag);
+    }
+    if (r < 0 ? !streq(diag_message(diag), scenario->failure ?: "") : scenario->failure != NULL)
+        return arena_strdup(&w->arena, r < 0 ? diag_message(diag) : "no assert failed");
+    if (!streq(text_string(&printed), scenario->printed ?: ""))
+        return arena_format(&w->arena, "it printed: %.2000s", text_string(&printed));
+    return NULL;
+}
+
 /* With `adopt`, the outcome replaces the expected data. */
 static const char *run_scenario(Loaded *loaded, Workload *w, const Scenario *scenario, int units,
                                 bool adopt) {
@@ -200,23 +232,26 @@ static const char *run_scenario(Loaded *loaded, Workload *w, const Scenario *sce
     if (plan_resolve(&loaded->plan, &scenario->shape, run.units, &diag, &run.launch) < 0)
         return arena_strdup(&w->arena, diag_message(&diag));
 
-    int count = w->kernel->plan.params.count;
+    int own = w->kernel->plan.params.count, count = own;
+    if (w->kernel->plan.messages.count > 0) {
+        run.data = with_journal(w, scenario);
+        count += 2;
+    }
     Guarded *buffers = arena_array(&w->arena, Guarded, count);
     void **args = arena_array(&w->arena, void *, count);
     each_index (i, count) {
-        const Data *data = &scenario->data[i];
+        const Data *data = &run.data[i];
         buffers[i] = guarded_new(data->bytes, units == 1);
         args[i] = memcpy(buffers[i].data, data->initial, data->bytes);
     }
     run.args = args;
-    const char *fault = NULL;
-    if (loaded->executor->run(loaded, &run, &diag) < 0)
-        fault = arena_strdup(&w->arena, diag_message(&diag));
+    const char *fault =
+        check_journal(w, scenario, &run, loaded->executor->run(loaded, &run, &diag), &diag);
     each_index (i, count) {
-        const Data *data = &scenario->data[i];
-        if (adopt)
+        const Data *data = &run.data[i];
+        if (adopt && i < own)
             memcpy(data->expected, args[i], data->bytes);
-        if (!fault)
+        if (!fault && i < own && !scenario->failure)
             fault = data_compare(&w->arena, data, args[i]);
         if (!guarded_is_intact(&buffers[i]))
             fault = arena_format(&w->arena, "it wrote outside %s", data->param->name);

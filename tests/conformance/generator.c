@@ -41,6 +41,13 @@ static Place new_tensor(Writer *g, ElemType elem, Extents extents) {
     const char *name = fresh_name(g, "T"), *rows = extent_text(g, extents.rows);
     text_printf(&g->params, ",\n    %s: tensor<%s>[%s, %s]", name, elem_name(elem), rows,
                 extent_text(g, extents.columns));
+    if (one_in(g, 6)) {
+        bool by_columns = one_in(g, 3);
+        const char *pitch =
+            extent_text(g, (by_columns ? extents.rows : extents.columns) + between(g, 0, 4));
+        text_printf(&g->params, " strides [%s, %s]", by_columns ? "1" : pitch,
+                    by_columns ? pitch : "1");
+    }
     return (Place){.whole = {name, elem, SMALL}, .extents = extents};
 }
 
@@ -56,6 +63,8 @@ static const char *own_part(Writer *g, ElemType elem, Extents part) {
 static Place *declare(Writer *g, const char *keyword, Expr value, Extents extents) {
     Place place = {
         {fresh_name(g, "v"), value.elem, value.bound}, extents, .is_tile = true, .unread = true};
+    if (*keyword == 'v' && one_in(g, 8))
+        text_printf(&g->attributes, "@shared(%s) ", place.whole.text);
     line(g, "%s %s = %s", keyword, place.whole.text, value.text);
     vec_push(g->arena, &g->places, place);
     return &g->places.items[g->places.count - 1];
@@ -211,7 +220,10 @@ static void write_loop(Writer *g) {
     const char *end = ONE_OF(g, const char *, "2", "3", "p + 2", "p + 3", "x % 2 + 2", "y % 2 * 3");
     if (one_in(g, 4)) {
         line(g, "var %s = 0", index);
-        line(g, "while %s < %s { %s += 1", index, end, index);
+        if (one_in(g, 2))
+            line(g, "while %s < %s { %s += 1", index, end, index);
+        else
+            line(g, "loop { if %s >= %s { break }; %s += 1", index, end, index);
     } else {
         const char *unroll = one_in(g, 5) ? "<unroll 2>" : "";
         line(g, "for%s %s in range(0, %s, %d) {", unroll, index, end, one_in(g, 5) ? 2 : 1);
@@ -271,16 +283,47 @@ static void write_statement(Writer *g) {
     }
 }
 
-/* Ends the scope of the places from `first` on. In a loop, every trip leaves its mark. */
+/* Rows go to places that differ, in a tensor that only one block writes. */
+static void write_scatter(Writer *g, const Place *place) {
+    Extents extents = place->extents;
+    const char *tensor = new_tensor(g, place->whole.elem,
+                                    (Extents){extents.rows + 1, extents.columns + between(g, 0, 2)})
+                             .whole.text;
+    line(g, "if x + y == 0 { scatter(%s[:, 0 :+ %d], %d - arange(%d), %s, axis = 0) }", tensor,
+         extents.columns, extents.rows + between(g, -1, 1), extents.rows, place->whole.text);
+}
+
+/* In a loop, every trip leaves its mark. */
+static void write_output(Writer *g, const Place *place) {
+    const char *value = place->whole.text;
+    Extents extents = place->extents;
+    int form = between(g, 0, 7);
+    if (form == 0 && !g->in_loop) {
+        write_scatter(g, place);
+        return;
+    }
+    bool counts = g->in_loop || form == 1;
+    const char *part = own_part(g, counts ? ELEM_I32 : place->whole.elem, extents);
+    if (form == 1)
+        line(g, "atomic_%s(%s, i32(%s))", ONE_OF(g, const char *, "add", "xor"), part, value);
+    else if (counts)
+        line(g, "%s += i32(%s)", part, value);
+    else if (form == 2)
+        line(g, "store(%s, %s, mask = %s)", part, value,
+             random_tile(g, ELEM_BOOL, extents, 0).text);
+    else
+        line(g, "%s = %s", part, value);
+    if (form == 3)
+        line(g, "assert(p == 1, \"p is 1\")");
+}
+
+/* Ends the scope of the places from `first` on. */
 static void store_unread(Writer *g, int first) {
     for (int i = first; i < g->places.count; i++) {
         Place place = g->places.items[i];
         if (!place.unread && !(place.is_tile && place.writable))
             continue;
-        if (g->in_loop)
-            line(g, "%s += i32(%s)", own_part(g, ELEM_I32, place.extents), place.whole.text);
-        else
-            line(g, "%s = %s", own_part(g, place.whole.elem, place.extents), place.whole.text);
+        write_output(g, &place);
     }
     g->places.count = first;
 }
@@ -339,9 +382,9 @@ void generate_workload(Workload *w, uint64_t seed) {
         write_statement(g);
     store_unread(g, 0);
 
-    workload_parse(w, "%s@grid(%d, %d)\nkernel generated(p: i64, far: i64%s) {\n%s}",
-                   text_string(&g->attributes), g->grid[0], g->grid[1], text_string(&g->params),
-                   text_string(&g->body));
+    workload_parse(w, "%s%s@grid(%d, %d)\nkernel generated(p: i64, far: i64%s) {\n%s}",
+                   form_definitions, text_string(&g->attributes), g->grid[0], g->grid[1],
+                   text_string(&g->params), text_string(&g->body));
     workload_scenario(w, "p=1 far=%s%s",
                       ONE_OF(g, const char *, "4294967296", "9223372036854775807"),
                       text_string(&g->shape));

@@ -100,7 +100,7 @@ static void check_type(Workload *w, ElemType elem) {
     add_scenario(w, elem, shared);
     w->scenarios.items[0].needs_order = true;
     add_scenario(w, elem, apart);
-    conform(w);
+    conform_on_type(w, elem);
 }
 
 #define AS_CASE(id, ...)          \

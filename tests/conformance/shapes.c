@@ -139,7 +139,7 @@ static void check_type(Workload *w, ElemType elem) {
         give(named(w, "I"), index, n / 11, n % 11);
         put(named(w, "T"), get(x, index / (B * C), index / C % B, index % C), n / 11, n % 11);
     }
-    conform(w);
+    conform_on_type(w, elem);
 }
 
 #define AS_CASE(id, ...)          \

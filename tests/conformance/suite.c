@@ -106,7 +106,22 @@ static void check_schedules(const Executor *executor, Workload *w, uint64_t numb
     }
 }
 
-enum { ON_CPUS = 1, ON_GPUS = 2, EVERY_SCHEDULE = 4 };
+enum { ON_CPUS = 1, ON_GPUS = 2, EVERY_SCHEDULE = 4, IN_TURNS = 8 };
+
+/* Whether it is a CPU target, and not the one whose turn it is among those that run here. */
+static bool sits_out(int index, uint64_t number) {
+    int count = 0, place = -1;
+    for (int i = 0; executor_at(i); i++) {
+        const Executor *executor = executor_at(i);
+        if (executor->target.name && executor->runs_here && !executor_is_gpu(executor)) {
+            place = i == index ? count : place;
+            count++;
+        }
+    }
+    const Executor *own = executor_at(index);
+    return own->target.name && !executor_is_gpu(own) &&
+           (place < 0 || (uint64_t)place != number % count);
+}
 
 static void check_executors(Workload *w, unsigned how) {
     cr_assert_gt(w->scenarios.count, 0);
@@ -121,6 +136,8 @@ static void check_executors(Workload *w, unsigned how) {
         if (!executor_has_turn(i, number) || !executor_suits(executor, w->kernel) ||
             !(how & (executor_is_gpu(executor) ? ON_GPUS : ON_CPUS)))
             continue;
+        if (how & IN_TURNS && !suite_is_thorough() && sits_out(i, number >> 16))
+            continue;
         check_launches(executor, w);
         if (how & EVERY_SCHEDULE && executor->tuned)
             check_schedules(executor, w, number >> 32);
@@ -133,6 +150,20 @@ void conform(Workload *w) {
 
 void conform_under_every_schedule(Workload *w) {
     check_executors(w, ON_CPUS | ON_GPUS | EVERY_SCHEDULE);
+}
+
+void conform_in_turns(Workload *w) {
+    check_executors(w, ON_CPUS | ON_GPUS | IN_TURNS);
+}
+
+void conform_as_interpreted(Workload *w) {
+    if (!census)
+        expect_as_interpreted(w);
+    conform_in_turns(w);
+}
+
+void conform_on_type(Workload *w, ElemType elem) {
+    (elem > ELEM_F64 ? conform_in_turns : conform)(w);
 }
 
 void conform_on_cpus(Workload *w) {

@@ -29,6 +29,13 @@ void case_list(Case *entry);
  * other @launch sizes on GPUs too. */
 void conform(Workload *w);
 void conform_under_every_schedule(Workload *w);
+/* Unless the suite is thorough, on only one of the CPU's targets. */
+void conform_in_turns(Workload *w);
+/* The same, expecting exactly what the interpreter gives. */
+void conform_as_interpreted(Workload *w);
+/* For a case that exists for each type. Those that share their code with a commoner one take turns.
+ */
+void conform_on_type(Workload *w, ElemType elem);
 /* For a case that aims at the CPU back end, and would take the emulator too long. */
 void conform_on_cpus(Workload *w);
 /* For a case that aims at the GPU back end, and expects exactly what the interpreter gives. */

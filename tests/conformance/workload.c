@@ -105,6 +105,7 @@ static Data make_data(Arena *arena, const Param *param, const Bindings *shape, R
     Data data = {.param = param};
     cr_assert_eq(param_measure(param, shape, &diag, data.extents, &data.bytes), 0, "%s",
                  diag_message(&diag));
+    cr_assert_eq(param_strides(param, shape, data.extents, &diag, data.strides), 0);
     ElemType elem = param->type;
     data.count = data.bytes / elem_bytes(elem);
     data.initial = arena_alloc(arena, data.bytes);
@@ -143,7 +144,7 @@ static int64_t place_of(const Data *data, const int64_t *at) {
     each_index (axis, data->param->rank) {
         if (at[axis] < 0 || at[axis] >= data->extents[axis])
             return -1;
-        place = place * data->extents[axis] + at[axis];
+        place += at[axis] * data->strides[axis];
     }
     return place;
 }

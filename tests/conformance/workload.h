@@ -20,7 +20,7 @@ typedef long double Real;
 /* A tensor, or a scalar with one element. */
 typedef struct Data {
     const Param *param;
-    int64_t extents[MAX_RANK], count, bytes;
+    int64_t extents[MAX_RANK], strides[MAX_RANK], count, bytes;
     char *initial, *expected;
     double *slack;     /* how far each element may be from the expected one */
     bool signed_zeros; /* whether 0.0 and -0.0 differ, where there is no slack */
@@ -28,8 +28,10 @@ typedef struct Data {
 
 typedef struct Scenario {
     Bindings shape;
-    Data *data;       /* by parameter number */
-    bool needs_order; /* elements of one op have the same place, and a GPU gives them no order */
+    Data *data;          /* by parameter number */
+    bool needs_order;    /* elements of one op have the same place, and a GPU gives them no order */
+    const char *printed; /* NULL for nothing */
+    const char *failure; /* NULL, or the message of the assert that must fail; data is then free */
 } Scenario;
 
 typedef struct Workload {

@@ -4,14 +4,15 @@
 
 #include <math.h>
 
+/* An 8-bit float holds too few whole numbers to be more than a step on the way. */
 ElemType random_type(Writer *g) {
     if (g->uniform && !one_in(g, 10))
         return ELEM_I32;
     return one_in(g, 2) ? ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_I32)
-                        : (ElemType)between(g, 0, ELEM_COUNT - 1);
+                        : (ElemType)between(g, 0, ELEM_TF32);
 }
 
-static int random_size(Writer *g) {
+int random_size(Writer *g) {
     if (g->uniform && !one_in(g, 10))
         return g->sizes[0];
     return one_in(g, 12) ? 1 : g->sizes[between(g, 0, COUNT_OF(g->sizes) - 1)];
@@ -35,7 +36,7 @@ Expr bounded(Writer *g, Expr x, double bound) {
     return (Expr){text, x.elem, modulus - 1};
 }
 
-static Expr converted(Writer *g, Expr x, ElemType to) {
+Expr converted(Writer *g, Expr x, ElemType to) {
     if (x.elem == to)
         return x;
     if (to == ELEM_BOOL)
@@ -66,7 +67,7 @@ const char *random_index(Writer *g) {
     }
 }
 
-static const char *random_origin(Writer *g, int room) {
+const char *random_origin(Writer *g, int room) {
     if (one_in(g, 80))
         return ONE_OF(g, const char *, "far", "-far");
     int start =
@@ -82,8 +83,7 @@ Expr random_slice(Writer *g, const Place *place, Extents extents) {
     return x;
 }
 
-/* The best of a few: one that covers the extents, and has the type. */
-static Place *random_source(Writer *g, ElemType elem, Extents extents) {
+Place *random_source(Writer *g, ElemType elem, Extents extents) {
     Place *best = NULL;
     double best_score = -1;
     each_index (attempt, 4) {
@@ -121,8 +121,7 @@ static Expr random_leaf(Writer *g, ElemType elem, Extents extents) {
     return converted(g, place->whole, elem);
 }
 
-/* A second operand: a tile, a row, a column, an iota or a scalar. */
-static Expr random_partner(Writer *g, ElemType elem, Extents extents, int depth) {
+Expr random_partner(Writer *g, ElemType elem, Extents extents, int depth) {
     switch (between(g, 0, 9)) {
     case 0:
         return random_tile(g, elem, (Extents){1, extents.columns}, depth);
@@ -173,6 +172,12 @@ static Expr random_maths(Writer *g, Expr x) {
         {"round(sqrt(abs(", ")))", 2},
         {"round(rsqrt(abs(", ") + 1) * 4)", 4},
         {"round(pow(abs(", "), 2.0))", 36},
+        {"floor(exp2(", ") + 0.25)", 64},
+        {"round(log2(abs(", ") + 1) * 2)", 6},
+        {"floor(tan(", ") * 2 + 0.25)", 7},
+        {"round(sinh(", "))", 202},
+        {"round(cosh(", "))", 202},
+        {"floor(sqrt(abs(", "), round = ceil))", 2},
         {"round(", " / 3)", 2},
         {"(", " % 4)", 3},
     };
@@ -203,8 +208,8 @@ static Expr random_choice(Writer *g, ElemType elem, Extents extents, int depth) 
 }
 
 static Expr random_dot(Writer *g, Extents extents, int depth) {
-    ElemType factors =
-        ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_F16, ELEM_BF16, ELEM_F64, ELEM_I8, ELEM_U8);
+    ElemType factors = ONE_OF(g, ElemType, ELEM_F32, ELEM_F32, ELEM_F16, ELEM_BF16, ELEM_F64,
+                              ELEM_I8, ELEM_U8, ELEM_TF32);
     ElemType sums = factors == ELEM_F64 ? ELEM_F64 : elem_is_float(factors) ? ELEM_F32 : ELEM_I32;
     int k = random_size(g);
     bool transposed = one_in(g, 2);
@@ -243,7 +248,7 @@ Expr random_tile(Writer *g, ElemType elem, Extents extents, int depth) {
     if (depth-- <= 0 || (g->uniform && one_in(g, 3)))
         return random_leaf(g, elem, extents);
     Expr x;
-    switch (extents.columns == 1 && one_in(g, 2) ? 0 : between(g, 0, 13)) {
+    switch (extents.columns == 1 && one_in(g, 2) ? 0 : between(g, 0, 19)) {
     case 0:
         return converted(g, random_fold(g, elem, extents, depth), elem);
     case 1:
@@ -265,7 +270,13 @@ Expr random_tile(Writer *g, ElemType elem, Extents extents, int depth) {
         x = random_tile(g, elem, extents, depth);
         x.text = one_in(g, 3) ? SPELL(g, "tril(%s)", x.text) : x.text;
         return x;
-    default:
+    case 9:
+    case 10:
+    case 11:
+    case 12:
+    case 13:
         return random_binary(g, elem, extents, depth);
+    default:
+        return converted(g, random_further_form(g, elem, extents, depth), elem);
     }
 }

@@ -69,3 +69,17 @@ Expr random_tile(Writer *g, ElemType elem, Extents extents, int depth);
 double exact_limit(ElemType elem);
 /* An expression that stays within `bound`, which is at least 1. */
 Expr bounded(Writer *g, Expr x, double bound);
+
+int random_size(Writer *g);
+/* Where a slice starts, if it has so much room to spare. */
+const char *random_origin(Writer *g, int room);
+/* The best of a few: one that covers the extents, and has the type. */
+Place *random_source(Writer *g, ElemType elem, Extents extents);
+/* A second operand: a tile, a row, a column, an iota or a scalar. */
+Expr random_partner(Writer *g, ElemType elem, Extents extents, int depth);
+Expr converted(Writer *g, Expr x, ElemType to);
+
+/* forms.c: the built-ins with options, shapes, folds and the like. They give a tile of those
+ * extents, but maybe of another type, and use what `form_definitions` defines. */
+Expr random_further_form(Writer *g, ElemType elem, Extents extents, int depth);
+extern const char form_definitions[];

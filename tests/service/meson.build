@@ -8,6 +8,7 @@ suites += {
     files(
       'export.c',
       'export_cuda.c',
+      'reports.c',
       'tunectl.c',
       'tunectl_gpu.c',
       'tunectl_private.c',

@@ -10,11 +10,16 @@
 
 enum { CHUNK_ELEMENTS = 1024, PROBES = 512, FIXED_WITNESSES = 3 };
 
+/* Several roundings of an 8-bit float would allow any answer at all, so it gets one step. */
+static bool bits_are_few(int bits) {
+    return bits < elem_info[ELEM_BF16].precision_bits;
+}
+
 /* f32 and f64 allow for sums of some thousand terms in another order. The narrow types are summed
  * in f32, and allow 8 roundings. Anything past these is for rounding.h to explain. */
 double rtol_for_bits(int bits) {
     if (bits <= elem_info[ELEM_F16].precision_bits)
-        return ldexp(8, -bits);
+        return ldexp(bits_are_few(bits) ? 2 : 8, -bits);
     if (bits <= elem_info[ELEM_F32].precision_bits)
         return 5e-5;
     return bits < BITS_EXACT ? 1e-12 : 0;
@@ -63,7 +68,7 @@ bool tensor_is_mostly_nan(const Tensor *tensor) {
     Rng rng = {0};
     for (int stretch = 0; stretch < PROBES; stretch++) {
         int64_t index = probe(tensor, NULL, stretch, &rng);
-        if (index < 0 || tensor_is_poisoned_at(tensor, index))
+        if (index < 0 || tensor_is_poisoned_at(tensor, index) || tensor_is_gap(tensor, index))
             continue;
         n_written++;
         n_nan += isnan(value_at(tensor, index)) != 0;
@@ -76,7 +81,7 @@ double compare_elements(const Tensor *a, const Tensor *b, int64_t index) {
     ElemType type = a->param->type;
     Scalar x = scalar_load(a->data, index, type), y = scalar_load(b->data, index, type);
     if (tensor_is_poisoned_at(a, index) != tensor_is_poisoned_at(b, index) &&
-        !elem_is_integer(type))
+        !poison_is_a_value(type))
         return INFINITY;
     if (!elem_is_float(type)) {
         bool rises = elem_is_signed(type) ? x.i < y.i : x.u < y.u;
@@ -107,8 +112,12 @@ Bounds bounds_for(const Tensor *wanted, const uint8_t *only, Tolerance tolerance
     Bounds bounds = {rtol,
                      isnan(tolerance.atol) ? rtol * usual_magnitude(wanted, only) : tolerance.atol};
     if (is_ours && tolerance.bits < BITS_EXACT) {
-        bounds.relative += ldexp(4, -elem_info[type].precision_bits);
-        bounds.absolute += type == ELEM_F64 ? DBL_MIN : type == ELEM_F16 ? 0x1p-23 : FLT_MIN;
+        int bits = elem_info[type].precision_bits;
+        double steps = bits_are_few(bits) ? 1 : 2;
+        bounds.relative += ldexp(steps, 1 - bits);
+        bounds.absolute += type == ELEM_F64
+                               ? DBL_MIN
+                               : fmax(ldexp(steps, elem_least_exponent(type) + 1 - bits), FLT_MIN);
     }
     return bounds;
 }

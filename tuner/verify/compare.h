@@ -38,7 +38,7 @@ typedef struct Mismatch {
 Mismatch compare_tensors(const Tensor *got, const Tensor *wanted, const uint8_t *only,
                          Tolerance tolerance);
 /* How far apart two elements are: infinite if only one is finite or only one is poison.
- * The poison of an integer is a value like any other. */
+ * But see poison_is_a_value(). */
 double compare_elements(const Tensor *a, const Tensor *b, int64_t index);
 /* Writes "C[3, 17] is 2 where OTHER has 5 (1 of 4096 elements differ)". */
 void mismatch_print(const Mismatch *mismatch, const Tensor *got, const Tensor *wanted,

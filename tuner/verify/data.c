@@ -39,9 +39,19 @@ static int read_blob(Tensor *tensor, const Blobs *blobs, const char *sha256, Dia
     int r = mapping_open(blobs->fd, json_object_get(blobs->places, sha256), diag, &file);
     if (r < 0 || (r = npy_parse_header(file.bytes, file.length, diag, &header)) < 0)
         return r;
-    if (header.count != tensor->count)
+    Tensor dense = tensor_as_dense(tensor, tensor->data);
+    if (header.count != dense.count)
         return diag_fail(diag, -EINVAL, "the array is not the size of the tensor");
-    return npy_read(&header, file.bytes, tensor->param->type, diag, tensor->data);
+    CLEANUP(buffer_done) Buffer spare = {0};
+    if (tensor->param->strides[0]) {
+        if ((r = buffer_resize(&spare, dense.bytes, "the array", diag)) < 0)
+            return r;
+        dense.data = spare.data;
+    }
+    if ((r = npy_read(&header, file.bytes, tensor->param->type, diag, dense.data)) == 0 &&
+        spare.data)
+        tensor_assign(tensor, &dense);
+    return r;
 }
 
 int data_load(Tensors *tensors, int index, const DataSpec *spec, const Blobs *blobs, uint64_t seed,
@@ -60,6 +70,8 @@ int data_load(Tensors *tensors, int index, const DataSpec *spec, const Blobs *bl
     } else if (spec->kind == DATA_BLOB && (r = read_blob(tensor, blobs, spec->blob, diag)) < 0) {
         return diag_fail(diag, r, "the data of %s: %s", tensor->param->name, diag_message(diag));
     }
+    if (tensor_is_output(tensor))
+        tensor_poison_gaps(tensor);
     return 0;
 }
 
@@ -75,20 +87,6 @@ void data_fill_ternary(Tensor *tensor, uint64_t seed) {
     for (int64_t at = period_bytes; at < tensor->bytes; at += period_bytes)
         memcpy(tensor->data + at, tensor->data,
                tensor->bytes - at < period_bytes ? tensor->bytes - at : period_bytes);
-}
-
-void data_crop(Tensor *tensor, const Tensor *whole) {
-    int last = tensor->param->rank - 1, size = elem_bytes(tensor->param->type);
-    int64_t width = tensor->extents[last];
-    for (int64_t row = 0; row * width < tensor->count; row++) {
-        int64_t from = 0, stride = whole->extents[last], rest = row;
-        for (int axis = last - 1; axis >= 0; axis--) {
-            from += rest % tensor->extents[axis] * stride;
-            rest /= tensor->extents[axis];
-            stride *= whole->extents[axis];
-        }
-        memcpy(tensor->data + row * width * size, whole->data + from * size, width * size);
-    }
 }
 
 void data_make_positive(Tensor *tensor) {

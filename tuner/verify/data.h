@@ -10,7 +10,5 @@ int data_load(Tensors *tensors, int index, const DataSpec *spec, const Blobs *bl
               Diag *diag);
 /* Floats from {-1, 0, 1}, whose sums and products are exact. */
 void data_fill_ternary(Tensor *tensor, uint64_t seed);
-/* Copies the corner of a tensor that is at least as large along every axis. */
-void data_crop(Tensor *tensor, const Tensor *whole);
 /* Clears the sign of every float. */
 void data_make_positive(Tensor *tensor);

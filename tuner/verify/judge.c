@@ -114,7 +114,7 @@ static int forgive_rounding(const Matter *m, const Mismatch *mismatch) {
     const Hearing *hearing = m->hearing;
     /* Rounding decides what is written only through a branch. An integer may equal its poison. */
     bool lacks_writes =
-        mismatch->unwritten + mismatch->stray > 0 && !elem_is_integer(m->got->param->type);
+        mismatch->unwritten + mismatch->stray > 0 && !poison_is_a_value(m->got->param->type);
     if (lacks_writes && !standard_of(hearing)->branches)
         return 0;
 

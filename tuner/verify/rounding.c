@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/rng.h"
-#include "compiler/ir/build.h"
+#include "compiler/ir/rewrite.h"
 #include "compiler/ir/simplify.h"
 
 enum {
@@ -17,51 +17,20 @@ enum {
     ATOMIC_TERMS = 4096, /* a guess at how many values an atomic sum adds */
 };
 
-/* Rewriting IR in place. */
+/* Nudging. */
 
-typedef struct Rewriter {
-    IrBuilder builder;
-    IrValue **replacements; /* by the id of an old value */
+typedef struct Nudger {
     const Subject *subject; /* whose results are nudged */
     uint64_t seed;
     bool nudges_inputs;
-    /* May change the op's operands. Ops that it builds come before the op. */
-    void (*before)(struct Rewriter *rewriter, IrOp *op);
-    /* Gives what stands for the op's result from now on, or NULL. May itself be NULL. */
-    IrValue *(*after)(struct Rewriter *rewriter, IrOp *op);
-} Rewriter;
-
-static void rewrite_block(Rewriter *rewriter, IrBlock *block) {
-    IrBuilder *b = &rewriter->builder;
-    IrBlock old = *block, *outer = ir_enter(b, block);
-    block->ops = (__typeof__(block->ops)){0};
-    vec_each (it, &old.ops) {
-        IrOp *op = *it;
-        vec_each (operand, &op->operands)
-            if (rewriter->replacements[(*operand)->id])
-                *operand = rewriter->replacements[(*operand)->id];
-        rewriter->before(rewriter, op);
-        for (int i = 0; i < 2 && op->regions[i] && !ir_has(op, TRAIT_PURE); i++)
-            rewrite_block(rewriter, op->regions[i]);
-        vec_push(b->kernel->arena, &block->ops, op);
-        if (rewriter->after && op->results.count == 1)
-            rewriter->replacements[ir_result(op)->id] = rewriter->after(rewriter, op);
-    }
-    ir_enter(b, outer);
-}
-
-static void rewrite(IrKernel *ir, Rewriter rewriter) {
-    rewriter.builder = ir_builder(ir);
-    rewriter.replacements = arena_array(ir->arena, IrValue *, ir->n_values);
-    rewrite_block(&rewriter, ir->body);
-}
+} Nudger;
 
 /* x * (1 + noise), where the noise is a hash of the low bits of x: equal values stay equal, and
  * values whose low bits are zeros stay as they are. `terms` is the length of the sum it is part of,
  * and `rounded` the type whose error it gets.
  */
-static IrValue *nudge(Rewriter *rewriter, IrValue *x, ElemType rounded, int64_t terms) {
-    IrBuilder *b = &rewriter->builder;
+static IrValue *nudge(IrBuilder *b, const Nudger *nudger, IrValue *x, ElemType rounded,
+                      int64_t terms) {
     ElemType type = x->type.elem, wide = type == ELEM_F64 ? ELEM_F64 : ELEM_F32;
     ElemType whole = type == ELEM_F64 ? ELEM_I64 : ELEM_I32;
     int bits = elem_info[rounded].precision_bits, width = 8 * elem_bytes(whole);
@@ -71,8 +40,7 @@ static IrValue *nudge(Rewriter *rewriter, IrValue *x, ElemType rounded, int64_t 
     IrValue *value = ir_convert(b, x, wide);
     IrValue *low =
         ir_binary(b, OP_SHL, ir_bitcast(b, value, whole), ir_const(b, whole, (Scalar){.i = shift}));
-    IrValue *hash =
-        ir_binary(b, OP_MUL, low, ir_const(b, whole, (Scalar){.u = rewriter->seed | 1}));
+    IrValue *hash = ir_binary(b, OP_MUL, low, ir_const(b, whole, (Scalar){.u = nudger->seed | 1}));
     IrValue *scale = ir_const(b, wide, (Scalar){.f = ldexp(roundings, 1 - width - bits)});
     IrValue *noise = ir_binary(b, OP_MUL, ir_convert(b, hash, wide), scale);
     IrValue *factor = ir_binary(b, OP_ADD, noise, ir_const(b, wide, (Scalar){.f = 1}));
@@ -89,13 +57,14 @@ static int64_t terms_of(const IrOp *op) {
 }
 
 /* The error of a sum follows its terms, however small it turns out itself. */
-static void nudge_terms(Rewriter *rewriter, IrOp *op) {
-    if (!op_rounds(op) || terms_of(op) == 0)
-        return;
-    ElemType type = ir_result(op)->type.elem;
-    bool is_coarse = type == ELEM_F32 && subject_uses_matrix_units(rewriter->subject, op);
-    op->operands.items[0] = nudge(rewriter, ir_convert(&rewriter->builder, ir_operand(op, 0), type),
-                                  is_coarse ? ELEM_F16 : type, terms_of(op));
+static bool nudge_terms(IrBuilder *b, IrOp *op, void *context) {
+    const Nudger *nudger = context;
+    if (op_rounds(op) && terms_of(op) > 0) {
+        ElemType type = ir_result(op)->type.elem;
+        op->operands.items[0] = nudge(b, nudger, ir_convert(b, ir_operand(op, 0), type),
+                                      subject_coarsest_type(nudger->subject, op), terms_of(op));
+    }
+    return true;
 }
 
 static bool is_narrow(const IrValue *value) {
@@ -103,17 +72,18 @@ static bool is_narrow(const IrValue *value) {
            bits_are_narrow(elem_info[value->type.elem].precision_bits);
 }
 
-static IrValue *nudge_result(Rewriter *rewriter, IrOp *op) {
-    bool is_input = rewriter->nudges_inputs && ir_has(op, TRAIT_READS) && is_narrow(ir_result(op));
+static IrValue *nudge_result(IrBuilder *b, IrOp *op, void *context) {
+    const Nudger *nudger = context;
+    bool is_input = nudger->nudges_inputs && ir_has(op, TRAIT_READS) && is_narrow(ir_result(op));
     return op_rounds(op) || is_input
-               ? nudge(rewriter, ir_result(op), ir_result(op)->type.elem, terms_of(op))
+               ? nudge(b, nudger, ir_result(op), ir_result(op)->type.elem, terms_of(op))
                : NULL;
 }
 
 /* Widening. Values change their type in place, and conversions go where they meet memory. */
 
 static bool meets_memory(const IrOp *op) {
-    return ir_has(op, TRAIT_READS | TRAIT_WRITES) || op->code == OP_PARAM;
+    return ir_has(op, TRAIT_READS | TRAIT_WRITES) || op->code == OP_PARAM || op->code == OP_LOOKUP;
 }
 
 static void retype(IrValues *values) {
@@ -130,16 +100,17 @@ static void retype_op(IrOp *op, void *context) {
         retype(&op->regions[i]->args);
 }
 
-static void narrow_operands(Rewriter *rewriter, IrOp *op) {
-    const Params *params = &rewriter->builder.kernel->plan.params;
+static bool narrow_operands(IrBuilder *b, IrOp *op, void *context) {
+    (void)context;
     vec_each (operand, &op->operands)
         if (meets_memory(op) && elem_is_float((*operand)->type.elem))
-            *operand = ir_convert(&rewriter->builder, *operand, params->items[op->attr.param].type);
+            *operand = ir_convert(b, *operand, b->kernel->plan.params.items[op->attr.param].type);
+    return true;
 }
 
-static IrValue *widen_result(Rewriter *rewriter, IrOp *op) {
-    return is_narrow(ir_result(op)) ? ir_convert(&rewriter->builder, ir_result(op), ELEM_F32)
-                                    : NULL;
+static IrValue *widen_result(IrBuilder *b, IrOp *op, void *context) {
+    (void)context;
+    return is_narrow(ir_result(op)) ? ir_convert(b, ir_result(op), ELEM_F32) : NULL;
 }
 
 static void find_narrow_bitcast(IrOp *op, void *found) {
@@ -155,12 +126,27 @@ static void widen(IrKernel *ir) {
     if (reads_bits)
         return;
     ir_walk(ir->body, retype_op, NULL);
-    rewrite(ir, (Rewriter){.before = narrow_operands, .after = widen_result});
+    ir_rewrite(ir, (IrRewrite){.before = narrow_operands, .after = widen_result});
 }
 
-static void store_zeros(Rewriter *rewriter, IrOp *op) {
+static bool store_zeros(IrBuilder *b, IrOp *op, void *context) {
+    (void)context;
     if (op->code == OP_STORE || op->code == OP_SCATTER)
-        op->operands.items[0] = ir_zero(&rewriter->builder, ir_operand(op, 0)->type);
+        op->operands.items[0] = ir_zero(b, ir_operand(op, 0)->type);
+    return true;
+}
+
+static bool drop_report(IrBuilder *b, IrOp *op, void *context) {
+    (void)b, (void)context;
+    return !ir_has(op, TRAIT_REPORTS);
+}
+
+/* A kernel that is changed need not keep what it asserts. */
+static int lower_for_change(const Subject *subject, Arena *arena, Diag *diag, IrKernel **ret_ir) {
+    int r = subject_lower(subject, arena, diag, ret_ir);
+    if (r == 0)
+        ir_rewrite(*ret_ir, (IrRewrite){.before = drop_report});
+    return r;
 }
 
 /* The inquiry. */
@@ -193,10 +179,10 @@ static int count_marked(const Inquiry *inquiry, uint8_t *const *marks) {
 static int find_writers(Inquiry *inquiry, Diag *diag) {
     Arena *arena = &inquiry->arena;
     IrKernel *hollow;
-    int r = subject_lower(inquiry->subject, arena, diag, &hollow);
+    int r = lower_for_change(inquiry->subject, arena, diag, &hollow);
     if (r < 0)
         return r;
-    rewrite(hollow, (Rewriter){.before = store_zeros});
+    ir_rewrite(hollow, (IrRewrite){.before = store_zeros});
     ir_simplify(hollow);
 
     int64_t n_blocks = subject_blocks(inquiry->subject, &inquiry->shaken.shape);
@@ -228,17 +214,15 @@ static int find_writers(Inquiry *inquiry, Diag *diag) {
 static int interpret(Inquiry *inquiry, const uint64_t *seed, Tensors *answer, Diag *diag) {
     CLEANUP(arena_done) Arena arena = {0};
     IrKernel *ir;
-    int r = subject_lower(inquiry->subject, &arena, diag, &ir);
+    int r = lower_for_change(inquiry->subject, &arena, diag, &ir);
     if (r < 0)
         return r;
     if (inquiry->widened)
         widen(ir);
     if (seed)
-        rewrite(ir, (Rewriter){.subject = inquiry->subject,
-                               .seed = *seed,
-                               .nudges_inputs = inquiry->dispute->inputs_round,
-                               .before = nudge_terms,
-                               .after = nudge_result});
+        ir_rewrite(ir,
+                   (IrRewrite){nudge_terms, nudge_result,
+                               &(Nudger){inquiry->subject, *seed, inquiry->dispute->inputs_round}});
     tensors_reset(answer, true);
     return subject_interpret(inquiry->subject, ir, answer, inquiry->run, diag);
 }

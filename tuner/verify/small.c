@@ -39,12 +39,26 @@ static int64_t least_length(const Shrinker *s, int dim, int64_t merged_depth) {
     return length > floor ? length : floor;
 }
 
+/* Whether every tensor's strides still suit it, and none has grown. */
+static bool shrinks_tensors(const Shrinker *s, const Bindings *shape, Diag *diag) {
+    vec_each (param, s->params) {
+        int64_t before[MAX_RANK], after[MAX_RANK], bytes;
+        if (param_measure(param, &s->shape, diag, before, &bytes) < 0 ||
+            param_measure(param, shape, diag, after, &bytes) < 0)
+            return false;
+        for (int axis = 0; axis < param->rank; axis++)
+            if (after[axis] > before[axis])
+                return false;
+    }
+    return true;
+}
+
 /* Legal, and still with more than one block along each axis that had more. */
 static bool is_fit(const Shrinker *s, const Bindings *shape) {
     CLEANUP(diag_done) Diag diag = {0};
     int64_t before[3], after[3];
     if (subject_grid(s->subject, &s->shape, &diag, before) < 0 ||
-        subject_grid(s->subject, shape, &diag, after) < 0)
+        subject_grid(s->subject, shape, &diag, after) < 0 || !shrinks_tensors(s, shape, &diag))
         return false;
     for (int axis = 0; axis < 3; axis++)
         if (after[axis] > before[axis] || (after[axis] < 2 && after[axis] < before[axis]))
@@ -130,7 +144,7 @@ static int make_problem(Tensors *problem, const Subject *subject, const Bindings
         if (is_left_to_chance(problem, arguments, i) && !subject->has_maths)
             data_fill_ternary(&problem->items[i], i);
         else
-            data_crop(&problem->items[i], &whole->items[i]);
+            tensor_assign(&problem->items[i], &whole->items[i]);
     }
     return r;
 }

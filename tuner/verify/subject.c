@@ -7,20 +7,12 @@
 #include "tuner/verify/compare.h"
 
 static bool is_maths(Opcode code) {
-    switch (code) {
-    case OP_DIV:
-    case OP_SQRT:
-    case OP_RSQRT:
-    case OP_EXP:
-    case OP_LOG:
-    case OP_TANH:
-    case OP_SIN:
-    case OP_COS:
-    case OP_POW:
-        return true;
-    default:
-        return false;
-    }
+    bool is_exact = code == OP_FLOOR || code == OP_CEIL || code == OP_ROUND;
+    return code == OP_DIV || (op_info[code].traits == TRAITS_MATH && !is_exact);
+}
+
+static bool converts(const IrOp *op) {
+    return op && (op->code == OP_CONVERT || op->code == OP_ROUND_TO);
 }
 
 static int bits_of(const IrValue *value) {
@@ -35,9 +27,11 @@ bool op_rounds(const IrOp *op) {
     case OP_ADD:
     case OP_SUB:
     case OP_MUL:
+    case OP_FMA:
     case OP_DOT:
         return true;
     case OP_CONVERT:
+    case OP_ROUND_TO:
         return elem_is_float(ir_operand(op, 0)->type.elem) &&
                bits_of(ir_result(op)) < bits_of(ir_operand(op, 0));
     case OP_ATOMIC:
@@ -54,9 +48,17 @@ bool op_rounds(const IrOp *op) {
 }
 
 bool subject_uses_matrix_units(const Subject *subject, const IrOp *op) {
-    return op->code == OP_DOT && op_rounds(op) && ir_result(op)->type.elem != ELEM_F64 &&
+    return op->code == OP_DOT && ir_result(op)->type.elem == ELEM_F32 &&
            subject->ir->hints.tensorcore != MATRIX_OFF &&
            subject->setting->target->family != FAMILY_CPU;
+}
+
+ElemType subject_coarsest_type(const Subject *subject, const IrOp *op) {
+    if (!subject_uses_matrix_units(subject, op))
+        return ir_result(op)->type.elem;
+    bool has_f32 =
+        ir_operand(op, 0)->type.elem == ELEM_F32 || ir_operand(op, 1)->type.elem == ELEM_F32;
+    return has_f32 ? ir_f32_factors(&subject->ir->hints) : ELEM_F16;
 }
 
 static void narrow_to(Subject *subject, int bits) {
@@ -67,13 +69,13 @@ static void narrow_to(Subject *subject, int bits) {
 /* A conversion on the way out rounds only that tensor, whose type the comparison allows for. */
 static void note_rounding(Subject *subject, const IrOp *op) {
     if (op_rounds(op))
-        narrow_to(subject, bits_of(op->code == OP_CONVERT ? ir_operand(op, 0) : ir_result(op)));
-    if (subject_uses_matrix_units(subject, op))
-        narrow_to(subject, elem_info[ELEM_F16].precision_bits);
+        narrow_to(subject, converts(op)
+                               ? bits_of(ir_operand(op, 0))
+                               : elem_info[subject_coarsest_type(subject, op)].precision_bits);
     if (op->code == OP_STORE || op->code == OP_SCATTER)
         return;
     vec_each (operand, &op->operands)
-        if (ir_is(*operand, OP_CONVERT) && op_rounds((*operand)->op))
+        if (converts((*operand)->op) && op_rounds((*operand)->op))
             narrow_to(subject, bits_of(*operand));
 }
 

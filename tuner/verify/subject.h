@@ -52,8 +52,10 @@ int subject_interpret(const Subject *subject, const IrKernel *ir, Tensors *tenso
 /* Zeros for InterpRun.written: a byte for each element of each output, in `arena`. */
 uint8_t **marks_new(Arena *arena, const Tensors *tensors);
 
-/* Whether the op is a dot that a GPU's matrix units may do. They round f32 factors to f16, and
+/* Whether the op is a dot of floats that a GPU's matrix units may do. They round f32 factors, and
  * their sums are less exact than FMA's. */
 bool subject_uses_matrix_units(const Subject *subject, const IrOp *op);
+/* For an op that rounds: the type whose precision its result has, which is narrower there. */
+ElemType subject_coarsest_type(const Subject *subject, const IrOp *op);
 /* Whether the op's result is a float that two correct back ends may round differently. */
 bool op_rounds(const IrOp *op);

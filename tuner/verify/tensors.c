@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/param.h>
 
 enum {
     GUARD_BYTE = 0xcb, /* large as any float, so that a stray read shows too */
@@ -74,6 +75,9 @@ static uint64_t poison_of(ElemType type) {
         return 0x7ea5;
     case ELEM_BF16:
         return 0x7fe5;
+    case ELEM_F8E5M2:
+        return 0x7d;
+    case ELEM_TF32:
     case ELEM_F32:
         return 0x7fe5a5a5;
     case ELEM_F64:
@@ -100,14 +104,72 @@ bool tensor_is_poisoned_at(const Tensor *tensor, int64_t index) {
     return !tensor->param->read && memcmp(tensor->data + index * size, &poison, size) == 0;
 }
 
+/* Gives what is left of the index, which is 0 for an element. An output's larger strides step over
+ * all that its smaller ones reach, so the axes can be taken one by one. */
+static int64_t coordinates_of(const Tensor *tensor, int64_t index, int64_t ret_at[MAX_RANK]) {
+    unsigned taken = 0;
+    for (int turn = 0; turn < tensor->param->rank; turn++) {
+        int axis = __builtin_ctz(~taken);
+        for (int other = axis; other < tensor->param->rank; other++)
+            if (!(taken >> other & 1) && tensor->strides[other] > tensor->strides[axis])
+                axis = other;
+        taken |= 1u << axis;
+        ret_at[axis] = MIN(index / MAX(tensor->strides[axis], 1), tensor->extents[axis] - 1);
+        index -= ret_at[axis] * tensor->strides[axis];
+    }
+    return index;
+}
+
+bool tensor_is_gap(const Tensor *tensor, int64_t index) {
+    int64_t at[MAX_RANK];
+    return tensor->param->strides[0] && coordinates_of(tensor, index, at) != 0;
+}
+
+void tensor_poison_gaps(Tensor *tensor) {
+    uint64_t poison = poison_of(tensor->param->type);
+    int size = elem_bytes(tensor->param->type);
+    for (int64_t i = 0; tensor->param->strides[0] && i < tensor->count; i++)
+        if (tensor_is_gap(tensor, i))
+            memcpy(tensor->data + i * size, &poison, size);
+}
+
+Tensor tensor_as_dense(const Tensor *tensor, void *data) {
+    Tensor dense = {.param = tensor->param, .count = 1, .data = data};
+    for (int axis = tensor->param->rank - 1; axis >= 0; axis--) {
+        dense.extents[axis] = tensor->extents[axis];
+        dense.strides[axis] = dense.count;
+        dense.count *= tensor->extents[axis];
+    }
+    dense.bytes = dense.count * elem_bytes(tensor->param->type);
+    return dense;
+}
+
+static void assign_from_axis(const Tensor *to, char *out, const Tensor *from, const char *in,
+                             int axis) {
+    int64_t size = elem_bytes(to->param->type);
+    if (axis == to->param->rank)
+        memcpy(out, in, size);
+    else if (axis == to->param->rank - 1 && to->strides[axis] == 1 && from->strides[axis] == 1)
+        memcpy(out, in, to->extents[axis] * size);
+    else
+        for (int64_t i = 0; i < to->extents[axis]; i++)
+            assign_from_axis(to, out + i * to->strides[axis] * size, from,
+                             in + i * from->strides[axis] * size, axis + 1);
+}
+
+void tensor_assign(Tensor *to, const Tensor *from) {
+    if (to->count > 0)
+        assign_from_axis(to, to->data, from, from->data, 0);
+}
+
 int64_t tensor_count_unwritten(const Tensor *tensor, int64_t *ret_first) {
     enum { TELLING_BYTES = 6 };
     ElemType type = tensor->param->type;
     int size = elem_bytes(type);
-    int64_t least_run = elem_is_integer(type) && size <= 2 ? TELLING_BYTES / size : 1;
+    int64_t least_run = poison_is_a_value(type) && size <= 2 ? TELLING_BYTES / size : 1;
     int64_t count = 0, run = 0;
     for (int64_t i = tensor->count - 1; i >= 0 && !tensor->param->read; i--) {
-        run = tensor_is_poisoned_at(tensor, i) ? run + 1 : 0;
+        run = tensor_is_poisoned_at(tensor, i) && !tensor_is_gap(tensor, i) ? run + 1 : 0;
         if (run < least_run)
             continue;
         count += run == least_run ? run : 1;
@@ -126,12 +188,11 @@ bool tensor_is_untouched(const Tensors *fork, int index) {
 }
 
 void tensor_print_place(const Tensor *tensor, int64_t index, Text *out) {
-    int64_t stride = tensor->count;
-    text_printf(out, "%s[", tensor->param->name);
-    for (int axis = 0; axis < tensor->param->rank; axis++) {
-        stride /= tensor->extents[axis];
-        text_printf(out, "%s%" PRId64, axis ? ", " : "", index / stride % tensor->extents[axis]);
-    }
+    int64_t at[MAX_RANK] = {0};
+    bool is_gap = coordinates_of(tensor, index, at) != 0;
+    text_printf(out, "%s%s[", is_gap ? "the gap after " : "", tensor->param->name);
+    for (int axis = 0; axis < tensor->param->rank; axis++)
+        text_printf(out, "%s%" PRId64, axis ? ", " : "", at[axis]);
     text_puts(out, "]");
 }
 
@@ -150,7 +211,8 @@ int tensors_init(Tensors *tensors, const Params *params, const Bindings *shape,
         tensor->param = param;
         if (param->kind == PARAM_TENSOR) {
             int r = param_measure(param, shape, diag, tensor->extents, &tensor->bytes);
-            if (r < 0)
+            if (r < 0 ||
+                (r = param_strides(param, shape, tensor->extents, diag, tensor->strides)) < 0)
                 return r;
             tensor->count = tensor->bytes / elem_bytes(param->type);
             continue;

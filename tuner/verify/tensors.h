@@ -23,10 +23,10 @@ void buffer_done(Buffer *buffer);
 
 typedef struct Tensor {
     const Param *param;
-    int64_t extents[MAX_RANK];
-    int64_t count, bytes;
-    char *data;    /* NULL in a problem means poison */
-    Buffer buffer; /* empty if the data is shared */
+    int64_t extents[MAX_RANK], strides[MAX_RANK];
+    int64_t count, bytes; /* in memory, with any gaps that strides leave. An index counts those. */
+    char *data;           /* NULL in a problem means poison */
+    Buffer buffer;        /* empty if the data is shared */
 } Tensor;
 
 /* Zeroed, it is empty. The arrays have an element for each parameter. */
@@ -61,9 +61,21 @@ static inline bool tensor_is_output(const Tensor *tensor) {
 
 /* Repeats one element through the tensor. */
 void tensor_fill(Tensor *tensor, const void *element);
-/* For a float, poison is a NaN that no operation makes. */
+/* For most floats, poison is a NaN that no operation makes. These types have none to spare. */
+static inline bool poison_is_a_value(ElemType type) {
+    return elem_is_integer(type) || type == ELEM_F8E4M3;
+}
+
+/* Whether an index lies between the elements of an output that has strides. */
+bool tensor_is_gap(const Tensor *tensor, int64_t index);
+/* So that two answers agree there. */
+void tensor_poison_gaps(Tensor *tensor);
+/* The same tensor, as if its elements lay side by side at `data`. */
+Tensor tensor_as_dense(const Tensor *tensor, void *data);
+/* Sets each element to the one with the same coordinates in a tensor that is at least as large. */
+void tensor_assign(Tensor *to, const Tensor *from);
 bool tensor_is_poisoned_at(const Tensor *tensor, int64_t index);
-/* How many elements are still poison, and the first of them. An integer of one or two bytes often
+/* How many elements are still poison, and the first of them. A value of one or two bytes often
  * equals its poison by chance, so those count only in runs. */
 int64_t tensor_count_unwritten(const Tensor *tensor, int64_t *ret_first);
 /* Whether a fork's tensor is still as it began. */

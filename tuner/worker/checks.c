@@ -99,7 +99,7 @@ static int launch_on(Check *check, Placement *placement, int64_t *ret_ns) {
     if (r < 0 || (r = launcher_launch(launcher, 1, check->diag, ret_ns)) < 0 ||
         (r = placement_fetch(placement, check->diag)) < 0)
         return r;
-    return launcher_kept_in_bounds(launcher, check->diag, &check->fault);
+    return launcher_behaved(launcher, check->diag, &check->fault);
 }
 
 static int launch_afresh(Check *check) {
@@ -114,12 +114,13 @@ static Tolerance asked_tolerance(const Bench *bench, int bits) {
     return (Tolerance){bits, bench->request->verify.rtol, bench->request->verify.atol};
 }
 
-/* Whoever computed `expect` may have rounded any tensor differently, or not at all. */
+/* Whoever computed `expect` may have rounded any tensor differently, or not at all. An 8-bit
+ * float's error is too large to grant every output: that is for rounding.h to explain. */
 static int whole_output_bits(const Bench *bench, const Subject *subject) {
     int bits = subject->bits;
     vec_each (param, &bench->setting.kernel->params)
         if (bench->expected.count > 0 && param->kind != PARAM_DIM && elem_is_float(param->type) &&
-            elem_info[param->type].precision_bits < bits)
+            elem_bytes(param->type) > 1 && elem_info[param->type].precision_bits < bits)
             bits = elem_info[param->type].precision_bits;
     return bits;
 }
@@ -241,8 +242,11 @@ static int on_sample(Check *check) {
     double seconds = check->interpreted && check->slot->subject.interacts
                          ? whole_grid_seconds
                          : interpreter_allowance(bench);
-    if (sample_take(&sample, &check->slot->subject, &bench->problem, seconds, check->diag) < 0)
-        return 1;
+    int r = sample_take(&sample, &check->slot->subject, &bench->problem, seconds, check->diag);
+    if (r == -EDOM)
+        text_puts(&check->fault, diag_message(check->diag));
+    if (r < 0)
+        return r != -EDOM;
     check->flops = sample.flops * subject_occupancy(&check->slot->subject);
     check->bytes = sample.bytes;
     Hearing hearing = {.got = &bench->live, .wanted = &sample.answer, .only = sample.written};

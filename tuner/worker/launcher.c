@@ -33,12 +33,16 @@ int launcher_load(Launcher *launcher, Runway *runway, Call *call) {
         launcher->units *= used.blocks_per_unit;
         call_reply(call, "resources", resources_to_json(used));
     }
-    return 0;
+    return launcher->plan.messages.count == 0
+               ? 0
+               : logbook_init(&launcher->logbook, runway->backend, &launcher->plan,
+                              runway->keeps_text, &call->diag);
 }
 
 void launcher_done(Launcher *launcher) {
     if (launcher->module)
         launcher->runway->backend->unload(launcher->module);
+    logbook_done(&launcher->logbook);
     arena_done(&launcher->arena);
     *launcher = (Launcher){0};
 }
@@ -50,10 +54,12 @@ int launcher_aim(Launcher *launcher, Placement *placement, Diag *diag) {
         0)
         return -ENOSPC;
     int r = buffer_resize(&runway->scratch, launch.scratch_bytes, "scratch memory", diag);
-    if (r < 0)
+    Logbook *book = &launcher->logbook;
+    if (r < 0 || (book->words && (r = logbook_open(book, placement, diag)) < 0))
         return r;
     launcher->placement = placement;
-    launcher->args = (LaunchArgs){placement->args, runway->scratch.data, launch};
+    launcher->args =
+        (LaunchArgs){book->words ? book->args : placement->args, runway->scratch.data, launch};
     return 0;
 }
 
@@ -95,4 +101,22 @@ int launcher_kept_in_bounds(Launcher *launcher, Diag *diag, Text *reason) {
     if (name)
         text_printf(reason, "wrote past the bounds of %s", name);
     return !name;
+}
+
+int launcher_kept_asserts(Launcher *launcher, Diag *diag, Text *reason) {
+    Logbook *book = &launcher->logbook;
+    if (!book->words)
+        return 1;
+    int r = logbook_fetch(book, diag);
+    if (r < 0)
+        return r;
+    if (journal_check(&launcher->plan.messages, book->words, launcher->args.launch.grid, diag) == 0)
+        return 1;
+    text_puts(reason, diag_message(diag));
+    return 0;
+}
+
+int launcher_behaved(Launcher *launcher, Diag *diag, Text *reason) {
+    int r = launcher_kept_in_bounds(launcher, diag, reason);
+    return r <= 0 ? r : launcher_kept_asserts(launcher, diag, reason);
 }

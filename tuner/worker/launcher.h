@@ -1,6 +1,6 @@
 /* launcher.h: one binary on a device. Every launch of a worker goes through here. */
 #pragma once
-#include "tuner/worker/placement.h"
+#include "tuner/worker/logbook.h"
 #include "tuner/worker/serve.h"
 
 /* What all binaries on a device share. */
@@ -8,7 +8,8 @@ typedef struct Runway {
     const Backend *backend;
     const DeviceInfo *device;
     Buffer scratch;
-    double seconds; /* a launch that takes longer ends the process with SIGALRM */
+    bool keeps_text; /* of what kernels print */
+    double seconds;  /* a launch that takes longer ends the process with SIGALRM */
 } Runway;
 
 void runway_done(Runway *runway);
@@ -22,6 +23,7 @@ typedef struct Launcher {
     int units; /* PLAN_UNITS */
     LaunchArgs args;
     Placement *placement;
+    Logbook logbook; /* empty unless the plan has messages */
 } Launcher;
 
 /* Loads the request's `plan` and code. On a GPU it adds `resources` to the reply. */
@@ -36,3 +38,7 @@ int launcher_evict(const Launcher *launcher, Diag *diag);
 /* Gives 0, with the reason appended, if a launch wrote beside a tensor or its scratch memory, and
  * else 1. */
 int launcher_kept_in_bounds(Launcher *launcher, Diag *diag, Text *reason);
+/* The same if an assert has failed since it was aimed. It fetches the logbook. */
+int launcher_kept_asserts(Launcher *launcher, Diag *diag, Text *reason);
+/* Both checks. */
+int launcher_behaved(Launcher *launcher, Diag *diag, Text *reason);

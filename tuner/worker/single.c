@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "compiler/compile.h"
+#include "compiler/llvm/intrinsics.h"
 #include "compiler/target/narrow.h"
 #include "tuner/verify/data.h"
 #include "tuner/verify/subject.h"
@@ -81,12 +82,20 @@ static int write_output(Call *call, const Tensor *tensor, json_t *places, int64_
     if (file == MAP_FAILED)
         return diag_fail(&call->diag, -ENOMEM, "there is no memory for the %zu bytes of output %s",
                          length, param->name);
-    npy_write(param->type, param->rank, tensor->extents, tensor->data, file);
+    CLEANUP(buffer_done) Buffer spare = {0};
+    Tensor dense = tensor_as_dense(tensor, tensor->data);
+    int r = param->strides[0] ? buffer_resize(&spare, dense.bytes, param->name, &call->diag) : 0;
+    if (spare.data) {
+        dense.data = spare.data;
+        tensor_assign(&dense, tensor);
+    }
+    if (r == 0)
+        npy_write(param->type, param->rank, tensor->extents, dense.data, file);
     munmap(file, length);
     json_object_set_new(places, param->name,
                         json_pack("[I, I]", (json_int_t)*offset, (json_int_t)length));
     *offset += (int64_t)(length | 0xffff) + 1;
-    return 0;
+    return r;
 }
 
 static int reply_with_outputs(Call *call, const Tensors *tensors, int64_t ns) {
@@ -103,6 +112,17 @@ static int reply_with_outputs(Call *call, const Tensors *tensors, int64_t ns) {
     return r;
 }
 
+/* What a kernel printed before it failed is wanted most of all, so a failure is a reply too. */
+static void reply_with_journal(Call *call, const JournalMessages *messages, const uint64_t *journal,
+                               const char *failure) {
+    CLEANUP(text_done) Text printed = {0};
+    if (messages->count > 0)
+        journal_render(messages, journal, &printed);
+    call_reply(call, "printed", json_text(text_string(&printed)));
+    if (failure)
+        call_reply(call, "failure", json_text(failure));
+}
+
 int serve_interpret(Call *call) {
     CLEANUP(tensors_done) Tensors tensors = {0};
     CLEANUP(subject_done) Subject subject = {0};
@@ -112,19 +132,24 @@ int serve_interpret(Call *call) {
     int r = load_tensors(call, &tensors);
     if (r < 0 || (r = call_kernel(call, &setting.kernel)) < 0 ||
         (r = call_bindings(call, "config", &config)) < 0 ||
-        (r = subject_init(&subject, &setting, &config, &call->diag)) < 0)
+        (r = subject_init(&subject, &setting, &config, &call->diag)) < 0 ||
+        (r = intrinsics_check(subject.ir, NULL, &call->diag)) < 0)
         return r;
 
     int64_t began_ns = clock_now_ns();
-    InterpRun run = {.deadline_ns = clock_deadline_ns(json_get_number(call->json, "seconds", 0))};
-    if ((r = subject_interpret(&subject, subject.ir, &tensors, run, &call->diag)) < 0)
+    InterpRun run = {.deadline_ns = clock_deadline_ns(json_get_number(call->json, "seconds", 0)),
+                     .journal = arena_array(&call->arena, uint64_t, JOURNAL_WORDS)};
+    if ((r = subject_interpret(&subject, subject.ir, &tensors, run, &call->diag)) < 0 && r != -EDOM)
         return r;
-    return reply_with_outputs(call, &tensors, clock_now_ns() - began_ns);
+    reply_with_journal(call, &subject.ir->plan.messages, run.journal,
+                       r < 0 ? diag_message(&call->diag) : NULL);
+    return r < 0 ? 0 : reply_with_outputs(call, &tensors, clock_now_ns() - began_ns);
 }
 
 int serve_run(Call *call) {
     CLEANUP(tensors_done) Tensors tensors = {0};
-    CLEANUP(runway_done) Runway runway = {.seconds = json_get_number(call->json, "seconds", 0)};
+    CLEANUP(runway_done)
+    Runway runway = {.keeps_text = true, .seconds = json_get_number(call->json, "seconds", 0)};
     CLEANUP(launcher_done) Launcher launcher = {0};
     CLEANUP(placement_done) Placement placement = {0};
     CLEANUP(text_done) Text fault = {0};
@@ -140,5 +165,8 @@ int serve_run(Call *call) {
         return r;
     if (r == 0)
         return diag_fail(&call->diag, -ECHILD, "%s", text_string(&fault));
-    return reply_with_outputs(call, &tensors, ns);
+    if ((r = launcher_kept_asserts(&launcher, &call->diag, &fault)) < 0)
+        return r;
+    reply_with_journal(call, &launcher.plan.messages, launcher.logbook.words, fault.data);
+    return r == 0 ? 0 : reply_with_outputs(call, &tensors, ns);
 }

@@ -2,7 +2,7 @@ gpu_tests = files(
   'amd.c',
   'attributes.c',
   'code.c',
-  'hazards.c',
+  'extras.c', 'hazards.c',
   'kernels.c',
   'layout.c',
   'link.c',
