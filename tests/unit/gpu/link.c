@@ -29,6 +29,10 @@ static CodeSection section_of(CodeObject object, const char *name) {
     return section;
 }
 
+static const char *tool(const char *name) {
+    return arena_format(&arena, "%s/%s", LLVM_BIN, name);
+}
+
 static const char *run(const char *const *argv) {
     CLEANUP(outcome_done) Outcome outcome = process_run(argv, NULL);
     cr_assert(outcome.status == 0 && outcome.err.length == 0, "%s: %s", argv[0], outcome.err.data);
@@ -42,7 +46,7 @@ static CodeObject read_object(Folder *folder, const char *name) {
 }
 
 static CodeObject assemble(Folder *folder, const char *assembly) {
-    run(STRINGS(LLVM_BIN "/llvm-mc", "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj",
+    run(STRINGS(tool("llvm-mc"), "-triple=amdgcn-amd-amdhsa", "-mcpu=gfx942", "-filetype=obj",
                 folder_write(folder, "k.s", assembly), "-o", folder_path(folder, "k.o")));
     return read_object(folder, "k.o");
 }
@@ -51,9 +55,9 @@ static CodeObject assemble(Folder *folder, const char *assembly) {
 static const char *describe(Folder *folder, const char *name) {
     const char *path = folder_path(folder, name);
     return arena_format(&arena, "%s%s%s",
-                        run(STRINGS(LLVM_BIN "/llvm-readelf", "--notes", "--relocations", path)),
-                        run(STRINGS(LLVM_BIN "/llvm-nm", "--dynamic", "--print-size", path)),
-                        run(STRINGS(LLVM_BIN "/llvm-nm", "--extern-only", "--print-size", path)));
+                        run(STRINGS(tool("llvm-readelf"), "--notes", "--relocations", path)),
+                        run(STRINGS(tool("llvm-nm"), "--dynamic", "--print-size", path)),
+                        run(STRINGS(tool("llvm-nm"), "--extern-only", "--print-size", path)));
 }
 
 static const char *start_at(CodeObject object, const char *name) {
@@ -70,9 +74,9 @@ Test(link, the_loaded_bytes_are_those_that_lld_gives) {
     cr_assert_eq(amd_link(object, "BC", 2, &diag, &linked), 0, "%s", diag.message);
     CodeObject ours = {linked.data, linked.length};
     cr_assert_eq(file_write(folder_path(&folder, "ours"), ours.bytes, ours.length, &diag), 0);
-    run(STRINGS(LLVM_BIN "/ld.lld", "-shared", "-O0", "--hash-style=sysv",
-                start_at(ours, ".rodata"), start_at(ours, ".text"), folder_path(&folder, "k.o"),
-                "-o", folder_path(&folder, "theirs")));
+    run(STRINGS(tool("ld.lld"), "-shared", "-O0", "--hash-style=sysv", start_at(ours, ".rodata"),
+                start_at(ours, ".text"), folder_path(&folder, "k.o"), "-o",
+                folder_path(&folder, "theirs")));
     CodeObject theirs = read_object(&folder, "theirs");
 
     static const char *const names[] = {".note", ".rodata", ".text"};
