@@ -4,7 +4,14 @@
 
 #include "compiler/front/builtins.h"
 
-enum { MOST_PRINTED = 32 };
+enum { MOST_PRINTED = 32, MOST_MESSAGES = 1024 };
+
+static bool has_room_for_message(Lowering *l) {
+    if (l->b.kernel->plan.messages.count < MOST_MESSAGES)
+        return true;
+    lower_fail(l, "a kernel has at most %d calls of print and assert", MOST_MESSAGES);
+    return false;
+}
 
 /* Whether only a launch knows its size, and nothing but the tensor bounds it. */
 static bool is_unsized_window(const View *view) {
@@ -43,10 +50,12 @@ static Value lower_print(Lowering *l, const Call *call) {
         return lower_fail(l,
                           "in the text of print, '{}' shows a value, and '{{' and '}}' are braces");
     if (n_holes != n_items)
-        return lower_fail(l, "the text of print has %d '{}', but %d values follow it", n_holes,
-                          n_items);
+        return lower_fail(l, "the text of print has %d '{}', but %d value%s it", n_holes, n_items,
+                          n_items == 1 ? " follows" : "s follow");
     if (n_items > MOST_PRINTED)
         return lower_fail(l, "print shows at most %d values", MOST_PRINTED);
+    if (!has_room_for_message(l))
+        return (Value){0};
     IrShown *items = arena_array(l->arena, IrShown, n_items);
     for (int i = 0; i < n_items; i++) {
         builtin_point_at(l, call, 1 + i);
@@ -60,7 +69,7 @@ static Value lower_print(Lowering *l, const Call *call) {
 
 static Value lower_assert(Lowering *l, const Call *call) {
     IrValue *condition = value_force(l, operator_truth(l, call->args[0]));
-    if (!condition)
+    if (!condition || !has_room_for_message(l))
         return (Value){0};
     ir_report_assert(&l->b, condition, call->expr->operands.items[1]->name);
     return (Value){VALUE_NONE};

@@ -3,7 +3,16 @@
 
 #include "compiler/front/builtins.h"
 
-typedef enum Fold { FOLD_SUM, FOLD_PROD, FOLD_MIN, FOLD_MAX, FOLD_MEAN, FOLD_ALL, FOLD_ANY, FOLD_XOR } Fold;
+typedef enum Fold {
+    FOLD_SUM,
+    FOLD_PROD,
+    FOLD_MIN,
+    FOLD_MAX,
+    FOLD_MEAN,
+    FOLD_ALL,
+    FOLD_ANY,
+    FOLD_XOR
+} Fold;
 
 static const Opcode fold_codes[] = {
     [FOLD_SUM] = OP_ADD,  [FOLD_PROD] = OP_MUL, [FOLD_MIN] = OP_MIN, [FOLD_MAX] = OP_MAX,
@@ -47,11 +56,13 @@ static IrValue *running_sums(IrBuilder *b, IrValue *tile, int axis, bool reverse
 /* One result for each row, in the rank of the argument if that is 1. */
 static Value per_row(Lowering *l, const Call *call, IrValue *column) {
     IrType single = {.rank = 1, .extents = {1}};
-    return value_ready(call->args[0].ir->type.rank == 1 ? ir_reshape(&l->b, column, single) : column);
+    return value_ready(call->args[0].ir->type.rank == 1 ? ir_reshape(&l->b, column, single)
+                                                        : column);
 }
 
 static Value lower_row_fold(Lowering *l, const Call *call) {
-    return per_row(l, call, reduce_axis(&l->b, call->builtin->variant, matrix_argument(l, call, 0), 1));
+    return per_row(l, call,
+                   reduce_axis(&l->b, call->builtin->variant, matrix_argument(l, call, 0), 1));
 }
 
 /* The least column that holds the maximum. A row of NaNs has none, and gives 0. */
@@ -117,7 +128,8 @@ static Value lower_reduction(Lowering *l, const Call *call) {
     Value result = value_ready(drop_axes(l, call, tile, axes));
     if (fold != FOLD_MEAN)
         return result;
-    return operator_binary(l, FORMULA_DIV, result, value_literal(ELEM_F64, (Scalar){.f = (double)count}));
+    return operator_binary(l, FORMULA_DIV, result,
+                           value_literal(ELEM_F64, (Scalar){.f = (double)count}));
 }
 
 static Value lower_scan_sum(Lowering *l, const Call *call) {
@@ -129,9 +141,12 @@ static Value lower_scan_sum(Lowering *l, const Call *call) {
 /* Any fn. */
 
 static bool only_computes(const IrBlock *region) {
-    vec_each (op, &region->ops)
-        if (!ir_has(*op, TRAIT_ELEMENTWISE) || ir_result(*op)->type.rank > 0)
+    vec_each (op, &region->ops) {
+        /* A constant is only here if the kernel has returned already. */
+        bool is_leaf = ir_has(*op, TRAIT_PURE) && (*op)->operands.count == 0;
+        if ((!is_leaf && !ir_has(*op, TRAIT_ELEMENTWISE)) || ir_result(*op)->type.rank > 0)
             return false;
+    }
     return true;
 }
 
@@ -152,8 +167,11 @@ static IrBlock *build_combiner(Lowering *l, const Call *call, ElemType elem) {
     l->in_combiner = was_in_combiner;
     if (combined.kind != VALUE_BROKEN &&
         (value_is_tile(combined) || !only_computes(region) || variables_differ(l, &before)))
-        combined = lower_fail(l, "'%s' must only compute one scalar from two: the fn of %s has no tiles, "
-                              "tensors, loops or effects", function.function, call->builtin->name);
+        combined =
+            lower_fail(l,
+                       "'%s' must only compute one scalar from two: the fn of %s has no tiles, "
+                       "tensors, loops or effects",
+                       function.function, call->builtin->name);
     if (combined.kind != VALUE_BROKEN)
         ir_terminate(b, OP_YIELD, &combined.ir, 1);
     ir_enter(b, outer);
@@ -174,8 +192,10 @@ static Value lower_general_fold(Lowering *l, const Call *call) {
     if (!combiner)
         return (Value){0};
     if (call->builtin->variant == OP_SCAN)
-        return value_ready(ir_scan(b, tile, axis, option_number(call, OPTION_REVERSE, false), identity, combiner));
-    return value_ready(drop_axes(l, call, ir_reduce(b, tile, axis, identity, combiner), 1u << axis));
+        return value_ready(
+            ir_scan(b, tile, axis, option_number(call, OPTION_REVERSE, false), identity, combiner));
+    return value_ready(
+        drop_axes(l, call, ir_reduce(b, tile, axis, identity, combiner), 1u << axis));
 }
 
 #define REDUCTION(name, fold) {name, "tc*", "t, axis...", lower_reduction, fold, TAKES(KEEP)}

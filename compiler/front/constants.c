@@ -3,8 +3,8 @@
 
 #include "compiler/front/lower.h"
 
-/* What a GPU's constant memory holds. */
-enum { MOST_TABLE_BYTES = 1 << 16 };
+/* The bytes are what a GPU's constant memory holds. */
+enum { MOST_TABLES = 256, MOST_TABLE_BYTES = 1 << 16 };
 
 typedef struct Table {
     IrType type;
@@ -51,8 +51,13 @@ static Table *read_table(Lowering *l, const Definition *constant) {
     Table *table = arena_new(l->arena, Table);
     if (!lower_type(l, constant->type, &table->type))
         return table;
-    if (ir_elements(&table->type) * elem_bytes(table->type.elem) > MOST_TABLE_BYTES)
-        lower_fail(l, "a const has at most 64 KiB; pass a larger table as a tensor");
+    int64_t bytes = ir_elements(&table->type) * elem_bytes(table->type.elem);
+    vec_each (earlier, &l->b.kernel->tables)
+        bytes += earlier->count * elem_bytes(earlier->elem);
+    if (bytes > MOST_TABLE_BYTES || l->b.kernel->tables.count == MOST_TABLES)
+        lower_fail(l,
+                   "a kernel has at most %d const tiles, of 64 KiB in all; pass more as a tensor",
+                   MOST_TABLES);
     else
         table->sound = read_list(l, constant->value, 0, table);
     return table;
@@ -72,8 +77,9 @@ static Value table_value(Lowering *l, const Definition *constant, SourcePos use)
 static Value scalar_value(Lowering *l, const Definition *constant) {
     l->b.pos = constant->pos;
     if (constant->value->kind == EXPR_LIST)
-        return lower_fail(l, "a const with a list needs a tile's type, as in 'const %s: tile<f32>[%d]'",
-                          constant->name, constant->value->operands.count);
+        return lower_fail(
+            l, "a const with a list needs a tile's type, as in 'const %s: tile<f32>[%d]'",
+            constant->name, constant->value->operands.count);
     IrType type = {0};
     bool sound = !constant->type || lower_type(l, constant->type, &type);
     Value value = lower_operand(l, constant->value);

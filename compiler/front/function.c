@@ -1,6 +1,8 @@
 /* function.c: calls of fns, which are expanded, and of whatever was passed by name. */
 #include "compiler/front/builtins.h"
 
+enum { MOST_CALLEES = 256 };
+
 const Definition *function_find(const Lowering *l, const char *name) {
     const Definition *own =
         l->prelude_call ? NULL : names_get(&l->syntax->program->function_names, name);
@@ -23,8 +25,8 @@ Value function_named(const Lowering *l, const char *name) {
  * the fn, and anything else is worked out once, here. */
 static Symbol *lower_argument(Lowering *l, const Expr *argument) {
     bool is_name = argument->kind == EXPR_NAME;
-    Value value = is_name && !scope_has(l, argument->name) ? function_named(l, argument->name)
-                                                           : (Value){0};
+    Value value =
+        is_name && !scope_has(l, argument->name) ? function_named(l, argument->name) : (Value){0};
     if (value.kind == VALUE_FUNCTION)
         return scope_new_symbol(l, value, "a function");
     Symbol *shared = is_name ? scope_find(l, argument) : NULL;
@@ -121,6 +123,9 @@ static Value expand_callee(Lowering *l, const Expr *call, const Definition *func
     operands[count] = value_typed(l, value_read(l, expansion));
     if (operands[count].kind == VALUE_BROKEN)
         return (Value){0};
+    if (l->b.kernel->callees.count > MOST_CALLEES)
+        return lower_fail(l, "a kernel calls at most %d fns with @intrinsic or @inline(never)",
+                          MOST_CALLEES);
     return value_call(l, function->callee, operands, count + 1);
 }
 

@@ -23,7 +23,8 @@ bool kernel_constant_is_extent(const Kernel *kernel, const char *name) {
         return false;
     vec_each (param, &kernel->params)
         for (int axis = 0; axis < param->rank; axis++)
-            if (formula_mentions(param->extents[axis], name) || (param->strides[axis] && formula_mentions(param->strides[axis], name)))
+            if (formula_mentions(param->extents[axis], name) ||
+                (param->strides[axis] && formula_mentions(param->strides[axis], name)))
                 return true;
     return false;
 }
@@ -46,10 +47,11 @@ static const Definition *find_const(const Heading *h, const char *name) {
                                               : names_get(&h->syntax->program->const_names, name);
 }
 
-/* Makes a dimension of each new name. False only when there is no room for one. */
-static bool declare_names(Heading *h, const Expr *expr) {
+/* Makes a dimension of each new name, in as many nodes as a formula can have. False only when
+ * there is no room for one. */
+static bool declare_names(Heading *h, const Expr *expr, int *n_nodes) {
     vec_each (operand, &expr->operands)
-        if (*operand && !declare_names(h, *operand))
+        if (*operand && ++*n_nodes <= MAX_FORMULA_NODES && !declare_names(h, *operand, n_nodes))
             return false;
     const char *name = expr->name;
     if (expr->kind != EXPR_NAME || find_const(h, name))
@@ -70,7 +72,8 @@ static bool declare_names(Heading *h, const Expr *expr) {
 
 /* An extent or a stride. Gives NULL only when there is no room for a new dimension. */
 static const Formula *read_size(Heading *h, const Expr *expr, const char *what) {
-    if (!declare_names(h, expr))
+    int n_nodes = h->n_nodes;
+    if (!declare_names(h, expr, &n_nodes))
         return NULL;
     if (expr->kind == EXPR_NAME && !find_const(h, expr->name))
         return formula_name(h->arena, expr->name);
@@ -174,15 +177,17 @@ static const Formula *read_call(Heading *h, const Expr *call, NameLevel level) {
         const Formula *right = heading_formula(h, call->operands.items[1], level);
         return join(h, (Operator){functions[i], call->pos}, left, right);
     }
-    faults_note(h->faults, call->pos,
-                "an attribute or a tensor's type can call only ceil_div(a, b), min(a, b) and max(a, b)");
+    faults_note(
+        h->faults, call->pos,
+        "an attribute or a tensor's type can call only ceil_div(a, b), min(a, b) and max(a, b)");
     return NULL;
 }
 
 static const Formula *read_const(Heading *h, const Definition *constant, SourcePos pos) {
     const TypeSyntax *type = constant->type;
     if (type && (type->kind != TYPE_SCALAR || type->elem != ELEM_I64)) {
-        faults_note(h->faults, pos, "const '%s' cannot be used here: only an untyped or i64 one can",
+        faults_note(h->faults, pos,
+                    "const '%s' cannot be used here: only an untyped or i64 one can",
                     constant->name);
         return NULL;
     }
@@ -197,7 +202,8 @@ const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
     h->n_nodes += level != NAMES_NONE || h->n_open_consts > 0;
     if (h->n_nodes > MAX_FORMULA_NODES) {
         faults_note(h->faults, h->syntax->definition->pos,
-                    "the attributes and tensor types of kernel '%s' have more than %d numbers, names and operators",
+                    "the attributes and tensor types of kernel '%s' have more than %d numbers, "
+                    "names and operators",
                     h->kernel->name, MAX_FORMULA_NODES);
         return NULL;
     }
@@ -214,7 +220,8 @@ const Formula *heading_formula(Heading *h, const Expr *expr, NameLevel level) {
     if (expr->kind == EXPR_CALL)
         return read_call(h, expr, level);
     if (expr->kind != EXPR_CHAIN) {
-        faults_note(h->faults, expr->pos, "an attribute or a tensor's type takes whole numbers below 2^63");
+        faults_note(h->faults, expr->pos,
+                    "an attribute or a tensor's type takes whole numbers below 2^63");
         return NULL;
     }
     const Formula *formula = heading_formula(h, expr->operands.items[0], level);

@@ -36,7 +36,7 @@ static bool stays_view(Lowering *l, const Stmt *stmt, Value value, const IrType 
 
 /* Marks a tile that has just been given a name which @registers or @shared lists. */
 static void pin_if_listed(const Lowering *l, const char *name, Value value) {
-    if (value.kind != VALUE_READY || !value_is_tile(value))
+    if (value.kind != VALUE_READY || !value_is_tile(value) || l->prelude_call)
         return;
     vec_each (listed, &l->syntax->placements) {
         if (!streq(listed->tile->name, name))
@@ -62,7 +62,7 @@ static void lower_declaration(Lowering *l, const Stmt *stmt) {
         value = value_ready(stmt->type ? value_assignable(l, value, type) : value_force(l, value));
 
     bool is_scalar = value.kind == VALUE_READY && !value_is_tile(value);
-    if (l->syntax->placements.count > 0 && !is_scalar)
+    if (l->syntax->placements.count > 0 && !is_scalar && !l->prelude_call)
         vec_push(l->attempt->faults.arena, &l->attempt->footprint.tiles, stmt->name);
     pin_if_listed(l, stmt->name, value);
     const char *fixed_as = stmt->kind == STMT_LET ? "declared with 'let'" : NULL;

@@ -2,20 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
-#include "tests/unit/front/harness.h"
-
-static void source_says(const char *source, const char *wanted) {
-    expect_text(faults_of(source), arena_format(test_arena(), "%s\n", wanted), source);
-}
-
-/* The statements start on line 2. */
-static void says(const char *statements, const char *wanted) {
-    source_says(arena_format(test_arena(),
-                             "kernel k(x: tensor<f32>[N], m: tensor<i32>[3, 4], count: i32) {\n"
-                             "%s\n}",
-                             statements),
-                wanted);
-}
+#include "tests/unit/front/snippets.h"
 
 Test(diagnostics, tokens) {
     says("x[0] = 1.5f", "2:8: '1.5f' is not a number");

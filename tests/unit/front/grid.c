@@ -98,3 +98,19 @@ Test(grid, stated) {
     has_grid("@persistent", "a[x] = 1", PLAN_UNITS "; 1; 1");
     has_grid("@persistent @grid(2)", "a[x] = 1", "2; 1; 1");
 }
+
+Test(grid, slices_count_however_they_are_accessed) {
+    infers("atomic_add(m[x * T :+ T, y * 2 :+ 2], 1)", "ceil_div(R, 8); ceil_div(C, 2); 1");
+    infers("store(a[x * T :+ T], load(b[x * 2 :+ T], pad = 1), mask = n > 0)",
+           "ceil_div(A, 8); 1; 1");
+    infers("a[0] = reduce_sum(load(b[1:][x * T :+ T], pad = 1))",
+           "ceil_div(max(B - 1, 0), 8); 1; 1");
+    infers("scatter(m[:, x * T :+ T], b[:2], 1, axis = 0)", "ceil_div(C, 8); 1; 1");
+    infers("a[assume(x * T, multiple_of = T)] = 1", "ceil_div(A, 8); 1; 1");
+}
+
+Test(grid, tiles_of_indices_are_the_last_resort) {
+    infers("let i = x * T + arange(T); scatter(a, i, gather(b, i))",
+           "min(ceil_div(B, 8), ceil_div(A, 8)); 1; 1");
+    infers("a[0] = reduce_sum(gather(b, x + arange(T))) + m[x, 0]", "R; 1; 1");
+}

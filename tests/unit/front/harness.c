@@ -123,9 +123,13 @@ void run_kernel(const char *source, const char *values, double *const *data) {
     }
 }
 
-const char *example_path(const char *name) {
+const char *source_path(const char *relative) {
     const char *root = getenv("TUNERD_TEST_SOURCE");
-    return arena_format(test_arena(), "%s/examples/%s", root ? root : ".", name);
+    return arena_format(test_arena(), "%s/%s", root ? root : ".", relative);
+}
+
+const char *example_path(const char *name) {
+    return source_path(arena_format(test_arena(), "examples/%s", name));
 }
 
 const char *example_source(const char *name) {

@@ -27,6 +27,8 @@ int lowering_error(const char *source, const char *values, const char **ret_mess
  * the parameter's type and back. */
 void run_kernel(const char *source, const char *values, double *const *data);
 
+/* From the root of the source tree. */
+const char *source_path(const char *relative);
 /* The path and the text of a file in examples/. */
 const char *example_path(const char *name);
 const char *example_source(const char *name);

@@ -69,3 +69,25 @@ Test(identity, follows_what_a_kernel_means) {
         for (size_t j = 0; j < i; j++)
             cr_expect_not(streq(id_of(different[i]), id_of(different[j])), "%zu and %zu", i, j);
 }
+
+Test(identity, covers_consts_and_fns_that_are_passed) {
+    static const char form[] = "tile\n"
+                               "kernel k < E in [ f32 ] > ( y : tensor < E > [ W ] ) { y [ 0 ] = "
+                               "reduce ( y , 0 , Z , f , keep = true ) ; } \n"
+                               "@ inline ( always ) @ intrinsic ( cpu = \"llvm.maxnum.f32\" ) fn g "
+                               "( a , b ) = max ( a , b ) ; \n"
+                               "const W = 4 ; \n"
+                               "const Z : f32 = 0 ; \n"
+                               "fn f ( a , b ) = { g ( a , b ) ; } ; \n";
+    Digest wanted = hash_bytes(form, strlen(form));
+    expect_text(
+        id_of("const Z: f32 = 0\nconst UNUSED = 1\nconst W = 4\nfn f(a, b) = { g(a, b) }\n"
+              "@intrinsic(cpu = \"llvm.maxnum.f32\") @inline(always) fn g(a, b) = max(a, b)\n"
+              "kernel k<E in [f32]>(y: tensor<E>[W]) { y[0] = reduce(y, 0, Z, f, keep = true) }"),
+        wanted.hex, form);
+}
+
+Test(identity, leaves_out_a_fn_that_only_shares_a_name_with_a_value) {
+#define USES_A_VALUE HALF "kernel k(y: tensor<f32>[1], scale: f32) { y[0] = half(scale) }\n"
+    expect_text(id_of(USES_A_VALUE "fn scale(v) = v\nconst y = 1"), id_of(USES_A_VALUE), "a value");
+}

@@ -151,3 +151,25 @@ Test(limits, a_flood_of_faults_gives_the_first_few) {
         cr_expect_eq(n_lines, 20);
     }
 }
+
+Test(limits, what_no_survey_sees_is_bounded_too) {
+    refuses("fn self(f) = f(f)\n" OPEN "y[0] = self(self) }", "cannot use itself");
+    refuses("fn both(f) { if n > 0 { f(f) } else { f(f) } }\n" OPEN "both(both) }",
+            "cannot use itself");
+    refuses("fn deep(a, b) = reduce(y[:2], 0, 0, deep)\n" OPEN "y[0] = deep(0, 0) }",
+            "cannot use itself");
+    refuses("const A = B + B\nconst B: i32 = A\n" OPEN "y[0] = A }", "cannot use itself");
+    refuses("const A: tile<i8>[A[0]] = [1]\n" OPEN "y[0] = A[0] }", "cannot use itself");
+    refuses("const A = A\n@launch(A) " OPEN "}", "more than 1024");
+    const char *chain = "const C0 = 1\n";
+    for (int i = 1; i <= 40; i++)
+        chain = arena_format(test_arena(), "%sconst C%d = C%d + C%d\n", chain, i, i - 1, i - 1);
+    refuses(repeated(chain, OPEN, 1, "y[0] = C40 }"), "100,000 operations");
+    refuses(repeated(OPEN, "print(\"\")\n", 1025, "}"), "at most 1024 calls of print");
+}
+
+Test(limits, values_from_blocks_nest) {
+    Nest nest = {"y[0] = ", "if n > 0 { ", "1", " } else { 0 }"};
+    accepts(nested(&nest, 100));
+    refuses(nested(&nest, 5000), "nesting goes past 256");
+}

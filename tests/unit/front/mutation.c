@@ -28,6 +28,33 @@ static const char *const own_seeds[] = {
     "  y[r :+ T, 0] = rowargmax(t) % i8(ctx.warps) >= u32(rowsum(t < 1e30))\n"
     "  z[0, 0 :+ T * T] = where(!(iota(-1) != R), flat(t), gather(z, 0xff / iota(1)))\n"
     "}",
+    "const LUT: tile<f32>[2, 2] = [[1.0, -inf], [2, W]]\nconst W = 4\n"
+    "@intrinsic(cpu = \"llvm.fabs.f32\") fn size(v) = abs(v)\n@inline(never) fn twice(v) = v + v\n"
+    "fn pick(a, b) = { let d = a - b; if d > 0 { a } else { b } }\nfn apply(f, v) = f(v)\n"
+    "@autotune(T in [2, 4]) @shared(t) @vector(128 * T) @on(sm_90, ctas = 2, threads = 64) @key(n "
+    "= pow2)\n"
+    "kernel k<E, I in [i32, u8]>(x: tensor<E>[M, C + 1] strides [LD, 1], i: tensor<I>[M], n: i32) "
+    "{\n"
+    "  var t = load(x[ctx.block.x * T :+ T, 0 :+ W], pad = -inf, mask = iota(1) < n)\n"
+    "  loop { t = softmax(t) + apply(size, t) * twice(n); if reduce_any(t > 1) { break } }\n"
+    "  let rows = gather(x[:, :W], assume(i[0 :+ T], at_least = 0, same = [1]), axis = 0, pad = "
+    "nan)\n"
+    "  let s = if n > T { scan(rows, 1, -inf, pick, reverse = true) } else { reduce_mean(t, 0) }\n"
+    "  scatter(x[:, 1 :+ W], arange(T), E(s, round = floor, saturate = true), axis = 0, order = "
+    "release)\n"
+    "  print(\"{} {}\", x, LUT[n, :]); assert(s == s, \"why\")\n"
+    "}",
+    "fn add(a, b) = a + b\n@autotune(T in [1, 2]) @unchecked @tensorcore(tf32) @export(entry)\n"
+    "kernel k(a: tensor<f8e4m3>[B, 2, K], c: tensor<i32>[B, 4], n: u16) {\n"
+    "  let b = ctx.block.x * T; var p = permute(a[b :+ T], 0, 2, 1)\n"
+    "  let sums = mma(a[b :+ T], p, broadcast(fma(n, 2.0, 1, round = ceil), 2))\n"
+    "  let both = cat(reshape(sums, T, -1), variance(sums), 1)\n"
+    "  atomic_max(c[b :+ T, :], bitcast(both[:, :4], i32), mask = n > 0, scope = block)\n"
+    "  store(p[0], reduce(both, -1, 0, add, keep = true)[0, 0], mask = iota(1) < ceil_div(dim(a, "
+    "2), 2))\n"
+    "  atomic_cas(c, arange(T) + b, reduce_xor(c[0]), i32(reduce_sum(p)), axis = 0, order = "
+    "relaxed)\n"
+    "}",
 };
 
 static const char *const strays[] = {
@@ -49,6 +76,11 @@ static const char *const strays[] = {
     "\n",
     ";",
     "return",
+    "\"s\"",
+    "[1]",
+    "max",
+    "arange(3)",
+    "if n { 1 } else { 0.5 }",
     "break",
     "",
 };
@@ -71,6 +103,7 @@ static Words split(const char *source) {
             continue;
         }
         size_t length = starts_with(at, ":+") ? 2 : 1;
+        length = *at == '"' ? 2 + strcspn(at + 1, "\"") : length;
         while (class_of(*at) != CLASS_OTHER && class_of(at[length]) == class_of(*at))
             length++;
         if (*at != ' ')
@@ -105,6 +138,20 @@ static void mutate(Rng *rng, const Words *words, Text *out) {
     }
 }
 
+/* NULL if the kernel is faulty with the types that are drawn. */
+static const Kernel *any_instance(Rng *rng, Arena *arena, const Kernel *kernel) {
+    CLEANUP(diag_done) Diag diag = {0};
+    json_auto_t *types = json_object();
+    vec_each (choice, &kernel->types) {
+        ElemType elem = choice->allowed.items[rng_below(rng, choice->allowed.count)];
+        json_object_set_new(types, choice->name, json_string(elem_name(elem)));
+    }
+    const Kernel *instance = NULL;
+    int r = kernel_instantiate(arena, kernel, types, &diag, &instance);
+    cr_assert(r == 0 || diag.notes.count > 0, "%s", diag_message(&diag));
+    return instance;
+}
+
 static void lower_any_variant(Rng *rng, Arena *arena, const Kernel *kernel, const char *source) {
     static const int64_t sizes[] = {0, 1, 2, 3, 4, 64, 64, INT64_MAX};
     Bindings values = {0};
@@ -134,16 +181,21 @@ static bool try_mutant(Rng *rng, const Words *words) {
     mutate(rng, words, &source);
     const Kernel *kernel;
     int r = check_bytes(&arena, text_string(&source), source.length, &diag, &kernel);
-    if (r == 0)
+    if (r == 0 && (kernel = any_instance(rng, &arena, kernel)))
         lower_any_variant(rng, &arena, kernel, text_string(&source));
-    else if (r != -EINVAL || diag.notes.count == 0 || diag.notes.items[0].pos.line < 1)
+    else if (r < 0 && (r != -EINVAL || diag.notes.count == 0 || diag.notes.items[0].pos.line < 1))
         cr_assert_fail("%d, %s\n%s", r, diag_message(&diag), text_string(&source));
     return r == 0;
 }
 
 Test(mutation, every_mutant_gets_an_answer) {
-    const char *seeds[] = {own_seeds[0], own_seeds[1], example_source("attention.tile"),
-                           example_source("softmax.tile"), example_source("gemm.tile")};
+    const char *seeds[] = {own_seeds[0],
+                           own_seeds[1],
+                           own_seeds[2],
+                           own_seeds[3],
+                           example_source("attention.tile"),
+                           example_source("softmax.tile"),
+                           example_source("gemm.tile")};
     const char *scale_text = getenv("TUNERD_TEST_SCALE");
     int64_t scale = 1;
     if (scale_text)
