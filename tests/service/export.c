@@ -111,3 +111,35 @@ Test(export, copes_with_names_that_c_has_taken) {
         cr_assert(data[2] == 1.5f && data[3] == 0);
     }
 }
+
+Test(export, takes_one_set_of_types_and_the_exported_name) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    Folder *folder = &daemon.folder;
+    const char *file = folder_write(folder, "k.tile",
+                                    "@export(row_gaps) kernel gaps<E in [i16, f64]>(\n"
+                                    "    at: tensor<E>[N + 1], gap: tensor<E>[N], scale: E) {\n"
+                                    "  let i = ctx.block.x * 8\n"
+                                    "  gap[i :+ 8] = (at[i + 1 :+ 8] - at[i :+ 8]) * scale\n"
+                                    "}\n");
+    const char *out = folder_path(folder, "lib");
+    require_text(tunectl(&daemon, 1, "tune", file, "--shape", "N=20").err, "one of i16, f64");
+    tunectl(&daemon, 0, "tune", file, "--shape", "N=20", "--type", "E=f64", "--trials", "1");
+    tunectl(&daemon, 0, "best", "gaps", "--shape", "N=20", "--type", "E=F64");
+    tunectl(&daemon, 3, "best", "gaps", "--shape", "N=20,scale=1", "--type", "E=i16");
+    tunectl(&daemon, 0, "tune", file, "--shape", "N=20,scale=1", "--type", "E=i16", "--trials",
+            "1");
+
+    require_text(tunectl(&daemon, 1, "export", file, "--format", "c", "-o", out).err, "--type E=");
+    tunectl(&daemon, 0, "export", "gaps", "--type", "E=i16", "--format", "c", "-o", out);
+    tunectl(&daemon, 0, "export", file, "--type", "E=f64", "--function", "wide", "--format", "c",
+            "-o", out);
+    int (*narrow)(const int16_t *, int16_t *, int16_t, int64_t) =
+        shared_object_load(folder, "lib", "row_gaps");
+    int (*wide)(const double *, double *, double, int64_t) =
+        shared_object_load(folder, "lib", "wide");
+    int16_t whole[3] = {0};
+    double real[1] = {0};
+    cr_assert(narrow((int16_t[]){1, 4, 9}, whole, 2, 2) == 0 &&
+              wide((double[]){1, 2.5}, real, 3, 1) == 0);
+    cr_assert(whole[0] == 6 && whole[1] == 10 && whole[2] == 0 && real[0] == 4.5);
+}

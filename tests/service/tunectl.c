@@ -163,6 +163,43 @@ Test(tunectl, runs_a_kernel_on_files) {
     cr_assert_arr_eq(saved + header.data_offset, ((float[]){11, 22, 26}), 3 * sizeof(float));
 }
 
+Test(tunectl, works_dimensions_out_from_computed_extents) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    Folder *folder = &daemon.folder;
+    const char *file = folder_write(folder, "k.tile",
+                                    "kernel k(a: tensor<u8>[2 * N + M], b: tensor<u8>[M + 1], c: "
+                                    "tensor<u8>[ceil_div(K, 2)]) { }");
+    uint8_t zeros[8] = {0};
+    const char *a = save_vector(folder, "a", ELEM_U8, 8, zeros),
+               *b = save_vector(folder, "b", ELEM_U8, 3, zeros);
+    const char *c = save_vector(folder, "c", ELEM_U8, 2, zeros);
+    require_text(tunectl(&daemon, 0, "run", file, "--device", "interp", "--in", a, "--in", b,
+                         "--in", c, "--shape", "K=3")
+                     .err,
+                 "N=3,M=2,K=3");
+    require_text(tunectl(&daemon, 1, "run", file, "--in", a, "--in", b, "--in", c).err,
+                 "does not settle K");
+    require_text(
+        tunectl(&daemon, 1, "run", file, "--in", a, "--in", b, "--shape", "N=4,M=2,K=1").err,
+        "2 * N + M = 10");
+}
+
+Test(tunectl, compiles_for_several_targets_or_for_none) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    Folder *folder = &daemon.folder;
+    const char *file =
+        folder_write(folder, "k.tile", "kernel k(x: tensor<f32>[8]) { x[:] += 1.0 }");
+    const char *out = folder_path(folder, "code");
+    require_text(tunectl(&daemon, 2, "compile", file, "--target", "sm_80,host").err, "-o FOLDER");
+    require_text(tunectl(&daemon, 1, "compile", file, "--target", "sm_80,z80", "-o", out).err,
+                 "z80");
+    cr_assert_neq(access(out, F_OK), 0);
+    tunectl(&daemon, 0, "compile", file, "--target", "sm_80", "--target", "x86-64-v3", "--emit",
+            "asm", "-o", out);
+    require_text(folder_read(folder, "code/k.sm_80.ptx", NULL), ".target sm_80");
+    require_text(folder_read(folder, "code/k.x86-64-v3.s", NULL), "ymm");
+}
+
 Test(tunectl, compiles_to_a_file_or_to_its_output) {
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
     const char *file = folder_write(&daemon.folder, "k.tile", BLEND_KERNEL);
