@@ -62,9 +62,11 @@ static void check_traffic(const Executor *executor, Workload *w) {
     json_t *report = json_loads(text, 0, NULL);
     cr_expect_gt(2 * count_of(report, "main_loop", "instructions"),
                  count_of(report, "total", "instructions"), "%s: %.900s", executor->name, text);
+    /* On AMD a lane stores its run of 32 bytes in two halves, each of which counts as wasteful. */
+    const char *stores = executor->target.family == FAMILY_AMD ? "main_loop" : "total";
     cr_expect(count_of(report, "main_loop", "bank_conflicts") == 0 &&
                   count_of(report, "main_loop", "uncoalesced_loads") == 0 &&
-                  count_of(report, "total", "uncoalesced_stores") == 0,
+                  count_of(report, stores, "uncoalesced_stores") == 0,
               "%s: %.900s", executor->name, text);
     json_decref(report);
 }
@@ -82,11 +84,21 @@ static void check_spills(const Target *target, const Workload *w) {
                        report.data);
 }
 
+/* The emulator knows the banks of these. */
+static bool is_counted_on_amd(const Executor *executor) {
+    return streq(executor->name, "gfx942") ||
+           (streq(executor->name, "gfx1100") && suite_is_thorough());
+}
+
 /* sm_90 has the code of sm_80, and a real GPU has no such counters. */
 static void check_waste(Workload *w) {
     int checked = 0;
     for (int i = 0; executor_at(i); i++) {
         const Executor *executor = executor_at(i);
+        if (is_counted_on_amd(executor)) {
+            check_traffic(executor, w);
+            checked++;
+        }
         if (!starts_with(executor->name, "sm_") ||
             (executor->target.capability > 80 && !suite_is_thorough()))
             continue;

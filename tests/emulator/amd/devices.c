@@ -36,8 +36,8 @@ static Facts facts_of(const Gpu *gpu) {
         {27, {288, 328}, MAX_GROUP_THREADS},
         {28, {292, 332}, MAX_GROUP_THREADS},
         {29, {296, 336}, INT32_MAX}, /* the grid's x, y and z */
-        {30, {300, 340}, rocm_release() >= 601 ? 65536 : INT32_MAX},
-        {31, {304, 344}, rocm_release() >= 601 ? 65536 : INT32_MAX},
+        {30, {300, 340}, MAX_GRID_YZ},
+        {31, {304, 344}, MAX_GRID_YZ},
         {56, {280, 320}, MAX_GROUP_THREADS},
         {57, {344, 624}, SIMDS * processor->simd_waves * processor->lanes},
         {59, {316, 612}, processor->bus_bits},

@@ -3,7 +3,7 @@
 #include "tests/emulator/amd/ir/launch.h"
 #include "tests/emulator/machine/script.h"
 
-enum { MAX_GROUP_THREADS = 1024, SIMDS = 4 };
+enum { MAX_GROUP_THREADS = 1024, MAX_GRID_YZ = 65536, SIMDS = 4 };
 
 /* As an ELF header's flags have sramecc and xnack. */
 typedef enum Setting { SETTING_ABSENT, SETTING_ANY, SETTING_OFF, SETTING_ON } Setting;

@@ -35,12 +35,12 @@ static Status check_shape(const LoadedKernel *kernel, const Processor *processor
         threads > MAX_GROUP_THREADS)
         return refuse(hipErrorInvalidValue, "no kernel can have work-groups of (%u, %u, %u)",
                       block[0], block[1], block[2]);
-    /* A dispatch packet counts each side in threads, in 32 bits. */
-    if (!sides_within(grid, (uint32_t[]){UINT32_MAX / block[0], UINT32_MAX / block[1],
-                                         UINT32_MAX / block[2]}))
-        return refuse(
-            grid[0] && grid[1] && grid[2] ? hipErrorInvalidConfiguration : hipErrorInvalidValue,
-            "%s cannot have a grid of (%u, %u, %u) work-groups", name, grid[0], grid[1], grid[2]);
+    if (!sides_within(grid, (uint32_t[]){INT32_MAX, MAX_GRID_YZ, MAX_GRID_YZ}))
+        return refuse(hipErrorInvalidValue, "%s cannot have a grid of (%u, %u, %u) work-groups",
+                      name, grid[0], grid[1], grid[2]);
+    /* A dispatch packet counts a side in threads, in 32 bits. */
+    if (grid[0] > UINT32_MAX / block[0])
+        return refuse(hipErrorInvalidConfiguration, "%s has too many threads along x", name);
     if (threads > (uint32_t)kernel->max_threads || threads < kernel->program->least_threads ||
         (*required && memcmp(block, required, sizeof shape->threads) != 0))
         return refuse(hipErrorLaunchFailure, "%s is not compiled for work-groups of (%u, %u, %u)",
@@ -53,7 +53,7 @@ static Status check_shape(const LoadedKernel *kernel, const Processor *processor
 
 /* Those that are not listed, such as the remainders and the offsets, are 0. */
 static uint64_t hidden_value(const char *kind, const Shape *shape) {
-    int axis = kind[strlen(kind) - 1] - 'x';
+    int axis = strrchr(kind, '_')[1] - 'x';
     bool has_axis = axis >= 0 && axis < 3;
     if (has_axis && starts_with(kind, "hidden_block_count_"))
         return shape->blocks[axis];

@@ -128,9 +128,10 @@ static bool arguments_agree(const LoadedKernel *kernel) {
         if (starts_with(metadata_text(argument, ".value_kind"), "hidden_"))
             continue;
         if (count == program->arguments.count ||
-            memcmp(&program->arguments.items[count++], &(Argument){offset, bytes},
+            memcmp(&program->arguments.items[count], &(Argument){offset, bytes},
                    sizeof(Argument)) != 0)
             return false;
+        count++;
     }
     return count == program->arguments.count;
 }

@@ -36,10 +36,10 @@ static Rows apply(Decoder *d, const char *name, Op op, const Rows *in, int n_in,
 Rows decode_elementwise(Decoder *d, LLVMValueRef value, const char *name, int64_t number) {
     Rows in[3];
     int n_in = operation_find(name)->n_in;
-    for (int i = 0; i < n_in; i++)
-        in[i] = operand_rows(d, value, i);
+    for (int i = 0; i < 3; i++)
+        in[i] = operand_rows(d, value, MIN(i, n_in - 1));
     Op op = {.kind = kind_of(d, LLVMTypeOf(value)), operand_kind(d, value, 0), number};
-    return apply(d, name, op, in, n_in, count_rows(d, LLVMTypeOf(value)));
+    return apply(d, name, op, in, 3, count_rows(d, LLVMTypeOf(value)));
 }
 
 static Rows decode_select(Decoder *d, LLVMValueRef value) {

@@ -25,7 +25,7 @@ const Operation *operation_find(const char *name);
 void operation_apply(const Operation *operation, Op *op);
 
 static inline uint64_t low_bits(int count) {
-    return count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
+    return (unsigned)count >= 64 ? UINT64_MAX : ((uint64_t)1 << count) - 1;
 }
 
 static inline int64_t sign_extend(uint64_t value, int bits) {

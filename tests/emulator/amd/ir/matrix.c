@@ -119,6 +119,8 @@ static void multiply(Wave *wave, const Op *op, LaneSet lanes) {
         return;
     }
     double a[MAX_DEPTH][MAX_SIDE], b[MAX_DEPTH][MAX_SIDE];
+    memset(a, 0, p->depth * sizeof *a);
+    memset(b, 0, p->depth * sizeof *b);
     read_factor(wave, op, 0, a);
     read_factor(wave, op, 1, b);
     for (int e = 0; e < op->n_out; e++) {

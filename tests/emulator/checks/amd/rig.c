@@ -98,12 +98,16 @@ Run rig_run_body(const char *body, Setup setup) {
     return run;
 }
 
+static const char *llvm_tool(Folder *folder, const char *name) {
+    return arena_format(&folder->arena, "%s/%s", LLVM_BIN, name);
+}
+
 char *rig_add_bitcode(Folder *folder, const char *object, const char *ir, size_t *ret_length) {
     LLVMModuleRef module = parse(ir);
     const char *bitcode = folder_path(folder, "kernel.bc");
     cr_assert_eq(LLVMWriteBitcodeToFile(module, bitcode), 0);
     LLVMContextDispose(LLVMGetModuleContext(module));
-    run_compiler(STRINGS(LLVM_BIN "/llvm-objcopy", "--add-section",
+    run_compiler(STRINGS(llvm_tool(folder, "llvm-objcopy"), "--add-section",
                          arena_format(&folder->arena, "%s=%s", CODE_OBJECT_BITCODE, bitcode),
                          folder_path(folder, object)),
                  NULL);
@@ -114,14 +118,14 @@ char *rig_add_bitcode(Folder *folder, const char *object, const char *ir, size_t
 char *rig_code_object(Folder *folder, const char *ir, const char *const *options,
                       size_t *ret_length) {
     const char *unlinked = folder_path(folder, "kernel.o");
-    const char *argv[12] = {LLVM_BIN "/llc", "-filetype=obj", "-o", unlinked,
+    const char *argv[12] = {llvm_tool(folder, "llc"), "-filetype=obj", "-o", unlinked,
                             folder_write(folder, "kernel.ll", ir)};
     for (int i = 0; options[i]; i++)
         argv[5 + i] = options[i];
     run_compiler(argv, NULL);
-    run_compiler(
-        STRINGS(LLVM_BIN "/ld.lld", "-shared", unlinked, "-o", folder_path(folder, "kernel.so")),
-        NULL);
+    run_compiler(STRINGS(llvm_tool(folder, "ld.lld"), "-shared", unlinked, "-o",
+                         folder_path(folder, "kernel.so")),
+                 NULL);
     return rig_add_bitcode(folder, "kernel.so", ir, ret_length);
 }
 

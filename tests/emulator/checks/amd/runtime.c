@@ -163,6 +163,9 @@ Test(amd_runtime, holds_a_launch_to_its_limits) {
     EXPECT_OK(HIP(hipMalloc)(&words, 1024));
     cr_expect_eq(launch(probe, 0, 64, 0, words), hipErrorInvalidValue);
     cr_expect_eq(launch(probe, 1 << 26, 64, 0, words), hipErrorInvalidConfiguration);
+    cr_expect_eq(
+        HIP(hipModuleLaunchKernel)(probe, 1, 65537, 1, 64, 1, 1, 0, NULL, &(void *){&words}, NULL),
+        hipErrorInvalidValue);
     cr_expect_eq(launch(probe, 1, 2048, 0, words), hipErrorInvalidValue);
     cr_expect_eq(launch(probe, 1, 512, 0, words), hipErrorLaunchFailure);
     cr_expect_eq(launch(probe, 1, 16, 0, words), hipErrorLaunchFailure);
