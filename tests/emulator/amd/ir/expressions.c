@@ -105,7 +105,7 @@ static Rows cast_space(Decoder *d, LLVMValueRef value) {
 
 static Rows decode_address(Decoder *d, LLVMValueRef value) {
     LLVMTypeRef type = LLVMGetGEPSourceElementType(value);
-    Rows in[2] = {operand_rows(d, value, 0)};
+    Rows in[2] = {operand_rows(d, value, 0), operand_rows(d, value, 0)};
     for (int i = 1; i < LLVMGetNumOperands(value); i++) {
         Op op = {.kind = kind_of(d, LLVMTypeOf(value)), operand_kind(d, value, i)};
         if (i > 1 && LLVMGetTypeKind(type) == LLVMStructTypeKind) {
