@@ -25,9 +25,10 @@ CASE(placement, tables) {
 
 CASE(placement, calls_and_intrinsics) {
     workload_parse(
-        w, "@intrinsic(cuda = \"llvm.nvvm.mul.rn.f\", hip = \"llvm.amdgcn.fmul.legacy\") fn "
+        w, "@intrinsic(cuda = \"llvm.nvvm.mul.rn.f\") fn "
            "times(a, b) = a * b\n"
-           "@intrinsic(cpu = \"llvm.smax\", cuda = \"llvm.smax.i32\") fn larger(a, b) = max(a, b)\n"
+           "@intrinsic(cpu = \"llvm.smax\", cuda = \"llvm.smax.i32\", hip = \"llvm.smax\") fn "
+           "larger(a, b) = max(a, b)\n"
            "@inline(never) fn twice(v) = v + v\n"
            "@inline(never) fn moved(v, up) = where(up, twice(v) + f32(N), v - 1.0)\n"
            "@grid(1) kernel k(X: tensor<f32>[N], I: tensor<i32>[19], Y: tensor<f32>[N]) {\n"

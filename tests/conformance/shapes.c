@@ -19,7 +19,10 @@ enum { FOLDS = 6 };
 
 /* The axes rotate with the type, and every kind and size of type meets each of them. */
 static Fold fold_at(ElemType elem, int64_t plane) {
-    Opcode sum = elem == ELEM_BOOL ? OP_XOR : OP_ADD;
+    /* A sum of 8-bit floats rounds at once, and so depends on its order. */
+    Opcode sum = elem == ELEM_BOOL                              ? OP_XOR
+                 : elem_is_float(elem) && elem_bytes(elem) == 1 ? OP_MAX
+                                                                : OP_ADD;
     Fold folds[FOLDS] = {
         {OP_REDUCE, sum, 2},
         {OP_REDUCE, OP_MAX, elem % 3},
@@ -33,9 +36,13 @@ static Fold fold_at(ElemType elem, int64_t plane) {
 
 static Scalar identity_of(Fold fold, ElemType elem) {
     if (fold.combine == OP_MAX)
-        return elem_is_float(elem) ? (Scalar){.f = -INFINITY} : scalar_lowest(elem);
+        return elem_is_float(elem)
+                   ? (Scalar){.f = elem == ELEM_F8E4M3 ? -elem_greatest(elem) : -INFINITY}
+                   : scalar_lowest(elem);
     if (fold.combine == OP_MIN)
-        return elem_is_float(elem) ? (Scalar){.f = INFINITY} : scalar_highest(elem);
+        return elem_is_float(elem)
+                   ? (Scalar){.f = elem == ELEM_F8E4M3 ? elem_greatest(elem) : INFINITY}
+                   : scalar_highest(elem);
     return (Scalar){0};
 }
 
