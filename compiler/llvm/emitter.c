@@ -12,7 +12,7 @@
 
 #include "compiler/llvm/lines.h"
 
-enum { MOST_ARGUMENTS = 16 };
+enum { MOST_ARGUMENTS = 24 };
 
 static void register_once(void) {
     LLVMInitializeX86TargetInfo();

@@ -34,7 +34,7 @@ Test(extras, an_intrinsic_replaces_the_expansion_where_it_is_named) {
 Test(extras, a_wrong_intrinsic_is_refused_at_its_place) {
     static const char *const refusals[][2] = {
         {"cuda = \"llvm.nvvm.no.such.thing\"", "is not an intrinsic"},
-        {"hip = \"expf\"", "is not an intrinsic"},
+        {"hip = \"llvm.\"", "is not an intrinsic"},
         {"cpu = \"llvm.nvvm.lg2.approx.f\"", "is for cuda, not for cpu"},
         {"cuda = \"llvm.nvvm.mul.rn.f\"", "float (float, float)"},
         {"cpu = \"llvm.sqrt.f64\"", "takes (f32) and gives f32"},
@@ -63,8 +63,8 @@ static const char PLACED[] =
     "}";
 
 Test(extras, things_live_where_the_source_puts_them) {
-    const char *ptx = assembly(PLACED, "sm_80"), *function = strstr(ptx, ".func");
-    cr_assert(function && !strstr(function + 1, ".func"), "two calls share one function:\n%s", ptx);
+    const char *ptx = assembly(PLACED, "sm_80"), *function = strstr(ptx, "\n.func");
+    cr_assert(function && !strstr(function + 1, "\n.func"), "two calls share one function:\n%s", ptx);
     expect_word(ptx, "ld.const", true);
     expect_word(ptx, "ld.shared", true);
     expect_word(ptx, "\t.loc\t", false);
