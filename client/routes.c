@@ -68,12 +68,20 @@ int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds) {
     return call(client, "POST", path, request, SILENCE_SECONDS + (long)wait_seconds);
 }
 
-static Text job_path(const char *id, const char *rest) {
+int tunerd_submit_nearest(Tunerd *client, const char *request) {
+    return call(client, "POST", "/v1/jobs?match=nearest", request, SILENCE_SECONDS);
+}
+
+static Text item_path(const char *list, const char *id, const char *rest) {
     Text path = {0};
-    text_puts(&path, "/v1/jobs/");
+    text_puts(&path, list);
     url_append(&path, id);
     text_puts(&path, rest);
     return path;
+}
+
+static Text job_path(const char *id, const char *rest) {
+    return item_path("/v1/jobs/", id, rest);
 }
 
 static int get_job(Tunerd *client, const char *id, unsigned wait_seconds, json_t **ret_job) {
@@ -89,6 +97,33 @@ int tunerd_job(Tunerd *client, const char *id, unsigned wait_seconds) {
 int tunerd_cancel(Tunerd *client, const char *id) {
     CLEANUP(text_done) Text path = job_path(id, "");
     return call(client, "DELETE", path.data, NULL, SILENCE_SECONDS);
+}
+
+int tunerd_explain(Tunerd *client, const char *id) {
+    CLEANUP(text_done) Text path = job_path(id, "/explanation");
+    return get(client, path.data, SILENCE_SECONDS, NULL);
+}
+
+int tunerd_ask(Tunerd *client, const char *id, unsigned count, unsigned wait_seconds) {
+    CLEANUP(text_done) Text path = job_path(id, "/ask");
+    CLEANUP(freep) char *request = xformat("{\"count\": %u}", count);
+    text_printf(&path, "?wait=%u", wait_seconds);
+    return call(client, "POST", path.data, request, SILENCE_SECONDS + (long)wait_seconds);
+}
+
+int tunerd_tell(Tunerd *client, const char *id, const char *request) {
+    CLEANUP(text_done) Text path = job_path(id, "/tell");
+    return call(client, "POST", path.data, request, SILENCE_SECONDS);
+}
+
+int tunerd_drain(Tunerd *client, const char *device) {
+    CLEANUP(text_done) Text path = item_path("/v1/devices/", device, "/drain");
+    return call(client, "POST", path.data, "", SILENCE_SECONDS);
+}
+
+int tunerd_resume(Tunerd *client, const char *device) {
+    CLEANUP(text_done) Text path = item_path("/v1/devices/", device, "/resume");
+    return call(client, "POST", path.data, "", SILENCE_SECONDS);
 }
 
 typedef struct Stream {
@@ -146,7 +181,14 @@ int tunerd_best(Tunerd *client, const TunerdLookup *lookup) {
     url_add_query(&path, "pin", lookup->pin);
     url_add_query(&path, "cache", lookup->cache);
     url_add_query(&path, "workload", lookup->workload);
+    url_add_query(&path, "match", lookup->match);
+    url_add_query(&path, "as_of", lookup->as_of);
+    url_add_query(&path, "environment", lookup->environment);
     return get(client, path.data, SILENCE_SECONDS, NULL);
+}
+
+int tunerd_best_batch(Tunerd *client, const char *request) {
+    return call(client, "POST", "/v1/best", request, SILENCE_SECONDS);
 }
 
 static int get_page(Tunerd *client, const char *route, const json_t *cursor, json_t **ret_page) {
@@ -196,12 +238,20 @@ int tunerd_trials(Tunerd *client, const char *job_id) {
     return gather(client, path.data);
 }
 
-int tunerd_results(Tunerd *client, const char *kernel, const char *device) {
+static int gather_for(Tunerd *client, const char *route, const char *kernel, const char *device) {
     CLEANUP(text_done) Text path = {0};
-    text_puts(&path, "/v1/results");
+    text_puts(&path, route);
     url_add_query(&path, "kernel", kernel);
     url_add_query(&path, "device", device);
     return gather(client, path.data);
+}
+
+int tunerd_results(Tunerd *client, const char *kernel, const char *device) {
+    return gather_for(client, "/v1/results", kernel, device);
+}
+
+int tunerd_misses(Tunerd *client, const char *kernel, const char *device) {
+    return gather_for(client, "/v1/misses", kernel, device);
 }
 
 int tunerd_upload(Tunerd *client, const void *bytes, size_t length) {

@@ -71,6 +71,16 @@ int tunerd_run(Tunerd *client, const char *request);
 int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds);
 int tunerd_job(Tunerd *client, const char *id, unsigned wait_seconds);
 int tunerd_cancel(Tunerd *client, const char *id);
+/* Never waits. The job has `provisional`, a result to use meanwhile. */
+int tunerd_submit_nearest(Tunerd *client, const char *request);
+/* Replies with {trials, curve, parameters, reasons}. */
+int tunerd_explain(Tunerd *client, const char *id);
+
+/* For a job that you measure. Replies with {trials: [{id, config}], done}, after waiting at most
+ * `wait_seconds` while others hold the last trials. */
+int tunerd_ask(Tunerd *client, const char *id, unsigned count, unsigned wait_seconds);
+/* Takes {results: [{id, time_ms}, ...]}. */
+int tunerd_tell(Tunerd *client, const char *id, const char *request);
 
 /* Takes an event: "job" or "trial", with its document. Anything but 0 ends the call. */
 typedef int TunerdEventHook(void *context, const char *name, const char *document);
@@ -82,9 +92,14 @@ int tunerd_follow(Tunerd *client, const char *id, TunerdEventHook *hook, void *c
 typedef struct TunerdLookup {
     const char *kernel; /* an id or a name */
     const char *device, *shape, *types, *pin, *cache, *workload;
+    const char *match;       /* "exact" or "nearest" */
+    const char *as_of;       /* a revision */
+    const char *environment; /* yours: a result from another is stale */
 } TunerdLookup;
 
 int tunerd_best(Tunerd *client, const TunerdLookup *lookup);
+/* Takes {keys: [...], match, as_of}, and replies with {revision, items}, where a miss is null. */
+int tunerd_best_batch(Tunerd *client, const char *request);
 
 /* Each gathers every page, and replies with one {"items": [...], "next": null}. */
 int tunerd_devices(Tunerd *client);
@@ -93,6 +108,11 @@ int tunerd_jobs(Tunerd *client);
 int tunerd_trials(Tunerd *client, const char *job_id);
 /* NULL for `kernel` or `device` means any. */
 int tunerd_results(Tunerd *client, const char *kernel, const char *device);
+int tunerd_misses(Tunerd *client, const char *kernel, const char *device);
+
+/* Each takes a device's id, and replies with the device. */
+int tunerd_drain(Tunerd *client, const char *device);
+int tunerd_resume(Tunerd *client, const char *device);
 
 /* Replies with {sha256, bytes}. */
 int tunerd_upload(Tunerd *client, const void *bytes, size_t length);

@@ -101,9 +101,8 @@ static int read_tile(const Service *service, Lookup *lookup, const json_t *asked
                          "this node has no devices, so \"device\" must name a class");
     lookup->is_remote = !device;
     lookup->device = device ? device->class_slug : lookup->device;
-    int r = lookup_key(asked, lookup->listing.kernel, device, diag, &lookup->problem);
-    lookup->shape = json_incref(json_object_get(lookup->problem, "shape"));
-    return r;
+    return lookup_key(asked, lookup->listing.kernel, device, diag, &lookup->problem,
+                      &lookup->shape);
 }
 
 static int read_lookup(const Service *service, Lookup *lookup, const json_t *asked, bool from_query,

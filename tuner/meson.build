@@ -3,6 +3,7 @@ tuner_lib = static_library(
   'tuner',
   'arguments.c',
   'blobs.c',
+  'bucket.c',
   'dispatch.c',
   'gate.c',
   'job/briefing.c',

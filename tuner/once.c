@@ -211,7 +211,7 @@ static int prefer_tuned_variant(Once *once, const json_t *body, FindResult *find
         return 0;
     json_auto_t *query = json_pack("{s:o}", "shape", arguments_shape_to_json(&once->arguments));
     json_auto_t *key = NULL;
-    int r = lookup_key(query, once->source.kernel, once->device, once->diag, &key);
+    int r = lookup_key(query, once->source.kernel, once->device, once->diag, &key, NULL);
     if (r < 0)
         return r;
     json_auto_t *result = find_result(once->host->context, once->device, key);

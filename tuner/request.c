@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "tuner/blobs.h"
+#include "tuner/bucket.h"
 
 enum {
     DEFAULT_TRIALS = 100,
@@ -142,19 +143,32 @@ static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *
         (r = request_read_workload(body, diag, &workload)) < 0)
         return r;
     *ret_key =
-        json_pack("{s:o, s:o*, s:o, s:s, s:o}", "shape", arguments_shape_to_json(arguments),
-                  "types", kernel_types_to_json(arguments->kernel), "pin", bindings_to_json(pins),
-                  "cache", cache_names[cache], "workload", json_text(workload));
+        json_pack("{s:o, s:o*, s:o, s:s, s:o}", "shape", bucket_shape_to_json(arguments), "types",
+                  kernel_types_to_json(arguments->kernel), "pin", bindings_to_json(pins), "cache",
+                  cache_names[cache], "workload", json_text(workload));
     return 0;
 }
 
 int lookup_key(const json_t *query, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
-               json_t **ret_key) {
+               json_t **ret_key, json_t **ret_shape) {
     CLEANUP(arena_done) Arena arena = {0};
     Arguments arguments;
     Bindings pins = {0};
     int r = arguments_read_query(&arena, kernel, query, diag, &arguments);
-    return r < 0 ? r : read_key(&arguments, query, device, diag, &pins, ret_key);
+    if (r < 0)
+        return r;
+    Bindings omitted = {0};
+    vec_each (rule, &kernel->keys)
+        if (rule->treatment == KEY_IGNORE && !bindings_find(&arguments.shape, rule->name))
+            bindings_set(&omitted, &arena, rule->name, 1);
+    bindings_set_all(&arguments.shape, &arena, &omitted);
+    r = read_key(&arguments, query, device, diag, &pins, ret_key);
+    if (r < 0 || !ret_shape)
+        return r;
+    *ret_shape = arguments_shape_to_json(&arguments);
+    vec_each (binding, &omitted)
+        json_object_del(*ret_shape, binding->name);
+    return 0;
 }
 
 Space request_space(const TuneRequest *request, Arena *arena) {
@@ -162,7 +176,9 @@ Space request_space(const TuneRequest *request, Arena *arena) {
     Bindings fixed = {0};
     bindings_set_all(&fixed, arena, &request->arguments.shape);
     bindings_set_all(&fixed, arena, &request->pins);
-    return space_make(arena, &kernel->constants, &kernel->conditions, &fixed);
+    Conditions *conditions = arena_new(arena, Conditions);
+    *conditions = bucket_conditions(&request->arguments, &request->pins, arena);
+    return space_make(arena, &kernel->constants, conditions, &fixed);
 }
 
 /* Refuses what can be seen at once to leave nothing to tune. */
@@ -208,6 +224,7 @@ static void write_documents(TuneRequest *request) {
                                   verify->across_variants));
     request->canonical = request_effort_to_json(request);
     json_object_update(request->canonical, request->key);
+    json_object_set_new(request->canonical, "shape", arguments_shape_to_json(&request->arguments));
     json_object_update(request->canonical, request->conditions);
 }
 

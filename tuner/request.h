@@ -57,7 +57,7 @@ int request_read_workload(const json_t *body, Diag *diag, const char **ret_workl
 const json_t *request_canonical(const TuneRequest *request);
 /* {shape, pin, cache, workload}, and `types` for a generic kernel; borrowed: with the kernel id and
  * the device class, what a result is kept under. `shape` has the dimensions, the integer and bool
- * parameters, and the constants that are extents. */
+ * parameters, and the constants that are extents, after @key: see bucket.h. */
 const json_t *request_key(const TuneRequest *request);
 int request_priority(const TuneRequest *request);
 /* The configurations that the shape and the pins leave. */
@@ -65,9 +65,10 @@ Space request_space(const TuneRequest *request, Arena *arena);
 
 /* The same key for a lookup, from an object with `shape`, `types`, `pin`, `cache` and `workload`;
  * other members are not looked at. Whole numbers and booleans may be strings, as a query gives
- * them. `device` is NULL for a class that this node lacks. The caller owns *ret_key. */
+ * them. `device` is NULL for a class that this node lacks. The caller owns *ret_key, and
+ * *ret_shape, which is the shape before @key; `ret_shape` may be NULL. */
 int lookup_key(const json_t *query, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
-               json_t **ret_key);
+               json_t **ret_key, json_t **ret_shape);
 
 /* Whether a result with the request's key answers it without a job: no `force`, the device's
  * `environment`, the same `conditions`, a search that was as thorough, and times that are in no

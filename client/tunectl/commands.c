@@ -19,13 +19,19 @@ typedef struct Command {
 static const Command commands[] = {
     {"tune", command_tune, "FILE",
      KEY_OPTIONS | OPT(IN) | OPT(EXPECT) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS) |
-         OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) | OPT(NO_CROSS_CHECK) | OPT(FORCE),
+         OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) | OPT(NO_CROSS_CHECK) | OPT(FORCE) |
+         OPT(NEAREST),
      "Find a kernel's fastest verified variant for a shape",
      "gemm.tile --shape M=1024,N=1024,K=1024",
-     "The cache answers if it can. Tensors without --in hold seeded random data."},
-    {"best", command_best, "FILE_OR_NAME", KEY_OPTIONS, "Look a result up in the cache",
+     "The cache answers if it can. Tensors without --in hold seeded random data.\n"
+     "With --nearest it does not wait: it queues the job and says what to use meanwhile."},
+    {"best", command_best, "FILE_OR_NAME",
+     KEY_OPTIONS | OPT(NEAREST) | OPT(AS_OF) | OPT(ENVIRONMENT), "Look a result up in the cache",
      "gemm --shape M=1024,N=1024,K=1024",
      "A name means the newest kernel of that name. A miss gives exit status 3."},
+    {"lookup", command_lookup, "FILE", 0, "Look many keys up at one revision", "keys.json",
+     "FILE is {\"keys\": [{\"kernel\": ..., \"shape\": {...}}, ...]}. Any miss gives exit status "
+     "3."},
     {"check", command_check, "FILE", OPT(KERNEL), "Report the errors in a file of kernels",
      "gemm.tile"},
     {"run", command_run, "FILE",
@@ -47,8 +53,19 @@ static const Command commands[] = {
     {"devices", command_devices, NULL, 0, "List the daemon's devices"},
     {"kernels", command_kernels, NULL, 0, "List the kernels that the daemon knows"},
     {"jobs", command_jobs, NULL, 0, "List tuning jobs"},
-    {"job", command_job, "ID", OPT(FOLLOW), "Show a job, or follow it to its end"},
+    {"job", command_job, "ID", OPT(FOLLOW), "Explain a job, or follow it to its end"},
     {"cancel", command_cancel, "ID", 0, "Cancel a job"},
+    {"results", command_results, NULL, OPT(DEVICE), "List the current results"},
+    {"misses", command_misses, NULL, OPT(DEVICE), "List the lookups that missed, by demand"},
+    {"submit", command_submit, "FILE", OPT(NEAREST), "Queue a request that is written as JSON",
+     "request.json", "It prints the job's id."},
+    {"ask", command_ask, "ID", OPT(AT_ONCE), "Take trials of a job that you measure", NULL,
+     "It prints a trial's id and configuration on each line, and nothing once the job has ended."},
+    {"tell", command_tell, "ID", OPT(TRIAL) | OPT(TIME_MS) | OPT(ERROR),
+     "Report a trial that you have measured", "$job --trial 3 --time-ms 1.25"},
+    {"drain", command_drain, "DEVICE", 0, "Have a device take no more work", "cuda:1",
+     "It passes its job to another device of its class, or else finishes it."},
+    {"resume", command_resume, "DEVICE", 0, "Have a drained device take work again", "cuda:1"},
     {"stop", command_stop, NULL, 0, "Stop the private daemon", NULL,
      "Its jobs resume when it next starts."},
 };
@@ -134,6 +151,7 @@ int commands_dispatch(Cli *cli, char *const *words) {
     if (r < 0)
         return r;
     OptionSet allowed = COMMON_OPTIONS | (command ? command->options : 0);
+    cli->options.takes_any_shape = command && command->run == command_best;
     if (options_parse(&cli->options, words, allowed, &cli->diag) < 0)
         return misuse(cli, command);
     if (wants_help || cli_has(cli, OPT_HELP))

@@ -7,6 +7,11 @@ int command_best(Cli *cli);
 int command_job(Cli *cli);
 int command_cancel(Cli *cli);
 
+int command_submit(Cli *cli);
+int command_ask(Cli *cli);
+int command_tell(Cli *cli);
+int command_lookup(Cli *cli);
+
 int command_check(Cli *cli);
 int command_run(Cli *cli);
 int command_compile(Cli *cli);
@@ -16,6 +21,10 @@ int command_export(Cli *cli);
 int command_devices(Cli *cli);
 int command_kernels(Cli *cli);
 int command_jobs(Cli *cli);
+int command_results(Cli *cli);
+int command_misses(Cli *cli);
+int command_drain(Cli *cli);
+int command_resume(Cli *cli);
 int command_stop(Cli *cli);
 
 /* Reads a command line, less the program's name, and does what it says. */

@@ -1,4 +1,4 @@
-/* The commands about the daemon as a whole: devices, kernels, jobs and stop. */
+/* The commands about the daemon as a whole: its lists, its devices, and stop. */
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -33,6 +33,11 @@ static const char *format_result_time(Arena *arena, const json_t *result) {
     return report_time(arena, result, json_get_number(result, "time_ms", 0));
 }
 
+static const char *format_staleness(Arena *arena, const json_t *stale) {
+    (void)arena;
+    return json_is_true(stale) ? "stale" : "";
+}
+
 static void print_table(const json_t *items, const Column *columns) {
     CLEANUP(table_done) Table table = {0};
     table_add_row(&table, STYLE_DIM);
@@ -50,10 +55,10 @@ static void print_table(const json_t *items, const Column *columns) {
     table_print(&table, "", stdout);
 }
 
-static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
+/* Takes what a libtunerd call for a list returned. */
+static int print_list(Cli *cli, int r, const char *plural, const Column *columns) {
     json_t *page;
-    int r = cli_connect(cli);
-    if (r < 0 || (r = cli_reply(cli, fetch(cli->client), &page)) < 0)
+    if ((r = cli_reply(cli, r, &page)) < 0)
         return r;
     const json_t *items = json_object_get(page, "items");
     if (cli_has(cli, OPT_JSON)) {
@@ -71,6 +76,19 @@ static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, cons
         say(stderr, STYLE_DIM, "No %s %s: %s\n", json_get_string(absent, "backend", "other"),
             plural, json_get_string(absent, "reason", "no reason is given"));
     return 0;
+}
+
+static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
+    int r = cli_connect(cli);
+    return r < 0 ? r : print_list(cli, fetch(cli->client), plural, columns);
+}
+
+static int list_for_device(Cli *cli,
+                           int (*fetch)(Tunerd *client, const char *kernel, const char *device),
+                           const char *plural, const Column *columns) {
+    const char *device = options_text(&cli->options, OPT_DEVICE);
+    int r = cli_connect(cli);
+    return r < 0 ? r : print_list(cli, fetch(cli->client, NULL, device), plural, columns);
 }
 
 int command_devices(Cli *cli) {
@@ -111,6 +129,51 @@ int command_jobs(Cli *cli) {
         {0},
     };
     return list(cli, tunerd_jobs, "jobs", columns);
+}
+
+/* A column that is empty throughout is left out. */
+#define KEY_COLUMNS                                                                   \
+    {"KERNEL", "name", format_value}, {"TYPES", "types", format_pairs},               \
+        {"SHAPE", "shape", format_pairs}, {"PIN", "pin", format_pairs},               \
+        {"WORKLOAD", "workload", format_value}, {"DEVICE", "device", format_value}, { \
+        "STATE", "stale", format_staleness                                            \
+    }
+
+int command_results(Cli *cli) {
+    static const Column columns[] = {
+        {"REVISION", "revision", format_value}, KEY_COLUMNS, {"TIME", NULL, format_result_time},
+        {"BEST", "config", format_pairs},       {0},
+    };
+    return list_for_device(cli, tunerd_results, "results", columns);
+}
+
+int command_misses(Cli *cli) {
+    static const Column columns[] = {
+        {"COUNT", "count", format_value},     KEY_COLUMNS, {"JOB", "job", format_value},
+        {"REFUSAL", "refusal", format_value}, {0},
+    };
+    return list_for_device(cli, tunerd_misses, "misses", columns);
+}
+
+static int switch_device(Cli *cli, int (*change)(Tunerd *client, const char *device)) {
+    json_t *device;
+    int r = cli_connect(cli);
+    if (r < 0 || (r = cli_reply(cli, change(cli->client, cli->operand), &device)) < 0)
+        return r;
+    if (cli_has(cli, OPT_JSON))
+        say_json(device);
+    else
+        say(stdout, STYLE_PLAIN, "%s is %s\n", json_get_string(device, "id", "?"),
+            json_get_string(device, "state", "?"));
+    return 0;
+}
+
+int command_drain(Cli *cli) {
+    return switch_device(cli, tunerd_drain);
+}
+
+int command_resume(Cli *cli) {
+    return switch_device(cli, tunerd_resume);
 }
 
 static int stop_server(Cli *cli) {

@@ -89,6 +89,10 @@ static json_t *parse_value(const OptionInfo *info, const char *text) {
         return is_bool ? json_boolean(is_true) : parse_whole(text);
     case VALUE_NUMBERS:
         return is_bool ? json_boolean(is_true) : parse_number(text);
+    case VALUE_SCALARS: {
+        json_t *number = is_bool ? json_boolean(is_true) : parse_whole(text);
+        return number ? number : json_string(text);
+    }
     default:
         /* Only what goes into a request has to be UTF-8; a path may be any bytes. */
         return info->member ? json_string(text) : json_string_nocheck(text);
@@ -163,7 +167,10 @@ static int add_texts(Arena *arena, const OptionInfo *info, const char *text, jso
 }
 
 static int set_option(Options *options, Option option, const char *text, Diag *diag) {
-    const OptionInfo *info = &option_info[option];
+    OptionInfo as_taken = option_info[option];
+    if (option == OPT_SHAPE && options->takes_any_shape)
+        as_taken.kind = VALUE_SCALARS;
+    const OptionInfo *info = &as_taken;
     json_t **slot = &options->values[option];
     if (info->kind == VALUE_TEXTS) {
         *slot = *slot ? *slot : json_array();

@@ -13,6 +13,7 @@ typedef enum ValueKind {
     /* Lists of NAME=VALUE, which can be repeated. The first two take true and false as well. */
     VALUE_INTEGERS,
     VALUE_NUMBERS,
+    VALUE_SCALARS, /* like VALUE_INTEGERS, but any other word is a string */
     VALUE_WORDS,
     VALUE_FILES,
 } ValueKind;
@@ -64,6 +65,15 @@ typedef enum ValueKind {
       "the name of the function, if not the kernel's")                                            \
     X(OUTPUT, "output", VALUE_TEXT, "PATH", NULL, "where to write")                               \
     X(FOLLOW, "follow", VALUE_NONE, "", NULL, "show progress until the job ends")                 \
+    X(NEAREST, "nearest", VALUE_NONE, "", NULL,                                                   \
+      "take the nearest legal result if there is no exact one")                                   \
+    X(AS_OF, "as-of", VALUE_INTEGER, "REVISION", NULL, "the answer as it was at that revision")   \
+    X(ENVIRONMENT, "environment", VALUE_TEXT, "TEXT", NULL,                                       \
+      "yours; a result from another is stale")                                                    \
+    X(AT_ONCE, "count", VALUE_COUNT, "N", NULL, "the most trials to take")                        \
+    X(TRIAL, "trial", VALUE_INTEGER, "ID", "id", "the trial, as `tunectl ask` gave it")           \
+    X(TIME_MS, "time-ms", VALUE_AMOUNT, "MS", "time_ms", "its time")                              \
+    X(ERROR, "error", VALUE_TEXT, "WHY", "error", "why it failed")                                \
     X(SERVER, "server", VALUE_TEXT, "URL", NULL, "the daemon: http://HOST:PORT or unix:PATH")     \
     X(JSON, "json", VALUE_NONE, "", NULL, "print the API's documents, one per line")              \
     X(VERSION, "version", VALUE_NONE, "", NULL, "print the version")                              \
@@ -82,6 +92,7 @@ typedef struct Options {
     Arena arena;
     VEC(const char *) operands;
     json_t *values[OPT_COUNT]; /* NULL if absent, true for a flag, an object for a list */
+    bool takes_any_shape; /* set before parsing: --shape is VALUE_SCALARS, as clients' shapes are */
 } Options;
 
 /* The first word that is neither an option nor its value, or NULL. `words` ends with NULL. */

@@ -225,6 +225,47 @@ static const char *describe_resources(Arena *arena, const json_t *result) {
     return arena_strdup(arena, text_string(&text));
 }
 
+static const char *describe_peak(Arena *arena, const json_t *result) {
+    const json_t *peak = json_object_get(result, "peak");
+    double compute = json_get_number(peak, "compute_share", 0);
+    double bandwidth = json_get_number(peak, "bandwidth_share", 0);
+    CLEANUP(text_done) Text text = {0};
+    if (compute > 0)
+        text_printf(&text, "%.0f%% of the device's compute (%.0f GFLOP/s)", 100 * compute,
+                    json_get_number(peak, "gflops", 0));
+    if (bandwidth > 0)
+        text_printf(&text, "%s%.0f%% of %s bandwidth (%.0f GB/s)%s",
+                    compute > 0 ? "\n            " : "", 100 * bandwidth,
+                    compute > 0 ? "its" : "the device's", json_get_number(peak, "gbps", 0),
+                    bandwidth > 1 ? ": caches serve the data" : "");
+    return arena_strdup(arena, text_string(&text));
+}
+
+static const char *describe_tie(Arena *arena, const json_t *result) {
+    const json_t *finalists = json_object_get(result, "finalists");
+    int count = 0;
+    for (size_t i = 0; i < json_array_size(finalists); i++)
+        count += json_get_bool(json_array_get(finalists, i), "tied", false) &&
+                 !same_variant(json_array_get(finalists, i), result);
+    if (count == 0)
+        return "";
+    return arena_format(arena, "%d other%s as fast, within 2%% or within noise", count,
+                        count == 1 ? " variant is" : " variants are");
+}
+
+static const char *describe_match(Arena *arena, const json_t *result) {
+    const char *match = json_get_string(result, "match", "");
+    const char *tuned = format_pairs(arena, json_object_get(result, "tuned_shape"));
+    if (streq(match, "default"))
+        return "default: there is no result yet, so this is the first legal configuration";
+    return *tuned ? arena_format(arena, "%s: tuned and timed for %s", match, tuned) : "";
+}
+
+static const char *describe_grid(Arena *arena, const json_t *result) {
+    const json_t *grid = json_object_get(json_object_get(result, "launch"), "grid");
+    return *describe_match(arena, result) ? format_value(arena, grid) : "";
+}
+
 static void report_speed(Arena *arena, const json_t *result, FILE *stream) {
     if (report_is_emulated(result)) {
         report_line(
@@ -235,6 +276,8 @@ static void report_speed(Arena *arena, const json_t *result, FILE *stream) {
     report_line(stream, "time", STYLE_BOLD, describe_time(arena, result));
     report_line(stream, "speed-up", STYLE_PLAIN, describe_speed_up(arena, result));
     report_line(stream, "rate", STYLE_PLAIN, describe_rates(arena, result));
+    report_line(stream, "peak", STYLE_PLAIN, describe_peak(arena, result));
+    report_line(stream, "tie", STYLE_PLAIN, describe_tie(arena, result));
 }
 
 void report_result(const json_t *result, FILE *stream) {
@@ -244,10 +287,17 @@ void report_result(const json_t *result, FILE *stream) {
     report_line(stream, "best", STYLE_GOOD, *config ? config : "the only configuration");
     report_line(stream, "schedule", STYLE_PLAIN,
                 format_pairs(&arena, json_object_get(result, "schedule")));
+    report_line(stream, "match", STYLE_ACCENT, describe_match(&arena, result));
+    report_line(stream, "grid", STYLE_PLAIN, describe_grid(&arena, result));
+    if (streq(json_get_string(result, "match", ""), "default"))
+        return;
     report_speed(&arena, result, stream);
     report_line(stream, "resources", STYLE_PLAIN, describe_resources(&arena, result));
     report_line(stream, "note", STYLE_PLAIN, json_get_string(result, "note", ""));
-    if (!json_get_bool(result, "verified", false))
+    if (streq(json_get_string(result, "language", ""), "external"))
+        report_line(stream, "note", STYLE_PLAIN,
+                    "clients measured it; the daemon checked no output");
+    else if (!json_get_bool(result, "verified", false))
         report_line(stream, "warning", STYLE_BAD, "its outputs were not verified");
     size_t i;
     json_t *warning;
@@ -260,7 +310,7 @@ void report_result(const json_t *result, FILE *stream) {
             "it was timed on a busy or throttled device; tune with --force when it is quiet");
     if (json_get_bool(result, "stale", false))
         report_line(stream, "warning", STYLE_BAD,
-                    "stale: another compiler or driver measured it, so tune again");
+                    "stale: another compiler, driver or environment measured it, so tune again");
 }
 
 void report_failure(const json_t *job, Text *out) {

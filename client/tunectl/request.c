@@ -52,8 +52,16 @@ int request_kernel(Cli *cli, json_t **ret_kernel) {
                      cli->operand, text_string(&names));
 }
 
+/* The name of a kernel that clients measure may have dots, as in "ops.attention". */
+static bool names_a_file(const char *operand) {
+    const char *dot = strrchr(operand, '.');
+    struct stat status;
+    return strchr(operand, '/') || streq(operand, "-") ||
+           (dot && (strcasecmp(dot, ".tile") == 0 || stat(operand, &status) == 0));
+}
+
 int request_kernel_or_name(Cli *cli, json_t **ret_kernel) {
-    if (strpbrk(cli->operand, "./") || streq(cli->operand, "-") || cli_has(cli, OPT_KERNEL))
+    if (names_a_file(cli->operand) || cli_has(cli, OPT_KERNEL))
         return request_kernel(cli, ret_kernel);
     *ret_kernel = cli_keep(cli, json_pack("{s:o}", "id", json_text(cli->operand)));
     return cli_connect(cli);

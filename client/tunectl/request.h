@@ -7,7 +7,7 @@
 int request_check(Cli *cli, json_t **ret_kernels);
 /* The document of the one kernel that is meant. */
 int request_kernel(Cli *cli, json_t **ret_kernel);
-/* As that, but an operand with no dot or slash is a name or an id, and gives only {id}. */
+/* As that, but an operand that names no file is a name or an id, and gives only {id}. */
 int request_kernel_or_name(Cli *cli, json_t **ret_kernel);
 /* A request for that kernel, with every option given. */
 int request_build(Cli *cli, json_t **ret_kernel, json_t **ret_request);

@@ -2,6 +2,7 @@
 #include "base/elem.h"
 #include "base/json.h"
 #include "client/tunectl/commands.h"
+#include "client/tunectl/explain.h"
 #include "client/tunectl/progress.h"
 #include "client/tunectl/report.h"
 #include "client/tunectl/request.h"
@@ -30,23 +31,29 @@ static void print_summary(Cli *cli, const json_t *job) {
     say(stdout, STYLE_PLAIN, "%s%s\n", *counts ? ". Trials: " : "", counts);
 }
 
-static int print_job(Cli *cli, const json_t *job) {
+static int print_job(Cli *cli, const json_t *job, bool explains) {
     if (cli_has(cli, OPT_JSON)) {
         say_json(job);
         return 0;
     }
     print_summary(cli, job);
-    const json_t *result = json_object_get(job, "result");
-    if (!json_is_object(result))
-        return 0;
-    if (!json_get_bool(job, "cached", false)) {
-        json_t *trials;
-        int r = cli_reply(cli, tunerd_trials(cli->client, id_of(cli, job)), &trials);
-        if (r < 0)
-            return r;
+    const json_t *result = json_get_given(job, "result");
+    json_t *trials = NULL, *explanation = NULL;
+    int r = 0;
+    if (explains || (result && !json_get_bool(job, "cached", false)))
+        r = cli_reply(cli, tunerd_trials(cli->client, id_of(cli, job)), &trials);
+    if (r == 0 && explains)
+        r = cli_reply(cli, tunerd_explain(cli->client, id_of(cli, job)), &explanation);
+    if (r < 0)
+        return r;
+    if (explanation)
+        explain_job(job, json_object_get(trials, "items"), explanation, stdout);
+    if (result && explains)
+        say(stdout, STYLE_BOLD, "\nThe result");
+    if (result && trials)
         report_variants(result, json_object_get(trials, "items"), stdout);
-    }
-    report_result(result, stdout);
+    if (result)
+        report_result(result, stdout);
     return 0;
 }
 
@@ -62,10 +69,10 @@ static int judge(Cli *cli, const json_t *job) {
     return diag_fail(&cli->diag, -EINVAL, "%s", text_string(&reasons));
 }
 
-static int see_through(Cli *cli, json_t *job) {
+static int see_through(Cli *cli, json_t *job, bool explains) {
     int r = job_has_ended(job) ? 0 : progress_follow(cli, &job);
     if (r == 0)
-        r = print_job(cli, job);
+        r = print_job(cli, job, explains);
     return r < 0 ? r : judge(cli, job);
 }
 
@@ -92,6 +99,17 @@ static bool has_file(const json_t *request, const char *member) {
     return false;
 }
 
+static int tune_without_waiting(Cli *cli, const json_t *request) {
+    json_t *job;
+    int r = cli_reply(cli, tunerd_submit_nearest(cli->client, cli_dump(cli, request)), &job);
+    if (r < 0 || (r = print_job(cli, job, false)) < 0)
+        return r;
+    if (!cli_has(cli, OPT_JSON) && !json_get_given(job, "result") &&
+        json_get_given(job, "provisional"))
+        report_result(json_object_get(job, "provisional"), stdout);
+    return judge(cli, job);
+}
+
 int command_tune(Cli *cli) {
     json_t *kernel, *request, *job;
     int r = request_build(cli, &kernel, &request);
@@ -101,8 +119,10 @@ int command_tune(Cli *cli) {
         return r;
     if (!cli_has(cli, OPT_SHAPE))
         json_object_set_new(request, "shape", json_object());
+    if (cli_has(cli, OPT_NEAREST))
+        return tune_without_waiting(cli, request);
     r = cli_reply(cli, tunerd_submit(cli->client, cli_dump(cli, request), 0), &job);
-    return r < 0 ? r : see_through(cli, job);
+    return r < 0 ? r : see_through(cli, job, false);
 }
 
 int command_job(Cli *cli) {
@@ -111,8 +131,8 @@ int command_job(Cli *cli) {
     if (r < 0 || (r = cli_reply(cli, tunerd_job(cli->client, cli->operand, 0), &job)) < 0)
         return r;
     if (cli_has(cli, OPT_FOLLOW))
-        return see_through(cli, job);
-    r = print_job(cli, job);
+        return see_through(cli, job, true);
+    r = print_job(cli, job, true);
     if (r == 0 && !cli_has(cli, OPT_JSON) && json_is_object(json_object_get(job, "error")) &&
         judge(cli, job) < 0)
         say(stdout, STYLE_PLAIN, "%s\n", diag_message(&cli->diag));
@@ -163,6 +183,12 @@ int command_best(Cli *cli) {
     if (r < 0 || (r = require_shape(cli, kernel)) < 0)
         return r;
     const Options *options = &cli->options;
+    const char *name;
+    json_t *value;
+    json_object_foreach (options->values[OPT_SHAPE], name, value)
+        if (cli->source.text && json_is_string(value))
+            return diag_fail(&cli->diag, ERROR_USAGE, "--shape %s takes a whole number, not \"%s\"",
+                             name, json_string_value(value));
     TunerdLookup lookup = {
         .kernel = json_get_string(kernel, "id", ""),
         .device = options_text(options, OPT_DEVICE),
@@ -171,6 +197,10 @@ int command_best(Cli *cli) {
         .pin = query_list(cli, options->values[OPT_PIN]),
         .cache = options_text(options, OPT_CACHE),
         .workload = options_text(options, OPT_WORKLOAD),
+        .match = cli_has(cli, OPT_NEAREST) ? "nearest" : NULL,
+        .as_of =
+            cli_has(cli, OPT_AS_OF) ? format_value(&cli->arena, options->values[OPT_AS_OF]) : NULL,
+        .environment = options_text(options, OPT_ENVIRONMENT),
     };
     r = cli_reply(cli, tunerd_best(cli->client, &lookup), &result);
     if (cli->source.text && streq(tunerd_error_code(cli->client), "unknown_kernel"))

@@ -211,3 +211,15 @@ Test(gpus, two_of_a_class_work_side_by_side_while_helpers_compile) {
     WAIT_UNTIL(device_is(0, "idle") && device_is(1, "idle"));
     cr_expect_eq(count_driver_users(), 0);
 }
+
+Test(gpus, a_drained_one_passes_its_job_on) {
+    start_with_gpus("sm_80,sm_80", STRINGS("EMULATED_FAULT=hang:1:ntid 32"));
+    post(200, "/v1/devices/cuda:1/drain", NULL);
+    const char *job = submit(doubling_request(100, "'budget': {'trials': 2, 'trial_seconds': 1}"));
+    WAIT_UNTIL(device_is(0, "busy"));
+    EXPECT_JSON(post(200, "/v1/devices/cuda:0/drain", NULL), "state", "'draining'");
+    post(200, "/v1/devices/cuda:1/resume", NULL);
+    EXPECT_JSON(await(job), "state", "'done'");
+    EXPECT_CONTAINS(daemon_log(&tunerd), "doubling on cuda:1 from trial");
+    WAIT_UNTIL(device_is(0, "drained") && device_is(1, "idle"));
+}

@@ -3,6 +3,10 @@ suites += {
     files('faults.c', 'fixture.c', 'http.c', 'jobs.c', 'kernels.c', 'life.c', 'once.c', 'results.c'),
     [support_dep],
   ],
+  'fleet': [
+    files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c'),
+    [support_dep],
+  ],
   'gpu-service': [files('fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpus.c'), [support_dep]],
   'tunectl': [
     files(
@@ -10,6 +14,7 @@ suites += {
       'export_cuda.c',
       'reports.c',
       'tunectl.c',
+      'tunectl_fleet.c',
       'tunectl_gpu.c',
       'tunectl_private.c',
       'tunectl_support.c',

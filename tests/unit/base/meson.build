@@ -1,1 +1,1 @@
-suites += {'base': [files('elem.c', 'formula.c', 'text.c'), [base_dep]]}
+suites += {'base': [files('elem.c', 'file.c', 'formula.c', 'text.c'), [base_dep, support_dep]]}

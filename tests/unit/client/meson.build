@@ -8,6 +8,7 @@ suites += {
       'libtunerd.c',
       'npy.c',
       'options.c',
+      'plot.c',
       'report.c',
       'source.c',
       'terminal.c',

@@ -97,7 +97,7 @@ Test(request, equal_meanings_have_one_form) {
     json_auto_t *key = NULL;
     const json_t *query =
         rig_json(&rig, "{'shape': {'flip': 'True', 'n': '1', 'D': '4', 'M': '3', 'N': 64}}");
-    cr_assert_eq(lookup_key(query, rig.source.kernel, NULL, &rig.diag, &key), 0);
+    cr_assert_eq(lookup_key(query, rig.source.kernel, NULL, &rig.diag, &key, NULL), 0);
     cr_assert(json_equal(key, request_key(plain)));
 }
 
