@@ -5,6 +5,8 @@
 #include "tests/emulator/amd/ir/lanewise.h"
 #include "tests/emulator/amd/ir/wave.h"
 
+enum { MAX_CALL_DEPTH = 16 };
+
 typedef struct Node {
     LLVMBasicBlockRef block;
     int first_line;
@@ -25,6 +27,8 @@ typedef struct Body {
     Map nodes;
     VEC(Node *) finished; /* in the order that a depth-first search leaves them */
     VEC(Patch) patches;
+    Rows result; /* of a call */
+    int end;     /* the op after its last */
 } Body;
 
 static Node *node_of(Body *body, LLVMBasicBlockRef block) {
@@ -129,14 +133,15 @@ static void take_edge(Body *body, const Node *from, LLVMBasicBlockRef block, con
     Decoder *d = body->d;
     const Node *to = node_of(body, block);
     LLVMValueRef first = LLVMGetFirstInstruction(block);
+    bool exits = d->depth == 0 && LLVMIsAReturnInst(first);
     int skip = -1;
-    if (guard && (LLVMIsAPHINode(first) || LLVMIsAReturnInst(first))) {
+    if (guard && (LLVMIsAPHINode(first) || exits)) {
         Op unequal = {.kind = INTEGER(1), INTEGER(64), OUTCOME_LESS | OUTCOME_GREATER};
         Row others = emit_lanewise(d, "icmp", unequal, (Row[]){*guard, row_constant(d, value)});
         skip = branch(d, &others, true);
         guard = NULL;
     }
-    if (LLVMIsAReturnInst(first)) {
+    if (exits) {
         leave(d);
     } else {
         set_phis(d, from, to);
@@ -159,6 +164,17 @@ static void decode_branch(Body *body, const Node *node, LLVMValueRef last) {
     take_edge(body, node, LLVMGetSuccessor(last, 0), NULL, 0);
 }
 
+static void decode_return(Body *body, LLVMValueRef last) {
+    Decoder *d = body->d;
+    if (d->depth == 0) {
+        leave(d);
+        return;
+    }
+    for (int i = 0; i < body->result.count; i++)
+        move(d, body->result.at[i], operand_rows(d, last, 0).at[i]);
+    vec_push(&d->arena, &body->patches, {branch(d, NULL, 0), &body->end});
+}
+
 static void reach_unreachable(Wave *wave, const Op *op, LaneSet lanes) {
     wave_fail(wave, op, FAULT_ILLEGAL, __builtin_ctzll(lanes), "reaches what is unreachable");
 }
@@ -178,7 +194,7 @@ static void decode_instruction(Body *body, const Node *node, LLVMValueRef instru
         leave(d);
         break;
     case LLVMRet:
-        leave(d);
+        decode_return(body, instruction);
         break;
     case LLVMCall:
         rows_define(d, instruction, decode_call(d, instruction));
@@ -203,10 +219,14 @@ static void place(Body *body, int index) {
     Node *node = body->finished.items[index];
     node->start = d->program->ops.count;
     node->state = PLACED;
-    d->line = node->first_line;
-    for (d->instruction = LLVMGetFirstInstruction(node->block); d->instruction && !d->failed;
-         d->instruction = LLVMGetNextInstruction(d->instruction), d->line++)
-        decode_instruction(body, node, d->instruction);
+    int line = node->first_line;
+    for (LLVMValueRef at = LLVMGetFirstInstruction(node->block); at && !d->failed;
+         at = LLVMGetNextInstruction(at)) {
+        /* A function's ops have the line of its call. */
+        d->line = d->depth ? d->line : line++;
+        d->instruction = at;
+        decode_instruction(body, node, at);
+    }
 
     bool is_entry = node->predecessors.count == 0;
     for (int i = index - 1; i >= 0 && (is_entry || node->latches.count); i--)
@@ -219,14 +239,41 @@ static void place(Body *body, int index) {
     }
 }
 
-void decode_blocks(Decoder *d, LLVMValueRef function) {
-    Body body = {d};
+static void decode_body(Decoder *d, LLVMValueRef function, Rows result) {
+    Body body = {d, .result = result};
     make_nodes(&body, function);
     search(&body, node_of(&body, LLVMGetEntryBasicBlock(function)));
     vec_each (header, &body.finished)
         vec_each (latch, &(*header)->latches)
             gather(&body, *header, *latch);
     place(&body, body.finished.count - 1);
+    body.end = d->program->ops.count;
     vec_each (patch, &body.patches)
         d->program->steps.items[patch->step].target = *patch->target;
+}
+
+void decode_kernel(Decoder *d, LLVMValueRef kernel) {
+    decode_body(d, kernel, (Rows){0});
+}
+
+Rows decode_inline(Decoder *d, LLVMValueRef call) {
+    LLVMValueRef callee = LLVMGetCalledValue(call);
+    Rows result = rows_fresh(d, count_rows(d, LLVMTypeOf(call)));
+    if (d->depth == MAX_CALL_DEPTH) {
+        decoder_refuse(d, "recursion is not emulated");
+        return result;
+    }
+    unsigned count = LLVMCountParams(callee);
+    Rows *arguments = arena_array(&d->arena, Rows, count + 1);
+    for (unsigned i = 0; i < count; i++)
+        arguments[i] = operand_rows(d, call, i);
+    Map callers = d->locals;
+    d->locals = (Map){0};
+    d->depth++;
+    for (unsigned i = 0; i < count; i++)
+        rows_define(d, LLVMGetParam(callee, i), arguments[i]);
+    decode_body(d, callee, result);
+    d->depth--;
+    d->locals = callers;
+    return result;
 }

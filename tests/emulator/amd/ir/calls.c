@@ -178,6 +178,9 @@ static const Intrinsic *find_intrinsic(const char *name) {
 
 /* The name loses its last word until it is known. */
 Rows decode_call(Decoder *d, LLVMValueRef call) {
+    LLVMValueRef callee = LLVMGetCalledValue(call);
+    if (LLVMIsAFunction(callee) && !LLVMIsDeclaration(callee))
+        return decode_inline(d, call);
     const char *whole = callee_name(call);
     char *name =
         arena_strdup(&d->arena, starts_with(whole, "llvm.") ? whole + strlen("llvm.") : "");

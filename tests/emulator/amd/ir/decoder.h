@@ -35,7 +35,9 @@ typedef struct Decoder {
     LLVMTargetDataRef layout;
     LLVMValueRef instruction;
     int line;
-    Map values, constants; /* Rows by LLVM's value, and by number */
+    Map locals, globals; /* Rows by LLVM's value: of the function at hand, and of any constant */
+    Map constants;       /* a Row by its number */
+    int depth;           /* of calls */
     VEC(Stretch) loops;
 } Decoder;
 
@@ -92,7 +94,8 @@ extern const Intrinsic lane_intrinsics[], matrix_intrinsics[], memory_intrinsics
 /* One op, with the intrinsic's `execute` and `number` and the rows of all the call's operands. */
 Rows decode_plainly(Decoder *d, LLVMValueRef call, const Intrinsic *intrinsic);
 
-/* blocks.c: decodes the function's body. */
-void decode_blocks(Decoder *d, LLVMValueRef function);
+/* blocks.c: decodes the kernel's body, and puts a copy of a function's in place of a call. */
+void decode_kernel(Decoder *d, LLVMValueRef kernel);
+Rows decode_inline(Decoder *d, LLVMValueRef call);
 /* rows.c: lets values that are never alive together share a row. */
 void share_rows(Decoder *d);

@@ -122,7 +122,7 @@ int program_decode(const void *bitcode, size_t bytes, const char *kernel, int la
                  LLVMGetModuleDataLayout(parsed.module)};
     place_globals(&d, parsed.module);
     decode_arguments(&d, parsed.kernel);
-    decode_blocks(&d, parsed.kernel);
+    decode_kernel(&d, parsed.kernel);
     if (!d.failed)
         share_rows(&d);
     arena_done(&d.arena);

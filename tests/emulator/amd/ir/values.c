@@ -135,13 +135,17 @@ static Rows constant_rows(Decoder *d, LLVMValueRef value) {
     return rows;
 }
 
+static void **slot_of(Decoder *d, LLVMValueRef value) {
+    return map_slot(LLVMIsAConstant(value) ? &d->globals : &d->locals, &d->arena, (uintptr_t)value);
+}
+
 void rows_define(Decoder *d, LLVMValueRef value, Rows rows) {
-    *map_slot(&d->values, &d->arena, (uintptr_t)value) = arena_copy(&d->arena, &rows, sizeof rows);
+    *slot_of(d, value) = arena_copy(&d->arena, &rows, sizeof rows);
 }
 
 /* Only a phi is used before it is decoded. */
 Rows rows_of(Decoder *d, LLVMValueRef value) {
-    const Rows *known = *map_slot(&d->values, &d->arena, (uintptr_t)value);
+    const Rows *known = *slot_of(d, value);
     if (known)
         return *known;
     Rows rows = LLVMIsAConstant(value) ? constant_rows(d, value)

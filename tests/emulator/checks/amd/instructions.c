@@ -117,6 +117,7 @@ Test(amd_instructions, part_and_come_together) {
         {"br label %loop\nloop:\n%i = phi i1 [0, %entry], [1, %odd], [1, %even]\n" COUNT_LANES
          "br i1 %i, label %end, label %pick\npick:\n%c = trunc i32 %t to i1\nbr i1 %c, label %odd, label %even\n"
          "odd:\nbr label %loop\neven:\nbr label %loop\nend:\n%r = add i32 %n, 0", 1, 64},
+        {"%x = call i32 @least_odd(i32 %t)\n%y = call i32 @least_odd(i32 100)\n" COUNT_LANES "%s = add i32 %x, %y\n%r = add i32 %s, %n", 4, 170},
         {"switch i32 %t, label %end [i32 3, label %few i32 9, label %few i32 4, label %end]\n"
          "few:\n" COUNT_LANES "br label %end\nend:\n%r = phi i32 [%n, %few], [0, %entry], [0, %entry]", 9, 2},
     };
@@ -150,6 +151,7 @@ Test(amd_instructions, that_are_not_emulated_are_named) {
         {"%r = call i64 @llvm.amdgcn.s.memtime()",
          "line 5: what it calls is not emulated: %r = call i64 @llvm.amdgcn.s.memtime"},
         {"call void asm \"s_nop 0\", \"\"()", "s_nop"},
+        {"call void @probe(ptr addrspace(1) %word)", "recursion"},
         {"%a = zext i32 %t to i128\n%q = udiv i128 %a, 3", "udiv i128"},
         {"%d = call <4 x float> @llvm.amdgcn.mfma.f32.4x4x1f32(float 0.0, float 0.0, <4 x float> "
          "undef, i32 0, i32 0, i32 0)",

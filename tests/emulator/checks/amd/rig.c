@@ -82,6 +82,9 @@ char *rig_module(const char *body) {
                    "%s\n"
                    "ret void\n"
                    "}\n"
+                   "define i32 @least_odd(i32 %%n) {\n%%odd = trunc i32 %%n to i1\n"
+                   "br i1 %%odd, label %%same, label %%next\nsame:\nret i32 %%n\n"
+                   "next:\n%%m = add i32 %%n, 1\nret i32 %%m\n}\n"
                    "!0 = !{!\"amdgpu-synchronize-as\", !\"local\"}\n",
                    body);
 }

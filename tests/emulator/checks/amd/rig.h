@@ -35,6 +35,7 @@ Run rig_run(const char *ir, const char *kernel, Memory *memory, Setup setup, con
  *     %words, %word   the addresses of RIG_WORDS words in global memory, and of word t
  *     @tile, %cell    those of 1024 words of LDS, and of word t
  *     @squares        a constant table of four words
+ *     @least_odd      a function that rounds an i32 up to odd, and returns in two places
  * Its first block is %entry. */
 char *rig_module(const char *body);
 /* Runs that kernel on words that hold their own indexes. */
