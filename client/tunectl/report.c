@@ -284,12 +284,14 @@ void report_result(const json_t *result, FILE *stream) {
     CLEANUP(arena_done) Arena arena = {0};
     const char *config = format_pairs(&arena, json_object_get(result, "config"));
     fputc('\n', stream);
-    report_line(stream, "best", STYLE_GOOD, *config ? config : "the only configuration");
+    bool is_default = streq(json_get_string(result, "match", ""), "default");
+    report_line(stream, is_default ? "config" : "best", STYLE_GOOD,
+                *config ? config : "the only configuration");
     report_line(stream, "schedule", STYLE_PLAIN,
                 format_pairs(&arena, json_object_get(result, "schedule")));
     report_line(stream, "match", STYLE_ACCENT, describe_match(&arena, result));
     report_line(stream, "grid", STYLE_PLAIN, describe_grid(&arena, result));
-    if (streq(json_get_string(result, "match", ""), "default"))
+    if (is_default)
         return;
     report_speed(&arena, result, stream);
     report_line(stream, "resources", STYLE_PLAIN, describe_resources(&arena, result));
