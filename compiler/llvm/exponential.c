@@ -70,9 +70,12 @@ static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef
     return emit_intrinsic(f->e, name, NULL, 0, args, bits == 512 ? 5 : 4);
 }
 
+/* LLVM cannot split the instruction where @vector has made the registers narrower. */
 static bool can_scale_natively(const Floats *f) {
+    const Target *target = f->e->target;
     int bits = f->lanes * f->width;
-    return f->e->target->features & FEATURE_SCALE && (bits == 128 || bits == 256 || bits == 512);
+    return target->features & FEATURE_SCALE && bits <= target->vector_bits &&
+           (bits == 128 || bits == 256 || bits == 512);
 }
 
 /* x * 2^n, given n + 2 * bias. It takes two factors, since 2^n alone may be out of range. */

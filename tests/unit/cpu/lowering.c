@@ -162,3 +162,9 @@ Test(lowering, nested_unrolling_has_one_budget) {
     int divisions = count_of(source_compile(source, "x86-64-v3", EMIT_LLVM).code, "fdiv");
     cr_assert(divisions >= 16 && divisions < 512, "%d", divisions);
 }
+
+Test(lowering, a_narrower_vector_holds_for_maths_on_wider_elements) {
+    const char *source = "@vector(256) kernel k(x: tensor<f32>[32], y: tensor<f64>[32]) {\n"
+                         "  x[:] = exp2(x) + pow(x, 1.5) * f32(exp(y))\n}";
+    cr_assert_eq(source_emits(source, "x86-64-v4", "zmm"), 0);
+}
