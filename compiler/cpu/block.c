@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "compiler/cpu/ahead.h"
 #include "compiler/cpu/barrier.h"
 #include "compiler/cpu/dot.h"
 #include "compiler/cpu/element.h"
@@ -183,7 +184,7 @@ static void emit_value(Gen *g, const IrOp *op) {
         g->scalars.values[result->id] = element_at(g, ir_operand(op, 0), &origin);
     else if (result->type.rank == 0)
         scalars_compute(&g->scalars, op);
-    if (g->fusion.stored[result->id])
+    if (g->fusion.stored[result->id] && !g->fusion.made_by_reader[result->id])
         emit_tile(g, op);
 }
 
@@ -267,6 +268,7 @@ static void emit_op(Gen *g, const IrOp *op, const Scope *scope) {
 static void emit_ops(Gen *g, const IrBlock *block, const Scope *scope) {
     vec_each (op, &block->ops) {
         g->moment = g->fusion.spans[(*op)->id].start;
+        ahead_aim(g, *op);
         emit_op(g, *op, scope);
     }
 }

@@ -67,7 +67,7 @@ static LLVMValueRef is_reused(Gen *g, const Blocking *b, LLVMValueRef by_other_p
     const Contraction *contraction = b->product->contraction;
     if (!contraction || contraction->factors[1].reads_tiles || !g->schedule.keep_panels)
         return LLVMConstNull(e->i1);
-    if (contraction->shared_axis < 0)
+    if (contraction->shared_axis != g->inner_axis)
         return by_other_parts;
     LLVMValueRef by_other_blocks =
         emit_compare(e, LLVMIntSGT, g->scalars.grid[contraction->shared_axis], emit_i64(e, 1));

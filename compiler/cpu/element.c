@@ -41,6 +41,38 @@ static LLVMValueRef iota_at(Gen *g, int axis, const Point *at) {
 
 static LLVMValueRef evaluate(Gen *g, const IrValue *value, const Point *at);
 
+/* An exact comparison of a tile with a wider scalar is `fits ? tile < narrowed : answer`. LLVM
+ * combines such masks as bytes, and widens them again, which takes a dozen shuffles. So where the
+ * scalar does not fit, the tile becomes 0, and the scalar whatever then gives the answer. */
+static LLVMValueRef guarded_comparison(Gen *g, const IrOp *select, const Point *at) {
+    /* By op, by the tile's side, and by the answer. */
+    static const int8_t stand_ins[OP_COUNT][2][2] = {[OP_EQ] = {{1, 0}, {1, 0}},
+                                                     [OP_NE] = {{0, 1}, {0, 1}},
+                                                     [OP_LT] = {{0, 1}, {0, -1}},
+                                                     [OP_LE] = {{-1, 0}, {1, 0}}};
+    Emitter *e = g->e;
+    const IrValue *fits = ir_splat_source(ir_operand(select, 0)), *test = ir_operand(select, 1);
+    const IrValue *answer = ir_splat_source(ir_operand(select, 2));
+    if (!fits || !answer || !test->op || !ir_has(test->op, TRAIT_COMPARES) ||
+        g->held[test->id].memory.base)
+        return NULL;
+    int side = ir_splat_source(ir_operand(test->op, 0)) != NULL;
+    const IrValue *bound = ir_splat_source(ir_operand(test->op, !side));
+    if (!bound || !elem_is_integer(bound->type.elem) || !elem_is_signed(bound->type.elem))
+        return NULL;
+    LLVMValueRef sides[2], choices[2], guard = gen_scalar(g, fits);
+    for (int i = 0; i < 2; i++)
+        choices[i] =
+            emit_const(e, bound->type.elem, 1, (Scalar){.i = stand_ins[test->op->code][side][i]});
+    sides[!side] = emit_choose(e, guard, gen_scalar(g, bound),
+                               emit_choose(e, gen_scalar(g, answer), choices[1], choices[0]));
+    sides[side] = evaluate(g, ir_operand(test->op, side), at);
+    LLVMValueRef keep = LLVMBuildSExt(e->builder, guard, LLVMTypeOf(choices[0]), "");
+    sides[side] =
+        LLVMBuildAnd(e->builder, sides[side], emit_splat(e, keep, emit_lanes(sides[side])), "");
+    return scalars_apply(&g->scalars, test->op, sides);
+}
+
 static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
     const IrOp *op = value->op;
     if (g->held[value->id].lanes)
@@ -53,6 +85,9 @@ static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
         Point inner = through_view(g, op, at);
         return evaluate(g, ir_operand(op, 0), &inner);
     }
+    LLVMValueRef mask = op->code == OP_SELECT ? guarded_comparison(g, op, at) : NULL;
+    if (mask)
+        return mask;
     LLVMValueRef operands[IR_MOST_INPUTS];
     for (int i = 0; i < op->operands.count; i++)
         operands[i] = evaluate(g, ir_operand(op, i), at);

@@ -22,7 +22,8 @@ typedef enum Need {
 typedef struct Demand {
     const IrOp *sink; /* the last to read it */
     const IrOp *view; /* the nearest op on the way there that moves elements about */
-    int moment, depth;
+    const IrOp *first_reader;
+    int moment, first_moment, depth;
     Need need;
     bool in_step;  /* the sink reads each element as it writes that element of its own */
     bool shared;   /* there are several sinks, or several ways to one */
@@ -32,10 +33,12 @@ typedef struct Demand {
 typedef struct Planner {
     const IrKernel *kernel;
     Fusion plan;
-    int *ends;       /* by op: the moment by which a loop has read all that it reads */
-    Demand *demands; /* by value */
-    int *costs;      /* by value: of an element, with everything fused */
-    bool *reads;     /* by value: whether that involves memory */
+    int *ends;           /* by op: the moment by which a loop has read all that it reads */
+    Demand *demands;     /* by value */
+    int *costs;          /* by value: of an element, with everything fused */
+    bool *reads;         /* by value: whether that involves memory */
+    bool *after_product; /* by value: or a product */
+    int *arithmetic;     /* by op: the cost of all that is fused into it */
     const IrOp **next_write, *next_sync; /* the former by parameter */
     int moment;
 } Planner;
@@ -48,6 +51,15 @@ static bool is_computed(const IrOp *op) {
     return op->results.count == 1 && ir_result(op)->type.rank > 0 &&
            (ir_has(op, TRAIT_ELEMENTWISE) || op->code == OP_IOTA || op->code == OP_BROADCAST ||
             axes_is_view(op));
+}
+
+static bool is_in_contraction(const Planner *p, const IrOp *op) {
+    return op->block->owner && p->plan.contractions[op->block->owner->id];
+}
+
+static bool is_product(const Planner *p, const IrOp *op) {
+    return op->code == OP_DOT ? !is_in_contraction(p, op)
+                              : p->plan.contractions[op->id] && op->results.count == 1;
 }
 
 int fusion_op_cost(const IrOp *op) {
@@ -63,6 +75,8 @@ static void estimate(Planner *p, const IrOp *op) {
         if (operand->type.rank == 0)
             continue;
         cost += p->costs[operand->id];
+        p->after_product[id] |=
+            p->after_product[operand->id] || (operand->op && is_product(p, operand->op));
         p->reads[id] |= p->reads[operand->id] || !operand->op || !is_computed(operand->op);
     }
     p->costs[id] = MIN(cost, 2 * MATH_COST);
@@ -97,6 +111,8 @@ static void want(Planner *p, const IrOp *reader, const IrValue *value, Demand de
         }
     }
     Demand *all = &p->demands[value->id];
+    int first_moment =
+        all->sink ? MIN(all->first_moment, demand.first_moment) : demand.first_moment;
     if (all->sink) {
         const Demand *last = demand.moment > all->moment ? &demand : all;
         demand = (Demand){
@@ -113,10 +129,13 @@ static void want(Planner *p, const IrOp *reader, const IrValue *value, Demand de
         };
     }
     *all = demand;
+    all->first_reader = reader;
+    all->first_moment = first_moment;
 }
 
 static Demand demand_of_sink(const Planner *p, const IrOp *op) {
-    return (Demand){.sink = op, .moment = p->plan.spans[op->id].start, .in_step = true};
+    int moment = p->plan.spans[op->id].start;
+    return (Demand){.sink = op, .moment = moment, .first_moment = moment, .in_step = true};
 }
 
 static bool same_window(const IrOp *load, const IrOp *store) {
@@ -139,10 +158,6 @@ static bool is_overwritten(const Planner *p, const IrOp *load, const Demand *dem
              same_window(load, write));
 }
 
-static bool is_in_contraction(const Planner *p, const IrOp *op) {
-    return op->block->owner && p->plan.contractions[op->block->owner->id];
-}
-
 static bool must_store(const Planner *p, const IrOp *op, const Demand *demand) {
     int id = ir_result(op)->id;
     if (is_in_contraction(p, op))
@@ -160,12 +175,25 @@ static bool must_store(const Planner *p, const IrOp *op, const Demand *demand) {
            (demand->shared && (op->code == OP_PERMUTE || p->costs[id] > CHEAP_COST));
 }
 
+/* A product's epilogue is the better place for cheap ops. */
+static bool can_be_made_by(const Planner *p, const IrOp *op, const IrOp *reader) {
+    const IrValue *result = ir_result(op);
+    return ir_has(op, TRAIT_ELEMENTWISE) && reader && reader->code == OP_REDUCE &&
+           reader->block == op->block && reader->attr.axis == axes_innermost(&result->type) &&
+           (!p->after_product[result->id] || fusion_op_cost(op) >= MATH_COST);
+}
+
 static void plan_fusable(Planner *p, const IrOp *op) {
     const IrValue *result = ir_result(op);
     Demand demand = p->demands[result->id];
     bool stored = p->plan.stored[result->id] = must_store(p, op, &demand);
+    if (stored && can_be_made_by(p, op, demand.first_reader)) {
+        p->plan.made_by_reader[result->id] = true;
+        p->plan.spans[op->id].start = p->plan.spans[demand.first_reader->id].start;
+    }
     if (stored || !demand.sink)
         demand = demand_of_sink(p, op);
+    p->arithmetic[demand.sink->id] += fusion_op_cost(op);
     demand.depth++;
     demand.need = op->code == OP_EXTRACT ? NEED_ADDRESS : NEED_ELEMENTS;
     demand.repeated |= op->code == OP_BROADCAST;
@@ -196,16 +224,14 @@ static void plan_sink(Planner *p, const IrOp *op) {
         p->plan.stored[(*result)->id] = (*result)->type.rank > 0;
 }
 
-static bool is_product(const Planner *p, const IrOp *op) {
-    return op->code == OP_DOT ? !is_in_contraction(p, op)
-                              : p->plan.contractions[op->id] && op->results.count == 1;
-}
-
 static bool can_fuse_product(const Planner *p, const IrOp *op, const Demand *demand) {
     const IrOp *sink = demand->sink;
-    return sink && (sink->code == OP_STORE || is_computed(sink)) && sink->block == op->block &&
-           !p->plan.products[sink->id] && demand->in_step && !demand->shared &&
-           demand->need == NEED_ELEMENTS && demand->depth < LONGEST_CHAIN;
+    bool writes_in_step =
+        sink && (sink->code == OP_STORE ||
+                 (is_computed(sink) && !p->plan.made_by_reader[ir_result(sink)->id]));
+    return writes_in_step && sink->block == op->block && !p->plan.products[sink->id] &&
+           demand->in_step && !demand->shared && demand->need == NEED_ELEMENTS &&
+           demand->depth < LONGEST_CHAIN;
 }
 
 /* What the sums start from is added last, as the first op of the epilogue. */
@@ -239,12 +265,38 @@ static void defer_load(IrOp *op, void *context) {
 /* Settles a value whose demand is complete. */
 static void settle(Planner *p, const IrValue *value) {
     const Demand *demand = &p->demands[value->id];
+    p->plan.first_read[value->id] = demand->first_moment;
     p->plan.last_read[value->id] = demand->moment;
     if (!p->plan.stored[value->id] || !demand->in_step || demand->sink->results.count != 1)
         return;
     const IrType *result = &ir_result(demand->sink)->type;
     if (elem_bytes(result->elem) == elem_bytes(value->type.elem))
         p->plan.donors[demand->sink->id] = value;
+}
+
+const IrType *fusion_pass_shape(const IrOp *sink) {
+    return sink->code == OP_STORE || sink->code == OP_REDUCE ? &ir_operand(sink, 0)->type
+                                                             : &ir_result(sink)->type;
+}
+
+/* Of equals, the last. */
+static void find_busiest(Planner *p, const IrBlock *block) {
+    const IrOp *busiest = NULL;
+    int64_t most = 0;
+    vec_each (it, &block->ops) {
+        const IrOp *op = *it;
+        bool is_pass = op->code == OP_STORE || op->code == OP_REDUCE ||
+                       (is_computed(op) && p->plan.stored[ir_result(op)->id]);
+        if (!is_pass || p->plan.products[op->id] || fusion_pass_shape(op)->rank == 0)
+            continue;
+        int64_t work = (p->arithmetic[op->id] + 1) * ir_elements(fusion_pass_shape(op));
+        if (work >= most) {
+            most = work;
+            busiest = op;
+        }
+    }
+    if (busiest)
+        p->plan.busiest[busiest->id] = true;
 }
 
 static void plan_block(Planner *p, const IrBlock *block) {
@@ -274,6 +326,7 @@ static void plan_block(Planner *p, const IrBlock *block) {
         p->plan.stored[(*arg)->id] = (*arg)->type.rank > 0;
         settle(p, *arg);
     }
+    find_busiest(p, block);
 }
 
 Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
@@ -284,9 +337,14 @@ Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
                  .donors = arena_array(arena, const IrValue *, kernel->n_ops),
                  .products = arena_array(arena, const IrOp *, kernel->n_ops),
                  .deferred = arena_array(arena, bool, kernel->n_values),
+                 .made_by_reader = arena_array(arena, bool, kernel->n_values),
+                 .first_read = arena_array(arena, int, kernel->n_values),
+                 .busiest = arena_array(arena, bool, kernel->n_ops),
                  .stored = arena_array(arena, bool, kernel->n_values),
                  .last_read = arena_array(arena, int, kernel->n_values)},
         .ends = arena_array(arena, int, kernel->n_ops),
+        .after_product = arena_array(arena, bool, kernel->n_values),
+        .arithmetic = arena_array(arena, int, kernel->n_ops),
         .demands = arena_array(arena, Demand, kernel->n_values),
         .costs = arena_array(arena, int, kernel->n_values),
         .reads = arena_array(arena, bool, kernel->n_values),
@@ -295,5 +353,6 @@ Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
     number(&p, kernel->body);
     plan_block(&p, kernel->body);
     ir_walk(kernel->body, defer_load, &p);
+    p.plan.synchronises = p.next_sync != NULL;
     return p.plan;
 }

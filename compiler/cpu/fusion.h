@@ -13,6 +13,9 @@
  * in place: see dot.h. The loads that fuse into such a sink are *deferred* to it, since only it
  * knows how much of them it needs.
  *
+ * A stored tile whose first reader is a reduction along its rows is *made by* that reduction, in
+ * the same pass.
+ *
  * Ops are numbered in program order, as *moments*. A tile's memory is free after the last moment at
  * which a sink reads it, and a sink that reads each element just before it writes that same element
  * may work in place. */
@@ -25,17 +28,23 @@ typedef struct Span {
 
 typedef struct Fusion {
     const Contraction **contractions;
-    Span *spans;             /* by op */
-    const IrValue **donors;  /* by op: a stored tile that its result may overwrite, or NULL */
-    const IrOp **products;   /* by op: the dot or contraction that it computes, or NULL */
-    bool *stored, *deferred; /* by value */
-    int *last_read;          /* by value */
+    Span *spans;                 /* by op */
+    const IrValue **donors;      /* by op: a stored tile that its result may overwrite, or NULL */
+    const IrOp **products;       /* by op: the dot or contraction that it computes, or NULL */
+    bool *stored, *deferred;     /* by value */
+    bool *made_by_reader;        /* by value */
+    int *first_read, *last_read; /* by value */
+    bool *busiest;               /* by op: no other pass in its region does as much arithmetic */
+    bool synchronises;           /* some op does */
 } Fusion;
 
 Fusion fusion_plan(Arena *arena, const IrKernel *kernel);
 
 /* Roughly the instructions that an op takes for each vector, if it is one that fuses. */
 int fusion_op_cost(const IrOp *op);
+
+/* The shape of the tile that a sink's loops go over. */
+const IrType *fusion_pass_shape(const IrOp *sink);
 
 /* The region of an `if` whose moments come last. It is the longer one: what the two share may then
  * be overwritten there, where that is most likely to save a copy. */

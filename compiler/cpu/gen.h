@@ -61,6 +61,10 @@ typedef struct Gen {
     LLVMValueRef nowhere;           /* an address for single accesses that must have no effect */
     LLVMBasicBlockRef thread_start; /* runs once on each thread, and is left open */
 
+    int inner_axis;    /* of the grid: the one that changes from a block to the next */
+    VEC(Memory) ahead; /* see ahead.h */
+    bool has_streamed;
+
     VEC(Buffer *) buffers;
     int64_t scratch_bytes;
 } Gen;
@@ -114,6 +118,11 @@ bool memory_is_contiguous(const Memory *memory, int axis);
 /* These touch only the lanes that exist. */
 LLVMValueRef memory_load(Gen *g, const Memory *memory, const Point *at);
 void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
+
+enum { STREAM_ALIGNMENT = 16 };
+
+/* Writes whole multiples of STREAM_ALIGNMENT, at such a multiple, past the caches. */
+void memory_stream(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
 
 typedef enum CacheLevel { CACHE_L2 = 2, CACHE_L1 = 3 } CacheLevel;
 

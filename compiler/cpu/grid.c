@@ -5,6 +5,7 @@
 #include "compiler/cpu/barrier.h"
 #include "compiler/cpu/block.h"
 #include "compiler/cpu/work.h"
+#include "compiler/ir/affine.h"
 
 enum {
     CLAIMS_PER_RUN = 64,        /* few enough to cost nothing, and small enough to end together */
@@ -71,17 +72,34 @@ static void load_arguments(Gen *g, const Team *team) {
     }
 }
 
-/* The axis that changes fastest: the one along which blocks share packed panels. */
-static int innermost_grid_axis(const Gen *g) {
-    for (int id = 0; id < g->kernel->n_ops; id++)
+static void note_row_axis(IrOp *op, void *context) {
+    if (op->code != OP_STORE)
+        return;
+    IrWindow window = ir_window(op);
+    Affine origin = affine_of(window.origin[window.rank - 1]);
+    for (int i = 0; i < origin.n_terms; i++)
+        if (ir_is(origin.terms[i].value, OP_BLOCK_ID))
+            *(int *)context = origin.terms[i].value->op->attr.axis;
+}
+
+/* The axis that changes fastest: the one along which blocks share packed panels, or else the one
+ * that goes along the rows of an output. `swap_blocks` takes the next one instead. */
+static int choose_inner_axis(const Gen *g) {
+    int axis = 0;
+    ir_walk(g->kernel->body, note_row_axis, &axis);
+    for (int id = g->kernel->n_ops - 1; id >= 0; id--)
         if (g->fusion.contractions[id] && g->fusion.contractions[id]->shared_axis >= 0)
-            return g->fusion.contractions[id]->shared_axis;
-    return 0;
+            axis = g->fusion.contractions[id]->shared_axis;
+    for (int other = 0; g->schedule.swap_blocks && other < 3; other++)
+        if (other != axis && emit_known(g->scalars.grid[other], 0) != 1)
+            return other;
+    return axis;
 }
 
 static void run_block(Gen *g, LLVMValueRef number) {
     Emitter *e = g->e;
-    int first = innermost_grid_axis(g), order[3] = {first, first == 0, first == 2 ? 1 : 2};
+    int first = g->inner_axis = choose_inner_axis(g);
+    int order[3] = {first, first == 0, first == 2 ? 1 : 2};
     int last = 2;
     g->part = LLVMBuildURem(e->builder, number, g->parts, "");
     number = gen_divide(g, number, g->parts);
@@ -145,6 +163,8 @@ static LLVMValueRef define_thread(Gen *g) {
     Loop turns = emit_loop(e, self, emit_add(e, self, threads), 1);
     drain_run(g, &team, LLVMBuildURem(e->builder, turns.index, threads, ""), batch);
     emit_loop_end(e, &turns);
+    if (g->has_streamed)
+        emit_intrinsic(e, "llvm.x86.sse.sfence", NULL, 0, NULL, 0);
     LLVMBuildRetVoid(e->builder);
     LLVMPositionBuilderAtEnd(e->builder, g->thread_start);
     LLVMBuildBr(e->builder, work);
@@ -161,8 +181,8 @@ static Team form_team(Gen *g, LLVMValueRef entry, int64_t area_bytes) {
     for (int axis = 0; axis < 3; axis++)
         blocks = emit_mul(e, blocks, load_word(e, e->i64, team.words[TEAM_GRID], axis));
     LLVMValueRef threads = LLVMBuildSExt(e->builder, LLVMGetParam(entry, 3), e->i64, "");
-    if (g->schedule.max_threads > 0 && !g->kernel->plan.cooperative)
-        threads = emit_min(e, threads, emit_i64(e, g->schedule.max_threads));
+    load_arguments(g, &team);
+    threads = work_threads(g, blocks, threads);
     team.words[TEAM_PARTS] = work_parts(g, blocks, threads);
     team.words[TEAM_BLOCKS] = blocks = emit_mul(e, blocks, team.words[TEAM_PARTS]);
     team.words[TEAM_THREADS] = emit_max(e, emit_min(e, threads, blocks), emit_i64(e, 1));

@@ -1,4 +1,5 @@
 codegen_sources += files(
+  'ahead.c',
   'barrier.c',
   'block.c',
   'blocking.c',

@@ -2,6 +2,7 @@
 
 #include <sys/param.h>
 
+#include "compiler/cpu/ahead.h"
 #include "compiler/cpu/element.h"
 #include "compiler/ir/axes.h"
 
@@ -197,25 +198,41 @@ static int axis_to_read(Gen *g, const IrValue *value, const Box *box) {
 typedef struct Copy {
     const IrValue *value;
     const Memory *to;
+    LLVMValueRef streams;
 } Copy;
 
 static LLVMValueRef load_vector(Gen *g, const Point *at, void *context) {
+    ahead_fetch(g, at);
     return element_at(g, ((const Copy *)context)->value, at);
 }
 
 static void store_vector(Gen *g, const Point *at, LLVMValueRef vector, void *context) {
-    memory_store(g, ((const Copy *)context)->to, at, vector);
+    Emitter *e = g->e;
+    const Copy *copy = context;
+    if (!copy->streams || at->lanes * elem_bytes(copy->to->elem) % STREAM_ALIGNMENT != 0) {
+        memory_store(g, copy->to, at, vector);
+        return;
+    }
+    LLVMBasicBlockRef cached = emit_if(e, copy->streams), done = emit_new_block(e);
+    memory_stream(g, copy->to, at, vector);
+    LLVMBuildBr(e->builder, done);
+    LLVMPositionBuilderAtEnd(e->builder, cached);
+    memory_store(g, copy->to, at, vector);
+    emit_fall_into(e, done);
 }
 
-void nest_write(Gen *g, const IrValue *value, const Memory *to) {
+void nest_write(Gen *g, const IrValue *value, const Memory *to, LLVMValueRef streams) {
     Box box = box_of(g, &value->type);
-    nest_transfer(g, &box, axis_to_read(g, value, &box), load_vector, store_vector,
-                  &(Copy){value, to});
+    int across = axis_to_read(g, value, &box);
+    if (across >= 0 || (streams && LLVMIsNull(streams)) ||
+        box.lanes * elem_bytes(to->elem) % STREAM_ALIGNMENT != 0)
+        streams = NULL;
+    nest_transfer(g, &box, across, load_vector, store_vector, &(Copy){value, to, streams});
 }
 
 void nest_fill(Gen *g, const IrValue *value, Buffer *buffer) {
     if (g->held[value->id].buffer == buffer)
         return;
     Memory memory = buffer_memory(g, buffer, &value->type);
-    nest_write(g, value, &memory);
+    nest_write(g, value, &memory, NULL);
 }

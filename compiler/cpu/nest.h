@@ -24,7 +24,8 @@ typedef void Consume(Gen *g, const Point *at, LLVMValueRef vector, void *context
 void nest_transfer(Gen *g, const Box *box, int across, Produce *produce, Consume *consume,
                    void *context);
 
-/* Writes a whole tile, which it reads along whichever axis its source is contiguous. */
-void nest_write(Gen *g, const IrValue *value, const Memory *to);
+/* Writes a whole tile, which it reads along whichever axis its source is contiguous. If
+ * the i1 `streams` is set and holds, rows of `to` are aligned for memory_stream(). */
+void nest_write(Gen *g, const IrValue *value, const Memory *to, LLVMValueRef streams);
 /* The same into a buffer, as a dense tile, unless it is there already. */
 void nest_fill(Gen *g, const IrValue *value, Buffer *buffer);

@@ -94,7 +94,7 @@ static void aim_prefetches(Gen *g, const Strip *strip, LLVMValueRef panel, Micro
             emit_choose(e, strip->chunk->is_last, tile->output_stride, tile->sums_stride);
         tile->output_bytes = b->width * elem_bytes(p->to.elem);
     }
-    if (!p->contraction || g->schedule.prefetch < 0)
+    if (!p->contraction || !g->schedule.fetch_ahead)
         return;
     const Upcoming *upcoming = &strip->upcoming;
     LLVMValueRef earlier = emit_mul(e, strip->number, b->panels);

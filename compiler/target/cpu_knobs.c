@@ -9,13 +9,14 @@ enum {
     KNOB_PACK_B,
     KNOB_KEEP_PANELS,
     KNOB_PREFETCH,
+    KNOB_FETCH_AHEAD,
     KNOB_PAIR_BF16,
     KNOB_SWAP_BLOCKS,
     KNOB_STREAM_STORES,
     KNOB_MAX_THREADS,
 };
 
-enum { LEAST_CHUNK_DEPTH = 128, MOST_CHUNK_DEPTH = 2048 };
+enum { LEAST_CHUNK_DEPTH = 128, MOST_CHUNK_DEPTH = 2048, LEAST_STREAMED_ROW_BYTES = 256 };
 
 typedef struct Survey {
     const IrKernel *kernel;
@@ -23,6 +24,7 @@ typedef struct Survey {
     Knobs knobs;
     const CpuSchedule *schedule;
     int deepest;
+    bool has_dot;
 } Survey;
 
 /* Processors with 32 vector registers also have twice the L2, or more. */
@@ -47,6 +49,13 @@ bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Targe
            ir_operand(dot, 1)->type.elem == ELEM_BF16 && ir_result(dot)->type.elem == ELEM_F32;
 }
 
+/* What the kernel also reads is in the cache anyway. */
+bool schedule_may_stream(const IrKernel *kernel, const IrOp *store) {
+    const IrType *part = ir_part_type(store);
+    return part->rank > 0 && !kernel->plan.params.items[store->attr.param].read &&
+           part->extents[part->rank - 1] * elem_bytes(part->elem) >= LEAST_STREAMED_ROW_BYTES;
+}
+
 static void note_dot(Survey *survey, const IrOp *dot) {
     Knob *knobs = survey->knobs.items;
     const IrType *a = &ir_operand(dot, 0)->type, *sums = &ir_result(dot)->type;
@@ -64,8 +73,13 @@ static void note_dot(Survey *survey, const IrOp *dot) {
 
 static void note_relevance(IrOp *op, void *context) {
     Survey *survey = context;
+    Knob *knobs = survey->knobs.items;
     if (op->code == OP_DOT)
         note_dot(survey, op);
+    survey->has_dot |= op->code == OP_DOT;
+    knobs[KNOB_FETCH_AHEAD].matters |= op->code == OP_REDUCE && !survey->has_dot;
+    knobs[KNOB_STREAM_STORES].matters |=
+        op->code == OP_STORE && !survey->has_dot && schedule_may_stream(survey->kernel, op);
 }
 
 static int long_grid_axes(const IrKernel *kernel) {
@@ -89,19 +103,20 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
             [KNOB_PACK_A] = switch_knob("pack_a", SWITCH_ON),
             [KNOB_PACK_B] = switch_knob("pack_b", SWITCH_OFF),
             [KNOB_KEEP_PANELS] = {"keep_panels", 0, 1, 2, {1, 0}},
-            [KNOB_PREFETCH] = {"prefetch", -1, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
+            [KNOB_PREFETCH] = {"prefetch", 0, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
+            [KNOB_FETCH_AHEAD] = {"fetch_ahead", 0, 1, 2, {1, 0}},
             [KNOB_PAIR_BF16] = {"pair_bf16", 0, 1, 2, {1, 0}},
             [KNOB_SWAP_BLOCKS] = {"swap_blocks", 0, 1, 2, {0, 1}},
             [KNOB_STREAM_STORES] =
                 {"stream_stores", -1, 1, 3, {SWITCH_BY_SHAPE, SWITCH_OFF, SWITCH_ON}},
-            [KNOB_MAX_THREADS] = {"max_threads", 0, 4096, 2, {0, 1}},
+            [KNOB_MAX_THREADS] = {"max_threads", 0, 4096, 3, {0, 1, 4096}},
         }}};
     if (!kernel)
         return survey.knobs;
     Knob *knobs = survey.knobs.items;
     /* The grid of a cooperative launch already counts on every thread. */
     knobs[KNOB_MAX_THREADS].matters = !kernel->plan.cooperative;
-    knobs[KNOB_SWAP_BLOCKS].matters = false && long_grid_axes(kernel) > 1;
+    knobs[KNOB_SWAP_BLOCKS].matters = long_grid_axes(kernel) > 1;
     ir_walk(kernel->body, note_relevance, &survey);
     return survey.knobs;
 }
@@ -118,6 +133,7 @@ CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target) {
         .stream_stores = knob_value(schedule, &knobs.items[KNOB_STREAM_STORES]),
         .keep_panels = knob_value(schedule, &knobs.items[KNOB_KEEP_PANELS]),
         .swap_blocks = knob_value(schedule, &knobs.items[KNOB_SWAP_BLOCKS]),
+        .fetch_ahead = knob_value(schedule, &knobs.items[KNOB_FETCH_AHEAD]),
         .pair_bf16 = knob_value(schedule, &knobs.items[KNOB_PAIR_BF16]),
     };
 }

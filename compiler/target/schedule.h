@@ -21,7 +21,7 @@ typedef enum Switch { SWITCH_BY_SHAPE = -1, SWITCH_OFF, SWITCH_ON } Switch;
 typedef struct CpuSchedule {
     int micro_vectors, k_depth, prefetch, max_threads;
     Switch pack_a, pack_b, stream_stores;
-    bool keep_panels, swap_blocks, pair_bf16;
+    bool keep_panels, fetch_ahead, swap_blocks, pair_bf16;
 } CpuSchedule;
 
 /* For a schedule that schedule_check() accepts. */
@@ -30,6 +30,8 @@ CpuSchedule schedule_for_cpu(const Bindings *schedule, const Target *target);
 int schedule_chunk_depth(const CpuSchedule *schedule, const IrOp *dot, const Target *target);
 /* The greatest among a kernel's dots; 0 if it has none. */
 int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, const Target *target);
+/* Whether `stream_stores` applies to a store. */
+bool schedule_may_stream(const IrKernel *kernel, const IrOp *store);
 /* Whether `pair_bf16` applies to a dot. */
 bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Target *target);
 
