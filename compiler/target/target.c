@@ -3,15 +3,19 @@
 #include <errno.h>
 #include <strings.h>
 
-#define X86_ROW(row_name, ...)             \
-    {.name = row_name,                     \
-     .family = FAMILY_CPU,                 \
-     .triple = "x86_64-unknown-linux-gnu", \
-     .processor = row_name,                \
-     .llvm_features = "",                  \
-     .warp_lanes = 32,                     \
-     .max_scratch_bytes = 1 << 30,         \
-     __VA_ARGS__}
+/* A row is a level of the x86-64 psABI, and perhaps some instructions for dots. */
+#define X86_ROW(level, suffix, more, more_features, ...)         \
+    {.name = "x86-64-" #level suffix,                            \
+     .family = FAMILY_CPU,                                       \
+     .triple = "x86_64-unknown-linux-gnu",                       \
+     .processor = "x86-64-" #level,                              \
+     .llvm_features = (more),                                    \
+     .features = FEATURES_##level | (more_features),             \
+     .warp_lanes = 32,                                           \
+     .needs = (const char *const[]){NEEDS_##level, __VA_ARGS__}, \
+     .vector_bits = BITS_##level,                                \
+     .vector_registers = BITS_##level == 512 ? 32 : 16,          \
+     .max_scratch_bytes = 1 << 30}
 
 /* Each row has the lowest PTX version that has what we use, so that the oldest drivers read it. */
 #define NVIDIA_ROW(sm, ptx, driver, shared_kib, more_features)                       \
@@ -67,17 +71,25 @@ enum {
     SINCE_HOPPER = SINCE_AMPERE | FEATURE_CLUSTERS
 };
 
-static const char *const v2_needs[] = {"sse4.2", "popcnt", NULL};
-static const char *const v3_needs[] = {"avx2", "fma", "bmi", "bmi2", NULL};
-static const char *const v4_needs[] = {"avx512f",  "avx512vl", "avx512bw",
-                                       "avx512dq", "avx512cd", NULL};
+#define NEEDS_v2 "sse4.2", "popcnt"
+#define NEEDS_v3 "avx2", "fma", "bmi", "bmi2"
+#define NEEDS_v4 "avx512f", "avx512vl", "avx512bw", "avx512dq", "avx512cd"
+
+enum { BITS_v2 = 128, BITS_v3 = 256, BITS_v4 = 512 };
+enum {
+    FEATURES_v2 = 0,
+    FEATURES_v3 = FEATURE_FMA | FEATURE_F16C,
+    FEATURES_v4 = FEATURES_v3 | FEATURE_SCALE,
+};
 
 static const Target targets[] = {
-    X86_ROW("x86-64-v2", .needs = v2_needs, .vector_bits = 128, .vector_registers = 16),
-    X86_ROW("x86-64-v3", .needs = v3_needs, .features = FEATURE_FMA | FEATURE_F16C,
-            .vector_bits = 256, .vector_registers = 16),
-    X86_ROW("x86-64-v4", .needs = v4_needs, .features = FEATURE_FMA | FEATURE_F16C | FEATURE_SCALE,
-            .vector_bits = 512, .vector_registers = 32),
+    X86_ROW(v2, "", "", 0, NULL),
+    X86_ROW(v3, "", "", 0, NULL),
+    X86_ROW(v3, "-vnni", "+avxvnni", FEATURE_VNNI, "avxvnni", NULL),
+    X86_ROW(v4, "", "", 0, NULL),
+    X86_ROW(v4, "-vnni", "+avx512vnni", FEATURE_VNNI, "avx512vnni", NULL),
+    X86_ROW(v4, "-bf16", "+avx512vnni,+avx512bf16", FEATURE_VNNI | FEATURE_BF16_DOT, "avx512vnni",
+            "avx512bf16", NULL),
     NVIDIA_ROW(75, 65, 10020, 64, 0),
     NVIDIA_ROW(80, 70, 11000, 163, SINCE_AMPERE),
     NVIDIA_ROW(86, 71, 11010, 99, SINCE_AMPERE),
@@ -116,7 +128,7 @@ static bool host_has(const char *feature) {
 #define HAS(name) (streq(feature, name) && __builtin_cpu_supports(name))
     return HAS("sse4.2") || HAS("popcnt") || HAS("avx2") || HAS("fma") || HAS("bmi") ||
            HAS("bmi2") || HAS("avx512f") || HAS("avx512vl") || HAS("avx512bw") || HAS("avx512dq") ||
-           HAS("avx512cd");
+           HAS("avx512cd") || HAS("avxvnni") || HAS("avx512vnni") || HAS("avx512bf16");
 #undef HAS
 }
 
