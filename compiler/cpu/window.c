@@ -7,6 +7,8 @@
 #include "compiler/ir/axes.h"
 #include "compiler/ir/facts.h"
 
+enum { MOST_COPY_ARGUMENTS = 3 * (MAX_RANK + 1) };
+
 /* A window's operands, as the generated code has them. */
 typedef struct Window {
     Memory whole;
@@ -63,13 +65,13 @@ static Memory choose_memory(Gen *g, LLVMValueRef condition, Memory a, const Memo
 static void define_copy(Gen *g, const char *name, int rank) {
     Emitter *e = g->e;
     LLVMBasicBlockRef caller = LLVMGetInsertBlock(e->builder);
-    LLVMTypeRef types[3 * MAX_RANK];
+    LLVMTypeRef types[MOST_COPY_ARGUMENTS];
     for (int i = 0; i < 3 * rank; i++)
         types[i] = i < 2 ? e->pointer : e->i64;
     LLVMValueRef function = emit_helper(e, name, types, 3 * rank);
 
     LLVMValueRef to = LLVMGetParam(function, 0), from = LLVMGetParam(function, 1);
-    Loop loops[MAX_RANK];
+    Loop loops[MAX_RANK + 1];
     for (int i = 1; i < rank; i++) {
         loops[i] = emit_loop(e, emit_i64(e, 0), LLVMGetParam(function, 3 * i), 1);
         to = emit_offset(e, to, emit_mul(e, loops[i].index, LLVMGetParam(function, 3 * i + 1)), 1);
@@ -89,10 +91,12 @@ static void define_copy(Gen *g, const char *name, int rank) {
 /* Copies the elements that are within the bounds, to the staged tile or from it. */
 static void copy_inside(Gen *g, const Window *w, const Memory *staged, bool to_staged) {
     Emitter *e = g->e;
-    int rank = w->whole.rank;
+    /* Where the last axis has a stride, each element is a row of its own. */
+    int rank = w->whole.rank + !memory_is_contiguous(&w->whole, w->whole.rank - 1);
     LLVMValueRef size = emit_i64(e, elem_bytes(staged->elem));
-    LLVMValueRef in_whole[MAX_RANK], in_part[MAX_RANK], args[3 * MAX_RANK];
-    for (int axis = 0; axis < rank; axis++) {
+    LLVMValueRef in_whole[MAX_RANK], in_part[MAX_RANK], args[MOST_COPY_ARGUMENTS];
+    args[2] = size;
+    for (int axis = 0; axis < w->whole.rank; axis++) {
         Clipped inside =
             access_clip(e, w->origin[axis], w->extents[axis], w->low[axis], w->high[axis]);
         in_part[axis] = inside.first;
