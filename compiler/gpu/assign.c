@@ -14,7 +14,7 @@ typedef struct Class {
     const IrOp *dot, *pinned_dot, *reduce, *broadcast; /* where a layout may come from */
     int widest_access;                                 /* bytes of an element in global memory */
     int turned_bytes; /* of an element of its stage, if that has its rows as columns */
-    bool has_matrix_sums, has_matrix_left, resolving;
+    bool has_left, has_matrix_sums, has_matrix_left, resolving;
 } Class;
 
 typedef struct UnitChoice {
@@ -96,15 +96,19 @@ static void note_turns(Assigner *a, const IrOp *dot, const UnitChoice *choice) {
     }
 }
 
-static void note_dot(Assigner *a, const IrOp *dot) {
+static void note_dot(IrOp *dot, void *context) {
+    Assigner *a = context;
+    if (dot->code != OP_DOT)
+        return;
+    Class *sums = class_of(a, ir_result(dot)), *left = class_of(a, ir_operand(dot, 0));
     UnitChoice *choice = &a->units[dot->id];
     const char *why_not;
     choice->unit =
-        tiling_choose_unit(a->kernel, a->target, a->vendor, a->crew, dot, choice->elems, &why_not);
+        tiling_choose_unit(a->kernel, a->target, a->vendor, a->crew, dot,
+                           sums->has_left ? 0 : sums->widest_access, choice->elems, &why_not);
     if (why_not && !a->result.fallback)
         a->result.fallback = arena_format(a->kernel->arena, "the dot on line %d uses FMA: %s",
                                           dot->pos.line, why_not);
-    Class *sums = class_of(a, ir_result(dot)), *left = class_of(a, ir_operand(dot, 0));
     if (!sums->dot)
         sums->dot = dot;
     if (!choice->unit || choice->unit->opaque)
@@ -119,7 +123,7 @@ static void note_dot(Assigner *a, const IrOp *dot) {
 static void note_sources(IrOp *op, void *context) {
     Assigner *a = context;
     if (op->code == OP_DOT) {
-        note_dot(a, op);
+        class_of(a, ir_operand(op, 0))->has_left = true;
     } else if (op->code == OP_REDUCE) {
         class_of(a, ir_result(op))->reduce = op;
     } else if (op->code == OP_BROADCAST && axes_is_view(op)) {
@@ -227,8 +231,8 @@ Assignment assign_layouts(Arena *arena, const IrKernel *kernel, const Target *ta
         .index_size = arena_array(arena, int, kernel->n_values),
         .units = arena_array(arena, UnitChoice, kernel->n_ops),
     };
-    void (*const steps[])(IrOp *, void *) = {form_classes, note_sources, tile_dot, give_layouts,
-                                             keep_opaque};
+    void (*const steps[])(IrOp *, void *) = {form_classes, note_sources, note_dot,
+                                             tile_dot,     give_layouts, keep_opaque};
     for (size_t i = 0; i < COUNT_OF(steps); i++)
         ir_walk(kernel->body, steps[i], &a);
     return a.result;

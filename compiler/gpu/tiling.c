@@ -24,7 +24,8 @@ static bool fits(const MatrixUnit *unit, const UnitRequest *dot) {
 
 const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *target,
                                      const Vendor *vendor, Crew crew, const IrOp *dot,
-                                     ElemType ret_elems[2], const char **ret_why_not) {
+                                     int stored_bytes, ElemType ret_elems[2],
+                                     const char **ret_why_not) {
     const IrType *sums = &ir_result(dot)->type;
     UnitRequest request = {.arena = kernel->arena,
                            .target = target,
@@ -32,7 +33,8 @@ const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *targe
                            .m_bits = bits_for(sums->extents[0]),
                            .n_bits = bits_for(sums->extents[1]),
                            .k_bits = depth_bits(dot),
-                           .warp_bits = crew.warp_bits};
+                           .warp_bits = crew.warp_bits,
+                           .stored_bytes = stored_bytes};
     for (Side side = 0; side < 2; side++) {
         ElemType elem = ir_operand(dot, side)->type.elem;
         ret_elems[side] = elem == ELEM_BOOL ? sums->elem : elem;

@@ -20,7 +20,8 @@ struct Tiling {
  * Otherwise NULL, and if one was asked for, `*ret_why_not` says why there is none. */
 const MatrixUnit *tiling_choose_unit(const IrKernel *kernel, const Target *target,
                                      const Vendor *vendor, Crew crew, const IrOp *dot,
-                                     ElemType ret_elems[2], const char **ret_why_not);
+                                     int stored_bytes, ElemType ret_elems[2],
+                                     const char **ret_why_not);
 
 /* With `whole_rows`, warps share only M. The sums can then be the left factor of another dot as
  * they are, and a reduction along their rows stays within a warp. */

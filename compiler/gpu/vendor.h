@@ -69,6 +69,7 @@ typedef struct UnitRequest {
     MatrixUnits wanted;
     ElemType elems[2];
     int m_bits, n_bits, k_bits, warp_bits;
+    int stored_bytes; /* of an element, where the sums meet a tensor; 0 if they feed another dot */
 } UnitRequest;
 
 typedef struct Vendor {

@@ -1,4 +1,5 @@
 /* Dots on a GPU: the matrix units, the stages that they read, and the rings that fill those. */
+#include "tests/conformance/executor.h"
 #include "tests/conformance/suite.h"
 
 typedef struct Product {
@@ -80,6 +81,29 @@ PRODUCTS(of_8_bit_floats, {"@tensorcore @launch(128)", "f8e4m3", "f8e5m2", 64, 3
          {"@tensorcore @launch(64)", "f8e5m2", "f8e4m3", 24, 16, 40, EVERY_WAY},
          {"@tensorcore @launch(32)", "f8e4m3", "f8e4m3", 16, 16, 16, PLAIN},
          {"@tensorcore @launch(64)", "bf16", "f8e4m3", 16, 32, 32, PLAIN})
+
+/* No executor is of a row whose mma.sync takes them, but a later GPU runs that row's code. */
+Test(gpu_dots, of_8_bit_floats_on_sm_89) {
+    CLEANUP(workload_done) Workload w = {0};
+    workload_parse(
+        &w,
+        "@tensorcore @launch(64) @grid(1)\n"
+        "kernel k(A: tensor<f8e4m3>[32, 64], B: tensor<f8e5m2>[64, 24], C: tensor<f32>[32, 24]) {\n"
+        "  C[:, :] += dot(A[:, :], B[:, :])\n}");
+    workload_scenario(&w, "%s", "");
+    expect_as_interpreted(&w);
+    for (int i = 0; executor_at(i); i++) {
+        Executor later = *executor_at(i);
+        const Target *row;
+        if (!streq(later.name, "sm_90") || target_find("sm_89", &(Diag){0}, &row) < 0)
+            continue;
+        later.target = *row;
+        const char *fault = executor_check(&later, &w, NULL).fault;
+        cr_assert_null(fault, "%s", fault);
+        return;
+    }
+    cr_skip_test("sm_90 is not among the executors");
+}
 
 PRODUCTS(with_tiles_in_shared_memory,
          {"@tensorcore @launch(128) @shared(acc, a) @dynshared", "f16", "f16", 64, 32, 32, PLAIN},

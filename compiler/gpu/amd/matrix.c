@@ -149,33 +149,36 @@ static void lay_out_depth(Unit *unit, const UnitRequest *request, int group_bits
     }
 }
 
-/* A second column brings a lane's run of sums up to the 8 that it has of a 16-bit left factor. It
- * is left out where that would leave waves idle. */
+/* A lane's sums lie in runs that fill one store, or that match the 8 it has of a 16-bit left
+ * factor. A second column makes up such a run, unless that would leave waves idle. */
 static void lay_out_sums(Unit *unit, const UnitRequest *request, int group_bits) {
     Fragment *right = &unit->common.fragments[SIDE_RIGHT],
              *sums = &unit->common.fragments[SIDE_SUMS];
     int own_bits = SIDE_BITS - group_bits;
-    bool doubles = own_bits < 3 && elem_bytes(unit->instruction->elem) == 2 &&
+    int wanted_bits = bits_for(WIDEST_ACCESS_BYTES / MAX(request->stored_bytes, 2));
+    bool doubles = own_bits < wanted_bits && elem_bytes(unit->instruction->elem) == 2 &&
                    request->n_bits > SIDE_BITS &&
                    request->m_bits + request->n_bits - request->warp_bits > 2 * SIDE_BITS;
+    int run_bits = MIN(own_bits + doubles, wanted_bits);
     unit->common.n_bits = SIDE_BITS + doubles;
     unit->columns = 1 << doubles;
     unit->sums = 1 << own_bits;
     for (int i = 0; i < own_bits + doubles; i++)
-        sums->registers[i] = DOT_N | i;
-    for (int i = 0; i < group_bits; i++)
-        sums->lanes[SIDE_BITS + i] =
-            right->lanes[row_bit_of_lane(request->target, unit->instruction, i)] =
-                DOT_N | (own_bits + doubles + i);
-    for (int i = 0, next = 0; i < SIDE_BITS; i++) {
+        sums->registers[i] = DOT_N | (i < run_bits ? i : i + group_bits);
+    for (int i = 0; i < group_bits; i++) {
+        sums->lanes[SIDE_BITS + i] = DOT_N | (run_bits + i);
+        right->lanes[row_bit_of_lane(request->target, unit->instruction, i)] =
+            sums->lanes[SIDE_BITS + i];
+    }
+    for (int i = 0, reg = 0; i < SIDE_BITS; i++) {
         sums->lanes[i] = unit->common.fragments[SIDE_LEFT].lanes[i] = DOT_M | i;
         if (!right->lanes[i])
-            right->lanes[i] = DOT_N | next++;
+            right->lanes[i] = sums->registers[reg++];
     }
     DotBit *end = right->registers;
     while (*end)
         end++;
-    *end = doubles ? DOT_N | own_bits : 0;
+    *end = sums->registers[own_bits];
 }
 
 /* WMMA takes bytes of either sign; MFMA takes only signed ones. */
