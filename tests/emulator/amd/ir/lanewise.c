@@ -218,6 +218,7 @@ static double flush(double value) {
 FUNCTION(sum, a + b)
 FUNCTION(difference, a - b)
 FUNCTION(product, a * b)
+FUNCTION(legacy_product, a == 0 || b == 0 ? 0 : a * b)
 FUNCTION(quotient, a / b)
 FUNCTION(rest, fmod(a, b))
 FUNCTION(least_number, smaller(a, b))
@@ -282,6 +283,7 @@ static const Operation operations[] = {
     {"amdgcn.rsq", 1, real, NULL, unit_reciprocal_root},
     {"amdgcn.exp2", 1, real, NULL, unit_power_of_two}, {"amdgcn.log", 1, real, NULL, unit_logarithm},
     {"amdgcn.sin", 1, real, NULL, unit_sine}, {"amdgcn.cos", 1, real, NULL, unit_cosine},
+    {"amdgcn.fmul.legacy", 2, real, NULL, legacy_product},
     {"amdgcn.fract", 1, real, NULL, fraction}, {"amdgcn.fmed3", 3, real, NULL, median},
 };
 // clang-format on

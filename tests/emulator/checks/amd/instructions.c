@@ -47,6 +47,7 @@ Test(amd_instructions, compute) {
         {BITS("call float @llvm.amdgcn.exp2.f32(float -130.0)"), 0, 0},
         {BITS("call float @llvm.exp2.f32(float -130.0)"), 0, 0x80000},
         {BITS("call float @llvm.amdgcn.sin.f32(float 0.25)"), 0, 0x3f800000},
+        {BITS("call float @llvm.amdgcn.fmul.legacy(float -0.0, float 0x7FF0000000000000)"), 0, 0},
         {HALF("fadd half 0xH6800, 0xH3C00"), 0, 0x6800}, /* 2048 + 1 is a tie */
         {WIDEN("i1", "call i1 @llvm.is.fpclass.f16(half 0xH8001, i32 16)"), 0, 1},
         {"%r = call i32 @llvm.vector.reduce.smax.v3i32(<3 x i32> <i32 -9, i32 4, i32 2>)", 0, 4},
