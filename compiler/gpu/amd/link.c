@@ -8,9 +8,16 @@
 
 enum { PAGE_BYTES = 0x1000, N_SEGMENTS = 6, N_DYNAMIC = 6 };
 /* LLVM's "User Guide for AMDGPU Backend", "Relocation Records". */
-enum { RELOCATE_REL32 = 4, RELOCATE_REL64 = 5, RELOCATE_REL32_LO = 10, RELOCATE_REL32_HI = 11 };
+enum {
+    RELOCATE_ABS64 = 3,
+    RELOCATE_ABS32 = 6,
+    RELOCATE_REL32 = 4,
+    RELOCATE_REL64 = 5,
+    RELOCATE_REL32_LO = 10,
+    RELOCATE_REL32_HI = 11
+};
 
-/* The sections of the output, in order. */
+/* The sections of the output, in order. Those of line info follow, as they come. */
 typedef enum Part {
     PART_NONE,
     PART_NOTE,
@@ -24,7 +31,8 @@ typedef enum Part {
     PART_SYMTAB,
     PART_SHSTRTAB,
     PART_STRTAB,
-    PART_COUNT,
+    PART_FIXED_COUNT,
+    PART_MOST = PART_FIXED_COUNT + 16,
 } Part;
 
 typedef struct PartKind {
@@ -34,7 +42,7 @@ typedef struct PartKind {
     uint32_t entry_bytes;
 } PartKind;
 
-static const PartKind kinds[PART_COUNT] = {
+static const PartKind kinds[PART_FIXED_COUNT] = {
     [PART_NONE] = {""},
     [PART_NOTE] = {".note", SHT_NOTE, SHF_ALLOC, 4},
     [PART_DYNSYM] = {".dynsym", SHT_DYNSYM, SHF_ALLOC, 8, PART_DYNSTR, sizeof(Elf64_Sym)},
@@ -62,12 +70,13 @@ typedef struct Linker {
     Diag *diag;
     VEC(Input) inputs;
     CodeSection symbols;
-    Elf64_Shdr headers[PART_COUNT];
-    Text contents[PART_COUNT];
+    Part n_parts;
+    Elf64_Shdr headers[PART_MOST];
+    Text contents[PART_MOST];
 } Linker;
 
 static void linker_done(Linker *l) {
-    for (Part part = 0; part < PART_COUNT; part++)
+    for (Part part = 0; part < PART_MOST; part++)
         text_done(&l->contents[part]);
     arena_done(&l->arena);
 }
@@ -83,17 +92,26 @@ static uint32_t add_string(Text *table, const char *string) {
     return (uint32_t)offset;
 }
 
-static void begin_parts(Linker *l) {
-    for (Part part = 0; part < PART_COUNT; part++) {
-        const PartKind *kind = &kinds[part];
-        l->headers[part] =
-            (Elf64_Shdr){.sh_name = add_string(&l->contents[PART_SHSTRTAB], kind->name),
-                         .sh_type = kind->type,
-                         .sh_flags = kind->flags,
-                         .sh_link = kind->link,
-                         .sh_addralign = kind->alignment,
-                         .sh_entsize = kind->entry_bytes};
-    }
+static Part add_part(Linker *l, const PartKind *kind) {
+    l->headers[l->n_parts] =
+        (Elf64_Shdr){.sh_name = add_string(&l->contents[PART_SHSTRTAB], kind->name),
+                     .sh_type = kind->type,
+                     .sh_flags = kind->flags,
+                     .sh_link = kind->link,
+                     .sh_addralign = kind->alignment,
+                     .sh_entsize = kind->entry_bytes};
+    return l->n_parts++;
+}
+
+static Part part_for(Linker *l, const CodeSection *section) {
+    const Elf64_Shdr *header = &section->header;
+    if (header->sh_type == SHT_NOTE)
+        return PART_NOTE;
+    if (header->sh_flags & SHF_ALLOC)
+        return header->sh_flags & SHF_EXECINSTR ? PART_TEXT : PART_RODATA;
+    if (starts_with(section->name, ".debug_") && l->n_parts < PART_MOST)
+        return add_part(l, &(PartKind){section->name, SHT_PROGBITS, 0, 1});
+    return PART_NONE;
 }
 
 static int gather_sections(Linker *l, CodeObject object) {
@@ -106,10 +124,7 @@ static int gather_sections(Linker *l, CodeObject object) {
                              input.section.name);
         if (header->sh_type == SHT_SYMTAB)
             l->symbols = input.section;
-        input.part = header->sh_type == SHT_NOTE        ? PART_NOTE
-                     : !is_loaded                       ? PART_NONE
-                     : header->sh_flags & SHF_EXECINSTR ? PART_TEXT
-                                                        : PART_RODATA;
+        input.part = part_for(l, &input.section);
         if (input.part) {
             Text *contents = &l->contents[input.part];
             uint64_t alignment = MAX(header->sh_addralign, 1);
@@ -161,7 +176,7 @@ static void write_hash_table(Linker *l) {
 /* Each segment has pages of its own, at addresses that agree with its offsets within a page. */
 static void place_parts(Linker *l) {
     uint64_t offset = sizeof(Elf64_Ehdr) + N_SEGMENTS * sizeof(Elf64_Phdr), shift = 0;
-    for (Part part = PART_NONE + 1; part < PART_COUNT; part++) {
+    for (Part part = PART_NONE + 1; part < l->n_parts; part++) {
         Elf64_Shdr *header = &l->headers[part];
         shift += part == PART_TEXT || part == PART_DYNAMIC ? PAGE_BYTES : 0;
         header->sh_offset = roundup(offset, header->sh_addralign);
@@ -194,16 +209,21 @@ static int relocate(Linker *l, const Input *into, const Elf64_Rela *relocation) 
     unsigned type = ELF64_R_TYPE(relocation->r_info);
     if (!symbol.st_shndx)
         return diag_fail(l->diag, -EPROTO, "the code needs \"%s\", which it does not define", name);
-    if (type != RELOCATE_REL32 && type != RELOCATE_REL64 && type != RELOCATE_REL32_LO &&
-        type != RELOCATE_REL32_HI)
+    const Elf64_Shdr *place = &l->headers[into->part];
+    bool is_relative = type == RELOCATE_REL32 || type == RELOCATE_REL64 ||
+                       type == RELOCATE_REL32_LO || type == RELOCATE_REL32_HI;
+    bool is_absolute = type == RELOCATE_ABS32 || type == RELOCATE_ABS64;
+    if (!is_relative && (!is_absolute || place->sh_flags & SHF_ALLOC))
         return diag_fail(l->diag, -EPROTO, "cannot link a relocation of type %u to \"%s\"", type,
                          name);
     uint64_t offset = into->offset + relocation->r_offset;
-    uint64_t distance = l->headers[symbol.st_shndx].sh_addr + symbol.st_value +
-                        relocation->r_addend - (l->headers[into->part].sh_addr + offset);
+    uint64_t value = l->headers[symbol.st_shndx].sh_addr + symbol.st_value + relocation->r_addend;
+    if (is_relative)
+        value -= place->sh_addr + offset;
     if (type == RELOCATE_REL32_HI)
-        distance >>= 32;
-    memcpy(l->contents[into->part].data + offset, &distance, type == RELOCATE_REL64 ? 8 : 4);
+        value >>= 32;
+    memcpy(l->contents[into->part].data + offset, &value,
+           type == RELOCATE_REL64 || type == RELOCATE_ABS64 ? 8 : 4);
     return 0;
 }
 
@@ -239,7 +259,7 @@ static Elf64_Phdr segment(const Linker *l, uint32_t type, uint32_t flags, Part f
 
 /* The input's header already names the processor, the modes and the code object version. */
 static void write_file(const Linker *l, CodeObject object, Text *out) {
-    const Elf64_Shdr *last = &l->headers[PART_COUNT - 1];
+    const Elf64_Shdr *last = &l->headers[l->n_parts - 1];
     Elf64_Ehdr file;
     memcpy(&file, object.bytes, sizeof file);
     file.e_type = ET_DYN;
@@ -247,7 +267,7 @@ static void write_file(const Linker *l, CodeObject object, Text *out) {
     file.e_phentsize = sizeof(Elf64_Phdr);
     file.e_phnum = N_SEGMENTS;
     file.e_shoff = roundup(last->sh_offset + last->sh_size, 8);
-    file.e_shnum = PART_COUNT;
+    file.e_shnum = l->n_parts;
     file.e_shstrndx = PART_SHSTRTAB;
     Elf64_Phdr segments[N_SEGMENTS] = {
         {PT_PHDR, PF_R, sizeof file, sizeof file, sizeof file, sizeof segments, sizeof segments, 8},
@@ -260,17 +280,18 @@ static void write_file(const Linker *l, CodeObject object, Text *out) {
     size_t start = out->length;
     text_append(out, &file, sizeof file);
     text_append(out, segments, sizeof segments);
-    for (Part part = PART_NONE + 1; part < PART_COUNT; part++) {
+    for (Part part = PART_NONE + 1; part < l->n_parts; part++) {
         pad_to(out, start + l->headers[part].sh_offset);
         text_append(out, text_string(&l->contents[part]), l->contents[part].length);
     }
     pad_to(out, start + file.e_shoff);
-    text_append(out, l->headers, sizeof l->headers);
+    text_append(out, l->headers, l->n_parts * sizeof l->headers[0]);
 }
 
 int amd_link(CodeObject object, const void *bitcode, size_t bitcode_bytes, Diag *diag, Text *out) {
     CLEANUP(linker_done) Linker l = {.diag = diag};
-    begin_parts(&l);
+    while (l.n_parts < PART_FIXED_COUNT)
+        add_part(&l, &kinds[l.n_parts]);
     int r = gather_sections(&l, object);
     if (r < 0)
         return r;

@@ -174,3 +174,21 @@ Test(link, a_damaged_object_is_read_within_its_bytes) {
     }
     cr_assert(refused > 250 && refused < 2000, "%d", refused);
 }
+
+Test(link, line_info_leads_from_the_kernel_s_address_to_its_source) {
+    CLEANUP(folder_done) Folder folder = folder_make();
+    CompileOptions options = {
+        .target = target_named("gfx942"), .emit = EMIT_BIN, .line_info = true};
+    Artifact artifact;
+    cr_assert_eq(compile_kernel(source_lower(on_rows("", 4, "Y[r :+ 8, :] = 1.0")), &options, &diag,
+                                &artifact),
+                 0, "%s", diag.message);
+    const char *path = folder_path(&folder, "k.co");
+    cr_assert_eq(file_write(path, artifact.code, artifact.code_bytes, &diag), 0);
+    const char *table = run(STRINGS(tool("llvm-dwarfdump"), "--debug-line", path));
+    uint64_t start = section_of(object_of(artifact), ".text").header.sh_addr;
+    cr_assert(strstr(table, arena_format(&arena, "\n0x%016lx ", start)) &&
+                  strstr(table, "      3 "),
+              "%s", table);
+    run(STRINGS(tool("llvm-dwarfdump"), "--verify", path));
+}
