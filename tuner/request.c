@@ -25,14 +25,9 @@ static const char *const cache_names[] = {"warm", "cold", NULL};
 
 /* Members. Each of these leaves its value alone when the member is absent or null. */
 
-static const json_t *given(const json_t *object, const char *key) {
-    const json_t *member = json_object_get(object, key);
-    return json_is_null(member) ? NULL : member;
-}
-
 static int read_word(const json_t *object, const char *key, const char *const *words, Diag *diag,
                      int *index) {
-    if (!given(object, key))
+    if (!json_get_given(object, key))
         return 0;
     CLEANUP(text_done) Text list = {0};
     for (int i = 0; words[i]; i++) {
@@ -42,19 +37,19 @@ static int read_word(const json_t *object, const char *key, const char *const *w
         }
         text_printf(&list, "%s\"%s\"", i == 0 ? "" : words[i + 1] ? ", " : " or ", words[i]);
     }
-    CLEANUP(freep) char *found = json_canonical(given(object, key));
+    CLEANUP(freep) char *found = json_canonical(json_get_given(object, key));
     return diag_fail(diag, -EINVAL, "%s must be %s, not %.100s", key, text_string(&list), found);
 }
 
 static int read_flag(const json_t *object, const char *key, Diag *diag, bool *flag) {
-    if (given(object, key) && !json_is_boolean(given(object, key)))
+    if (json_get_given(object, key) && !json_is_boolean(json_get_given(object, key)))
         return diag_fail(diag, -EINVAL, "%s must be true or false", key);
     *flag = json_get_bool(object, key, *flag);
     return 0;
 }
 
 static int read_int(const json_t *object, const char *key, int least, Diag *diag, int *value) {
-    if (!given(object, key))
+    if (!json_get_given(object, key))
         return 0;
     double number = json_get_number(object, key, NAN);
     if (number != trunc(number) || number < least || number > INT_MAX)
@@ -66,7 +61,7 @@ static int read_int(const json_t *object, const char *key, int least, Diag *diag
 
 static int read_amount(const json_t *object, const char *key, bool may_be_zero, Diag *diag,
                        double *value) {
-    if (!given(object, key))
+    if (!json_get_given(object, key))
         return 0;
     double number = json_get_number(object, key, -1);
     if (number < 0 || (number == 0 && !may_be_zero))
@@ -84,7 +79,7 @@ static int read_budget(TuneRequest *request, const json_t *json, Diag *diag) {
     *budget = request->strategy == STRATEGY_EXHAUSTIVE
                   ? (Budget){INT_MAX, INFINITY, DEFAULT_TRIAL_SECONDS}
                   : (Budget){DEFAULT_TRIALS, DEFAULT_SECONDS, DEFAULT_TRIAL_SECONDS};
-    budget->stops_early = !given(json, "trials");
+    budget->stops_early = !json_get_given(json, "trials");
     int r = json ? json_check_keys(json, "budget", keys, diag) : 0;
     if (r < 0)
         return r;
@@ -114,17 +109,18 @@ int request_read_effort(TuneRequest *request, const json_t *body, Diag *diag) {
     if (r < 0)
         return r;
     request->strategy = strategy;
-    if (given(body, "seed") && !json_is_integer(given(body, "seed")))
+    if (json_get_given(body, "seed") && !json_is_integer(json_get_given(body, "seed")))
         return diag_fail(diag, -EINVAL, "seed must be a whole number");
     request->seed = json_get_int(body, "seed", 0);
-    if ((r = read_budget(request, given(body, "budget"), diag)) < 0 ||
+    if ((r = read_budget(request, json_get_given(body, "budget"), diag)) < 0 ||
         (r = read_int(body, "priority", -INT_MAX, diag, &request->priority)) < 0)
         return r;
     return read_flag(body, "force", diag, &request->force);
 }
 
 int request_read_workload(const json_t *body, Diag *diag, const char **ret_workload) {
-    const char *workload = given(body, "workload") ? json_get_string(body, "workload", NULL) : "";
+    const char *workload =
+        json_get_given(body, "workload") ? json_get_string(body, "workload", NULL) : "";
     if (!workload || strlen(workload) > MOST_WORKLOAD_BYTES)
         return diag_fail(diag, -EINVAL, "workload must be a string of at most %d bytes",
                          MOST_WORKLOAD_BYTES);
@@ -137,7 +133,8 @@ static int read_key(Arguments *arguments, const json_t *body, const DeviceInfo *
                     Bindings *pins, json_t **ret_key) {
     int cache = device && device->is_gpu;
     const char *workload;
-    int r = arguments_read_constants(arguments, given(body, "pin"), "pin", true, diag, pins);
+    int r =
+        arguments_read_constants(arguments, json_get_given(body, "pin"), "pin", true, diag, pins);
     if (r < 0 || (r = arguments_complete(arguments, diag)) < 0 ||
         (r = read_word(body, "cache", cache_names, diag, &cache)) < 0 ||
         (r = request_read_workload(body, diag, &workload)) < 0)
@@ -252,7 +249,7 @@ int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *de
         (r = read_blobs(&request->arguments, host, diag)) < 0 ||
         (r = read_key(&request->arguments, body, device, diag, &request->pins, &request->key)) <
             0 ||
-        (r = read_verify(&request->verify, given(body, "verify"), diag)) < 0 ||
+        (r = read_verify(&request->verify, json_get_given(body, "verify"), diag)) < 0 ||
         (r = request_read_effort(request, body, diag)) < 0 ||
         (r = check_feasible(request, diag)) < 0)
         return r;
@@ -334,8 +331,8 @@ static bool is_looser(const json_t *result, const json_t *incumbent, const char 
     double used[2];
     bool asked = false;
     for (int i = 0; i < 2; i++) {
-        asked |=
-            !!given(json_object_get(json_object_get(both[i], "conditions"), "verify"), tolerance);
+        asked |= !!json_get_given(json_object_get(json_object_get(both[i], "conditions"), "verify"),
+                                  tolerance);
         used[i] = json_get_number(json_object_get(both[i], "verification"), tolerance, INFINITY);
     }
     return asked && used[0] > used[1];
