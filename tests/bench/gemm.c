@@ -1,11 +1,10 @@
 /* The example GEMM, tuned and exported as a user would, beside OpenBLAS. See docs/benchmarks.md. */
 #include <criterion/criterion.h>
-#include <dlfcn.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/rng.h"
+#include "tests/bench/exported.h"
 #include "tests/bench/openblas.h"
 #include "tests/bench/report.h"
 #include "tests/support/daemon.h"
@@ -16,19 +15,12 @@
 /* The pause lets the other side's threads stop spinning. */
 enum { ROUNDS = 8, LEAST_CALLS = 2, PAUSE_US = 300000 };
 
-typedef int Gemm(const float *a, const float *b, float *c, float alpha, float beta, int64_t m,
-                 int64_t k, int64_t n);
-
 typedef struct Race {
     int n;
     float *a, *b, *ours, *theirs;
     Gemm *gemm;
     const OpenBlas *blas;
 } Race;
-
-static void require_success(const Outcome *outcome) {
-    cr_assert_eq(outcome->status, 0, "%s", outcome->err.data);
-}
 
 static void report_job(const json_t *job) {
     const json_t *result = json_object_get(job, "result");
@@ -58,41 +50,12 @@ static void tune(TestDaemon *daemon, const char *file, int n) {
     report_job(job);
 }
 
-/* The library stays loaded, since OpenMP's threads outlive any call to it. */
-static Gemm *export_and_load(TestDaemon *daemon, const char *file) {
-    const char *folder = folder_path(&daemon->folder, "exported");
-    CLEANUP(outcome_done)
-    Outcome exported = daemon_tunectl(
-        daemon, STRINGS("export", file, "--device", "cpu", "--format", "c", "-o", folder));
-    require_success(&exported);
-
-    const char *library = folder_path(&daemon->folder, "libgemm.so");
-    const char *script = "cc -O2 -fopenmp -fPIC -shared \"$1\"/*.c \"$1\"/*.o -lm -o \"$2\"";
-    CLEANUP(outcome_done)
-    Outcome built = process_run(STRINGS("sh", "-c", script, "sh", folder, library), NULL);
-    require_success(&built);
-
-    void *handle = dlopen(library, RTLD_NOW);
-    cr_assert_not_null(handle, "%s", dlerror());
-    Gemm *gemm = (Gemm *)dlsym(handle, "gemm");
-    cr_assert_not_null(gemm, "%s", dlerror());
-    return gemm;
-}
-
 static Gemm *tuned_gemm(int n) {
     const char *source = getenv("TUNERD_TEST_SOURCE");
     CLEANUP(freep) char *file = xformat("%s/examples/gemm.tile", source ? source : ".");
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
     tune(&daemon, file, n);
     return export_and_load(&daemon, file);
-}
-
-static float *random_matrix(Rng *rng, int n) {
-    float *matrix = aligned_alloc(64, sizeof(float) * n * n);
-    cr_assert_not_null(matrix);
-    for (int i = 0; i < n * n; i++)
-        matrix[i] = (float)(2 * rng_unit(rng) - 1);
-    return matrix;
 }
 
 static void race_done(Race *race) {

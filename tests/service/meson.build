@@ -7,7 +7,7 @@ suites += {
     files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c'),
     [support_dep],
   ],
-  'gpu-service': [files('fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpus.c'), [support_dep]],
+  'gpu-service': [files('fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpu_search.c', 'gpus.c'), [support_dep]],
   'tunectl': [
     files(
       'export.c',

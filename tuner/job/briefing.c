@@ -51,7 +51,7 @@ void job_plan_search(Job *job) {
                                                  .trials = request->budget.trials,
                                                  .stops_early = request->budget.stops_early,
                                                  .knobs = find_knobs,
-.cautious = find_cautious,
+                                                 .cautious = find_cautious,
                                                  .context = job});
     size_t i;
     json_t *trials;

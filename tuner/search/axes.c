@@ -34,11 +34,14 @@ int axis_count_features(const Axis *axis) {
 }
 
 float axis_distance(const Axis *axis, int a, int b) {
+    static const float by_flag = 0.8f, by_identity = 0.3f, by_place = 1.5f, by_kind = 0.8f;
     if (a == b || axis_count_features(axis) == 1)
-        return (float)(a != b);
+        return a == b ? 0 : by_flag;
     const int64_t *values = axis->choice.values.items;
-    return 0.5f + fabsf(axis->places[a] - axis->places[b]) +
-           (float)(axis->has_odd_sizes && is_power_of_two(values[a]) != is_power_of_two(values[b]));
+    bool differ_in_kind =
+        axis->has_odd_sizes && is_power_of_two(values[a]) != is_power_of_two(values[b]);
+    return by_identity + by_place * fabsf(axis->places[a] - axis->places[b]) +
+           (differ_in_kind ? by_kind : 0);
 }
 
 void axes_init(Axes *axes, const Space *space, const SearchOptions *options) {

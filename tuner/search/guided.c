@@ -6,10 +6,19 @@
 #include "tuner/search/scout.h"
 #include "tuner/search/state.h"
 
-enum { COLD_OPENING = 8 };
-enum { WARM_OPENING = 4 };
-enum { RECALLED_BEST = 3 };
-enum { LEAST_ANSWERS = 2, RECALL_EFFORT = 1 << 16 };
+enum {
+    /* Trials before the model takes over. */
+    COLD_OPENING = 8,
+    WARM_OPENING = 6,
+    RECALLED_BEST = 3,
+    LEAST_ANSWERS = 2,
+    MOST_PATIENCE = 20,
+    RECALL_EFFORT = 1 << 16,
+};
+
+/* A time below this share of the best is a gain. One that is expected to gain less than the second
+ * is hardly worth its trial. */
+static const double fruitful_share = 0.99, least_gain = 0.001;
 
 /* History. */
 
@@ -75,7 +84,7 @@ static int count_fruitless(const Search *search) {
     vec_each (it, &search->entries) {
         const Entry *entry = *it;
         count += entry->told && !entry->pruned;
-        if (entry->time_ms < 0.99 * best_ms) {
+        if (entry->time_ms < fruitful_share * best_ms) {
             best_ms = entry->time_ms;
             count = 0;
         }
@@ -89,14 +98,14 @@ static int patience(const Search *search) {
     int n_moves = 0;
     for (int i = 0; i < axes->count; i++)
         n_moves += axes->items[i].choice.values.count - 1;
-    return (int)fmin(n_moves, 20);
+    return (int)fmin(n_moves, MOST_PATIENCE);
 }
 
 static bool has_little_left(const Search *search, double gain) {
     int fruitless = count_fruitless(search), least = patience(search);
     if (search->legal.whole && search->n_configs == search->legal.listed.count)
         fruitless = (int)fmin(fruitless, search->entries.count - search->n_configs);
-    return fruitless >= 2 * least || (fruitless >= least && gain < 0.001);
+    return fruitless >= 2 * least || (fruitless >= least && gain < least_gain);
 }
 
 /* The model's turn. */

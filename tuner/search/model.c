@@ -11,11 +11,24 @@ enum {
     MOST_MEASURED = 160,
     MOST_AWAITED = 32,
     MOST_FITTED = 80,
+    FITTING_STEPS = 4,
     MOST_TRENDS = MOST_RECALLED_JOBS + 2,
     LANES = 4,
     ROWS_BETWEEN_LOOKS = 16,
 };
-enum { FITTING_STEPS = 6 };
+
+/* What is assumed before any trial. The variance of a score is about 1. */
+static const double choices_weight = 3, knobs_weight = 2.5, usual_noise = 0.02;
+/* How far the logarithm of a fitted value is expected to be from the usual one. */
+static const double fitting_spread = 0.8, first_step = 0.5;
+/* How bad a bad point is matters less than how good a good one is. */
+static const double bad_score_share = 0.4;
+/* The model doubts itself by this factor, which keeps a search from settling on its first hill.
+ * A history that holds true has seen the other hills already. */
+static const double cold_boldness = 1.7, warm_boldness = 1;
+/* A history whose scores correlate this well with the trials is trusted fully. Before there are
+ * any, it is trusted as if so many had. */
+static const double trusted_correlation = 0.5, presumed_trials = 6;
 
 typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(sizeof(float))));
 
@@ -23,6 +36,8 @@ typedef float Lanes __attribute__((vector_size(LANES * sizeof(float)), aligned(s
 typedef struct Trend {
     double slope, variance;
 } Trend;
+
+static const Trend level_trend = {0, 0.1}, knob_trend = {0.1, 0.02}, history_trend = {0.6, 0.05};
 
 typedef struct Site {
     const int *point;
@@ -40,7 +55,7 @@ struct Model {
 
     Site *sites; /* the measured, then the awaited */
     int n_measured, n_sites, n_lanes;
-    double best_score;
+    double best_score, boldness;
 
     /* These have a lane for each site, so that a prediction is a few passes over vectors. */
     VEC(Lanes *) *likeness; /* for each axis and value, made when first needed */
@@ -63,18 +78,42 @@ static void set_usual_weights(Model *model) {
     for (int i = 0; i < model->n_axes; i++)
         n_features[i >= axes->n_choices] += axis_count_features(&axes->items[i]);
     for (int i = 0; i < model->n_axes; i++)
-        model->usual[i] =
-            i < axes->n_choices ? log(2 / fmax(n_features[0], 3)) : log(2 / fmax(n_features[1], 8));
-    model->usual[model->n_axes] = log(0.02);
+        model->usual[i] = i < axes->n_choices ? log(choices_weight / fmax(n_features[0], 3))
+                                              : log(knobs_weight / fmax(n_features[1], 8));
+    model->usual[model->n_axes] = log(usual_noise);
+}
+
+/* From 0 to 1. */
+static double trust_in(const Model *model, int trend) {
+    const Site *end = model->sites + model->n_measured;
+    double count = model->n_measured, x = 0, y = 0, xx = 0, yy = 0, xy = 0;
+    for (const Site *site = model->sites; site < end; site++) {
+        x += site->trends[trend];
+        y += site->score;
+        xx += site->trends[trend] * site->trends[trend];
+        yy += site->score * site->score;
+        xy += site->trends[trend] * site->score;
+    }
+    double correlation =
+        (count * xy - x * y) / sqrt(fmax((count * xx - x * x) * (count * yy - y * y), 1e-9));
+    double trust =
+        (count * correlation / trusted_correlation + presumed_trials) / (count + presumed_trials);
+    return fmax(0, fmin(trust, 1));
 }
 
 static void set_trends(Model *model) {
     int n_guides = model->evidence.n_guides;
-    model->trends[0] = (Trend){0, 1};
-    model->trends[1] = (Trend){0.1, 0.02};
-    for (int i = 0; i < n_guides; i++)
-        model->trends[2 + i] = (Trend){1.0 / n_guides, 0.5 / n_guides};
+    double most_trust = 0;
+    model->trends[0] = level_trend;
+    model->trends[1] = knob_trend;
     model->n_trends = 2 + n_guides;
+    for (int i = 2; i < model->n_trends; i++) {
+        double trust = trust_in(model, i);
+        model->trends[i] =
+            (Trend){trust * history_trend.slope / n_guides, history_trend.variance / n_guides};
+        most_trust = fmax(most_trust, trust);
+    }
+    model->boldness = cold_boldness + most_trust * (warm_boldness - cold_boldness);
 }
 
 static void find_trends(const Model *model, const int *point, double *ret_values) {
@@ -116,7 +155,7 @@ static void score_by_rank(Site *sites, int count) {
             end++;
         double score = normal_quantile((first + end) / (2.0 * count));
         for (int i = first; i < end; i++)
-            sites[i].score = score;
+            sites[i].score = score > 0 ? bad_score_share * score : score;
     }
 }
 
@@ -225,11 +264,11 @@ static void fit(Model *model) {
         system_solve(&system, model);
         find_gradient(&system, model, gradient);
         for (int i = 0; i < n_values; i++) {
-            double spread = i < model->n_axes ? 0.7 : 1.2;
-            double slope = gradient[i] - model->fitted[i] / (spread * spread);
-            steps[i] = round == 0             ? copysign(0.6 * spread, slope)
-                       : slope * steps[i] < 0 ? -steps[i] / 2
-                                              : steps[i];
+            double slope = gradient[i] - model->fitted[i] / (fitting_spread * fitting_spread);
+            if (round == 0)
+                steps[i] = copysign(first_step, slope);
+            else if (slope * steps[i] < 0)
+                steps[i] /= -2;
             model->fitted[i] += steps[i];
         }
     }
@@ -265,8 +304,8 @@ Model *model_new(const Evidence *evidence) {
     model->fitted = arena_array(&model->arena, double, model->n_axes + 1);
     model->likeness = arena_alloc(&model->arena, model->n_axes * sizeof *model->likeness);
     set_usual_weights(model);
-    set_trends(model);
     choose_sites(model);
+    set_trends(model);
     fit(model);
     condition(model);
     /* The best time may be lucky, so it is the best prediction that counts. */
@@ -334,8 +373,8 @@ double model_score(Model *model, const int *point) {
     return predict(model, point, &variance);
 }
 
-static double expected_improvement(double lead, double variance) {
-    double deviation = sqrt(fmax(variance, 1e-6)), z = lead / deviation;
+static double expected_improvement(const Model *model, double lead, double variance) {
+    double deviation = model->boldness * sqrt(fmax(variance, 1e-6)), z = lead / deviation;
     return deviation * (z * erfc(-z * M_SQRT1_2) / 2 + exp(-z * z / 2) / sqrt(2 * M_PI));
 }
 
@@ -343,13 +382,13 @@ static double expected_improvement(double lead, double variance) {
 double model_promise(Model *model, const int *point, double wanted) {
     double variance, lead = model->best_score - predict(model, point, &variance);
     for (int i = 0; i < model->n_sites; i++) {
-        if (i % ROWS_BETWEEN_LOOKS == 1 && expected_improvement(lead, variance) < wanted)
+        if (i % ROWS_BETWEEN_LOOKS == 1 && expected_improvement(model, lead, variance) < wanted)
             break;
         double part =
             dot(model->whitening + (long)i * model->n_lanes, model->covariances, i / LANES + 1);
         variance -= part * part;
     }
-    return expected_improvement(lead, variance);
+    return expected_improvement(model, lead, variance);
 }
 
 /* Beyond the best, times are taken to go on with scores as they do among the best quarter. */

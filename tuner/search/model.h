@@ -6,8 +6,8 @@
  *
  * Two points perform alike by exp(-sum of weight * distance) over the axes. On top of that come
  * *trends*, each a known function of the point times a slope that is learned with the rest: what
- * the model of a related job predicts, and how many knobs are turned. A history that misleads gets
- * a slope of zero or less, and does no further harm. */
+ * the model of a related job predicts, and how many knobs are turned. A history that misleads loses
+ * its slope, and does no further harm. */
 #pragma once
 #include "tuner/search/axes.h"
 

@@ -2,10 +2,10 @@
 
 #include <string.h>
 
-enum { MOST_WEIGHED = 2048 };
-enum { CENTRES = 4 };
-enum { DRAWS = 256 };
 enum {
+    MOST_WEIGHED = 512, /* of a list */
+    DRAWS = 256,        /* from a space that is not listed */
+    CENTRES = 4,
     MOST_MOVES = 16, /* along one axis */
     MOST_CLIMBS = 8,
     DRAWING_EFFORT = 1 << 15,
