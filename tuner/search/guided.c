@@ -9,7 +9,7 @@
 enum {
     /* Trials before the model takes over. */
     COLD_OPENING = 8,
-    WARM_OPENING = 6,
+    WARM_OPENING = 5,
     RECALLED_BEST = 3,
     LEAST_ANSWERS = 2,
     MOST_PATIENCE = 20,

@@ -21,11 +21,12 @@ enum {
 static const double choices_weight = 3, knobs_weight = 2.5, usual_noise = 0.02;
 /* How far the logarithm of a fitted value is expected to be from the usual one. */
 static const double fitting_spread = 0.8, first_step = 0.5;
-/* How bad a bad point is matters less than how good a good one is. */
+/* How bad a bad point is matters less than how good a good one is, unless a history has chosen
+ * the points, so that most are good. */
 static const double bad_score_share = 0.4;
 /* The model doubts itself by this factor, which keeps a search from settling on its first hill.
  * A history that holds true has seen the other hills already. */
-static const double cold_boldness = 1.7, warm_boldness = 1;
+static const double cold_boldness = 1.7, warm_boldness = 0.8;
 /* A history whose scores correlate this well with the trials is trusted fully. Before there are
  * any, it is trusted as if so many had. */
 static const double trusted_correlation = 0.5, presumed_trials = 6;
@@ -37,7 +38,7 @@ typedef struct Trend {
     double slope, variance;
 } Trend;
 
-static const Trend level_trend = {0, 0.1}, knob_trend = {0.1, 0.02}, history_trend = {0.6, 0.05};
+static const Trend level_trend = {0, 0.1}, knob_trend = {0.1, 0.02}, history_trend = {0.5, 0.05};
 
 typedef struct Site {
     const int *point;
@@ -149,13 +150,13 @@ static bool is_level(double a_ms, double b_ms) {
     return a_ms == b_ms || (isnan(a_ms) && isnan(b_ms));
 }
 
-static void score_by_rank(Site *sites, int count) {
+static void score_by_rank(Site *sites, int count, double bad_share) {
     for (int first = 0, end = 0; first < count; first = end) {
         while (end < count && is_level(sites[end].time_ms, sites[first].time_ms))
             end++;
         double score = normal_quantile((first + end) / (2.0 * count));
         for (int i = first; i < end; i++)
-            sites[i].score = score > 0 ? bad_score_share * score : score;
+            sites[i].score = score > 0 ? bad_share * score : score;
     }
 }
 
@@ -175,7 +176,7 @@ static void choose_sites(Model *model) {
         model->sites[kept + i].point = evidence->awaited[evidence->n_awaited - 1 - i];
     for (Site *site = model->sites; site < model->sites + model->n_sites; site++)
         find_trends(model, site->point, site->trends);
-    score_by_rank(model->sites, kept);
+    score_by_rank(model->sites, kept, evidence->n_guides > 0 ? 1 : bad_score_share);
 }
 
 /* The algebra over some sites, under the present weights. Matrices are lower triangles. */
