@@ -62,11 +62,9 @@ static void check_traffic(const Executor *executor, Workload *w) {
     json_t *report = json_loads(text, 0, NULL);
     cr_expect_gt(2 * count_of(report, "main_loop", "instructions"),
                  count_of(report, "total", "instructions"), "%s: %.900s", executor->name, text);
-    /* On AMD a lane stores its run of 32 bytes in two halves, each of which counts as wasteful. */
-    const char *stores = executor->target.family == FAMILY_AMD ? "main_loop" : "total";
     cr_expect(count_of(report, "main_loop", "bank_conflicts") == 0 &&
                   count_of(report, "main_loop", "uncoalesced_loads") == 0 &&
-                  count_of(report, stores, "uncoalesced_stores") == 0,
+                  count_of(report, "total", "uncoalesced_stores") == 0,
               "%s: %.900s", executor->name, text);
     json_decref(report);
 }
