@@ -162,6 +162,15 @@ json_t *params_to_json(const Params *params) {
     return array;
 }
 
+static json_t *with_contract(json_t *json, const LaunchPlan *plan) {
+    if (plan->contract_set_key)
+        json_object_set_new(json, "contract_set_key", json_text(plan->contract_set_key));
+    if (plan->contract_feature_bits)
+        json_object_set_new(json, "contract_feature_bits",
+                            json_integer(plan->contract_feature_bits));
+    return json;
+}
+
 json_t *plan_to_json(const LaunchPlan *plan) {
     json_t *features = json_array(), *assumptions = json_array();
     vec_each (feature, &plan->features)
@@ -181,14 +190,16 @@ json_t *plan_to_json(const LaunchPlan *plan) {
         json_object_set_new(json, "messages", journal_messages_to_json(&plan->messages));
     if (plan->maps.count > 0)
         json_object_set_new(json, "tensor_maps", tensor_maps_to_json(&plan->maps));
-    return json;
+    return with_contract(json, plan);
 }
 
 json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch) {
-    return json_pack("{s:s, s:[I, I, I], s:i, s:I, s:o}", "symbol", plan->symbol, "grid",
-                     (json_int_t)launch->grid[0], (json_int_t)launch->grid[1],
-                     (json_int_t)launch->grid[2], "threads", plan->threads, "shared_bytes",
-                     (json_int_t)plan->shared_bytes, "params", params_to_json(&plan->params));
+    json_t *json =
+        json_pack("{s:s, s:[I, I, I], s:i, s:I, s:o}", "symbol", plan->symbol, "grid",
+                  (json_int_t)launch->grid[0], (json_int_t)launch->grid[1],
+                  (json_int_t)launch->grid[2], "threads", plan->threads, "shared_bytes",
+                  (json_int_t)plan->shared_bytes, "params", params_to_json(&plan->params));
+    return with_contract(json, plan);
 }
 
 static bool read_string(Arena *arena, const json_t *json, const char **ret_string) {
@@ -261,7 +272,9 @@ int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret
         .threads = (int)json_get_int(json, "threads", 1),
         .shared_bytes = json_get_int(json, "shared_bytes", 0),
         .dynamic_shared = json_get_bool(json, "dynamic_shared", false),
+        .contract_feature_bits = json_get_int(json, "contract_feature_bits", 0),
     };
+    read_string(arena, json_object_get(json, "contract_set_key"), &plan.contract_set_key);
     if (!plan.scratch_bytes || !read_string(arena, json_object_get(json, "symbol"), &plan.symbol) ||
         !read_string(arena, json_object_get(json, "target"), &plan.target) ||
         !read_formulas(arena, json_object_get(json, "grid"), 3, plan.grid) ||

@@ -48,6 +48,9 @@ typedef struct LaunchPlan {
     JournalMessages
         messages; /* if there are any, an artifact's parameters end with the journal's */
     TensorMaps maps;
+    /* From the target's record, for whoever launches it. They mean nothing to us. */
+    const char *contract_set_key;
+    int64_t contract_feature_bits;
 } LaunchPlan;
 
 /* Adds an assumption, unless it is there or always holds. A copy of the plan keeps its own. */

@@ -34,7 +34,7 @@ quote = generator(
   capture: true,
 )
 export_runtime = []
-foreach name : ['common', 'cpu', 'cuda', 'dispatch', 'narrow', 'ratio']
+foreach name : ['common', 'cpu', 'cuda', 'dispatch', 'gpu', 'hip', 'modules', 'narrow', 'ratio']
   export_runtime += quote.process('export/runtime' / name + '.c.in')
 endforeach
 
@@ -61,6 +61,7 @@ tunectl_lib = static_library(
   'tunectl/request.c',
   'tunectl/scripting.c',
   'tunectl/source.c',
+  'tunectl/targets.c',
   'tunectl/terminal.c',
   'tunectl/tune.c',
   dependencies: client_dep,

@@ -47,6 +47,10 @@ int tunerd_add_kernel(Tunerd *client, const char *request) {
     return call(client, "POST", "/v1/kernels", request, SILENCE_SECONDS);
 }
 
+int tunerd_check_targets(Tunerd *client, const char *request) {
+    return call(client, "POST", "/v1/targets/check", request, SILENCE_SECONDS);
+}
+
 int tunerd_compile(Tunerd *client, const char *request) {
     return call(client, "POST", "/v1/compile", request, ANY_SILENCE);
 }
@@ -223,6 +227,17 @@ static int gather(Tunerd *client, const char *route) {
 
 int tunerd_devices(Tunerd *client) {
     return gather(client, "/v1/devices");
+}
+
+int tunerd_targets(Tunerd *client) {
+    return gather(client, "/v1/targets");
+}
+
+int tunerd_target(Tunerd *client, const char *name) {
+    CLEANUP(text_done) Text path = {0};
+    text_puts(&path, "/v1/targets/");
+    url_append(&path, name);
+    return get(client, path.data, SILENCE_SECONDS, NULL);
 }
 
 int tunerd_kernels(Tunerd *client) {

@@ -64,6 +64,7 @@ int tunerd_request(Tunerd *client, const char *method, const char *path, const c
 /* Each takes the request document of its route. */
 int tunerd_check(Tunerd *client, const char *request);
 int tunerd_add_kernel(Tunerd *client, const char *request);
+int tunerd_check_targets(Tunerd *client, const char *request);
 int tunerd_compile(Tunerd *client, const char *request);
 int tunerd_run(Tunerd *client, const char *request);
 
@@ -103,6 +104,7 @@ int tunerd_best_batch(Tunerd *client, const char *request);
 
 /* Each gathers every page, and replies with one {"items": [...], "next": null}. */
 int tunerd_devices(Tunerd *client);
+int tunerd_targets(Tunerd *client);
 int tunerd_kernels(Tunerd *client);
 int tunerd_jobs(Tunerd *client);
 int tunerd_trials(Tunerd *client, const char *job_id);
@@ -113,6 +115,9 @@ int tunerd_misses(Tunerd *client, const char *kernel, const char *device);
 /* Each takes a device's id, and replies with the device. */
 int tunerd_drain(Tunerd *client, const char *device);
 int tunerd_resume(Tunerd *client, const char *device);
+
+/* Replies with a row of the table of targets, or with what a target ID makes of one. */
+int tunerd_target(Tunerd *client, const char *name);
 
 /* Replies with {sha256, bytes}. */
 int tunerd_upload(Tunerd *client, const void *bytes, size_t length);

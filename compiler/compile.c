@@ -26,6 +26,8 @@ int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *
     }
     Artifact artifact = {.plan = kernel->plan};
     artifact.plan.target = options->target->name;
+    artifact.plan.contract_set_key = options->target->contract_set_key;
+    artifact.plan.contract_feature_bits = options->target->contract_feature_bits;
     CLEANUP(text_done) Text code = {0};
     if (options->emit == EMIT_IR)
         ir_print(kernel, &code);

@@ -28,6 +28,7 @@ daemon_lib = static_library(
   'routes/once.c',
   'routes/results.c',
   'routes/table.c',
+  'routes/targets.c',
   'routes/trials.c',
   'scheduler.c',
   'service.c',

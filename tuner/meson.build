@@ -40,14 +40,25 @@ tuner_lib = static_library(
 )
 tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: compiler_dep)
 
-# The CUDA Driver API, through dlopen.
-cuda_lib = static_library(
-  'cuda-driver',
+# The GPUs' drivers, through dlopen.
+drivers_lib = static_library(
+  'drivers',
   'device/cuda/arguments.c',
+  'device/cuda/calls.c',
   'device/cuda/driver.c',
+  'device/cuda/list.c',
+  'device/cuda/nvml.c',
+  'device/cuda/rating.c',
+  'device/gpu/card.c',
+  'device/gpu/driver.c',
+  'device/hip/calls.c',
+  'device/hip/kfd.c',
+  'device/hip/list.c',
+  'device/hip/rating.c',
+  'device/hip/runtime.c',
   dependencies: compiler_dep,
 )
-cuda_dep = declare_dependency(link_with: cuda_lib, dependencies: [compiler_dep, cc.find_library('dl')])
+drivers_dep = declare_dependency(link_with: drivers_lib, dependencies: [compiler_dep, cc.find_library('dl')])
 
 # The parts of a worker that need no LLVM.
 verify_lib = static_library(
@@ -72,20 +83,17 @@ verify_dep = declare_dependency(link_with: verify_lib, dependencies: tuner_dep)
 worker_lib = static_library(
   'worker',
   'device/cpu.c',
-  'device/cuda/backend.c',
-  'device/cuda/list.c',
-  'device/cuda/nvml.c',
-  'device/cuda/rating.c',
-  'device/cuda/stopwatch.c',
+  'device/gpu/backend.c',
+  'device/gpu/stopwatch.c',
   'device/peak.c',
   'worker/bench.c',
   'worker/checks.c',
   'worker/launcher.c',
   'worker/serve.c',
   'worker/single.c',
-  dependencies: [verify_dep, codegen_dep, cuda_dep],
+  dependencies: [verify_dep, codegen_dep, drivers_dep],
 )
-worker_dep = declare_dependency(link_with: worker_lib, dependencies: [verify_dep, codegen_dep, cuda_dep])
+worker_dep = declare_dependency(link_with: worker_lib, dependencies: [verify_dep, codegen_dep, drivers_dep])
 
 # The build id names the compiler in every result.
 worker_link_args = ['-Wl,--gc-sections', '-Wl,--build-id=sha1']

@@ -10,11 +10,12 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "compiler/front/front.h"
+#include "compiler/target/narrow.h"
 
 enum { MOST_HELPERS = 16, LISTING_SECONDS = 60 };
 
 json_t *device_to_json(const DeviceInfo *device) {
-    return json_pack(
+    json_t *json = json_pack(
         "{s:s, s:s, s:s, s:o, s:s, s:s?, s:s, s:I, s:I, s:I, s:i, s:b, s:b, s:s}", "id", device->id,
         "class", device->class_slug, "backend", device->backend, "name", json_text(device->name),
         "arch", device->arch, "uuid", device->uuid, "environment", device->environment,
@@ -22,6 +23,19 @@ json_t *device_to_json(const DeviceInfo *device) {
         (json_int_t)device->cache_bytes, "flush_bytes", (json_int_t)device->flush_bytes, "units",
         device->units, "gpu", device->is_gpu, "emulated", device->is_emulated, "default_cache",
         device->is_gpu ? "cold" : "warm");
+    if (device->code_object_version)
+        json_object_set_new(json, "code_object_version", json_integer(device->code_object_version));
+    return json;
+}
+
+int device_target(Arena *arena, const DeviceInfo *device, Diag *diag, const Target **ret_target) {
+    Target *target = NULL;
+    int r = target_select(arena, device->arch, diag, &target);
+    if (r == 0 && device->code_object_version)
+        r = target_set_code_object_version(target, device->code_object_version, diag);
+    if (r == 0)
+        *ret_target = target;
+    return r;
 }
 
 static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
@@ -38,6 +52,7 @@ static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
         .cache_bytes = json_get_int(json, "cache_bytes", 0),
         .flush_bytes = json_get_int(json, "flush_bytes", 0),
         .units = (int)json_get_int(json, "units", 1),
+        .code_object_version = (int)json_get_int(json, "code_object_version", 0),
         .is_gpu = json_get_bool(json, "gpu", false),
         .is_emulated = json_get_bool(json, "emulated", false),
     };
@@ -224,10 +239,10 @@ json_t *variant_request(const char *op, const KernelSource *source, const Bindin
 }
 
 Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,
-                      const Bindings *shape, const char *target, const char *emit) {
+                      const Bindings *shape, const Target *target, const char *emit) {
     json_t *request = variant_request("compile", source, config, schedule);
-    json_object_update_new(request, json_pack("{s:o, s:s, s:s}", "shape", bindings_to_json(shape),
-                                              "target", target, "emit", emit));
+    json_object_update_new(request, json_pack("{s:o, s:o, s:s}", "shape", bindings_to_json(shape),
+                                              "target", target_to_json(target), "emit", emit));
     return errand_make(request);
 }
 

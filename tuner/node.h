@@ -65,7 +65,7 @@ typedef struct Errand {
 Errand errand_make(json_t *request);
 /* `emit` is "ir", "llvm", "asm" or "bin". The reply has {plan, note?} and the code. */
 Errand compile_errand(const KernelSource *source, const Bindings *config, const Bindings *schedule,
-                      const Bindings *shape, const char *target, const char *emit);
+                      const Bindings *shape, const struct Target *target, const char *emit);
 void errand_done(Errand *errand);
 
 /* How many errands of one call can be under way at once. */

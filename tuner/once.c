@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "compiler/target/narrow.h"
+#include "compiler/front/records.h"
 #include "compiler/target/schedule.h"
 #include "tuner/blobs.h"
 #include "tuner/request.h"
@@ -113,15 +113,30 @@ static int finish(Once *once, Errand *errand, const char *subject, double second
     return errand->error;
 }
 
-static int compile(Once *once, const char *target_name, const char *emit) {
-    Target *target;
-    if (target_select(&once->arena, target_name, once->diag, &target) < 0)
-        return -EINVAL;
+/* The places of a problem's diagnostics are in the kernel's source, so a fault in `targets` has its
+ * own in the message. */
+static int read_target(Once *once, const json_t *body, const Target **ret_target) {
+    const char *name = "host", *text = "";
+    CLEANUP(diag_done) Diag fault = {0};
+    TargetRecords given;
+    int r = read_string(body, "target", once->diag, &name);
+    if (r < 0 || (r = read_string(body, "targets", once->diag, &text)) < 0)
+        return r;
+    if ((r = records_parse(&once->arena, text, strlen(text), &fault, &given)) == 0)
+        return records_select(&once->arena, kernel_records(once->source.kernel), given, name,
+                              once->diag, ret_target);
+    if (fault.notes.count == 0)
+        return diag_fail(once->diag, r, "%s", diag_message(&fault));
+    return diag_fail(once->diag, r, "targets:%d:%d: %s", fault.notes.items->pos.line,
+                     fault.notes.items->pos.column, fault.notes.items->message);
+}
+
+static int compile(Once *once, const Target *target, const char *emit) {
     int r = schedule_check(&once->schedule, target, once->diag);
     if (r < 0)
         return r;
     once->compilation = compile_errand(&once->source, &once->config, &once->schedule,
-                                       &once->arguments.shape, target->name, emit);
+                                       &once->arguments.shape, target, emit);
     json_object_set_new(once->compilation.request, "line_info", json_boolean(once->line_info));
     r = node_run_errands(once->tuner, &once->compilation, 1, &once->source, COMPILE_SECONDS,
                          once->host, once->diag);
@@ -138,13 +153,14 @@ static json_t *reply_make(const Once *once) {
 
 int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
                   Diag *diag, json_t **ret_reply) {
-    static const char *const keys[] = {"source",   "kernel", "name",      "language",
-                                       "target",   "emit",   "config",    "shape",
-                                       "schedule", "types",  "line_info", NULL};
+    static const char *const keys[] = {"source",    "kernel",  "name",  "language", "target",
+                                       "emit",      "config",  "shape", "schedule", "types",
+                                       "line_info", "targets", NULL};
     CLEANUP(once_done) Once once = once_make(tuner, source, host, diag);
-    const char *target = "host", *emit = "bin";
+    const char *emit = "bin";
+    const Target *target = NULL;
     int r = json_check_keys(body, "a request to compile", keys, diag);
-    if (r < 0 || (r = read_string(body, "target", diag, &target)) < 0 ||
+    if (r < 0 || (r = read_target(&once, body, &target)) < 0 ||
         (r = read_string(body, "emit", diag, &emit)) < 0 || (r = read_arguments(&once, body)) < 0 ||
         (r = read_variant(&once, body)) < 0)
         return r;
@@ -161,11 +177,10 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, 
                               diag, &blob)) < 0)
         return r;
     *ret_reply = reply_make(&once);
-    json_object_update_new(
-        *ret_reply, json_pack("{s:s, s:s, s:s, s:I, s:O}", "target",
-                              json_get_string(once.compilation.request, "target", ""), "emit", emit,
-                              "blob", blob.hex, "bytes", (json_int_t)compiled->code.length, "plan",
-                              json_object_get(compiled->json, "plan")));
+    json_object_update_new(*ret_reply, json_pack("{s:s, s:s, s:s, s:I, s:O}", "target",
+                                                 target->name, "emit", emit, "blob", blob.hex,
+                                                 "bytes", (json_int_t)compiled->code.length, "plan",
+                                                 json_object_get(compiled->json, "plan")));
     return 0;
 }
 
@@ -262,8 +277,9 @@ static int send_run(void *context) {
 }
 
 static int run_on_device(Once *once, double seconds) {
-    int r = compile(once, once->device->arch, "bin");
-    if (r < 0)
+    const Target *target;
+    int r = device_target(&once->arena, once->device, once->diag, &target);
+    if (r < 0 || (r = compile(once, target, "bin")) < 0)
         return r;
     const Message *compiled = &once->compilation.reply;
     Errand *run = &once->run;

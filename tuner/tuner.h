@@ -6,6 +6,7 @@
 #include "base/hash.h"
 
 typedef struct Tuner Tuner;
+struct Target;
 
 typedef enum Arithmetic {
     ARITHMETIC_F32,
@@ -22,9 +23,9 @@ typedef struct Peak {
 typedef struct DeviceInfo {
     const char *id;         /* "cpu", "cuda:0" */
     const char *class_slug; /* the same for all devices that perform alike */
-    const char *backend;    /* "cpu", "cuda" */
+    const char *backend;    /* "cpu", "cuda", "hip" */
     const char *name;       /* as the maker has it */
-    const char *arch;       /* the name of its target */
+    const char *arch;       /* the name of its target, or its target ID */
     const char *uuid;       /* NULL on a CPU */
     /* The worker's build and the driver: under another, a result is stale. */
     const char *environment;
@@ -33,6 +34,7 @@ typedef struct DeviceInfo {
     int64_t cache_bytes;       /* of the last level */
     int64_t flush_bytes;       /* written to empty that cache; 0 where it is flushed by address */
     int units;                 /* threads or multiprocessors */
+    int code_object_version;   /* the newest that an AMD GPU's runtime loads; else 0 */
     bool is_gpu, is_emulated;
     Peak rated; /* from a GPU's attributes; only a worker has it */
 } DeviceInfo;
@@ -56,8 +58,11 @@ const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device);
 /* {id, class, backend, name, arch, uuid, environment, memory_bytes, cache_bytes, flush_bytes,
- *  units, gpu, emulated, default_cache} */
+ *  units, gpu, emulated, default_cache}, and code_object_version if it has one */
 json_t *device_to_json(const DeviceInfo *device);
+/* What its code is compiled for. */
+int device_target(Arena *arena, const DeviceInfo *device, Diag *diag,
+                  const struct Target **ret_target);
 /* Why devices of some kind are missing: [{backend, reason}]. The caller owns it. */
 json_t *tuner_absences(const Tuner *tuner);
 

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "client/export/c_names.h"
 
@@ -32,7 +33,7 @@ static const CPlatform cpu = {
     .declare_code = declare_object,
 };
 
-static const char *name_ptx(Arena *arena, const Variant *variant) {
+static const char *name_embedded(Arena *arena, const Variant *variant) {
     return arena_format(arena, "tunerd_code_%.16s", variant->artifact);
 }
 
@@ -57,6 +58,10 @@ static void embed_ptx(const Variant *variant, const char *name, Text *out) {
     text_puts(out, ";\n");
 }
 
+#define GPU_INCLUDES                                                  \
+    "#include <dlfcn.h>\n#include <pthread.h>\n#include <stdlib.h>\n" \
+    "#include <string.h>\n\n#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n"
+
 static const CPlatform cuda = {
     .contract =
         "/* Queues the variant tuned for the nearest legal shape on a stream of the calling "
@@ -70,20 +75,74 @@ static const CPlatform cuda = {
         " *    4  there is no CUDA driver, or this thread has no current context\n"
         " *    5  the device or its driver is too old for the code, or it has too little room\n"
         " *   -N  the driver failed with the CUresult N\n",
-    .includes = "#include <dlfcn.h>\n#include <pthread.h>\n#include <stdlib.h>\n"
-                "#include <string.h>\n\n"
-                "#pragma GCC diagnostic ignored \"-Woverlength-strings\"\n",
+    .includes = GPU_INCLUDES,
     .runtime =
 #include "cuda.c.quoted"
+#include "gpu.c.quoted"
+#include "modules.c.quoted"
         ,
     .compiler_flags = "-pthread",
     .libraries = "-ldl",
     .is_gpu = true,
-    .name_code = name_ptx,
+    .stream = "a CUstream or cudaStream_t; NULL is the default stream",
+    .name_code = name_embedded,
     .declare_code = declare_ptx,
     .embed_code = embed_ptx,
 };
 
+static void declare_code_object(const Variant *variant, const char *name, Text *out) {
+    const LaunchPlan *plan = &variant->plan;
+    text_printf(out,
+                "static const char %s_image[%zu] __attribute__((aligned(16)));\n"
+                "static tunerd_code %s = {\n"
+                "    .image = %s_image, .symbol = \"%s\",\n"
+                "    .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s};\n",
+                name, variant->code_bytes + 1, name, name, plan->symbol, plan->threads,
+                plan->dynamic_shared ? plan->shared_bytes : 0,
+                plan->cooperative ? "true" : "false");
+}
+
+static void embed_code_object(const Variant *variant, const char *name, Text *out) {
+    enum { LINE_BYTES = 24 };
+    text_printf(out, "\nstatic const char %s_image[%zu] =", name, variant->code_bytes + 1);
+    for (size_t at = 0; at == 0 || at < variant->code_bytes; at += LINE_BYTES) {
+        text_puts(out, "\n");
+        c_append_string(variant->code + at, MIN(LINE_BYTES, variant->code_bytes - at), out);
+    }
+    text_puts(out, ";\n");
+}
+
+static const CPlatform hip = {
+    .contract =
+        "/* Queues the variant tuned for the nearest legal shape on a stream of the calling "
+        "thread's\n"
+        " * current HIP device, and returns 0 without waiting for it. Tensors are addresses on "
+        "the\n"
+        " * device. Otherwise nothing is queued, and it returns:\n"
+        " *    1  no variant is legal for this shape\n"
+        " *    2  there is no memory\n"
+        " *    3  a tensor does not start at a multiple of 16 bytes\n"
+        " *    4  there is no HIP runtime, or it has no device\n"
+        " *    5  the code is for another processor or a newer ROCm, or the device has too little "
+        "room\n"
+        " *   -N  the runtime failed with the hipError_t N\n",
+    .includes = GPU_INCLUDES,
+    .runtime =
+#include "gpu.c.quoted"
+#include "hip.c.quoted"
+#include "modules.c.quoted"
+        ,
+    .compiler_flags = "-pthread",
+    .libraries = "-ldl",
+    .is_gpu = true,
+    .stream = "a hipStream_t; NULL is the default stream",
+    .name_code = name_embedded,
+    .declare_code = declare_code_object,
+    .embed_code = embed_code_object,
+};
+
 const CPlatform *c_platform_of(const Variants *variants) {
-    return variants->all.items->capability ? &cuda : &cpu;
+    static const CPlatform *const platforms[] = {
+        [VENDOR_NONE] = &cpu, [VENDOR_NVIDIA] = &cuda, [VENDOR_AMD] = &hip};
+    return platforms[variants->all.items->vendor];
 }

@@ -64,8 +64,7 @@ static Arguments list_arguments(Arena *arena, const Variants *variants) {
                  {c_type(arena, param), arena_format(arena, ARG "%s", param->name),
                   describe_param(arena, param)});
     if (c_platform_of(variants)->is_gpu)
-        vec_push(arena, &arguments,
-                 {"void *", "stream", "a CUstream or cudaStream_t; NULL is the default stream"});
+        vec_push(arena, &arguments, {"void *", "stream", c_platform_of(variants)->stream});
     return arguments;
 }
 

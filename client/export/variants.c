@@ -45,25 +45,31 @@ static bool is_sound(const LaunchPlan *plan) {
     return sound;
 }
 
-static int read_target(const LaunchPlan *plan, Diag *diag, int *ret_capability) {
+static int read_target(Variant *variant, Diag *diag) {
+    const LaunchPlan *plan = &variant->plan;
     int64_t capability = 0;
     char digits[16] = "";
     sscanf(plan->target, "sm_%15[^a]", digits); /* sm_90a is for sm_90 alone */
     bool is_nvidia = parse_int64(digits, &capability) && capability > 0 && capability <= INT32_MAX;
-    if (!is_nvidia && !starts_with(plan->target, "x86-64"))
-        return diag_fail(diag, -EINVAL,
-                         "a C library holds code for an x86-64 CPU or an NVIDIA GPU, not for %s",
-                         plan->target);
-    if (is_nvidia && (plan->scratch_bytes->kind != FORMULA_INT || plan->scratch_bytes->value != 0))
+    variant->vendor = is_nvidia                          ? VENDOR_NVIDIA
+                      : starts_with(plan->target, "gfx") ? VENDOR_AMD
+                                                         : VENDOR_NONE;
+    if (!variant->vendor && !starts_with(plan->target, "x86-64"))
+        return diag_fail(
+            diag, -EINVAL,
+            "a C library holds code for an x86-64 CPU or a GPU of NVIDIA's or AMD's, not for %s",
+            plan->target);
+    if (variant->vendor &&
+        (plan->scratch_bytes->kind != FORMULA_INT || plan->scratch_bytes->value != 0))
         return diag_fail(diag, -EINVAL, "a C library has no scratch memory on a GPU");
-    *ret_capability = (int)capability;
+    variant->capability = (int)capability;
     return 0;
 }
 
 static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant *ret_variant) {
     Variant variant = {.result = result, .artifact = json_get_string(result, "artifact", "")};
     int r = plan_from_json(arena, json_object_get(result, "plan"), diag, &variant.plan);
-    if (r < 0 || (r = read_target(&variant.plan, diag, &variant.capability)) < 0)
+    if (r < 0 || (r = read_target(&variant, diag)) < 0)
         return r;
     variant.n_arguments = variant.plan.params.count;
     int journal = params_find(&variant.plan.params, JOURNAL_PARAM);
@@ -143,7 +149,7 @@ static int check_constants(const Variant *first, const Variant *variant, Diag *d
 static int merge_variant(Variants *variants, const Variant *variant, Diag *diag) {
     if (!streq(variants->kernel, json_get_string(variant->result, "kernel", "")) ||
         !streq(variants->device, json_get_string(variant->result, "device", "")) ||
-        !variant->capability != !variants->all.items->capability)
+        variant->vendor != variants->all.items->vendor)
         return diag_fail(diag, -EINVAL, "the results are not all for one kernel and one device");
     const json_t *types = json_object_get(variant->result, "types");
     if (types && !json_equal(types, json_object_get(variants->all.items->result, "types")))

@@ -2,6 +2,8 @@
 #pragma once
 #include "base/plan.h"
 
+typedef enum GpuVendor { VENDOR_NONE, VENDOR_NVIDIA, VENDOR_AMD } GpuVendor;
+
 typedef struct Variant {
     const json_t *result; /* borrowed */
     LaunchPlan plan;      /* without the journal's parameters */
@@ -10,7 +12,8 @@ typedef struct Variant {
     const char *artifact; /* the SHA-256 of its code */
     const char *code;     /* that blob, once the caller has fetched it */
     size_t code_bytes;
-    int capability; /* of the oldest NVIDIA GPU that runs it, 86 for sm_86; 0 for a CPU */
+    GpuVendor vendor;
+    int capability; /* of the oldest NVIDIA GPU that runs it, 86 for sm_86; else 0 */
 } Variant;
 
 typedef struct Variants {

@@ -6,7 +6,7 @@
 typedef struct Command {
     const char *name;
     int (*run)(Cli *cli);
-    const char *operand; /* NULL if it takes none */
+    const char *operand; /* NULL if it takes none; in brackets if it may be left out */
     OptionSet options;
     const char *summary, *example, *details;
 } Command;
@@ -41,9 +41,10 @@ static const Command commands[] = {
      "from the files and from --shape. Tensors without --in start as zeros.\n"
      "--device interp is the reference interpreter."},
     {"compile", command_compile, "FILE",
-     VARIANT_OPTIONS | OPT(TARGET) | OPT(EMIT) | OPT(LINE_INFO) | OPT(OUTPUT),
+     VARIANT_OPTIONS | OPT(TARGET) | OPT(TARGETS) | OPT(EMIT) | OPT(LINE_INFO) | OPT(OUTPUT),
      "Build one variant for any target", "gemm.tile --target x86-64-v4 --emit asm -o gemm.s",
-     "Without -o the code goes to standard output. With several targets, -o is a folder."},
+     "Without -o the code goes to standard output. With several targets, -o is a folder.\n"
+     "--targets without --target builds for each of its records."},
     {"export", command_export, "FILE_OR_NAME",
      OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(FORMAT) |
          OPT(FUNCTION) | OPT(OUTPUT),
@@ -51,6 +52,9 @@ static const Command commands[] = {
      "The library needs neither the daemon nor LLVM. It takes every result on one class\n"
      "of devices, or those that agree with --shape and --workload."},
     {"devices", command_devices, NULL, 0, "List the daemon's devices"},
+    {"targets", command_targets, "[TARGET]", OPT(TARGETS),
+     "List what kernels can be compiled for, or show one target", "gfx942:xnack-",
+     "With --targets it checks that file, and lists its records."},
     {"kernels", command_kernels, NULL, 0, "List the kernels that the daemon knows"},
     {"jobs", command_jobs, NULL, 0, "List tuning jobs"},
     {"job", command_job, "ID", OPT(FOLLOW), "Explain a job, or follow it to its end"},
@@ -134,6 +138,8 @@ static int take_operand(Cli *cli, const Command *command) {
                  operands[wanted]);
         return misuse(cli, command);
     }
+    if (count < wanted && *command->operand == '[')
+        return 0;
     if (count < wanted || !*operands[count - 1]) {
         diag_set(&cli->diag, "%s needs its %s", command->name, command->operand);
         return misuse(cli, command);

@@ -19,6 +19,7 @@ int command_compile(Cli *cli);
 int command_export(Cli *cli);
 
 int command_devices(Cli *cli);
+int command_targets(Cli *cli);
 int command_kernels(Cli *cli);
 int command_jobs(Cli *cli);
 int command_results(Cli *cli);

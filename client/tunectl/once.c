@@ -7,6 +7,7 @@
 #include "client/tunectl/commands.h"
 #include "client/tunectl/report.h"
 #include "client/tunectl/request.h"
+#include "client/tunectl/targets.h"
 #include "client/tunectl/terminal.h"
 
 int command_check(Cli *cli) {
@@ -118,20 +119,41 @@ static int compile_for_each(Cli *cli, json_t *request, const json_t *targets, co
     return r;
 }
 
+/* With --targets and no --target, it is all of the file's records. */
+static int choose_targets(Cli *cli, json_t *request, const json_t **targets) {
+    json_t *text, *records, *record, *symbols = cli_keep(cli, json_array());
+    int r = targets_read(cli, &text, &records);
+    if (r < 0)
+        return r;
+    json_object_set(request, "targets", text);
+    size_t i;
+    json_array_foreach (records, i, record)
+        json_array_append(symbols, json_object_get(record, "record"));
+    *targets = *targets ? *targets : symbols;
+    return 0;
+}
+
+static int check_destination(Cli *cli, const char *path, const json_t *targets) {
+    bool to_stdout = path && streq(path, "-");
+    if (to_stdout && cli_has(cli, OPT_JSON))
+        return diag_fail(&cli->diag, ERROR_USAGE, "--json and -o - both want standard output");
+    if (json_array_size(targets) > 1 && (to_stdout || (!path && !cli_has(cli, OPT_JSON))))
+        return diag_fail(&cli->diag, ERROR_USAGE,
+                         "several targets need -o FOLDER, which gets a file for each");
+    return 0;
+}
+
 int command_compile(Cli *cli) {
     const char *path = options_text(&cli->options, OPT_OUTPUT);
     const json_t *targets = cli->options.values[OPT_TARGET];
-    bool to_stdout = path && streq(path, "-"), is_several = json_array_size(targets) > 1;
-    if (to_stdout && cli_has(cli, OPT_JSON))
-        return diag_fail(&cli->diag, ERROR_USAGE, "--json and -o - both want standard output");
-    if (is_several && (to_stdout || (!path && !cli_has(cli, OPT_JSON))))
-        return diag_fail(&cli->diag, ERROR_USAGE,
-                         "several targets need -o FOLDER, which gets a file for each");
     json_t *kernel, *request, *compiled;
-    int r = request_build(cli, &kernel, &request);
-    if (r < 0)
+    int r = check_destination(cli, path, targets);
+    if (r < 0 || (r = request_build(cli, &kernel, &request)) < 0)
         return r;
-    if (is_several)
+    if (cli_has(cli, OPT_TARGETS) && ((r = choose_targets(cli, request, &targets)) < 0 ||
+                                      (r = check_destination(cli, path, targets)) < 0))
+        return r;
+    if (json_array_size(targets) > 1)
         return compile_for_each(cli, request, targets, path);
     if (targets)
         json_object_set(request, "target", json_array_get(targets, 0));

@@ -55,7 +55,8 @@ typedef enum ValueKind {
     X(FORCE, "force", VALUE_NONE, "", "force", "measure afresh, even if the cache has an answer") \
     X(TIMEOUT, "timeout", VALUE_AMOUNT, "S", "seconds", "the most time that the kernel may take") \
     X(TARGET, "target", VALUE_TEXTS, "TARGET,...", NULL,                                          \
-      "what to compile for, such as host or x86-64-v3")                                           \
+      "what to compile for; see `tunectl targets`")                                               \
+    X(TARGETS, "targets", VALUE_TEXT, "FILE", NULL, "a file of target records")                   \
     X(EMIT, "emit", VALUE_CHOICE, "ir|llvm|asm|bin", "emit",                                      \
       "tile IR, LLVM IR, assembly or object code")                                                \
     X(LINE_INFO, "line-info", VALUE_NONE, "", "line_info",                                        \

@@ -36,6 +36,7 @@ compiler_sources += files(
   'parser.c',
   'picks.c',
   'prelude.c',
+  'records.c',
   'scope.c',
   'statement.c',
   'template.c',

@@ -115,6 +115,8 @@ static void parse_definition(Parser *p, Program *program) {
         parser_expected(p, "a kernel or a fn after its attributes");
     else if (parser_at_word(p, "const"))
         parse_const(p, program, definition);
+    else if (parser_at_record(p))
+        parse_record(p, program);
     else
         parser_expected(p, "'kernel', 'fn', 'const' or an attribute");
     definition->canonical = take_canonical(p);
@@ -128,7 +130,7 @@ static void skip_definition(Parser *p, SourcePos start) {
         parser_skip(p);
     p->lost = false;
     while (p->token.kind != TOKEN_END && !parser_at(p, "kernel") && !parser_at(p, "fn") &&
-           !(parser_at(p, "@") && p->token.starts_line))
+           !((parser_at(p, "@") || parser_at_record(p)) && p->token.starts_line))
         parser_skip(p);
 }
 

@@ -14,7 +14,7 @@ typedef struct Parser {
     Token token;            /* the next one */
     SourcePos previous_end; /* just past the last one */
     int nesting;
-    int brackets; /* open ( and [, inside which a line end means nothing */
+    int brackets;     /* open ( and [, inside which a line end means nothing */
     int value_blocks; /* open blocks that give a value */
     int n_faults;
     bool lost;
@@ -74,5 +74,8 @@ Stmts parse_block(Parser *p);
 Stmts parse_value_block(Parser *p);
 /* Takes what ends a statement. */
 void parse_terminator(Parser *p);
+/* A target record, which is added to `program`. */
+bool parser_at_record(const Parser *p);
+void parse_record(Parser *p, Program *program);
 /* Adds a text's definitions to `program`; -EINVAL with notes if it is broken. */
 int parse_definitions(Arena *arena, const char *text, size_t length, Diag *diag, Program *program);

@@ -1,6 +1,7 @@
 /* syntax.h: a parsed file. Nothing in it changes after program_parse(). */
 #pragma once
 #include "compiler/front/names.h"
+#include "compiler/front/records.h"
 #include "compiler/ir/ir.h"
 
 enum { MAX_NESTING = 256, MAX_TYPE_PARAMETERS = 8 };
@@ -145,6 +146,8 @@ typedef VEC(const Definition *) Definitions;
 typedef struct Program {
     Definitions kernels, functions, consts;
     NameMap kernel_names, function_names, const_names; /* to Definition */
+    TargetRecords records;
+    NameMap record_names;
 } Program;
 
 /* "unknown type 'x'", and what would be right: an element type, or one of `kernel`'s type

@@ -3,6 +3,7 @@ compiler_sources += files(
   'cpu_knobs.c',
   'gpu_knobs.c',
   'narrow.c',
+  'record.c',
   'schedule.c',
   'target.c',
 )

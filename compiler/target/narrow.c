@@ -83,8 +83,8 @@ int target_set_code_object_version(Target *target, int64_t version, Diag *diag) 
     if (target->family != FAMILY_AMD)
         return diag_fail(diag, -EINVAL, "only AMD's targets have a code object version, and not %s",
                          target->name);
-    if (version != 5 && version != 6)
-        return diag_fail(diag, -EINVAL, "the code object version must be 5 or 6, not %" PRId64,
+    if (version < 4 || version > 6)
+        return diag_fail(diag, -EINVAL, "the code object version must be 4, 5 or 6, not %" PRId64,
                          version);
     if (version < 6 && target->amd.members)
         return diag_fail(diag, -EINVAL, "%s is a generic family, which needs code object version 6",
@@ -99,6 +99,12 @@ void target_print_id(const Target *target, Text *out) {
         if (target->amd.modes[id] > MODE_ANY)
             text_printf(out, ":%s%c", target_mode_names[id],
                         target->amd.modes[id] == MODE_ON ? '+' : '-');
+}
+
+void target_name_by_modes(Arena *arena, Target *target) {
+    CLEANUP(text_done) Text id = {0};
+    target_print_id(target, &id);
+    target->name = arena_format(arena, "%s%s", target->row, id.data + strlen(target->processor));
 }
 
 static bool copy_family_row(Arena *arena, const char *processor, Target *ret_target) {
@@ -150,12 +156,7 @@ int target_select(Arena *arena, const char *name, Diag *diag, Target **ret_targe
     int r = read_modes(target, modes, diag);
     if (r < 0)
         return r;
-    if (modes) {
-        CLEANUP(text_done) Text id = {0};
-        target_print_id(target, &id);
-        target->name =
-            arena_format(arena, "%s%s", target->row, id.data + strlen(target->processor));
-    }
+    target_name_by_modes(arena, target);
     *ret_target = target;
     return 0;
 }

@@ -21,11 +21,13 @@ int target_lower_limit(Target *target, int index, int64_t value, Diag *diag);
 extern const char *const target_mode_names[MODE_COUNT];
 int target_set_mode(Target *target, const char *name, bool on, Diag *diag);
 int target_set_lanes(Target *target, int64_t lanes, Diag *diag);
-/* 5 or 6. Code for a generic family needs 6. */
+/* 4, 5 or 6. Code for a generic family needs 6. */
 int target_set_code_object_version(Target *target, int64_t version, Diag *diag);
 
 /* Writes the processor and the modes that are settled, as a code object names them. */
 void target_print_id(const Target *target, Text *out);
+/* Puts those modes at the end of a copy's name. */
+void target_name_by_modes(Arena *arena, Target *target);
 
 /* Copies that differ give JSON that differs, so it can be part of a key. */
 json_t *target_to_json(const Target *target);

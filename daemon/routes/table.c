@@ -38,6 +38,10 @@ const Route routes[] = {
     {"GET",    "/v1/misses",                list_misses,     LANE_WRITE,   BODY_NONE,
         {"kernel", "device", PAGING}},
 
+    {"GET",    "/v1/targets",               list_targets,    LANE_HTTP,    BODY_NONE, {PAGING}},
+    {"POST",   "/v1/targets/check",         check_targets,   LANE_CHECK,   BODY_JSON},
+    {"GET",    "/v1/targets/{name}",        get_target,      LANE_HTTP,    BODY_NONE},
+
     {"POST",   "/v1/blobs",                 post_blob,       LANE_UPLOAD,  BODY_RAW},
     {"GET",    "/v1/blobs/{sha256}",        get_blob,        LANE_HTTP,    BODY_NONE},
     {"POST",   "/v1/compile",               post_compile,    LANE_COMPILE, BODY_JSON},

@@ -1,32 +1,30 @@
-/* gpu.h: device 0, through the driver. All work goes to the default stream. What is made here lasts
- * until gpu_done(). */
+/* gpu.h: device 0 of NVIDIA's driver or of AMD's, reached as a worker reaches it. What is made on
+ * it lasts until the process ends. */
 #pragma once
 #include "tests/bundle/tensor.h"
-#include "tuner/device/cuda/driver.h"
+#include "tuner/device/gpu/card.h"
 
 enum { WARM_UP_ROUNDS = 5, TIMED_ROUNDS = 51, MAX_CONTENDERS = 2 };
 
+/* Zeroed, it is empty. */
 typedef struct Gpu {
-    Cuda cuda;
-    CudaDevice device;
-    CudaContext *context;
-    int64_t flush_bytes; /* writing so many empties the L2 cache */
+    Arena arena;
+    Card card;
 } Gpu;
 
-/* Reports the device, its driver and its target. It creates no context. */
-int gpu_describe(Diag *diag);
-
-int gpu_init(Gpu *gpu, Diag *diag);
+/* A NULL `backend` is the first that has a GPU. This creates no context. */
+int gpu_find(Gpu *gpu, const char *backend, Diag *diag);
 void gpu_done(Gpu *gpu);
+bool gpu_is_amd(const Gpu *gpu);
+/* Reports the device, its driver and its target. */
+void gpu_describe(const Gpu *gpu);
 
-int gpu_upload(const Gpu *gpu, const Tensor *tensor, Diag *diag, CudaAddress *ret_address);
+/* The rest needs the driver to be attached. */
+int gpu_upload(const Gpu *gpu, const Tensor *tensor, Diag *diag, void **ret_memory);
 /* Every float in it is a NaN. */
-int gpu_allocate(const Gpu *gpu, int64_t bytes, Diag *diag, CudaAddress *ret_address);
+int gpu_allocate(const Gpu *gpu, int64_t bytes, Diag *diag, void **ret_memory);
 /* Waits for the work so far. */
-int gpu_download(const Gpu *gpu, CudaAddress address, Diag *diag, Tensor *tensor);
-/* `ret_units` is how many of its blocks the device holds at once. */
-int gpu_load(const Gpu *gpu, const char *ptx, const LaunchPlan *plan, Diag *diag,
-             CudaFunction **ret_function, int *ret_units);
+int gpu_download(const Gpu *gpu, const void *memory, Diag *diag, Tensor *tensor);
 
 /* Something to time. */
 typedef struct Contender {

@@ -24,11 +24,14 @@ enum { DEFAULT_SECONDS = 460, MOST_SECONDS = 86400, MOST_TEST_JOBS = 16, MAX_STE
 
 static const char usage[] =
     "usage: self-check [OPTION...] [PART...]\n\n"
-    "Checks and times tunerd on the first GPU that CUDA_VISIBLE_DEVICES leaves.\n"
+    "Checks and times tunerd on the first GPU that CUDA_VISIBLE_DEVICES or\n"
+    "HIP_VISIBLE_DEVICES leaves.\n"
     "The parts are conformance, gemm-f32, gemm-f16, attention, softmax and copy.\n\n"
     "  --out FOLDER      for report.txt, log.txt and jobs.jsonl (default: tunerd-report)\n"
     "  --seconds N       the time that the parts share (default: 460)\n"
+    "  --backend NAME    cuda or hip (default: the first that has a GPU)\n"
     "  --cublas LIBRARY  the cuBLAS to compare with (default: the node's)\n"
+    "  --rocblas LIBRARY the rocBLAS to compare with (default: the node's)\n"
     "  --python PROGRAM  a Python with PyTorch and Triton (default: python3)\n\n"
     "Exit status: 0 passed, 1 failed or stopped, 2 wrong usage, 3 right but below a target.\n";
 
@@ -48,12 +51,20 @@ typedef struct Check {
 } Check;
 
 static int run_device(const Part *part, const Problem *problem, Diag *diag) {
-    (void)part, (void)problem;
-    return gpu_describe(diag);
+    (void)problem;
+    CLEANUP(gpu_done) Gpu gpu = {0};
+    int r = gpu_find(&gpu, part->backend, diag);
+    if (r == 0)
+        gpu_describe(&gpu);
+    return r;
 }
 
 static int run_conformance(const Part *part, const Problem *problem, Diag *diag) {
     (void)problem;
+    CLEANUP(gpu_done) Gpu gpu = {0};
+    int r = gpu_find(&gpu, part->backend, diag);
+    if (r < 0)
+        return r;
     cpu_set_t processors;
     bool known = sched_getaffinity(0, sizeof processors, &processors) == 0;
     CLEANUP(arena_done) Arena arena = {0};
@@ -65,12 +76,12 @@ static int run_conformance(const Part *part, const Problem *problem, Diag *diag)
         "--verbose",
         NULL,
     };
-    setenv("TUNERD_EXECUTORS", "gpu", true);
+    setenv("TUNERD_EXECUTORS", gpu_is_amd(&gpu) ? "amd-gpu" : "gpu", true);
     /* The tests that are left out use no GPU. The user's own pattern comes first. */
     setenv("CRITERION_TEST_PATTERN", "!(planted*|suite*|gpu_waste*)", false);
     /* Thousands of kernels that run once would push the user's own out of the driver's cache. */
     setenv("CUDA_CACHE_DISABLE", "1", true);
-    int r = child_run(argv, INT64_MAX, diag);
+    r = child_run(argv, INT64_MAX, diag);
     if (r < 0)
         return r;
     json_auto_t *totals = json_load_file(tally, 0, NULL);
@@ -180,9 +191,10 @@ static int choose_steps(Check *check, char **names, int count, Diag *diag) {
 /* Gives 1 for --help. */
 static int read_arguments(Check *check, int argc, char **argv, Diag *diag) {
     static const struct option options[] = {
-        {"out", required_argument, NULL, 'o'},    {"seconds", required_argument, NULL, 's'},
-        {"cublas", required_argument, NULL, 'c'}, {"python", required_argument, NULL, 'p'},
-        {"help", no_argument, NULL, 'h'},         {0},
+        {"out", required_argument, NULL, 'o'},     {"seconds", required_argument, NULL, 's'},
+        {"cublas", required_argument, NULL, 'c'},  {"python", required_argument, NULL, 'p'},
+        {"rocblas", required_argument, NULL, 'r'}, {"backend", required_argument, NULL, 'b'},
+        {"help", no_argument, NULL, 'h'},          {0},
     };
     for (int option; (option = getopt_long(argc, argv, ":h", options, NULL)) >= 0;) {
         if (option == 'h')
@@ -191,6 +203,10 @@ static int read_arguments(Check *check, int argc, char **argv, Diag *diag) {
             check->out = optarg;
         else if (option == 'c')
             check->part.cublas = optarg;
+        else if (option == 'r')
+            check->part.rocblas = optarg;
+        else if (option == 'b')
+            check->part.backend = optarg;
         else if (option == 'p')
             check->part.python = optarg;
         else if (option != 's')
@@ -201,6 +217,9 @@ static int read_arguments(Check *check, int argc, char **argv, Diag *diag) {
             return diag_fail(diag, -EINVAL, "--seconds takes a whole number from 1 to %d",
                              MOST_SECONDS);
     }
+    const char *backend = check->part.backend;
+    if (backend && !streq(backend, cuda_driver.name) && !streq(backend, hip_driver.name))
+        return diag_fail(diag, -EINVAL, "--backend takes cuda or hip");
     return choose_steps(check, argv + optind, argc - optind, diag);
 }
 

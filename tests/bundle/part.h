@@ -6,7 +6,8 @@ typedef struct Part {
     const char *bundle;  /* the folder that holds bin/ and share/ */
     const char *scratch; /* an empty folder, which goes when the part has ended */
     /* As the user named them, or NULL. Only these are tried on an emulated GPU. */
-    const char *cublas, *python;
+    const char *cublas, *rocblas, *python;
+    const char *backend; /* NULL for the first that has a GPU */
     double seconds;
     int64_t deadline_ns; /* when those are up, and it is killed */
 } Part;

@@ -55,7 +55,7 @@ static const Problem problems[] = {
         .reference = product_at,
         .tolerance = 1e-4,
         .operations = product_operations,
-        .rival = RIVAL_CUBLAS,
+        .rival = RIVAL_BLAS,
         .target = 0.85,
     },
     {
@@ -66,7 +66,7 @@ static const Problem problems[] = {
         .reference = product_at,
         .tolerance = 4e-3,
         .operations = product_operations,
-        .rival = RIVAL_CUBLAS,
+        .rival = RIVAL_BLAS,
         .python_peer = true,
     },
     {

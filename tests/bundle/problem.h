@@ -5,7 +5,7 @@
 enum { MAX_INPUTS = 3 };
 
 /* What shares a process with the tuned kernel, and takes turns with it. */
-typedef enum Rival { RIVAL_NONE, RIVAL_CUBLAS, RIVAL_COPY } Rival;
+typedef enum Rival { RIVAL_NONE, RIVAL_BLAS, RIVAL_COPY } Rival;
 
 typedef struct Problem {
     const char *name;

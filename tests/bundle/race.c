@@ -2,13 +2,11 @@
 
 #include <assert.h>
 #include <errno.h>
-#include <string.h>
 
-#include "tests/bundle/cublas.h"
+#include "tests/bundle/blas.h"
 #include "tests/bundle/python.h"
 #include "tests/bundle/report.h"
 #include "tests/bundle/tuning.h"
-#include "tuner/device/cuda/arguments.h"
 
 typedef struct Race {
     const Part *part;
@@ -16,20 +14,19 @@ typedef struct Race {
     Arena arena;
     Winner winner;
     Gpu gpu;
-    Cublas cublas;
+    const Blas *blas;
 
     int input_count;
     Tensor inputs[MAX_INPUTS], ours, theirs;
-    CudaAddress addresses[MAX_INPUTS + 1]; /* the inputs, then our output */
-    CudaAddress their_address;
+    void *addresses[MAX_INPUTS + 1]; /* the inputs, then our output */
+    void *their_address;
 
-    CudaFunction *function;
-    Launch launch;
-    void **arguments;
+    GpuCode code;
+    GpuLaunch launch;
 } Race;
 
 static void race_done(Race *race) {
-    cublas_done(&race->cublas);
+    card_unload(&race->gpu.card, &race->code);
     gpu_done(&race->gpu);
     for (int i = 0; i < MAX_INPUTS; i++)
         tensor_done(&race->inputs[i]);
@@ -61,50 +58,45 @@ static int add_outputs(Race *race, const Param *param, Diag *diag) {
 static int prepare(Race *race, Diag *diag) {
     const Winner *winner = &race->winner;
     const Params *params = &winner->plan.params;
-    int r, units;
-    if ((r = gpu_init(&race->gpu, diag)) < 0 ||
-        (r = gpu_load(&race->gpu, winner->ptx, &winner->plan, diag, &race->function, &units)) < 0 ||
-        (r = plan_resolve(&winner->plan, &winner->shape, units, diag, &race->launch)) < 0)
-        return r;
+    const Card *card = &race->gpu.card;
     void **args = arena_array(&race->arena, void *, params->count);
+    LaunchArgs launch = {args};
+    int r;
+    if ((r = card->driver->attach(card->info, diag)) < 0 ||
+        (r = card_load(card, &winner->plan, winner->code, winner->code_bytes, diag, &race->code)) <
+            0)
+        return r;
+    int units = card->info->units * race->code.resources.blocks_per_unit;
+    r = plan_resolve(&winner->plan, &winner->shape, units, diag, &launch.launch);
     for (int i = 0; r == 0 && i < params->count; i++) {
         const Param *param = &params->items[i];
         if (param->kind == PARAM_TENSOR) {
             r = param->written ? add_outputs(race, param, diag) : add_input(race, param, diag);
-            memcpy(&args[i], &race->addresses[i], sizeof args[i]);
+            args[i] = race->addresses[i];
         } else {
             int64_t value = bindings_get(&winner->shape, param->name, 0);
             args[i] = arena_copy(&race->arena, &value, sizeof value);
         }
     }
-    return r < 0 ? r
-                 : cuda_arguments(&race->gpu.cuda, &race->arena, &winner->plan, args, diag,
-                                  &race->arguments);
+    return r < 0 ? r : card_aim(card, &race->arena, &race->code, &launch, diag, &race->launch);
 }
 
 static int queue_winner(void *context, Diag *diag) {
     const Race *race = context;
-    const Cuda *cuda = &race->gpu.cuda;
-    const LaunchPlan *plan = &race->winner.plan;
-    const int64_t *grid = race->launch.grid;
-    CudaResult result = cuda->cuLaunchKernel(
-        race->function, grid[0], grid[1], grid[2], plan->threads, 1, 1,
-        plan->dynamic_shared ? plan->shared_bytes : 0, NULL, race->arguments, NULL);
-    return cuda_check(cuda, result, "launching the winner", diag);
+    return card_queue(&race->gpu.card, &race->launch, diag);
 }
 
-static int queue_cublas(void *context, Diag *diag) {
+static int queue_blas(void *context, Diag *diag) {
     const Race *race = context;
-    return cublas_multiply(&race->cublas, race->inputs, race->addresses[0], race->addresses[1],
-                           race->their_address, diag);
+    return blas_multiply(race->blas, race->inputs, race->addresses[0], race->addresses[1],
+                         race->their_address, diag);
 }
 
 static int queue_copy(void *context, Diag *diag) {
     const Race *race = context;
-    const Cuda *cuda = &race->gpu.cuda;
-    CudaResult result =
-        cuda->cuMemcpyDtoDAsync(race->their_address, race->addresses[0], race->theirs.bytes, NULL);
-    return cuda_check(cuda, result, "copying on the GPU", diag);
+    const GpuDriver *driver = race->gpu.card.driver;
+    DriverResult result = driver->copy(race->their_address, race->addresses[0], race->theirs.bytes);
+    return driver->check(result, "copying on the GPU", diag);
 }
 
 static int check_winner(Race *race, Diag *diag) {
@@ -133,31 +125,35 @@ static bool may_search(const Race *race) {
     return !race->winner.emulated;
 }
 
-static int start_cublas(Race *race, Diag *diag) {
-    const char *path = race->part->cublas;
+static int start_blas(Race *race, Diag *diag, Text *version) {
+    bool is_amd = gpu_is_amd(&race->gpu);
+    const char *path = is_amd ? race->part->rocblas : race->part->cublas;
+    race->blas = is_amd ? &rocblas : &cublas;
     if (!path && !may_search(race))
         return diag_fail(diag, -ENOENT, "the GPU is emulated");
-    int r = cublas_init(&race->cublas, path, diag);
+    int r = blas_start(race->blas, path, diag, version);
+    /* The rocBLAS among Python's packages brings a HIP of its own, to which ours is a stranger. */
     CLEANUP(diag_done) Diag ignored = {0};
-    if (r == -ENOENT && !path && python_find_cublas(race->part, &race->arena, &ignored, &path) == 0)
-        r = cublas_init(&race->cublas, path, diag);
-    return r < 0 ? r : queue_cublas(race, diag);
+    if (r == -ENOENT && !path && !is_amd &&
+        python_find_cublas(race->part, &race->arena, &ignored, &path) == 0)
+        r = blas_start(race->blas, path, diag, version);
+    return r < 0 ? r : queue_blas(race, diag);
 }
 
 /* Leaves `rival` without a name if there is none. */
 static int enter_rival(Race *race, Diag *diag, Contender *rival) {
     if (race->problem->rival == RIVAL_COPY)
         *rival = (Contender){"the driver's copy", queue_copy, race};
-    if (race->problem->rival != RIVAL_CUBLAS)
+    if (race->problem->rival != RIVAL_BLAS)
         return 0;
-    if (start_cublas(race, diag) < 0) {
-        report("  no cuBLAS: %s", diag_message(diag));
+    CLEANUP(text_done) Text version = {0};
+    if (start_blas(race, diag, &version) < 0) {
+        report("  no %s: %s", race->blas->name, diag_message(diag));
         return 0;
     }
-    int version = race->cublas.version;
-    *rival = (Contender){arena_format(&race->arena, "cuBLAS %d.%d.%d", version / 10000,
-                                      version / 100 % 100, version % 100),
-                         queue_cublas, race};
+    *rival =
+        (Contender){arena_format(&race->arena, "%s %s", race->blas->name, text_string(&version)),
+                    queue_blas, race};
     int r = gpu_download(&race->gpu, race->their_address, diag, &race->theirs);
     return r < 0 ? r : check_peer(race, rival->name, diag);
 }
@@ -180,7 +176,8 @@ static void report_speed(Race *race, const Contender *contender, const Contender
 static int race_python(Race *race, const Contender *ours, Diag *diag) {
     if (!race->problem->python_peer || (!race->part->python && !may_search(race)))
         return 0;
-    PythonRun run = {race->problem->name, race->inputs, race->input_count, race->gpu.flush_bytes};
+    PythonRun run = {race->problem->name, race->inputs, race->input_count,
+                     race->gpu.card.info->flush_bytes};
     Contender peer;
     if (python_run(race->part, &run, &race->arena, diag, &race->theirs, &peer) < 0) {
         report("  no peer in Python: %s", diag_message(diag));
@@ -209,7 +206,9 @@ int race_run(const Part *part, const Problem *problem, Diag *diag) {
     Contender contenders[MAX_CONTENDERS] = {{"tunerd", queue_winner, &race}};
     Contender *ours = &contenders[0], *rival = &contenders[1];
     int r;
-    if ((r = tuning_run(part, problem, &race.arena, diag, &race.winner)) < 0 ||
+    if ((r = gpu_find(&race.gpu, part->backend, diag)) < 0 ||
+        (r = tuning_run(part, problem, race.gpu.card.info->id, &race.arena, diag, &race.winner)) <
+            0 ||
         (r = prepare(&race, diag)) < 0 || (r = check_winner(&race, diag)) < 0 ||
         (r = enter_rival(&race, diag, rival)) < 0)
         return r;

@@ -14,11 +14,10 @@
 #define SEARCH_SHARE 0.35
 #define JOB_SHARE 0.8
 
-#define DEVICE "cuda:0"
 enum { EMULATED_TRIALS = 2, PATIENCE_SECONDS = 3, EXIT_SECONDS = 5, POLL_US = 20000 };
 
 typedef struct Daemon {
-    const char *program, *address, *store;
+    const char *program, *address, *store, *device_id;
     pid_t pid;
     Tunerd *client;
     int64_t deadline_ns;
@@ -55,14 +54,16 @@ static int wait_for_start(void *context, int failures) {
 
 static int daemon_start(Daemon *daemon, Diag *diag) {
     const char *argv[] = {
-        daemon->program, "--listen",  daemon->address, "--store",
-        daemon->store,   "--devices", DEVICE,          daemon->shares_gpu ? "--share-gpus" : NULL,
+        daemon->program, "--listen",  daemon->address,   "--store",
+        daemon->store,   "--devices", daemon->device_id, daemon->shares_gpu ? "--share-gpus" : NULL,
         "yes",           NULL};
     return child_start(argv, diag, &daemon->pid);
 }
 
-static int daemon_init(Daemon *daemon, const Part *part, Arena *arena, Diag *diag) {
+static int daemon_init(Daemon *daemon, const Part *part, const char *device_id, Arena *arena,
+                       Diag *diag) {
     *daemon = (Daemon){
+        .device_id = device_id,
         .program = arena_format(arena, "%s/bin/tunerd", part->bundle),
         .address = arena_format(arena, "unix:%s/socket", part->scratch),
         .store = arena_format(arena, "%s/store.db", part->scratch),
@@ -84,7 +85,7 @@ static int fetch_device(const Daemon *daemon, Diag *diag, json_t **ret_device) {
         return child_has_ended(daemon->pid) ? diag_fail(diag, r, "tunerd ended: see log.txt") : r;
     json_t *device = json_array_get(json_object_get(devices, "items"), 0);
     if (!device)
-        return diag_fail(diag, -ENODEV, "tunerd lacks " DEVICE ": see log.txt");
+        return diag_fail(diag, -ENODEV, "tunerd lacks %s: see log.txt", daemon->device_id);
     *ret_device = json_incref(device);
     return 0;
 }
@@ -111,7 +112,7 @@ static int submit(const Daemon *daemon, const Part *part, const Problem *problem
     json_t *budget = emulated ? json_pack("{s:i}", "trials", EMULATED_TRIALS)
                               : json_pack("{s:f}", "seconds", SEARCH_SHARE * part->seconds);
     json_auto_t *request = json_pack("{s:o, s:s, s:o, s:o}", "source", json_text(source.data),
-                                     "device", DEVICE, "shape", shape, "budget", budget);
+                                     "device", daemon->device_id, "shape", shape, "budget", budget);
     CLEANUP(freep) char *body = json_canonical(request);
     return take_reply(daemon, tunerd_submit(daemon->client, body, 0), diag, job);
 }
@@ -184,19 +185,20 @@ static int fetch_winner(const Daemon *daemon, const json_t *result, Arena *arena
     int r = tunerd_download(daemon->client, json_get_string(result, "artifact", ""));
     if (r < 0)
         return diag_fail(diag, r, "tunerd: %s", tunerd_error(daemon->client));
-    winner->ptx = arena_strdup(arena, tunerd_reply(daemon->client, NULL));
+    const char *code = tunerd_reply(daemon->client, &winner->code_bytes);
+    winner->code = arena_copy(arena, code, winner->code_bytes);
     r = plan_from_json(arena, json_object_get(result, "plan"), diag, &winner->plan);
     return r < 0 ? r
                  : bindings_from_json(&winner->shape, arena, json_object_get(result, "shape"),
                                       "shape", diag);
 }
 
-int tuning_run(const Part *part, const Problem *problem, Arena *arena, Diag *diag,
-               Winner *ret_winner) {
+int tuning_run(const Part *part, const Problem *problem, const char *device_id, Arena *arena,
+               Diag *diag, Winner *ret_winner) {
     CLEANUP(daemon_done) Daemon daemon = {0};
     json_auto_t *device = NULL, *job = NULL;
     int r;
-    if ((r = daemon_init(&daemon, part, arena, diag)) < 0 ||
+    if ((r = daemon_init(&daemon, part, device_id, arena, diag)) < 0 ||
         (r = fetch_device(&daemon, diag, &device)) < 0)
         return r;
     Winner winner = {.emulated = json_get_bool(device, "emulated", false)};

@@ -11,6 +11,7 @@
 #include "compiler/target/narrow.h"
 #include "tests/conformance/gpu_run.h"
 #include "tests/emulator/amd/hip_api.h"
+#include "tuner/device/hip/runtime.h"
 
 static const struct {
     const char *name, *processor;
@@ -130,21 +131,17 @@ Executor amd_emulated(int index) {
     return executor;
 }
 
+/* The calls are then those of the runtime that the tuner would use. */
 Executor amd_device(void) {
-    enum { TARGET_ID_OFFSET = 396, VERSION_6_3 = 60300000 };
-    static const char *const names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
-    for (size_t i = 0; i < COUNT_OF(names) && !library; i++)
-        library = dlopen(names[i], RTLD_NOW);
-    cr_assert_not_null(library, "%s", dlerror());
     CLEANUP(diag_done) Diag diag = {0};
-    _Alignas(16) char properties[4096] = "";
-    int version = 0;
-    hipError_t result =
-        HIP(hipGetDeviceProperties)(properties, 0) ?: HIP(hipRuntimeGetVersion)(&version);
-    cr_assert_eq(check(result, "finding device 0", &diag), 0, "%s", diag_message(&diag));
-    Executor executor = executor_of("amd-gpu", properties + TARGET_ID_OFFSET);
+    Hip hip;
+    const char *id = NULL;
+    cr_assert(hip_load(&diag, &hip) == 0 && hip_target_id(&hip, 0, &targets, &diag, &id) == 0, "%s",
+              diag_message(&diag));
+    library = hip.library;
+    Executor executor = executor_of("amd-gpu", id);
     cr_assert_eq(
-        target_set_code_object_version(&executor.target, version >= VERSION_6_3 ? 6 : 5, &diag), 0,
+        target_set_code_object_version(&executor.target, hip_code_object_version(&hip), &diag), 0,
         "%s", diag_message(&diag));
     calls.guard_bytes = REAL_GPU_GUARD_BYTES;
     return executor;

@@ -31,6 +31,6 @@ suites += {
       'writer.c',
       'x86_models.c',
     ),
-    [codegen_dep, cuda_dep, support_dep, declare_dependency(link_args: '-Wl,--wrap=emit_intrinsic')],
+    [codegen_dep, drivers_dep, support_dep, declare_dependency(link_args: '-Wl,--wrap=emit_intrinsic')],
   ],
 }

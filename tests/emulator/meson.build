@@ -71,4 +71,5 @@ emulator_targets = [
 ]
 
 subdir('amd')
-emulator_targets += shared_library('amdhip64', kwargs: stand_in_hip_options)
+stand_in_hip = shared_library('amdhip64', kwargs: stand_in_hip_options)
+emulator_targets += stand_in_hip

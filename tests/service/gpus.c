@@ -11,7 +11,8 @@ static const char *class_at(int index) {
 Test(gpus, they_come_before_the_cpu_and_the_first_is_the_default) {
     start_with_gpus("sm_80,sm_90", NULL);
     json_t *devices = get("/v1/devices");
-    EXPECT_JSON(devices, "unavailable", "[]");
+    EXPECT_JSON(devices, "unavailable",
+                "[{'backend': 'hip', 'reason': 'the HIP runtime finds no GPU'}]");
     EXPECT_JSON(devices, "items.0.id", "'cuda:0'");
     EXPECT_JSON(devices, "items.0.class", "'cuda-emulated-20b0-sm80-4sm-2g'");
     EXPECT_JSON(devices, "items.0.default", "true");

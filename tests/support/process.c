@@ -25,11 +25,16 @@ static bool is_mentioned(const char *entry, const char *const *env) {
 static char **environment_for_child(Arena *arena, const char *const *env) {
     Environment entries = {0};
     bool chooses_gpus = is_mentioned("CUDA_VISIBLE_DEVICES", env);
-    if (!chooses_gpus && !is_mentioned("EMULATED_GPUS", env) && !getenv("EMULATED_GPUS"))
+    if (!chooses_gpus && !is_mentioned("EMULATED_GPUS", env) && !getenv("EMULATED_GPUS")) {
         vec_push(arena, &entries, (char *)"CUDA_VISIBLE_DEVICES=");
+        /* HIP takes an empty list for none given. */
+        vec_push(arena, &entries, (char *)"HIP_VISIBLE_DEVICES=-1");
+    }
     for (char **entry = environ; *entry; entry++) {
         bool is_setting = starts_with(*entry, "TUNERD_") && !starts_with(*entry, "TUNERD_TEST_");
-        is_setting |= starts_with(*entry, "CUDA_VISIBLE_DEVICES=");
+        is_setting |= starts_with(*entry, "CUDA_VISIBLE_DEVICES=") ||
+                      starts_with(*entry, "HIP_VISIBLE_DEVICES=") ||
+                      starts_with(*entry, "ROCR_VISIBLE_DEVICES=");
         /* With its BXFI_MAP, another Criterion program would take itself for this test. */
         if (!is_setting && !starts_with(*entry, "BXFI_") && !is_mentioned(*entry, env))
             vec_push(arena, &entries, *entry);

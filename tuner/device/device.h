@@ -21,6 +21,10 @@ typedef struct Resources {
     int shared_bytes;
     int blocks_per_unit; /* resident at once */
     double occupancy;    /* the share of a unit's threads that those are */
+    struct {
+        bool is_known; /* and `registers` are VGPRs, and `shared_bytes` LDS */
+        int sgprs, vgpr_spills, sgpr_spills;
+    } amd;
 } Resources;
 
 /* What a device with memory of its own has too. Its addresses mean nothing to the host, and its
@@ -70,4 +74,4 @@ typedef struct Backend {
     const GpuCalls *gpu; /* NULL on a CPU */
 } Backend;
 
-extern const Backend cpu_backend, cuda_backend;
+extern const Backend cpu_backend, cuda_backend, hip_backend;

@@ -36,7 +36,7 @@ static json_t *explain_no_winner(Job *job) {
 
 static int run(Job *job, JobOutcome *outcome) {
     const TuneRequest *request = job->request;
-    int r = target_find(job->device->info.arch, job->diag, &job->target);
+    int r = device_target(&job->arena, &job->device->info, job->diag, &job->target);
     if (r < 0)
         return r;
     job_plan_search(job);

@@ -148,8 +148,8 @@ static Errand make_errand(const Job *job, const Candidate *candidate) {
     const IrKernel *ir = job_lower(job, &arena, &candidate->config, shape);
     if (!ir || schedule_heeds_shape(ir, job->target))
         shape = &job->request->arguments.shape;
-    return compile_errand(job->source, &candidate->config, &candidate->schedule, shape,
-                          job->device->info.arch, "bin");
+    return compile_errand(job->source, &candidate->config, &candidate->schedule, shape, job->target,
+                          "bin");
 }
 
 static bool must_compile(Job *job, Variant *variant, const Errand *errand, double seconds) {

@@ -80,7 +80,7 @@ int bench_open(Call *call) {
     Setting *setting = &bench->setting;
     Diag *diag = &call->diag;
     int r = call_device(call, &runway->device, &runway->backend);
-    if (r < 0 || (r = target_find(runway->device->arch, diag, &setting->target)) < 0 ||
+    if (r < 0 || (r = device_target(&bench->arena, runway->device, diag, &setting->target)) < 0 ||
         (r = call_parse_kernel(call, &bench->arena, &setting->kernel)) < 0 ||
         (r = request_parse(json_object_get(call->json, "request"), setting->kernel, runway->device,
                            diag, &bench->request)) < 0)

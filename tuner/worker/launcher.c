@@ -9,9 +9,15 @@ void runway_done(Runway *runway) {
 }
 
 static json_t *resources_to_json(Resources used) {
-    return json_pack("{s:i, s:i, s:i, s:i, s:f}", "registers", used.registers, "spill_bytes",
-                     used.spill_bytes, "shared_bytes", used.shared_bytes, "blocks_per_unit",
-                     used.blocks_per_unit, "occupancy", used.occupancy);
+    json_t *json = json_pack("{s:i, s:i, s:i, s:i, s:f}", "registers", used.registers,
+                             "spill_bytes", used.spill_bytes, "shared_bytes", used.shared_bytes,
+                             "blocks_per_unit", used.blocks_per_unit, "occupancy", used.occupancy);
+    if (used.amd.is_known)
+        json_object_update_new(
+            json, json_pack("{s:i, s:i, s:i, s:i, s:i}", "vgprs", used.registers, "sgprs",
+                            used.amd.sgprs, "vgpr_spills", used.amd.vgpr_spills, "sgpr_spills",
+                            used.amd.sgpr_spills, "lds_bytes", used.shared_bytes));
+    return json;
 }
 
 int launcher_load(Launcher *launcher, Runway *runway, Call *call) {

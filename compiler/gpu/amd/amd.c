@@ -71,8 +71,26 @@ static LLVMValueRef block_id(Emitter *e, int axis) {
     return emit_intrinsic(e, name, NULL, 0, NULL, 0);
 }
 
-/* The hidden arguments begin with these. */
+/* The dispatch packet has the block's sides, in 16 bits each, and the grid's in threads. */
+static LLVMValueRef grid_extent_from_packet(Emitter *e, int axis) {
+    enum { BLOCK_X_AT = 4, GRID_X_AT = 12 };
+    LLVMValueRef packet = emit_intrinsic(e, "llvm.amdgcn.dispatch.ptr", NULL, 0, NULL, 0);
+    LLVMValueRef address = emit_offset(e, packet, emit_i64(e, GRID_X_AT + 4 * axis), 1);
+    LLVMValueRef threads = access_load(e, address, ELEM_I32, 1, sizeof(int32_t));
+    emit_mark_invariant(e, threads);
+    if (axis > 0)
+        return threads;
+    address = emit_offset(e, packet, emit_i64(e, BLOCK_X_AT), 1);
+    LLVMValueRef sides = access_load(e, address, ELEM_I32, 1, sizeof(int32_t));
+    emit_mark_invariant(e, sides);
+    return LLVMBuildUDiv(e->builder, threads,
+                         LLVMBuildAnd(e->builder, sides, emit_i32(e, UINT16_MAX), ""), "");
+}
+
+/* From code object version 5, the hidden arguments begin with these. */
 static LLVMValueRef grid_extent(Emitter *e, int axis) {
+    if (e->target->amd.code_object_version < 5)
+        return grid_extent_from_packet(e, axis);
     LLVMValueRef hidden = emit_intrinsic(e, "llvm.amdgcn.implicitarg.ptr", NULL, 0, NULL, 0);
     LLVMValueRef address = emit_offset(e, hidden, emit_i64(e, axis), sizeof(int32_t));
     LLVMValueRef extent = access_load(e, address, ELEM_I32, 1, sizeof(int32_t));

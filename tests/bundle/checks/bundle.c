@@ -51,8 +51,8 @@ static const char *run(Folder *folder, int status, const char *const *argv,
     return report;
 }
 
-static const char *stand_in_cublas(Folder *folder) {
-    return under(folder, "TUNERD_TEST_BUILD", "tests/bundle/libstand-in-cublas.so");
+static const char *stand_in_blas(Folder *folder) {
+    return under(folder, "TUNERD_TEST_BUILD", "tests/bundle/libstand-in-blas.so");
 }
 
 static void expect_only_glibc_from_outside(Folder *folder, const char *program) {
@@ -75,7 +75,7 @@ Test(bundle, passes_with_only_glibc_and_the_driver) {
 
     const char *report =
         run(&folder, 0,
-            SELF_CHECK(&folder, "--cublas", stand_in_cublas(&folder), "--seconds", "1000"), NULL);
+            SELF_CHECK(&folder, "--cublas", stand_in_blas(&folder), "--seconds", "1000"), NULL);
     EXPECT_CONTAINS(report, "code for sm_90");
     EXPECT_CONTAINS(report, "agrees with cuBLAS 12.4.5");
     EXPECT_CONTAINS(report,
@@ -83,6 +83,22 @@ Test(bundle, passes_with_only_glibc_and_the_driver) {
                     "  attention    passed\n  softmax      passed\n  copy         passed\n");
     cr_expect(!strstr(report, " ms") && !strstr(report, "no cuBLAS"), "%s", report);
     EXPECT_CONTAINS(folder_read(&folder, "jobs.jsonl", NULL), "\"trials\":[{");
+}
+
+Test(bundle, passes_on_an_amd_node) {
+    CLEANUP(folder_done) Folder folder = stage();
+    const char *report = run(&folder, 0,
+                             SELF_CHECK(&folder, "--rocblas", stand_in_blas(&folder), "--seconds",
+                                        "1000", "conformance", "gemm-f16", "softmax"),
+                             STRINGS("EMULATED_GPUS=gfx942"));
+    EXPECT_CONTAINS(report, "code for gfx942:sramecc+:xnack-");
+    EXPECT_CONTAINS(report, "agrees with rocBLAS 4.3.0\n");
+    EXPECT_CONTAINS(report,
+                    "  conformance  passed\n  gemm-f16     passed\n  softmax      passed\n");
+
+    report = run(&folder, 0, SELF_CHECK(&folder, "--backend", "hip", "copy"),
+                 STRINGS("EMULATED_GPUS=sm_90,gfx1100"));
+    EXPECT_CONTAINS(report, "code for gfx1100");
 }
 
 /* It answers as peers.py does, with its first input for an output. */
@@ -95,9 +111,9 @@ Test(bundle, parts_fail_alone_and_say_why) {
     const char *python = folder_write(&folder, "idler", IDLE_PYTHON);
     cr_assert_eq(chmod(python, 0700), 0);
     const char *report = run(&folder, 1,
-                             SELF_CHECK(&folder, "--cublas", stand_in_cublas(&folder), "--python",
+                             SELF_CHECK(&folder, "--cublas", stand_in_blas(&folder), "--python",
                                         python, "gemm-f32", "softmax", "copy", "conformance"),
-                             STRINGS("STAND_IN_CUBLAS_ERROR=3e-4", "CRITERION_TEST_PATTERN=none"));
+                             STRINGS("STAND_IN_BLAS_ERROR=3e-4", "CRITERION_TEST_PATTERN=none"));
     EXPECT_CONTAINS(report, "FAILED: no test ran");
     EXPECT_CONTAINS(report, "FAILED: cuBLAS 12.4.5 disagrees: its element");
     EXPECT_CONTAINS(report, "FAILED: Idler disagrees: its element 0 is");

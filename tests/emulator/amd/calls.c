@@ -43,6 +43,12 @@ hipError_t hipMemcpyDtoH(void *to, void *from, size_t bytes) {
     return buffer_download(to, (uintptr_t)from, bytes, NULL, true);
 }
 
+hipError_t hipMemcpy(void *to, const void *from, size_t bytes, int direction) {
+    return direction == hipMemcpyHostToDevice   ? hipMemcpyHtoD(to, from, bytes)
+           : direction == hipMemcpyDeviceToHost ? hipMemcpyDtoH(to, (void *)from, bytes)
+                                                : hipErrorNotSupported;
+}
+
 hipError_t hipMemcpyDtoD(void *to, void *from, size_t bytes) {
     return hipMemcpyDtoDAsync(to, from, bytes, NULL);
 }

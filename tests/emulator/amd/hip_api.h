@@ -47,6 +47,8 @@ enum {
 /* The words of a launch's `extra`. */
 enum { HIP_LAUNCH_PARAM_BUFFER_POINTER = 1, HIP_LAUNCH_PARAM_BUFFER_SIZE, HIP_LAUNCH_PARAM_END };
 
+enum { hipMemcpyHostToDevice = 1, hipMemcpyDeviceToHost };
+
 /* The two layouts of hipDeviceProp_t. */
 enum { HIP_PROPERTIES_BYTES = 792, HIP_PROPERTIES_R0600_BYTES = 1472 };
 
@@ -83,6 +85,8 @@ hipError_t hipMemGetInfo(size_t *ret_free, size_t *ret_total);
 hipError_t hipHostMalloc(void **ret_memory, size_t bytes, unsigned flags);
 hipError_t hipHostFree(void *memory);
 hipError_t hipHostGetDevicePointer(void **ret_address, void *memory, unsigned flags);
+/* Only from the host to the device, or back. */
+hipError_t hipMemcpy(void *to, const void *from, size_t bytes, int direction);
 hipError_t hipMemcpyHtoD(void *to, const void *from, size_t bytes);
 hipError_t hipMemcpyDtoH(void *to, void *from, size_t bytes);
 hipError_t hipMemcpyDtoD(void *to, void *from, size_t bytes);

@@ -79,6 +79,21 @@ static void fill_arguments(const LoadedKernel *kernel, const Shape *shape, void 
     }
 }
 
+/* The start of an hsa_kernel_dispatch_packet_t. */
+typedef struct Packet {
+    uint16_t header, setup, block[3], reserved;
+    uint32_t grid_threads[3];
+} Packet;
+
+static void fill_packet(const Shape *shape, uint8_t *at) {
+    Packet packet = {0};
+    for (int axis = 0; axis < 3; axis++) {
+        packet.block[axis] = shape->threads[axis];
+        packet.grid_threads[axis] = shape->blocks[axis] * shape->threads[axis];
+    }
+    memcpy(at, &packet, sizeof packet);
+}
+
 static bool holds_arguments(void *const *extra, const Program *program) {
     return (uintptr_t)extra[0] == HIP_LAUNCH_PARAM_BUFFER_POINTER &&
            (uintptr_t)extra[2] == HIP_LAUNCH_PARAM_BUFFER_SIZE &&
@@ -110,10 +125,13 @@ static Status submit(const HipFunction *function, Shape shape, Stream *stream, v
                       "the device holds only %d work-groups of %s at once", resident,
                       program->name);
 
-    WaveLaunch *launch =
-        wave_launch_new(program, &call.context->memory, kernel->argument_bytes, shape.shared_bytes);
+    uint32_t bytes =
+        program->packet_at ? program->packet_at + sizeof(Packet) : (size_t)kernel->argument_bytes;
+    WaveLaunch *launch = wave_launch_new(program, &call.context->memory, bytes, shape.shared_bytes);
     launch->traits = gpu->processor->traits;
     fill_arguments(kernel, &shape, arguments, extra ? extra[1] : "", launch->arguments);
+    if (program->packet_at)
+        fill_packet(&shape, launch->arguments + program->packet_at);
     return dispatch_submit(
         call.context, stream, &shape,
         (Dispatch){&wave_launches, &launch->grid, program->name, program->functions, resident});

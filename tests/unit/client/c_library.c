@@ -201,8 +201,8 @@ static json_t *for_target(json_t *result, const char *target, int scratch_bytes)
 }
 
 Test(c_library, takes_only_code_that_it_can_launch) {
-    require_refusal(json_pack("[o]", for_target(make_result(1, 8, 1), "gfx942", 0)), -EINVAL,
-                    "not for gfx942");
+    require_refusal(json_pack("[o]", for_target(make_result(1, 8, 1), "spirv", 0)), -EINVAL,
+                    "not for spirv");
     require_refusal(json_pack("[o]", for_target(make_result(1, 8, 1), "sm_80", 8)), -EINVAL,
                     "no scratch");
     require_refusal(

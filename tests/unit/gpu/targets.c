@@ -74,7 +74,7 @@ Test(targets, a_copy_cannot_allow_more_than_its_row) {
     }
     expect_error(target_set_lanes(target, 32, &diag), -EINVAL, "must be 64 on gfx942");
     expect_error(target_set_lanes(target_named("gfx1100"), 96, &diag), -EINVAL, "32 or 64");
-    expect_error(target_set_code_object_version(target, 4, &diag), -EINVAL, "5 or 6");
+    expect_error(target_set_code_object_version(target, 3, &diag), -EINVAL, "4, 5 or 6");
     expect_error(target_set_code_object_version(target_named("gfx12-generic"), 5, &diag), -EINVAL,
                  "needs code object version 6");
 }

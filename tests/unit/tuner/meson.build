@@ -13,6 +13,7 @@ suites += {
       'explain.c',
       'faults.c',
       'guided.c',
+      'hip_header.c',
       'kept.c',
       'landscape.c',
       'once.c',

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <sys/param.h>
 
+#include "tuner/device/gpu/driver.h"
+
 enum { MAP_BYTES = 128, PROMOTE_128_BYTES = 2, NOT_INTERLEAVED = 0, FILL_WITH_ZEROS = 0 };
 
 static Bindings shape_of(Arena *arena, const Params *params, void *const *args) {
@@ -40,9 +42,7 @@ static int encode(const Cuda *cuda, const TensorMap *map, const Param *tensor, v
 int cuda_arguments(const Cuda *cuda, Arena *arena, const LaunchPlan *plan, void *const *args,
                    Diag *diag, void ***ret_params) {
     const Params *wanted = &plan->params;
-    void **params = arena_array(arena, void *, wanted->count + plan->maps.count + 1);
-    for (int i = 0; i < wanted->count; i++)
-        params[i] = wanted->items[i].kind == PARAM_TENSOR ? (void *)&args[i] : args[i];
+    void **params = driver_point_at(arena, wanted, args, plan->maps.count);
     if (plan->maps.count > 0 && !cuda->cuTensorMapEncodeTiled)
         return diag_fail(diag, -ENOSPC, "TMA needs the driver of CUDA 12");
     Bindings shape = plan->maps.count > 0 ? shape_of(arena, wanted, args) : (Bindings){0};

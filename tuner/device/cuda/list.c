@@ -1,15 +1,11 @@
 /* list.c: the GPUs that the driver shows this process. Nothing here creates a context. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "tuner/device/cuda/gpu.h"
 
-/* L2 is hashed and not quite least-recently-used, so twice its size would leave some lines. */
-enum { FLUSH_TIMES_CACHE = 4, CLASS_MEMORY_BITS = 3 };
-
-static const char id_prefix[] = "cuda:";
+enum { CLASS_MEMORY_BITS = 3 };
 
 typedef struct Identity {
     CudaDevice device;
@@ -77,8 +73,8 @@ static int add_device(const Cuda *cuda, int ordinal, Arena *arena, Diag *diag,
         return r;
     int64_t cache_bytes = cuda_attribute(cuda, id.device, CUDA_DEVICE_L2_BYTES);
     DeviceInfo info = {
-        .id = arena_format(arena, "%s%d", id_prefix, ordinal),
-        .backend = "cuda",
+        .id = arena_format(arena, "%s:%d", cuda_driver.name, ordinal),
+        .backend = cuda_driver.name,
         .name = arena_strdup(arena, id.name),
         .arch = target->name,
         .environment = environment(cuda, arena),
@@ -106,9 +102,7 @@ void cuda_list(Arena *arena, DeviceInfos *devices, Diag *absence) {
     for (int ordinal = 0; ordinal < count; ordinal++) {
         CLEANUP(diag_done) Diag diag = {0};
         if (add_device(&cuda, ordinal, arena, &diag, devices) < 0)
-            diag_set(absence, "%s%s%s%d is left out, as %s",
-                     absence->message ? absence->message : "", absence->message ? "; " : "",
-                     id_prefix, ordinal, diag_message(&diag));
+            driver_leave_out(&cuda_driver, ordinal, &diag, absence);
     }
 }
 
@@ -116,9 +110,8 @@ int cuda_find(const DeviceInfo *info, Diag *diag, Cuda *ret_cuda, CudaDevice *re
               NvmlGpu *ret_monitor) {
     CLEANUP(arena_done) Arena arena = {0};
     Identity id;
-    int ordinal = (int)strtol(info->id + strlen(id_prefix), NULL, 10);
     int r = cuda_load(diag, ret_cuda);
-    if (r < 0 || (r = identify(ret_cuda, ordinal, &arena, diag, &id)) < 0)
+    if (r < 0 || (r = identify(ret_cuda, driver_ordinal(info), &arena, diag, &id)) < 0)
         return r;
     *ret_device = id.device;
     *ret_monitor = nvml_find(id.bus_id, id.uuid);

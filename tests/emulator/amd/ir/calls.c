@@ -54,6 +54,14 @@ static Rows argument_address(Decoder *d, LLVMValueRef call, const Intrinsic *int
     return rows_single(d, row_constant(d, aperture_base(APERTURE_ARGUMENTS) + offset));
 }
 
+/* It lies past the arguments, with room between them for the hidden ones. */
+static Rows packet_address(Decoder *d, LLVMValueRef call, const Intrinsic *intrinsic) {
+    (void)call, (void)intrinsic;
+    d->program->packet_at = roundup(d->program->argument_bytes, 64) + 256;
+    return rows_single(d,
+                       row_constant(d, aperture_base(APERTURE_ARGUMENTS) + d->program->packet_at));
+}
+
 /* The hardware's barrier counts waves, whichever instruction they come by. It does not wait for
  * their stores: the release fence before it does. */
 static void sync_block(Wave *wave, const Op *op, LaneSet lanes) {
@@ -143,6 +151,7 @@ static const Intrinsic other_intrinsics[] = {
     {"amdgcn.wavefrontsize", wave_size},
     {"amdgcn.kernarg.segment.ptr", argument_address},
     {"amdgcn.implicitarg.ptr", argument_address, NULL, true},
+    {"amdgcn.dispatch.ptr", packet_address},
     {"amdgcn.s.barrier", decode_plainly, sync_block},
     /* Waves that meet at the signal have also met by the wait. */
     {"amdgcn.s.barrier.signal", decode_plainly, sync_block},

@@ -82,6 +82,8 @@ typedef struct Program {
     VEC(uint8_t) tables;     /* the constant globals */
     VEC(Argument) arguments;
     uint32_t argument_bytes, private_bytes;
+    uint32_t
+        packet_at; /* where among the arguments it reads the dispatch packet; 0 if it does not */
     uint32_t static_lds_bytes; /* dynamic LDS follows */
     uint32_t least_threads;
     const char *functions; /* the names of all in its module, intrinsics too */
