@@ -16,6 +16,12 @@ static const char common_text[] =
 static const char ratio_text[] =
 #include "ratio.c.quoted"
     ;
+static const char gpu_text[] =
+#include "gpu.c.quoted"
+    ;
+static const char modules_text[] =
+#include "modules.c.quoted"
+    ;
 static const char dispatch_text[] =
 #include "dispatch.c.quoted"
     ;
@@ -183,7 +189,8 @@ static void write_source(Arena *arena, const Variants *variants, const Codes *co
                 "#include \"%s.h\"\n\n%s\n",
                 function, platform->includes);
     write_shape_type(&variants->params, out);
-    text_printf(out, "%s%s", common_text, platform->runtime);
+    text_printf(out, "%s%s%s%s", common_text, platform->is_gpu ? gpu_text : "", platform->runtime,
+                platform->is_gpu ? modules_text : "");
     write_variants(variants, out);
     vec_each (code, codes)
         platform->declare_code(code->variant, code->name, out);

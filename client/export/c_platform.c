@@ -78,8 +78,6 @@ static const CPlatform cuda = {
     .includes = GPU_INCLUDES,
     .runtime =
 #include "cuda.c.quoted"
-#include "gpu.c.quoted"
-#include "modules.c.quoted"
         ,
     .compiler_flags = "-pthread",
     .libraries = "-ldl",
@@ -128,9 +126,7 @@ static const CPlatform hip = {
         " *   -N  the runtime failed with the hipError_t N\n",
     .includes = GPU_INCLUDES,
     .runtime =
-#include "gpu.c.quoted"
 #include "hip.c.quoted"
-#include "modules.c.quoted"
         ,
     .compiler_flags = "-pthread",
     .libraries = "-ldl",

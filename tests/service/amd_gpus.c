@@ -104,7 +104,7 @@ Test(amd_gpus, the_code_object_follows_the_runtime_and_the_class_does_not) {
 Test(amd_gpus, a_kernel_knows_its_grid_under_the_oldest_runtime) {
     static const char source[] =
         "@launch(128) @grid(3, 2) kernel sides(y: tensor<f32>[2, 3]) {\n"
-        "  y[ctx.block.y, ctx.block.x] = f32(10 * ctx.grid.x + ctx.grid.y)\n"
+        "  y[ctx.block.y, ctx.block.x] = f32(10 * ctx.blocks.x + ctx.blocks.y)\n"
         "}\n";
     start_with_gpus("gfx90a", STRINGS("EMULATED_ROCM=5.0"));
     EXPECT_JSON(tune(body(source, "'expect': {'y': {'fill': 32}}")), "result.verified", "true");

@@ -16,7 +16,7 @@ static const char PLAIN[] = "@launch(64) @aligned(N = 64)\n"
                             "}\n";
 static const char PERSISTENT[] = "@launch(1024) @persistent\n"
                                  "kernel add(y: tensor<i32>[N], by: i32) {\n"
-                                 "  for i in range(ctx.block.x * 64, N, ctx.grid.x * 64) {\n"
+                                 "  for i in range(ctx.block.x * 64, N, ctx.blocks.x * 64) {\n"
                                  "    y[i :+ 64] += by\n"
                                  "  }\n"
                                  "}\n";

@@ -7,18 +7,23 @@ suites += {
     files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c'),
     [support_dep],
   ],
-  'gpu-service': [files('fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpu_search.c', 'gpus.c'), [support_dep]],
+  'gpu-service': [
+    files('amd_gpus.c', 'fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpu_search.c', 'gpus.c'),
+    [support_dep],
+  ],
   'tunectl': [
     files(
       'export.c',
       'export_cuda.c',
+      'export_hip.c',
       'reports.c',
       'tunectl.c',
       'tunectl_fleet.c',
       'tunectl_gpu.c',
       'tunectl_private.c',
       'tunectl_support.c',
+      'tunectl_targets.c',
     ) + shared_object,
-    [tunectl_dep, support_dep, stand_ins_dep],
+    [tunectl_dep, support_dep, stand_ins_dep, declare_dependency(link_with: stand_in_hip)],
   ],
 }
