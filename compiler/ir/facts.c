@@ -107,7 +107,8 @@ static bool is_promised(const IrValue *x, Promise promise, const IrValue *bound,
 bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
     IrWindow window = ir_window(op);
     const IrType *part = ir_part_type(op);
-    if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE))
+    /* The source promises nothing of the journal, whose bounds are what limits printing. */
+    if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE) && !streq(kernel->plan.params.items[op->attr.param].name, JOURNAL_PARAM))
         return true;
     if (is_promised(window.origin[axis], PROMISE_AT_LEAST, window.low[axis], 0) &&
         is_promised(window.origin[axis], PROMISE_AT_MOST, window.high[axis],

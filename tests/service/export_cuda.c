@@ -144,6 +144,21 @@ Test(export_cuda, queues_on_the_callers_stream_and_does_not_wait) {
     cr_assert_eq(mark(y, 64, stream), -CUDA_ERROR_ILLEGAL_ADDRESS);
 }
 
+Test(export_cuda, prints_nothing_and_traps_where_an_assert_fails) {
+    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
+    Mark *mark = BUILD(&daemon,
+                       "@grid(1) @launch(32) kernel probe(y: tensor<i32>[N]) {\n"
+                       "  print(\"{}\", y); assert(y[0] == 0, \"once only\"); y[0 :+ 32] = 7\n"
+                       "}\n",
+                       {"sm_80", NULL, 32});
+    start_driver("sm_80");
+    use_device(0);
+    int32_t *y = upload(NULL, 256);
+    cr_assert(mark(y, 32, NULL) == 0 && element(y, 31) == 7);
+    cr_assert_eq(mark(y, 32, NULL), 0);
+    cr_assert_neq(cuCtxSynchronize(), 0);
+}
+
 Test(export_cuda, passes_over_code_that_is_too_new) {
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
     Mark *mark = BUILD(&daemon, MARK_KERNEL, {"sm_90", "W=32", 64}, {"sm_80", "W=64", 1024});
