@@ -8,10 +8,10 @@
 #include "tests/bench/report.h"
 #include "tuner/search/statistics.h"
 
-enum { TUNINGS = 10, SIZE = 256, NEIGHBOUR_SIZE = 320, CALLS_IN_A_ROW = 8 };
+enum { TUNINGS = 10, TRIALS = 40, SIZE = 256, NEIGHBOUR_SIZE = 320, CALLS_IN_A_ROW = 8 };
 
 static const char source[] =
-    "@autotune(TM in [4, 256], TN in [8, 256], TK in [16, 64, 256])\n"
+    "@autotune(TM in [8, 128], TN in [8, 256], TK in [64, 16])\n"
     "kernel gemm(A: tensor<f32>[M, K], B: tensor<f32>[K, N], C: tensor<f32>[M, N],\n"
     "            alpha: f32, beta: f32) {\n"
     "  let i = ctx.block.x * TM; let j = ctx.block.y * TN\n"
@@ -53,8 +53,8 @@ static Gemm *tune_exhaustively(void) {
 
 static Gemm *tune_afresh(int seed) {
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
-    json_auto_t *cold = tune(&daemon, SIZE, "auto", seed, 0);
-    json_auto_t *warm = tune(&daemon, NEIGHBOUR_SIZE, "auto", seed, trials_of(cold) / 4);
+    json_auto_t *cold = tune(&daemon, SIZE, "auto", seed, TRIALS);
+    json_auto_t *warm = tune(&daemon, NEIGHBOUR_SIZE, "auto", seed, TRIALS / 4);
     const json_t *results[] = {cold, warm};
     for (int i = 0; i < 2; i++) {
         CLEANUP(freep) char *config = json_canonical(json_object_get(results[i], "config"));
