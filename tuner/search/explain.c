@@ -6,10 +6,10 @@
 
 #include "base/json.h"
 
-enum { MOST_REASONS_PER_STATUS = 5, FITTING_ROUNDS = 20 };
+enum { MOST_REASONS_PER_STATUS = 5, FITTING_ROUNDS = 100 };
 
 /* A value's effect is judged as if it had this many more trials in which it had none. */
-static const double doubt_trials = 0.5;
+static const double doubt_trials = 0.02;
 
 /* Reasons. */
 

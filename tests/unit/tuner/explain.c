@@ -26,7 +26,7 @@ Test(explain, an_effect_is_credited_to_its_own_parameter) {
     cr_assert_eq(json_array_size(parameters), 3);
     cr_assert_str_eq(json_get_string(size, "name", ""), "SIZE");
     cr_assert_eq(json_get_int(size, "best", 0), 64);
-    cr_assert_float_eq(json_get_number(size, "slowdown", 0), 3, 0.1);
+    cr_assert_float_eq(json_get_number(size, "slowdown", 0), 3, 0.02);
     cr_assert_str_eq(json_get_string(knob, "kind", ""), "schedule");
     cr_assert(json_is_null(json_at(knob, "best")));
     cr_assert_float_eq(json_get_number(knob, "slowdown", 0), 1.5, 0.03);

@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/clock.h"
+#include "compiler/target/schedule.h"
 #include "tests/support/folder.h"
 #include "tests/unit/tuner/rig.h"
 
@@ -69,6 +70,29 @@ Test(faults, a_compiler_that_hangs_or_aborts_costs_one_trial) {
     cr_assert_eq(rig_count(&rig, "ok"), 7, "%s", rig_story(&rig));
     rig_done(&rig);
     assert_no_children();
+}
+
+/* No CPU has a cautious schedule, so a test may lend it one. */
+static bool has_cautious_schedule;
+
+Bindings __wrap_schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target);
+Bindings __wrap_schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target) {
+    (void)kernel;
+    (void)target;
+    Bindings schedule = {0};
+    if (has_cautious_schedule)
+        bindings_set(&schedule, arena, "max_threads", 1);
+    return schedule;
+}
+
+Test(faults, a_broken_default_schedule_gives_way_to_the_cautious_one) {
+    has_cautious_schedule = true;
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 32"), "{'*': {'compiler': 'cautious'},"
+                                               " '32': {'compiler': 'cautious', 'ms': 0.5}}");
+    rig_tune(&rig, rig_json(&rig, "{'shape': {'N': 1000}, 'strategy': 'random'}"));
+    cr_assert_eq(rig_count(&rig, "ok"), 3, "%s", rig_story(&rig));
+    cr_assert_eq(rig_winner(&rig), 32);
 }
 
 Test(faults, a_job_with_no_winner_counts_each_cause) {

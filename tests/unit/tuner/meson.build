@@ -25,6 +25,6 @@ suites += {
       'timing.c',
       'verify.c',
     ),
-    [tuner_dep, verify_dep, support_dep],
+    [tuner_dep, verify_dep, support_dep, declare_dependency(link_args: '-Wl,--wrap=schedule_cautious')],
   ],
 }

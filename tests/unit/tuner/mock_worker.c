@@ -8,7 +8,7 @@
  *     fault_at        that launch fails
  *     spoil           "all", "small" or "large": on those grids, adds 1 to tensor 1's first element
  *     overrun         writes just before tensor 1
- *     compiler        "hangs" or "aborts"
+ *     compiler        "hangs", "aborts", or "cautious", which aborts unless max_threads is 1
  *
  * At its top, `slow_launches` first launches of the process take ten times as long, as do the runs
  * of samples from `busy_from` to before `busy_until`, which count as disturbed. Those from
@@ -70,7 +70,8 @@ int __wrap_compile_kernel(const IrKernel *kernel, const CompileOptions *options,
         dprintf(log, "\n");
     if (streq(fate, "hangs"))
         pause();
-    if (streq(fate, "aborts")) {
+    if (streq(fate, "aborts") ||
+        (streq(fate, "cautious") && bindings_get(options->schedule, "max_threads", 0) != 1)) {
         fputs("LLVM ERROR: Cannot select\n", stderr);
         abort();
     }
