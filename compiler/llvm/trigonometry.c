@@ -210,22 +210,15 @@ static Angle reduce(const Floats *f, LLVMValueRef x) {
     return angle;
 }
 
-static LLVMValueRef small_sine(const Floats *f, LLVMValueRef r) {
-    LLVMValueRef z = f_mul(f, r, r);
-    return f_mul_add(f, f_mul(f, z, r), f_polynomial(f, &constants(f)->sin, z), r);
-}
-
-static LLVMValueRef small_cosine(const Floats *f, LLVMValueRef r) {
-    LLVMValueRef z = f_mul(f, r, r);
-    return f_mul_add(f, z, f_polynomial(f, &constants(f)->cos, z), f_const(f, 1));
-}
-
 static LLVMValueRef is_odd(const Floats *f, Angle angle) {
     return LLVMBuildIsNotNull(f->builder, bits_op(f, angle.n, LLVMAnd, 1), "");
 }
 
 static LLVMValueRef sine(const Floats *f, Angle angle) {
-    LLVMValueRef sin_r = small_sine(f, angle.r), cos_r = small_cosine(f, angle.r);
+    const Constants *c = constants(f);
+    LLVMValueRef z = f_mul(f, angle.r, angle.r);
+    LLVMValueRef sin_r = f_mul_add(f, f_mul(f, z, angle.r), f_polynomial(f, &c->sin, z), angle.r);
+    LLVMValueRef cos_r = f_mul_add(f, z, f_polynomial(f, &c->cos, z), f_const(f, 1));
     LLVMValueRef y = f_select(f, is_odd(f, angle), cos_r, sin_r);
     return f_flip_sign(f, y, bits_op(f, angle.n, LLVMShl, f->width - 2));
 }
@@ -241,9 +234,15 @@ LLVMValueRef maths_cos(const Floats *f, LLVMValueRef x) {
     return sine(f, angle);
 }
 
+/* tan r = r + (sin r - r cos r) / cos r, so the rounding of the quotient touches only a correction.
+ * An odd n takes -1 / tan r. */
 LLVMValueRef maths_tan(const Floats *f, LLVMValueRef x) {
+    const Constants *c = constants(f);
     Angle angle = reduce(f, f_abs(f, x));
-    LLVMValueRef sin_r = small_sine(f, angle.r), cos_r = small_cosine(f, angle.r);
-    LLVMValueRef odd = is_odd(f, angle), above = f_select(f, odd, f_neg(f, cos_r), sin_r);
-    return f_flip_sign(f, f_div(f, above, f_select(f, odd, sin_r, cos_r)), bits_of(f, x));
+    LLVMValueRef z = f_mul(f, angle.r, angle.r), cos_part = f_polynomial(f, &c->cos, z);
+    LLVMValueRef gap = f_mul(f, z, f_sub(f, f_polynomial(f, &c->sin, z), cos_part));
+    LLVMValueRef correction = f_div(f, gap, f_mul_add(f, z, cos_part, f_const(f, 1)));
+    LLVMValueRef y = f_mul_add(f, angle.r, correction, angle.r);
+    y = f_select(f, is_odd(f, angle), f_div(f, f_const(f, -1), y), y);
+    return f_flip_sign(f, y, bits_of(f, x));
 }

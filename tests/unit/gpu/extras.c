@@ -63,8 +63,9 @@ static const char PLACED[] =
     "}";
 
 Test(extras, things_live_where_the_source_puts_them) {
-    const char *ptx = assembly(PLACED, "sm_80"), *function = strstr(ptx, "\n.func");
-    cr_assert(function && !strstr(function + 1, "\n.func"), "two calls share one function:\n%s", ptx);
+    const char *ptx = assembly(PLACED, "sm_80"), *function = strstr(ptx, "[func_retval0]");
+    cr_assert(function && !strstr(function + 1, "[func_retval0]"),
+              "two calls share one function:\n%s", ptx);
     expect_word(ptx, "ld.const", true);
     expect_word(ptx, "ld.shared", true);
     expect_word(ptx, "\t.loc\t", false);
