@@ -9,7 +9,7 @@
 
 enum {
     FASTEST_FINALISTS = 6,
-    MOST_FINALISTS = FASTEST_FINALISTS + 3,
+    MOST_FINALISTS = FASTEST_FINALISTS + 4,
     LEAST_ROUNDS = 11,
     LEAST_SLOW_ROUNDS = 5,
     /* From here on the interval of a median leaves the extremes out. */
@@ -89,6 +89,19 @@ static Variant *find_baseline(const Job *job) {
     return NULL;
 }
 
+/* What slows the yardstick may spare other variants, as a busy core spares those with one thread,
+ * and their trials then look better than they are. The clock alone is never too kind. */
+static Variant *find_fastest_by_clock(const Job *job) {
+    Variant *best = NULL;
+    vec_each (it, &job->trials) {
+        Variant *trial = *it;
+        if (trial->status == TRIAL_OK && trial->clocked_ms > 0 &&
+            (!best || trial->clocked_ms < best->clocked_ms))
+            best = trial;
+    }
+    return best;
+}
+
 static int in_tie_order(const void *a, const void *b, void *job) {
     return comes_before(job, ((const Finalist *)a)->variant, ((const Finalist *)b)->variant) ? -1
                                                                                              : 1;
@@ -107,6 +120,8 @@ static void choose_field(Job *job, Variant *incumbent, Variant *baseline, Field 
         if (i == 1)
             limit_ms = contending_ratio * variant->time_ms.median;
     }
+    if ((variant = find_fastest_by_clock(job)))
+        enter(field, variant);
     /* When many are level, chance picks those, so the one that would win their tie comes too. */
     if ((variant = pick(job, field, tie_ratio * job->best_ms, false)))
         enter(field, variant);

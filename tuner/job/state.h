@@ -39,6 +39,7 @@ typedef struct Variant {
     const char *forgiven; /* a difference that its checks let pass, or NULL */
     double launch_ms;     /* of its checked launch */
     Estimate time_ms;
+    double clocked_ms; /* its fastest sample whatever the pace, or 0 if this run took none */
     int n_samples;
     bool stopped_early, is_disturbed;
     bool is_reused;     /* its outcome is an earlier job's */

@@ -159,6 +159,7 @@ static void take_outcome(Job *job, Job *assistant, Variant *variant, Variant *co
     variant->fails_within = copy->fails_within;
     variant->resources = json_deep_copy(copy->resources);
     variant->time_ms = copy->time_ms;
+    variant->clocked_ms = copy->clocked_ms;
     variant->n_samples = copy->n_samples;
     variant->stopped_early = copy->stopped_early;
     variant->is_disturbed = copy->is_disturbed;

@@ -95,7 +95,7 @@ int pace_consider(Job *job, Variant *variant) {
 
 typedef struct Timing {
     Samples samples; /* at a pace of 1 */
-    double estimate_ms, spent_ms;
+    double estimate_ms, spent_ms, clocked_ms;
     int n_runs, n_retaken;
 } Timing;
 
@@ -116,6 +116,7 @@ static bool is_known(const Job *job, const Timing *timing) {
 
 /* Adds a run that has just been taken, at the mean of the paces before and after it. */
 static int add_run(Job *job, Timing *timing, const Samples *run) {
+    timing->clocked_ms = fmin(timing->clocked_ms, samples_least(run));
     double before = job->pace.now;
     int r = timing->n_runs > 0 && job->pace.is_steady ? 0 : measure_pace(job);
     if (r < 0)
@@ -149,7 +150,7 @@ static int begin_timing(Job *job, Variant *variant, Timing *timing) {
 }
 
 int time_variant(Job *job, Variant *variant) {
-    Timing timing = {0};
+    Timing timing = {.clocked_ms = INFINITY};
     int n_disturbed = job->n_disturbed;
     int r = begin_timing(job, variant, &timing);
     while (r > 0 && (timing.n_runs == 0 || !((variant->stopped_early = has_lost(job, &timing)) ||
@@ -161,6 +162,7 @@ int time_variant(Job *job, Variant *variant) {
     if (r <= 0)
         return r;
     variant->time_ms = samples_estimate(&timing.samples);
+    variant->clocked_ms = timing.clocked_ms;
     variant->n_samples = timing.samples.count;
     variant->is_disturbed = job->n_disturbed > n_disturbed || timing.n_retaken > MOST_RETAKEN_RUNS;
     return 1;

@@ -106,14 +106,13 @@ static json_t *value_in(const json_t *trial, const Parameter *parameter) {
 static void add_parameter(Fit *fit, const char *kind, const char *name) {
     Parameter parameter = {name, kind,
                            .level_of = arena_array(&fit->arena, int, fit->trials.count)};
+    parameter.levels.items = arena_array(&fit->arena, Level, fit->trials.count);
     json_auto_t *places = json_object();
     for (int i = 0; i < fit->trials.count; i++) {
         CLEANUP(freep) char *value = json_canonical(value_in(fit->trials.items[i], &parameter));
         int level = (int)json_get_int(places, value, parameter.levels.count);
-        if (level == parameter.levels.count) {
-            json_object_set_new(places, value, json_integer(level));
-            vec_push(&fit->arena, &parameter.levels, {0});
-        }
+        json_object_set_new(places, value, json_integer(level));
+        parameter.levels.count += level == parameter.levels.count;
         parameter.levels.items[parameter.level_of[i] = level].n_trials++;
     }
     if (parameter.levels.count > 1)

@@ -5,6 +5,7 @@
  *     ms, cold_ms     the time of a launch, and of one right after an eviction
  *     jitter          the share by which that varies at random
  *     lucky_launches  so many first launches take a tenth
+ *     spared          `slow_from` does not slow it
  *     fault_at        that launch fails
  *     spoil           "all", "small" or "large": on those grids, adds 1 to tensor 1's first element
  *     overrun         writes just before tensor 1
@@ -115,7 +116,8 @@ static double scripted_ms(const Mock *mock) {
     if (n_launches <= json_get_int(script, "slow_launches", 0) || is_busy)
         ms *= 10;
     if (n_runs >= json_get_int(script, "slow_from", 0) &&
-        n_runs < json_get_int(script, "slow_until", 0))
+        n_runs < json_get_int(script, "slow_until", 0) &&
+        !json_get_bool(mock->role, "spared", false))
         ms *= 3;
     ms *= 1 + json_get_number(script, "drift", 0) * (double)n_runs;
     return ms * (1 + json_get_number(mock->role, "jitter", 0) * (2 * rng_unit(&rng) - 1));

@@ -93,6 +93,21 @@ Test(timing, a_slowdown_that_nothing_reports_is_measured_around) {
     cr_assert(json_is_null(json_at(rig.result, "measurement.warning")));
 }
 
+/* The best comes second, and those after it are not slowed while the yardstick is. */
+Test(timing, variants_that_a_slowdown_spares_do_not_crowd_out_the_best) {
+    CLEANUP(rig_done)
+    Rig rig = rig_make_mock(DOUBLING("8, 128"), "{}");
+    rig_tune_cleanly(&rig, plain_request(&rig));
+    int best = (int)json_integer_value(json_at(json_array_get(rig.trials, 1), "config.T"));
+    CLEANUP(freep)
+    char *script = xformat("{'slow_from': 8, 'slow_until': 22, '8': {'ms': 1.2}, '%d': {'ms': 1},"
+                           " '*': {'ms': 1.5, 'spared': true}}",
+                           best);
+    CLEANUP(rig_done) Rig slowed = rig_make_mock(DOUBLING("8, 128"), script);
+    rig_tune_cleanly(&slowed, plain_request(&slowed));
+    cr_assert_eq(rig_winner(&slowed), best, "%s", rig_story(&slowed));
+}
+
 Test(timing, a_slowdown_that_lasts_gives_a_result_that_expires) {
     CLEANUP(rig_done)
     Rig rig = rig_make_mock(DOUBLING("4, 16"), "{'slow_from': 6, 'slow_until': 1000000}");
