@@ -14,6 +14,7 @@ endforeach
 subdir('emulator/checks')
 subdir('conformance')
 subdir('service')
+subdir('examples')
 subdir('bench')
 
 suite_programs = {}

@@ -128,7 +128,7 @@ const char *source_path(const char *relative) {
     return arena_format(test_arena(), "%s/%s", root ? root : ".", relative);
 }
 
-const char *example_path(const char *name) {
+static const char *example_path(const char *name) {
     return source_path(arena_format(test_arena(), "examples/%s", name));
 }
 

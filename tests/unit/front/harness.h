@@ -29,8 +29,7 @@ void run_kernel(const char *source, const char *values, double *const *data);
 
 /* From the root of the source tree. */
 const char *source_path(const char *relative);
-/* The path and the text of a file in examples/. */
-const char *example_path(const char *name);
+/* The text of a file in examples/. */
 const char *example_source(const char *name);
 
 void expect_text(const char *found, const char *wanted, const char *about);

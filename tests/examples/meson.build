@@ -1,0 +1,1 @@
+suites += {'examples': [files('library.c'), [support_dep, compiler_dep]]}
