@@ -37,6 +37,9 @@ static LLVMValueRef access_elements(Gen *g, const Indexing *x, const Point *at,
     LLVMValueRef values[2] = {0};
     for (int i = 0; ir_has(op, TRAIT_WRITES) && i < op_info[op->code].n_leading; i++)
         values[i] = element_at(g, ir_operand(op, i), at);
+    /* A block is one thread, so what is atomic only within it needs no lock. */
+    if (ir_has(op, TRAIT_READS) && ir_has(op, TRAIT_WRITES) && op->attr.scope == SCOPE_BLOCK)
+        return access_update_alone(g->e, op, elem, address, values);
     /* On x86 this order costs no more than a weaker one. */
     if (ir_synchronises(op))
         return access_atomically(g->e, op, elem, address, values,
@@ -181,7 +184,10 @@ void indexed_emit(Gen *g, const IrOp *op) {
     bool is_plain_read = !ir_has(op, TRAIT_WRITES) && !ir_synchronises(op);
     bool has_rows = rows_axis(g->kernel, op) == box.axis && box.axis >= 0;
     box.lanes = is_plain_read || has_rows ? gen_register_lanes(g, ELEM_F32) : 1;
-    if (op->results.count > 0 && shape->rank > 0) {
+    bool is_wanted =
+        op->results.count > 0 &&
+        (!ir_has(op, TRAIT_WRITES) || ir_use_counts(g->arena, g->kernel)[ir_result(op)->id] > 0);
+    if (is_wanted && shape->rank > 0) {
         gen_settle(g, ir_result(op), gen_result_buffer(g, op));
         x.output = g->held[ir_result(op)->id].memory;
     }

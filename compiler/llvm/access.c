@@ -184,6 +184,13 @@ LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMVa
     return NULL;
 }
 
+LLVMValueRef access_update_alone(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
+                                 const LLVMValueRef *values) {
+    LLVMValueRef old = LLVMBuildLoad2(e->builder, bits_type(e, elem), address, "");
+    LLVMBuildStore(e->builder, updated_bits(e, op, elem, old, values), address);
+    return from_bits(e, old, elem);
+}
+
 Clipped access_clip(Emitter *e, LLVMValueRef origin, LLVMValueRef extent, LLVMValueRef low,
                     LLVMValueRef high) {
     /* Further out than this nothing is inside either, and the sums below could overflow. */

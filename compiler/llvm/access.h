@@ -23,6 +23,9 @@ typedef struct Ordering {
  * the op's leading operands. Gives the old element, or NULL for a scatter. */
 LLVMValueRef access_atomically(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
                                const LLVMValueRef *values, Ordering how);
+/* An OP_ATOMIC or OP_ATOMIC_CAS on an element that no other thread touches. */
+LLVMValueRef access_update_alone(Emitter *e, const IrOp *op, ElemType elem, LLVMValueRef address,
+                                 const LLVMValueRef *values);
 /* One read-modify-write instruction, within a device on a GPU. Gives the old value. */
 LLVMValueRef access_update(Emitter *e, LLVMAtomicRMWBinOp update, LLVMValueRef address,
                            LLVMValueRef value, Ordering how);
