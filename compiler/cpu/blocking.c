@@ -65,7 +65,7 @@ static LLVMValueRef share_work(Gen *g, Blocking *b) {
 static LLVMValueRef is_reused(Gen *g, const Blocking *b, LLVMValueRef by_other_parts) {
     Emitter *e = g->e;
     const Contraction *contraction = b->product->contraction;
-    if (!contraction || contraction->factors[1].reads_tiles || !g->schedule.keep_panels)
+    if (!contraction || contraction->factors[1].reads_tiles || g->schedule.keep_panels == KEEP_NONE)
         return LLVMConstNull(e->i1);
     if (contraction->shared_axis != g->inner_axis)
         return by_other_parts;

@@ -40,10 +40,10 @@ int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *dia
         .scalars = scalars_new(&e, &arena, kernel),
     };
     LLVMValueRef entry = grid_emit(&g, "entry", &plan->scratch_bytes);
-    if (g.scratch_bytes > target->max_scratch_bytes)
+    if (g.scratch_bytes + g.team_bytes > target->max_scratch_bytes)
         return diag_fail(diag, -ENOSPC,
                          "a block's tiles need %" PRId64 " bytes, but the limit on %s is %" PRId64,
-                         g.scratch_bytes, target->name, target->max_scratch_bytes);
+                         g.scratch_bytes + g.team_bytes, target->name, target->max_scratch_bytes);
 
     plan->symbol = unique_symbol(kernel, &e);
     plan->threads = 1;

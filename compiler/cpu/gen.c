@@ -57,6 +57,13 @@ void gen_settle(Gen *g, const IrValue *value, Buffer *buffer) {
     g->held[value->id] = (Held){.memory = buffer_memory(g, buffer, &value->type), .buffer = buffer};
 }
 
+int64_t gen_team_memory(Gen *g, int64_t bytes, int64_t cleared) {
+    int64_t offset = g->team_bytes;
+    vec_push(g->arena, &g->team_cleared, {offset, cleared});
+    g->team_bytes += roundup(bytes, CACHE_LINE);
+    return offset;
+}
+
 Buffer *gen_result_buffer(Gen *g, const IrOp *op) {
     const IrValue *donor = g->fusion.donors[op->id];
     return donor ? g->held[donor->id].buffer : buffer_for_tile(g, &ir_result(op)->type, g->moment);

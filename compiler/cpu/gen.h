@@ -61,9 +61,14 @@ typedef struct Gen {
     LLVMValueRef nowhere;           /* an address for single accesses that must have no effect */
     LLVMBasicBlockRef thread_start; /* runs once on each thread, and is left open */
 
-    int inner_axis;    /* of the grid: the one that changes from a block to the next */
-    VEC(Memory) ahead; /* see ahead.h */
+    int inner_axis;         /* of the grid: the one that changes from a block to the next */
+    LLVMValueRef block_run; /* the same for the blocks that differ only along that axis */
+    VEC(Memory) ahead;      /* see ahead.h */
     bool has_streamed;
+
+    LLVMValueRef team_memory; /* what all threads share */
+    VEC(Buffer) team_cleared;
+    int64_t team_bytes;
 
     VEC(Buffer *) buffers;
     int64_t scratch_bytes;
@@ -82,6 +87,8 @@ LLVMValueRef buffer_address(Gen *g, const Buffer *buffer);
 Memory buffer_memory(Gen *g, const Buffer *buffer, const IrType *type);
 /* Makes the buffer the home of a value, for as long as that is read. */
 void gen_settle(Gen *g, const IrValue *value, Buffer *buffer);
+/* Gives an offset into the team's memory. Each launch finds `cleared` bytes of zeros there. */
+int64_t gen_team_memory(Gen *g, int64_t bytes, int64_t cleared);
 /* The buffer for an op's result: its donor's, or a free one. */
 Buffer *gen_result_buffer(Gen *g, const IrOp *op);
 

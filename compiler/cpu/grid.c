@@ -103,6 +103,7 @@ static void run_block(Gen *g, LLVMValueRef number) {
     int last = 2;
     g->part = LLVMBuildURem(e->builder, number, g->parts, "");
     number = gen_divide(g, number, g->parts);
+    g->block_run = gen_divide(g, number, emit_max(e, g->scalars.grid[first], emit_i64(e, 1)));
     while (last > 0 && emit_known(g->scalars.grid[order[last]], 0) == 1)
         g->scalars.block_id[order[last--]] = emit_i64(e, 0);
     for (int i = 0; i < last; i++) {
@@ -154,6 +155,7 @@ static LLVMValueRef define_thread(Gen *g) {
     g->parts = work_most_parts(g) > 1 ? team.words[TEAM_PARTS] : one;
     g->barrier = team.words[TEAM_SCRATCH];
     g->scratch = area_of(e, &team, self);
+    g->team_memory = area_of(e, &team, threads);
     g->scratch_bytes = LINE_PAIR;
     g->nowhere = buffer_address(g, buffer_permanent(g, sizeof(int64_t)));
     g->thread_start = LLVMGetInsertBlock(e->builder);
@@ -199,6 +201,10 @@ static void start_team(Gen *g, const Team *team, LLVMValueRef run_thread) {
     LLVMValueRef first = run_start(e, team, each.index);
     LLVMBuildStore(e->builder, first, area_of(e, team, each.index));
     emit_loop_end(e, &each);
+    vec_each (zeros, &g->team_cleared)
+        LLVMBuildMemSet(e->builder,
+                        emit_offset(e, area_of(e, team, threads), emit_i64(e, zeros->offset), 1),
+                        LLVMConstNull(e->i8), emit_i64(e, zeros->bytes), 1);
     if (g->kernel->plan.cooperative)
         barrier_init(e, team->words[TEAM_SCRATCH], team->words[TEAM_BLOCKS]);
 
@@ -225,6 +231,7 @@ LLVMValueRef grid_emit(Gen *g, const char *symbol, const Formula **ret_scratch_b
     Arena *arena = g->kernel->arena;
     const Formula *areas = formula_apply(arena, FORMULA_MUL, formula_name(arena, PLAN_UNITS),
                                          formula_int(arena, area_bytes));
-    *ret_scratch_bytes = formula_apply(arena, FORMULA_ADD, areas, formula_int(arena, LINE_PAIR));
+    *ret_scratch_bytes =
+        formula_apply(arena, FORMULA_ADD, areas, formula_int(arena, LINE_PAIR + g->team_bytes));
     return entry;
 }

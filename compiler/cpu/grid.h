@@ -10,7 +10,8 @@
  * numbered.
  *
  * Scratch memory has a line for the grid barrier, then one area for each thread. An area starts
- * with a line that holds the next number of the thread's run; its buffers follow. */
+ * with a line that holds the next number of the thread's run; its buffers follow. The team's own
+ * memory comes last. */
 #pragma once
 #include "compiler/cpu/gen.h"
 

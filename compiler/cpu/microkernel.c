@@ -58,20 +58,33 @@ static void take_step(Gen *g, const MicroTile *t, const Registers *r, LLVMValueR
 }
 
 static void take_steps(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef low,
-                       LLVMValueRef high, int steps_per_trip) {
-    Emitter *e = g->e;
+                       LLVMValueRef high) {
     if (emit_range_is_empty(low, high))
         return;
-    Loop loop = emit_loop(e, low, high, steps_per_trip);
-    bool fetches = t->fetch.address && steps_per_trip > 1;
-    for (int i = 0; i < steps_per_trip; i++) {
-        if (fetches)
+    Loop loop = emit_loop(g->e, low, high, 1);
+    take_step(g, t, r, loop.index);
+    emit_loop_end(g->e, &loop);
+}
+
+/* Where multiplying and adding are two instructions, LLVM would mix unrolled steps and run out of
+ * registers, so a trip is then a loop too. */
+static void take_trips(Gen *g, const MicroTile *t, const Registers *r, LLVMValueRef steps) {
+    Emitter *e = g->e;
+    bool unrolls = multiplier_temporaries(g, t->multiplier) == 0;
+    if (LLVMIsNull(steps))
+        return;
+    Loop trip = emit_loop(e, emit_i64(e, 0), steps, MICRO_STEPS_PER_TRIP);
+    for (int i = 0; i < MICRO_STEPS_PER_TRIP; i++) {
+        if (t->fetch.address)
             memory_prefetch(g, rows_on(g, emit_get(e, r->fetched), i, t->fetch.stride), CACHE_L2);
-        take_step(g, t, r, emit_add(e, loop.index, emit_i64(e, i)));
+        if (unrolls)
+            take_step(g, t, r, emit_add(e, trip.index, emit_i64(e, i)));
     }
-    if (fetches)
+    if (!unrolls)
+        take_steps(g, t, r, trip.index, emit_add(e, trip.index, emit_i64(e, MICRO_STEPS_PER_TRIP)));
+    if (t->fetch.address)
         emit_set(e, r->fetched, past(g, emit_get(e, r->fetched), t->fetch.advance));
-    emit_loop_end(e, &loop);
+    emit_loop_end(e, &trip);
 }
 
 static void start_sums(Gen *g, const MicroTile *t, Registers *r) {
@@ -126,10 +139,10 @@ static void define_body(Gen *g, const MicroTile *t) {
     }
     start_sums(g, t, &r);
     LLVMValueRef whole = emit_i64(e, 0);
-    if (t->unrolls)
+    if (t->in_trips)
         whole = LLVMBuildAnd(e->builder, t->steps, emit_i64(e, -MICRO_STEPS_PER_TRIP), "");
-    take_steps(g, t, &r, emit_i64(e, 0), whole, MICRO_STEPS_PER_TRIP);
-    take_steps(g, t, &r, whole, t->steps, 1);
+    take_trips(g, t, &r, whole);
+    take_steps(g, t, &r, whole, t->steps);
 
     if (!LLVMIsConstant(t->finishes)) {
         LLVMBasicBlockRef otherwise = emit_if(e, t->finishes);

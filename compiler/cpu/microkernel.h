@@ -28,7 +28,7 @@ typedef void MicroFinish(Gen *g, const MicroTile *tile, int row, int column, LLV
 struct MicroTile {
     const Multiplier *multiplier;
     int rows, vectors;
-    bool unrolls;
+    bool in_trips; /* of several steps; if not, it is less code and cannot `fetch` */
     LLVMValueRef a, a_stride, b, b_stride;
     LLVMValueRef a_rows;      /* if fewer than `rows` may be read; else NULL */
     LLVMValueRef corrections; /* if the multiplier offsets B: an i32 to add to each row */

@@ -165,7 +165,7 @@ static void call_edge_kernels(Gen *g, const Strip *strip, MicroTile tile, LLVMVa
 static void call_main_kernels(Gen *g, const Strip *strip, MicroTile tile, LLVMBasicBlockRef done) {
     Emitter *e = g->e;
     const Blocking *b = strip->chunk->blocking;
-    tile.unrolls = multiplier_temporaries(g, &b->multiplier) < 2;
+    tile.in_trips = true;
     if (!b->usually_in_place) {
         int64_t stride = (int64_t)b->width * elem_bytes(b->multiplier.word);
         tile.b_stride = emit_i64(e, stride);
@@ -301,7 +301,7 @@ static Panels panels_in_place(Gen *g, const Chunk *chunk, const Panels *packed) 
                     b->width};
 }
 
-static void provide_panels(Gen *g, Chunk *chunk, const Kept *kept, LLVMValueRef number) {
+static void provide_panels(Gen *g, Chunk *chunk, Kept *kept, LLVMValueRef number) {
     Emitter *e = g->e;
     const Blocking *b = chunk->blocking;
     product_open(g, b->product, 1, b->columns, chunk->depth);
@@ -313,17 +313,19 @@ static void provide_panels(Gen *g, Chunk *chunk, const Kept *kept, LLVMValueRef 
                      .stride = emit_i64(e, (int64_t)b->width * elem_bytes(b->multiplier.word)),
                      .width = b->width};
     LLVMValueRef missing;
-    packed.base = kept_chunk(g, kept, number, emit_mul(e, packed.step, b->panels), &missing);
+    packed.base =
+        kept_chunk(g, kept, number, b->chunks, emit_mul(e, packed.step, b->panels), &missing);
     chunk->panels = LLVMIsNull(b->b_in_place) ? packed : panels_in_place(g, chunk, &packed);
     missing = emit_both(e, LLVMBuildNot(e->builder, b->b_in_place, ""), missing);
     if (LLVMIsNull(missing))
         return;
     LLVMBasicBlockRef ready = emit_if(e, missing);
     pack_panels(g, b->product, &b->multiplier, b->columns, b->whole_panels, chunk->depth, &packed);
+    kept_packed(g, kept);
     emit_fall_into(e, ready);
 }
 
-static void multiply_chunk(Gen *g, Chunk *chunk, const Kept *kept, LLVMValueRef number) {
+static void multiply_chunk(Gen *g, Chunk *chunk, Kept *kept, LLVMValueRef number) {
     Emitter *e = g->e;
     const Blocking *b = chunk->blocking;
     LLVMValueRef first = emit_mul(e, number, b->chunk_depth);
@@ -349,9 +351,10 @@ void panels_multiply(Gen *g, const Product *p) {
     Memory sums = buffer_memory(g, buffer_for_tile(g, &room, g->moment), &room);
 
     LLVMBasicBlockRef done = emit_if(e, emit_compare(e, LLVMIntSGT, b.panels, emit_i64(e, 0)));
-    LLVMValueRef layout[] = {b.columns.first, b.columns.count, b.chunk_depth, b.b_in_place};
+    LLVMValueRef layout[] = {b.columns.first, b.columns.count, b.chunk_depth};
     int64_t chunk_room = panels * emit_known(panel_bytes(g, &b, emit_i64(e, b.deepest)), 0);
-    Kept kept = kept_open(g, p, b.b_reused, chunk_room, layout, COUNT_OF(layout));
+    LLVMValueRef keeps = emit_choose(e, b.b_in_place, LLVMConstNull(e->i1), b.b_reused);
+    Kept kept = kept_open(g, p, keeps, chunk_room, layout, COUNT_OF(layout));
     Loop loop = emit_loop(e, emit_i64(e, 0), b.chunks, 1);
     multiply_chunk(g, &(Chunk){&b, &sums}, &kept, loop.index);
     emit_loop_end(e, &loop);

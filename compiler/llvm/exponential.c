@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
+#include "compiler/llvm/flow.h"
 #include "compiler/llvm/maths.h"
 
 typedef struct Constants {
@@ -57,6 +58,19 @@ static const Constants *constants(const Floats *f) {
  * vanish are masked off, and give 0. */
 static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef n,
                                    LLVMValueRef vanishes) {
+    /* LLVM cannot split the instruction itself. */
+    if (f->lanes * f->width > f->e->target->vector_bits) {
+        Floats half = floats_of(f->e, f->elem, f->lanes / 2);
+        LLVMValueRef halves[2];
+        int in_order[EMIT_MAX_LANES];
+        for (int i = 0, at = 0; i < 2; i++, at += half.lanes)
+            halves[i] = scale_natively(&half, emit_slice(f->e, x, at, half.lanes, NULL),
+                                       emit_slice(f->e, n, at, half.lanes, NULL),
+                                       emit_slice(f->e, vanishes, at, half.lanes, NULL));
+        for (int lane = 0; lane < f->lanes; lane++)
+            in_order[lane] = lane;
+        return emit_shuffle(f->e, halves[0], halves[1], in_order, f->lanes);
+    }
     LLVMValueRef mask = LLVMBuildNot(f->builder, vanishes, "");
     mask = LLVMBuildBitCast(f->builder, mask, LLVMIntTypeInContext(f->e->context, f->lanes), "");
     if (f->lanes < 8)
@@ -70,12 +84,10 @@ static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef
     return emit_intrinsic(f->e, name, NULL, 0, args, bits == 512 ? 5 : 4);
 }
 
-/* LLVM cannot split the instruction where @vector has made the registers narrower. */
 static bool can_scale_natively(const Floats *f) {
     const Target *target = f->e->target;
     int bits = f->lanes * f->width;
-    return target->features & FEATURE_SCALE && bits <= target->vector_bits &&
-           (bits == 128 || bits == 256 || bits == 512);
+    return target->features & FEATURE_SCALE && bits >= 128 && (bits & (bits - 1)) == 0;
 }
 
 /* x * 2^n, given n + 2 * bias. It takes two factors, since 2^n alone may be out of range. */

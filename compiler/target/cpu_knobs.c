@@ -67,6 +67,7 @@ static void note_dot(Survey *survey, const IrOp *dot) {
     if (sums->extents[1] <= 4)
         return;
     knobs[KNOB_MICRO_VECTORS].matters = knobs[KNOB_PREFETCH].matters = true;
+    knobs[KNOB_KEEP_PANELS].matters |= may_merge;
     knobs[KNOB_PACK_A].matters |= a->elem == sums->elem && may_merge;
     knobs[KNOB_PACK_B].matters |= b->type.elem == sums->elem && !ir_is(b, OP_PERMUTE);
 }
@@ -102,7 +103,8 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
             [KNOB_K_DEPTH] = {"k_depth", 0, 4096, 4, {0, 128, 256, 512}},
             [KNOB_PACK_A] = switch_knob("pack_a", SWITCH_ON),
             [KNOB_PACK_B] = switch_knob("pack_b", SWITCH_OFF),
-            [KNOB_KEEP_PANELS] = {"keep_panels", 0, 1, 2, {1, 0}},
+            [KNOB_KEEP_PANELS] =
+                {"keep_panels", KEEP_NONE, KEEP_BY_TEAM, 2, {KEEP_BY_THREAD, KEEP_BY_TEAM}},
             [KNOB_PREFETCH] = {"prefetch", 0, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
             [KNOB_FETCH_AHEAD] = {"fetch_ahead", 0, 1, 2, {1, 0}},
             [KNOB_PAIR_BF16] = {"pair_bf16", 0, 1, 2, {1, 0}},

@@ -17,11 +17,14 @@ int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
 /* The value of a knob that turns something on or off. */
 typedef enum Switch { SWITCH_BY_SHAPE = -1, SWITCH_OFF, SWITCH_ON } Switch;
 
+typedef enum Keeping { KEEP_NONE, KEEP_BY_THREAD, KEEP_BY_TEAM } Keeping;
+
 /* docs/cpu.md says what each means. */
 typedef struct CpuSchedule {
     int micro_vectors, k_depth, prefetch, max_threads;
     Switch pack_a, pack_b, stream_stores;
-    bool keep_panels, fetch_ahead, swap_blocks, pair_bf16;
+    Keeping keep_panels;
+    bool fetch_ahead, swap_blocks, pair_bf16;
 } CpuSchedule;
 
 /* For a schedule that schedule_check() accepts. */

@@ -59,6 +59,7 @@ static void check_cpus(Workload *w, const char *schedule) {
 static void check_samples(const Sample *samples, size_t count) {
     static const char *const schedules[] = {
         "{}",
+        "{\"keep_panels\": 2, \"k_depth\": 64}",
         "{\"k_depth\": 7, \"micro_vectors\": 1, \"pack_a\": 0}",
         "{\"k_depth\": 32, \"micro_vectors\": 3, \"pack_b\": 0, \"swap_blocks\": 1}",
         "{\"pack_a\": 1, \"pack_b\": 1, \"keep_panels\": 0, \"pair_bf16\": 0}",
