@@ -7,7 +7,7 @@
 
 enum {
     DEPTH_GRAIN = 16,       /* chunks start on a cache line of A, and on a whole trip */
-    IN_PLACE_DEPTH = 16,    /* as many rows of B as the processor follows at once */
+    IN_PLACE_DEPTH = 8,     /* rows of B that are far apart may all be in one set of L1 */
     STREAMED_DEPTH = 64,    /* two such chunks fit in L2, however far apart B's rows are */
     MOST_STREAMED_ROWS = 96 /* with more, waiting for B matters less than deep chunks do */
 };

@@ -9,14 +9,14 @@ void require_success(const Outcome *outcome) {
 }
 
 /* The library stays loaded, since OpenMP's threads outlive any call to it. */
-Gemm *export_and_load(TestDaemon *daemon, const char *file) {
+void *export_and_load(TestDaemon *daemon, const char *file, const char *name) {
     const char *folder = folder_path(&daemon->folder, "exported");
     CLEANUP(outcome_done)
     Outcome exported = daemon_tunectl(
         daemon, STRINGS("export", file, "--device", "cpu", "--format", "c", "-o", folder));
     require_success(&exported);
 
-    const char *library = folder_path(&daemon->folder, "libgemm.so");
+    const char *library = folder_path(&daemon->folder, "libkernel.so");
     const char *script = "cc -O2 -fopenmp -fPIC -shared \"$1\"/*.c \"$1\"/*.o -lm -o \"$2\"";
     CLEANUP(outcome_done)
     Outcome built = process_run(STRINGS("sh", "-c", script, "sh", folder, library), NULL);
@@ -24,9 +24,9 @@ Gemm *export_and_load(TestDaemon *daemon, const char *file) {
 
     void *handle = dlopen(library, RTLD_NOW);
     cr_assert_not_null(handle, "%s", dlerror());
-    Gemm *gemm = (Gemm *)dlsym(handle, "gemm");
-    cr_assert_not_null(gemm, "%s", dlerror());
-    return gemm;
+    void *function = dlsym(handle, name);
+    cr_assert_not_null(function, "%s", dlerror());
+    return function;
 }
 
 float *random_matrix(Rng *rng, int n) {

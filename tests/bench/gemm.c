@@ -1,34 +1,25 @@
-/* The example GEMM, tuned and exported as a user would, beside OpenBLAS. See docs/benchmarks.md. */
+/* Matrix products and attention beside OpenBLAS. See docs/benchmarks.md. */
 #include <criterion/criterion.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "tests/bench/exported.h"
 #include "tests/bench/openblas.h"
+#include "tests/bench/race.h"
 #include "tests/bench/report.h"
-#include "tests/support/daemon.h"
 
-#define LEAST_RATIO 0.75
-#define ROUND_SECONDS 0.25
+#define LEAST_RATIO 0.9
+#define LEAST_MEAN 1.1
 
-/* The pause lets the other side's threads stop spinning. */
-enum { ROUNDS = 8, LEAST_CALLS = 2, PAUSE_US = 300000 };
+enum { HEAD = 64 };
 
-typedef struct Race {
-    int n;
-    float *a, *b, *ours, *theirs;
-    Gemm *gemm;
+typedef struct Contest {
     const OpenBlas *blas;
-} Race;
+    BlasProduct product; /* for attention, that of the scores */
+    void *function;
+    void *values, *ours, *theirs;
+} Contest;
 
-static void report_job(const json_t *job) {
-    const json_t *result = json_object_get(job, "result");
-    CLEANUP(freep) char *config = json_canonical(json_object_get(result, "config"));
-    CLEANUP(freep) char *schedule = json_canonical(json_object_get(result, "schedule"));
-    CLEANUP(freep) char *counts = json_canonical(json_object_get(job, "counts"));
-    report("  winner %s, schedule %s\n  trials %s", config, schedule, counts);
-
+static void report_job(const json_t *job, bool is_large) {
     const json_t *seconds = json_object_get(job, "seconds");
     double compiling = json_get_number(seconds, "compiling", NAN);
     double verifying = json_get_number(seconds, "verifying", NAN);
@@ -36,93 +27,94 @@ static void report_job(const json_t *job) {
     double other = json_get_number(seconds, "other", NAN);
     report("  the job took %.1f s: compiling %.1f, verifying %.1f, timing %.1f, the rest %.1f",
            compiling + verifying + timing + other, compiling, verifying, timing, other);
-    report_target(verifying < timing, "verifying costs less than timing");
+    if (is_large)
+        report_target(verifying < timing, "verifying costs less than timing");
 }
 
-static void tune(TestDaemon *daemon, const char *file, int n) {
-    const char *shape = arena_format(&daemon->folder.arena, "M=%d,N=%d,K=%d", n, n, n);
-    CLEANUP(outcome_done)
-    Outcome tuned = daemon_tunectl(
-        daemon, STRINGS("tune", file, "--device", "cpu", "--shape", shape, "--json"));
-    require_success(&tuned);
-    json_auto_t *job = json_loads(tuned.out.data, 0, NULL);
-    cr_assert_not_null(job, "%s", tuned.out.data);
-    report_job(job);
+static double report_race(const double seconds[2], double flops) {
+    double ratio = seconds[1] / seconds[0];
+    report_target(ratio >= LEAST_RATIO, "tunerd %.0f GFLOP/s, OpenBLAS %.0f: %.2f (at least %g)",
+                  1e-9 * flops / seconds[0], 1e-9 * flops / seconds[1], ratio, LEAST_RATIO);
+    return ratio;
 }
 
-static Gemm *tuned_gemm(int n) {
-    const char *source = getenv("TUNERD_TEST_SOURCE");
-    CLEANUP(freep) char *file = xformat("%s/examples/gemm.tile", source ? source : ".");
-    CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
-    tune(&daemon, file, n);
-    return export_and_load(&daemon, file);
-}
-
-static void race_done(Race *race) {
-    free(race->a);
-    free(race->b);
-    free(race->ours);
-    free(race->theirs);
-}
-
-static void call_ours(const Race *race) {
-    if (race->gemm(race->a, race->b, race->ours, 1, 0, race->n, race->n, race->n) != 0)
+static void our_gemm(void *context) {
+    const Contest *c = context;
+    const BlasProduct *p = &c->product;
+    if (((PlainGemm *)c->function)(p->a, p->b, c->ours, p->m, p->k, p->n) != 0)
         cr_assert_fail("the exported library has no variant for this shape");
 }
 
-static void call_theirs(const Race *race) {
-    openblas_multiply(race->blas, race->n, race->a, race->b, race->theirs);
+static void their_gemm(void *context) {
+    const Contest *c = context;
+    openblas_multiply(c->blas, &c->product);
 }
 
-/* The shortest call of one round. */
-static double round_seconds(const Race *race, void (*call)(const Race *)) {
-    usleep(PAUSE_US);
-    double best = INFINITY;
-    int64_t end = clock_deadline_ns(ROUND_SECONDS);
-    for (int calls = 0; calls < LEAST_CALLS || clock_now_ns() < end; calls++) {
-        int64_t began = clock_now_ns();
-        call(race);
-        best = fmin(best, 1e-9 * (double)(clock_now_ns() - began));
-    }
-    return best;
+static double race_gemm(const OpenBlas *blas, ElemType elem, int64_t m, int64_t k, int64_t n) {
+    CLEANUP(freep) char *source = gemm_source(elem, elem);
+    CLEANUP(freep) char *shape = xformat("M=%d,K=%d,N=%d", (int)m, (int)k, (int)n);
+    json_auto_t *job = NULL;
+    void *function = race_tune(source, "gemm", shape, &job);
+    report_job(job, m >= 1024 && k >= 1024 && n >= 1024);
+    CLEANUP(array_done) Array a = array_random(elem, m * k), b = array_random(elem, k * n);
+    CLEANUP(array_done) Array ours = array_random(elem, m * n), theirs = array_random(elem, m * n);
+    Contest contest = {
+        blas, {elem, m, k, n, a.data, b.data, theirs.data}, function, .ours = ours.data};
+    double seconds[2], tolerance = (elem == ELEM_F32 ? 2e-5 : 1e-13) * sqrt((double)k);
+    race(our_gemm, their_gemm, &contest, seconds);
+    for (int64_t i = 0; i < m * n; i++)
+        if (!(fabs(scalar_load(ours.data, i, elem).f - scalar_load(theirs.data, i, elem).f) <=
+              tolerance))
+            cr_assert_fail("element %ld differs from OpenBLAS's", (long)i);
+    return report_race(seconds, 2.0 * (double)(m * k * n));
 }
 
-static void check_output(const Race *race) {
-    double tolerance = 2e-5 * sqrt(race->n);
-    for (int i = 0; i < race->n * race->n; i++)
-        if (!(fabsf(race->ours[i] - race->theirs[i]) <= tolerance))
-            cr_assert_fail("element %d is %g, but OpenBLAS has %g", i, race->ours[i],
-                           race->theirs[i]);
+static void our_attention(void *context) {
+    const Contest *c = context;
+    const BlasProduct *p = &c->product;
+    if (((Attention *)c->function)(p->a, p->b, c->values, c->ours, p->m) != 0)
+        cr_assert_fail("the exported library has no variant for this shape");
 }
 
-static void race_at(const OpenBlas *blas, int n) {
-    report("\nM = N = K = %d", n);
-    CLEANUP(race_done) Race race = {.n = n, .gemm = tuned_gemm(n), .blas = blas};
-    Rng rng = {n};
-    race.a = random_matrix(&rng, n);
-    race.b = random_matrix(&rng, n);
-    race.ours = random_matrix(&rng, n);
-    race.theirs = random_matrix(&rng, n);
+/* The two products alone, which any attention that is not fused has to pay for. */
+static void their_attention(void *context) {
+    const Contest *c = context;
+    const BlasProduct *p = &c->product;
+    openblas_multiply(c->blas, p);
+    openblas_multiply(c->blas,
+                      &(BlasProduct){ELEM_F32, p->m, p->n, HEAD, p->c, c->values, c->theirs});
+}
 
-    double ours = INFINITY, theirs = INFINITY;
-    for (int round = 0; round < ROUNDS; round++) {
-        ours = fmin(ours, round_seconds(&race, call_ours));
-        theirs = fmin(theirs, round_seconds(&race, call_theirs));
-    }
-    check_output(&race);
-    double gflop = 2e-9 * n * n * n;
-    report("  tunerd %.2f ms (%.0f GFLOP/s), OpenBLAS %.2f ms (%.0f GFLOP/s); the outputs agree",
-           1e3 * ours, gflop / ours, 1e3 * theirs, gflop / theirs);
-    report_target(theirs / ours >= LEAST_RATIO, "%.2f of OpenBLAS, for a target of %.2f",
-                  theirs / ours, LEAST_RATIO);
+static double race_attention(const OpenBlas *blas, int64_t length) {
+    CLEANUP(freep) char *shape = xformat("L=%d", (int)length);
+    void *function = race_tune(attention_source, "attention", shape, NULL);
+    CLEANUP(array_done) Array scores = array_random(ELEM_F32, length * length);
+    CLEANUP(array_done) Array heads = array_random(ELEM_F32, 5 * length * HEAD);
+    float (*head)[length * HEAD] = heads.data;
+    Contest contest = {
+        blas,     {ELEM_F32, length, HEAD, length, head[0], head[1], scores.data, true},
+        function, head[2],
+        head[3],  head[4]};
+    double seconds[2];
+    race(our_attention, their_attention, &contest, seconds);
+    return report_race(seconds, 4.0 * (double)(length * length * HEAD));
 }
 
 Test(bench, gemm) {
+    static const int shapes[][3] = {{1024, 1024, 1024}, {2048, 2048, 2048}, {1000, 1000, 1000},
+                                    {128, 128, 128},    {257, 511, 383},    {32, 4096, 4096},
+                                    {4096, 64, 4096}};
     /* Both sides follow OMP_NUM_THREADS, but only OpenBLAS follows these. */
     unsetenv("OPENBLAS_NUM_THREADS");
     unsetenv("GOTO_NUM_THREADS");
     OpenBlas blas = openblas_load();
     report("%s\nIt runs its %s kernels on %d threads", blas.config, blas.core, blas.threads);
-    race_at(&blas, 1024);
-    race_at(&blas, 2048);
+    double logs = log(race_attention(&blas, 2048));
+    int cases = 1;
+    for (size_t i = 0; i < COUNT_OF(shapes); i++, cases++)
+        logs += log(race_gemm(&blas, ELEM_F32, shapes[i][0], shapes[i][1], shapes[i][2]));
+    report_target(exp(logs / cases) >= LEAST_MEAN,
+                  "the geometric mean in f32 is %.2f (at least %g)", exp(logs / cases), LEAST_MEAN);
+    report("\nIn f64:");
+    race_gemm(&blas, ELEM_F64, 1024, 1024, 1024);
 }

@@ -7,10 +7,13 @@
 
 #include "tests/bench/report.h"
 
-enum { ROW_MAJOR = 101, NOT_TRANSPOSED = 111 }; /* from the CBLAS standard */
+enum { ROW_MAJOR = 101, NOT_TRANSPOSED = 111, TRANSPOSED = 112 }; /* from the CBLAS standard */
 
 typedef void Sgemm(int layout, int transpose_a, int transpose_b, int m, int n, int k, float alpha,
                    const float *a, int lda, const float *b, int ldb, float beta, float *c, int ldc);
+typedef void Dgemm(int layout, int transpose_a, int transpose_b, int m, int n, int k, double alpha,
+                   const double *a, int lda, const double *b, int ldb, double beta, double *c,
+                   int ldc);
 
 static void *find(const OpenBlas *blas, const char *name) {
     void *symbol = dlsym(blas->library, name);
@@ -24,6 +27,8 @@ static OpenBlas open_library(void) {
     blas.config = ((const char *(*)(void))find(&blas, "openblas_get_config"))();
     blas.core = ((const char *(*)(void))find(&blas, "openblas_get_corename"))();
     blas.threads = ((int (*)(void))find(&blas, "openblas_get_num_threads"))();
+    blas.sgemm = find(&blas, "cblas_sgemm");
+    blas.dgemm = find(&blas, "cblas_dgemm");
     return blas;
 }
 
@@ -54,7 +59,14 @@ OpenBlas openblas_load(void) {
     return blas;
 }
 
-void openblas_multiply(const OpenBlas *blas, int n, const float *a, const float *b, float *c) {
-    Sgemm *sgemm = (Sgemm *)find(blas, "cblas_sgemm");
-    sgemm(ROW_MAJOR, NOT_TRANSPOSED, NOT_TRANSPOSED, n, n, n, 1, a, n, b, n, 0, c, n);
+void openblas_multiply(const OpenBlas *blas, const BlasProduct *product) {
+    int m = (int)product->m, k = (int)product->k, n = (int)product->n;
+    int order = product->b_is_transposed ? TRANSPOSED : NOT_TRANSPOSED;
+    int b_stride = product->b_is_transposed ? k : n;
+    if (product->elem == ELEM_F32)
+        ((Sgemm *)blas->sgemm)(ROW_MAJOR, NOT_TRANSPOSED, order, m, n, k, 1, product->a, k,
+                               product->b, b_stride, 0, product->c, n);
+    else
+        ((Dgemm *)blas->dgemm)(ROW_MAJOR, NOT_TRANSPOSED, order, m, n, k, 1, product->a, k,
+                               product->b, b_stride, 0, product->c, n);
 }

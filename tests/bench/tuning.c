@@ -37,7 +37,8 @@ static int trials_of(const json_t *result) {
 }
 
 static Gemm *load(TestDaemon *daemon) {
-    return export_and_load(daemon, folder_write(&daemon->folder, "gemm.tile", source));
+    return (Gemm *)export_and_load(daemon, folder_write(&daemon->folder, "gemm.tile", source),
+                                   "gemm");
 }
 
 static Gemm *tune_exhaustively(void) {
