@@ -116,7 +116,7 @@ IrValue *ir_call(IrBuilder *b, const IrCallee *callee, IrValue *const *args, int
                 copy.intrinsics[platform] = arena_strdup(kernel->arena, copy.intrinsics[platform]);
         vec_push(kernel->arena, &kernel->callees, copy);
     }
-    IrValue *operands[IR_MOST_INPUTS];
+    IrValue *operands[IR_MOST_INPUTS] = {0};
     for (int i = 0; i <= n_args; i++)
         operands[i] = i < n_args ? args[i] : expansion;
     return ir_elementwise(b, OP_CALL, expansion->type.elem, operands, n_args + 1,
@@ -126,7 +126,7 @@ IrValue *ir_call(IrBuilder *b, const IrCallee *callee, IrValue *const *args, int
 /* Adds the extents to `operands`, and gives the first elements. */
 static IrValue *show_tensor(IrBuilder *b, const IrShown *shown, IrValues *operands) {
     const Param *tensor = &b->kernel->plan.params.items[shown->tensor];
-    IrValue *extents[MAX_RANK], *rest = positions(b, row_of(JOURNAL_MOST_SHOWN), 0);
+    IrValue *extents[MAX_RANK] = {0}, *rest = positions(b, row_of(JOURNAL_MOST_SHOWN), 0);
     for (int axis = 0; axis < tensor->rank; axis++) {
         extents[axis] = shown->extents[axis]
                             ? ir_binary(b, OP_MAX, shown->extents[axis], ir_index(b, 0))

@@ -108,7 +108,8 @@ bool facts_axis_inside(const IrKernel *kernel, const IrOp *op, int axis) {
     IrWindow window = ir_window(op);
     const IrType *part = ir_part_type(op);
     /* The source promises nothing of the journal, whose bounds are what limits printing. */
-    if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE) && !streq(kernel->plan.params.items[op->attr.param].name, JOURNAL_PARAM))
+    if (kernel->hints.unchecked && !ir_has(op, TRAIT_PURE) &&
+        !streq(kernel->plan.params.items[op->attr.param].name, JOURNAL_PARAM))
         return true;
     if (is_promised(window.origin[axis], PROMISE_AT_LEAST, window.low[axis], 0) &&
         is_promised(window.origin[axis], PROMISE_AT_MOST, window.high[axis],
@@ -171,7 +172,7 @@ static int alignment_of(const IrKernel *kernel, const IrValue *value, int depth)
         int step = alignment_of(kernel, ir_operand(owner, 2), depth - 1);
         return MIN(low, step);
     }
-    if (ir_is(value, OP_CONVERT) && elem_is_integer(ir_operand(op, 0)->type.elem))
+    if (op && op->code == OP_CONVERT && elem_is_integer(ir_operand(op, 0)->type.elem))
         return alignment_of(kernel, ir_operand(op, 0), depth - 1);
     if (!op || !ir_has(op, TRAIT_ELEMENTWISE) || op->operands.count != 2)
         return 1;

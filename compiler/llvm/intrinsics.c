@@ -157,7 +157,7 @@ LLVMValueRef intrinsic_call(Emitter *e, const char *name, const IrOp *call,
 
     LLVMValueRef result = LLVMGetPoison(type);
     for (int lane = 0; lane < lanes && lanes > 1; lane++) {
-        LLVMValueRef elements[IR_MOST_INPUTS], index = emit_i32(e, lane);
+        LLVMValueRef elements[IR_MOST_INPUTS] = {0}, index = emit_i32(e, lane);
         for (int i = 0; i < call->operands.count; i++)
             elements[i] = LLVMBuildExtractElement(e->builder, operands[i], index, "");
         result = LLVMBuildInsertElement(e->builder, result, intrinsic_call(e, name, call, elements),

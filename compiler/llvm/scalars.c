@@ -3,10 +3,10 @@
 #include <sys/param.h>
 
 #include "compiler/ir/build.h"
+#include "compiler/llvm/calls.h"
 #include "compiler/llvm/elementwise.h"
 #include "compiler/llvm/intrinsics.h"
 #include "compiler/llvm/lines.h"
-#include "compiler/llvm/calls.h"
 #include "compiler/llvm/rounding.h"
 #include "compiler/llvm/tables.h"
 
@@ -69,7 +69,7 @@ void scalars_assert(const Scalars *s, const IrOp *op) {
 }
 
 static LLVMValueRef result_of(const Scalars *s, const IrOp *op) {
-    LLVMValueRef operands[IR_MOST_INPUTS];
+    LLVMValueRef operands[IR_MOST_INPUTS] = {0};
     switch (op->code) {
     case OP_CONST:
         return emit_const(s->e, ir_result(op)->type.elem, 1, op->attr.constant);
