@@ -1,5 +1,7 @@
 #include "compiler/gpu/tile.h"
 
+#include <math.h>
+
 #include "compiler/gpu/convert.h"
 #include "compiler/gpu/resident.h"
 #include "compiler/ir/axes.h"
@@ -33,12 +35,18 @@ static Tile through_view(Gpu *g, const IrOp *view, const Layout *layout) {
     return tile;
 }
 
+static LLVMValueRef approximate(Gpu *g, Opcode code, LLVMValueRef x) {
+    if (code != OP_EXP)
+        return g->vendor->approximate(g->e, code, x);
+    x = LLVMBuildFMul(g->e->builder, x, LLVMConstReal(LLVMTypeOf(x), (float)M_LOG2E), "");
+    return g->vendor->approximate(g->e, OP_EXP2, x);
+}
+
 static LLVMValueRef apply_once(Gpu *g, const IrOp *op, LLVMValueRef *operands) {
     bool may_approximate = g->kernel->hints.tensorcore != MATRIX_OFF && op->operands.count == 1 &&
                            op->attr.rounding == ROUNDING_RINT &&
                            ir_operand(op, 0)->type.elem == ELEM_F32;
-    LLVMValueRef rough =
-        may_approximate ? g->vendor->approximate(g->e, op->code, operands[0]) : NULL;
+    LLVMValueRef rough = may_approximate ? approximate(g, op->code, operands[0]) : NULL;
     return rough ? rough : scalars_apply(&g->scalars, op, operands);
 }
 

@@ -171,6 +171,30 @@ HOPPER(loads_that_stay_with_the_consumers) {
     check(w, WGMMA | COPIED, "powers of two");
 }
 
+HOPPER(an_inner_loop_without_dots_leaves_the_ring_its_slots) {
+    describe_gemm(w, (Gemm){ROWS_FIT "@launch(128) @dynshared", "f16", "f32", 64, 32, 16,
+                            PLAIN "; for j in range(0, k / TK) { acc += 1 }"});
+    check(w, WGMMA | FED | SENT, NULL);
+    Bindings two = schedule_of(w, "stages", 2);
+    cr_expect_gt(compiled(w, NULL, NULL).plan.shared_bytes,
+                 compiled(w, &two, NULL).plan.shared_bytes);
+}
+
+HOPPER(heads_that_lie_between_rows_and_columns) {
+    workload_parse(
+        w, "@tensorcore @launch(128) @aligned(LD = 8)\n"
+           "kernel k(A: tensor<f16>[M, 2, 16] strides [LD, 16, 1], B: tensor<f16>[16, 2, 32],\n"
+           "         C: tensor<f32>[M, 2, 32]) {\n"
+           "  let m = ctx.block.x * 64; let h = ctx.block.y\n"
+           "  C[m :+ 64, h, :] = reshape(dot(reshape(A[m :+ 64, h, :], 64, 16), reshape(B[:, h, "
+           ":], 16, 32)), 64, "
+           "1, 32)\n"
+           "}");
+    workload_scenario(w, "M=70 LD=40");
+    workload_scenario(w, "M=70 LD=16");
+    check(w, WGMMA | FED | SENT | COPIED, NULL);
+}
+
 /* Some blocks return at once, and the weights are
  * whole numbers. */
 static void describe_attention(Workload *w, int rows, int keys, int depth) {
@@ -222,6 +246,13 @@ HOPPER(full_size_gemms_neither_spill_nor_serialise) {
         describe_gemm(w, (Gemm){ROWS_FIT "@dynshared", "f16", "f16", 128, n, 64, PLAIN});
         check_full_size(w, ALL_TMA);
     }
+}
+
+HOPPER(several_resident_blocks_leave_no_room_for_a_producer) {
+    describe_gemm(w,
+                  (Gemm){ROWS_FIT "@dynshared @launch(256, 2)", "f16", "f16", 128, 128, 16, PLAIN});
+    expect_as_interpreted(w);
+    check_under(w, NULL, 0, WGMMA | COPIED, "too few registers");
 }
 
 HOPPER(full_size_attention_neither_spills_nor_serialises) {

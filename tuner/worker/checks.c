@@ -200,7 +200,8 @@ static bool solve_small_problem(Bench *bench, const Slot *slot, Diag *diag) {
     Bindings shape = small_shape(&arena, &slot->subject, slot->merged_depth);
     bindings_print(&slot->subject.config, &key);
     bindings_print(&shape, &key);
-    text_printf(&key, " on %d units", slot->subject.units);
+    if (slot->launcher.plan.cooperative)
+        text_printf(&key, " on %d units", slot->subject.units);
     if (bench->small_key && streq(bench->small_key, text_string(&key)))
         return true;
 
@@ -293,7 +294,7 @@ static int found_camp(Check *check) {
  * block for each of the device's units. */
 static bool has_grid_of_its_own(const Check *check) {
     const Launcher *launcher = &check->slot->launcher;
-    return launcher->units != check->bench->setting.units &&
+    return launcher->plan.cooperative && launcher->units != check->bench->setting.units &&
            formula_mentions(launcher->plan.grid[0], PLAN_UNITS);
 }
 

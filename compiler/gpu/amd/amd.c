@@ -1,7 +1,6 @@
 #include "compiler/gpu/amd/amd.h"
 
 #include <llvm-c/BitWriter.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -137,12 +136,11 @@ static void store_if(Emitter *e, LLVMValueRef condition, LLVMValueRef address, L
     emit_fall_into(e, stored);
 }
 
-/* v_rsq takes a denormal for 0, so only `exp` has a version that is good over its whole range. */
+/* v_rsq takes a denormal for 0, so only `exp2` has a version that is good over its whole range. */
 static LLVMValueRef approximate(Emitter *e, Opcode code, LLVMValueRef x) {
     LLVMTypeRef type = LLVMTypeOf(x);
-    if (code != OP_EXP)
+    if (code != OP_EXP2)
         return NULL;
-    x = LLVMBuildFMul(e->builder, x, LLVMConstReal(type, (float)M_LOG2E), "");
     return emit_intrinsic(e, "llvm.amdgcn.exp2", &type, 1, &x, 1);
 }
 

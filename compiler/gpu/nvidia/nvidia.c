@@ -1,6 +1,5 @@
 #include "compiler/gpu/nvidia/nvidia.h"
 
-#include <math.h>
 #include <stdio.h>
 
 #include "compiler/gpu/gpu.h"
@@ -139,9 +138,8 @@ static LLVMValueRef approximate(Emitter *e, Opcode code, LLVMValueRef x) {
     LLVMTypeRef type = LLVMTypeOf(x);
     if (code == OP_RSQRT)
         return emit_intrinsic(e, "llvm.nvvm.rsqrt.approx.f", NULL, 0, &x, 1);
-    if (code != OP_EXP)
+    if (code != OP_EXP2)
         return NULL;
-    x = LLVMBuildFMul(e->builder, x, LLVMConstReal(type, (float)M_LOG2E), "");
     return emit_intrinsic(e, "llvm.nvvm.ex2.approx.ftz", &type, 1, &x, 1);
 }
 

@@ -13,6 +13,7 @@ typedef struct Planner {
     bool *is_left_early; /* by op: a loop with a `break`, or a `continue` before its end */
     bool *may_return;    /* by op: a `return` is somewhere inside */
     bool *has_loop;      /* by op, likewise */
+    bool *has_dot_loop;  /* by op, likewise: a loop with a dot in it */
     int *n_dots;         /* by op, likewise */
     bool gives_up;
 } Planner;
@@ -21,10 +22,13 @@ static void survey(IrOp *op, void *context) {
     Planner *p = context;
     if (op->code == OP_BREAK || (op->code == OP_CONTINUE && op->block->owner->code == OP_IF))
         p->is_left_early[ir_exit_target(op)->id] = true;
+    bool in_loop = false;
     for (const IrOp *outer = op->block->owner; outer; outer = outer->block->owner) {
         p->may_return[outer->id] |= op->code == OP_RETURN;
         p->has_loop[outer->id] |= ir_is_loop(op);
         p->n_dots[outer->id] += op->code == OP_DOT;
+        p->has_dot_loop[outer->id] |= op->code == OP_DOT && in_loop;
+        in_loop |= ir_is_loop(outer);
     }
 }
 
@@ -65,7 +69,7 @@ static void check_return(IrOp *op, void *context) {
     if (op->code == OP_RETURN && (!p->h->is_foreseen[op->id] || ir_enclosing_loop(op->block)))
         p->h->refusal = arena_format(p->h->g.kernel->arena,
                                      "the loads use cp.async: the warp that starts TMA's copies "
-                                     "cannot foresee the return on line %d",
+                                     "cannot foresee the return or assert on line %d",
                                      op->pos.line);
 }
 
@@ -85,7 +89,7 @@ static Feed *feed_for(Planner *p, const IrOp *until) {
     if (h->feeds.count > 0 && h->feeds.items[h->feeds.count - 1].until == until)
         return &h->feeds.items[h->feeds.count - 1];
     const IrOp *loop = ir_enclosing_loop(until->block);
-    bool repeats = loop && !p->has_loop[loop->id];
+    bool repeats = loop && !p->has_dot_loop[loop->id];
     vec_push(h->g.arena, &h->feeds, {.until = until, .slots = repeats ? p->stages : 1});
     return &h->feeds.items[h->feeds.count - 1];
 }
@@ -163,6 +167,7 @@ void feeds_plan(Hopper *h, int stages) {
                  .is_left_early = arena_array(arena, bool, kernel->n_ops),
                  .may_return = arena_array(arena, bool, kernel->n_ops),
                  .has_loop = arena_array(arena, bool, kernel->n_ops),
+                 .has_dot_loop = arena_array(arena, bool, kernel->n_ops),
                  .n_dots = arena_array(arena, int, kernel->n_ops)};
     h->is_foreseen = arena_array(arena, bool, kernel->n_ops);
     ir_walk(kernel->body, survey, &p);

@@ -30,49 +30,46 @@ typedef struct Job {
     Text *out;
 } Job;
 
-typedef struct Survey {
-    const Gpu *g;
-    const IrOp *widest; /* of the dots on wgmma */
-    int registers;      /* that it needs at once */
-} Survey;
-
 static void survey_dot(IrOp *op, void *context) {
-    Survey *survey = context;
-    if (!wgmma_serves(survey->g, op))
+    Hopper *h = context;
+    if (!wgmma_serves(&h->g, op))
         return;
-    const Tiling *tiling = survey->g->assignment.tilings[op->id];
+    const Tiling *tiling = h->g.assignment.tilings[op->id];
     int registers = layout_registers(&tiling->layouts[SIDE_SUMS]);
-    if (!survey->g->staging.factors[op->id][SIDE_LEFT].stage) {
+    h->sum_registers = MAX(h->sum_registers, registers);
+    if (!h->g.staging.factors[op->id][SIDE_LEFT].stage) {
         Layout left = tiling_whole_left(tiling, &ir_operand(op, 0)->type);
         registers += layout_registers(&left) * elem_bytes(tiling->elems[SIDE_LEFT]) / 4;
     }
-    if (registers > survey->registers)
-        *survey = (Survey){survey->g, op, registers};
+    h->dot_registers = MAX(h->dot_registers, registers);
 }
 
-/* A wgmma's registers cannot be spilled while it runs. */
-static bool suits(Job *job, const Gpu *g, int registers) {
-    Survey survey = {g};
-    ir_walk(g->kernel->body, survey_dot, &survey);
-    if (survey.widest && survey.registers + SPARE_REGISTERS > registers)
-        job->refusal = arena_format(g->kernel->arena,
-                                    "the dot on line %d needs %d registers at once on wgmma, and a "
-                                    "thread has %d",
-                                    survey.widest->pos.line, survey.registers, registers);
-    return survey.widest && survey.registers + SPARE_REGISTERS <= registers;
+/* A wgmma's registers cannot be spilled while it runs. ptxas also wants one instruction's to be
+ * among those that a thread starts with. */
+static bool suits(const Hopper *h, int at_launch, int later) {
+    return h->dot_registers > 0 && h->dot_registers + SPARE_REGISTERS <= later &&
+           h->sum_registers + SPARE_REGISTERS <= at_launch;
 }
 
 static int prepare(Job *job, Emitter *e, Arena *arena, int stages, Hopper *h) {
     GpuSchedule schedule = job->schedule;
     schedule.stages = stages;
     h->shape = job->options->shape;
-    return frame_plan(&h->g, e, arena, job->kernel, &job->vendor, &schedule, job->diag);
+    int r = frame_plan(&h->g, e, arena, job->kernel, &job->vendor, &schedule, job->diag);
+    if (r == 0)
+        ir_walk(job->kernel->body, survey_dot, h);
+    return r;
 }
 
 static int emit_with_tma(Job *job, Hopper *h, Copies copies) {
     Gpu *g = &h->g;
-    if (!suits(job, g, roles_allowance(g).consumer))
+    Allowance allowance = roles_allowance(h);
+    if (!suits(h, allowance.at_launch, allowance.consumer)) {
+        job->refusal = h->dot_registers ? "the loads use cp.async: the warps that start TMA's "
+                                          "copies would leave wgmma too few registers"
+                                        : NULL;
         return UNSUITED;
+    }
     feeds_plan(h, g->stages);
     if (copies == COPIES_BOTH_WAYS)
         outlets_plan(h);
@@ -96,8 +93,17 @@ static int emit_with_tma(Job *job, Hopper *h, Copies copies) {
 
 static int emit_without_tma(Job *job, Hopper *h) {
     Gpu *g = &h->g;
-    if (!suits(job, g, registers_allowed(g, g->kernel->hints.threads)))
+    int registers = registers_allowed(g, g->kernel->hints.threads);
+    if (!suits(h, registers, registers)) {
+        job->refusal =
+            h->dot_registers
+                ? arena_format(
+                      g->kernel->arena,
+                      "the dots use mma.sync: wgmma would hold %d of a thread's %d registers",
+                      h->dot_registers, registers)
+                : NULL;
         return UNSUITED;
+    }
     frame_plan_pipelines(g);
     frame_begin(g, &g->kernel->hints, 0);
     roles_find_warp(h);

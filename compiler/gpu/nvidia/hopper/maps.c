@@ -27,11 +27,13 @@ static void add_rule(const Hopper *h, const Param *tensor, const Formula *holds,
                      Conditions *rules) {
     Arena *arena = h->g.kernel->arena;
     if (holds->kind != FORMULA_INT || holds->value == 0)
-        vec_push(arena, rules,
-                 {holds, arena_format(arena,
-                                      "TMA needs the rows of %s to be dense, and to start and end "
-                                      "at multiples of 16 bytes",
-                                      tensor->name)});
+        vec_push(
+            arena, rules,
+            {holds,
+             arena_format(
+                 arena, "TMA needs the rows of %s to start and end at multiples of 16 bytes%s",
+                 tensor->name,
+                 tensor->strides[0] ? ", and its strides to fall from the first axis to 1" : "")});
 }
 
 static void add_grain_rule(const Hopper *h, const Param *tensor, const Formula *elements,

@@ -26,12 +26,15 @@ static int in_steps(int registers) {
     return registers / REGISTER_STEP * REGISTER_STEP;
 }
 
-/* A cap in @launch holds for every thread at all times. */
-Allowance roles_allowance(const Gpu *g) {
+/* A cap in @launch holds for every thread at all times. Handing registers over makes a block take
+ * all that there are, so one with small dots does not, and leaves room for another. */
+Allowance roles_allowance(const Hopper *h) {
+    const Gpu *g = &h->g;
     const IrHints *hints = &g->kernel->hints;
     int consumers = crew_threads(g->crew), threads = consumers + GROUP_THREADS;
     int each = registers_allowed(g, threads);
-    if (hints->max_registers || each >= AMPLE_REGISTERS || each <= PRODUCER_REGISTERS)
+    if (hints->max_registers || each >= AMPLE_REGISTERS || each <= PRODUCER_REGISTERS ||
+        4 * h->dot_registers <= each)
         return (Allowance){each, each, each};
     int pool = in_steps(each) * threads - PRODUCER_REGISTERS * GROUP_THREADS;
     return (Allowance){in_steps(each), PRODUCER_REGISTERS,
@@ -189,7 +192,7 @@ static void emit_consumers(Hopper *h, Hopper *spare, LLVMValueRef fits) {
 void roles_emit_kernel(Hopper *h, Hopper *spare) {
     Gpu *g = &h->g;
     Emitter *e = g->e;
-    Allowance allowance = roles_allowance(g);
+    Allowance allowance = roles_allowance(h);
     begin_kernel(h, allowance);
     outlets_allocate(h);
     rings_allocate(h);

@@ -8,7 +8,7 @@ typedef struct Allowance {
     int producer, consumer; /* once the roles have split; the same, if none change hands */
 } Allowance;
 
-Allowance roles_allowance(const Gpu *g);
+Allowance roles_allowance(const Hopper *h);
 /* Sets `h->warp`, in a kernel that has begun. */
 void roles_find_warp(Hopper *h);
 /* Writes the kernel. On a shape that does not meet `h->fit`, the consumers do as `spare` says, and

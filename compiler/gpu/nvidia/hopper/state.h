@@ -46,6 +46,8 @@ typedef struct Hopper {
     const char *refusal; /* NULL, or why some load is left to cp.async */
     bool *is_foreseen;   /* by op: the producer can run it */
     const Bindings *shape;
+    /* The most that one dot on wgmma needs at once: for its sums, and with its left factor. */
+    int sum_registers, dot_registers;
 
     LLVMValueRef *map_addresses;
     LLVMValueRef warp; /* its i32 number, which the assembler knows that all lanes share */
