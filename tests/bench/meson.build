@@ -7,6 +7,7 @@ executable(
     'compile.c',
     'exported.c',
     'gemm.c',
+    'lookup.c',
     'memory.c',
     'openblas.c',
     'ptx.c',
@@ -17,6 +18,6 @@ executable(
     'torch.c',
     'tuning.c',
   ),
-  dependencies: [dependency('openmp'), support_dep, tuner_dep, emulator_dep, cc.find_library('dl', required: false)],
+  dependencies: [dependency('openmp'), support_dep, store_dep, tuner_dep, emulator_dep, cc.find_library('dl', required: false)],
   build_by_default: false,
 )
