@@ -82,7 +82,7 @@ Test(amd_gpus, the_code_object_follows_the_runtime_and_the_class_does_not) {
     static const struct {
         const char *release;
         int version;
-    } runtimes[] = {{"5.2", 4}, {"5.4", 5}, {"6.2", 5}, {"6.3", 6}};
+    } runtimes[] = {{"5.2", 4}, {"6.0", 4}, {"6.1", 5}, {"6.3", 6}};
     const char *sysfs = put_sysfs();
     for (size_t i = 0; i < COUNT_OF(runtimes); i++) {
         start_with_gpus("gfx942:partitions=2",
@@ -108,6 +108,27 @@ Test(amd_gpus, a_kernel_knows_its_grid_under_the_oldest_runtime) {
         "}\n";
     start_with_gpus("gfx90a", STRINGS("EMULATED_ROCM=5.0"));
     EXPECT_JSON(tune(body(source, "'expect': {'y': {'fill': 32}}")), "result.verified", "true");
+}
+
+Test(amd_gpus, an_old_runtime_gets_no_hidden_argument_that_it_does_not_know) {
+    static const char source[] =
+        "@dynshared @grid(1) kernel square(x: tensor<f32>[16, 16], y: tensor<f32>[16, 16]) {\n"
+        "  y[:, :] = dot(x[:, :], x[:, :]) + f32(ctx.blocks.x)\n"
+        "}\n";
+    start_with_gpus("gfx90a", STRINGS("EMULATED_ROCM=5.7"));
+    json_t *job = tune(body(source, "'budget': {'trials': 1}"));
+    EXPECT_JSON(job, "result.verified", "true");
+    cr_expect_gt(json_integer_value(json_at(job, "result.resources.shared_bytes")), 0);
+}
+
+/* The card is too small for the flush, which shows what HIP is asked for without writing it all. */
+Test(amd_gpus, an_mi300x_flushes_the_cache_behind_its_l2) {
+    start_with_gpus("gfx942:card=mi300x:memory=256,gfx942:card=mi300x:pci=74a5:no-l2,gfx90a:no-l2",
+                    NULL);
+    json_t *job = kept(daemon_tune(&tunerd, doubling_request(100, "'device': 'hip:0'")));
+    EXPECT_CONTAINS(string_at(job, "error.detail"), "flushing its cache needs 1073741824 bytes");
+    EXPECT_JSON(device_at(1), "flush_bytes", "1073741824");
+    EXPECT_JSON(device_at(2), "flush_bytes", "33554432");
 }
 
 Test(amd_gpus, a_memory_fault_aborts_the_worker_and_costs_one_trial) {

@@ -83,7 +83,7 @@ static Gpu describe(const GpuEntry *entry, int card_index, int partition, int pa
         read_setting(processor, entry->sramecc, SETTING_ON),
         read_setting(processor, entry->xnack, SETTING_OFF),
         .multiprocessors = (entry->multiprocessors ?: card.multiprocessors) / partitions,
-        .l2_bytes = card.l2_kib << 10,
+        .l2_bytes = entry->hides_l2 ? 0 : card.l2_kib << 10,
         .pci_id = entry->pci_id ?: card.pci_id,
         .pci_bus = 0xc1 + card_index,
         .pci_function = partition,

@@ -23,6 +23,7 @@ typedef struct Loader {
     Elf64_Ehdr header;
     CodeObject object;
     const Gpu *gpu;
+    int release;
     Diag *diag;
 } Loader;
 
@@ -30,7 +31,8 @@ static bool setting_suits(Setting wanted, Setting actual) {
     return wanted == actual || (wanted == SETTING_ANY && actual != SETTING_ABSENT);
 }
 
-static int check_header(const Loader *l, int release) {
+static int check_header(const Loader *l) {
+    int release = l->release;
     const Elf64_Ehdr *header = &l->header;
     if (header->e_ident[EI_CLASS] != ELFCLASS64 || header->e_machine != EM_AMDGPU ||
         header->e_ident[EI_OSABI] != OSABI_AMDGPU_HSA)
@@ -136,8 +138,18 @@ static bool arguments_agree(const LoadedKernel *kernel) {
     return count == program->arguments.count;
 }
 
+static bool has_argument(const LoadedKernel *kernel, const char *kind) {
+    for (size_t i = 0; i < json_array_size(kernel->arguments); i++)
+        if (streq(metadata_text(json_array_get(kernel->arguments, i), ".value_kind"), kind))
+            return true;
+    return false;
+}
+
 static int check_kernel(const Loader *l, const LoadedKernel *kernel) {
     const char *name = kernel->program->name;
+    if (l->release < 601 && has_argument(kernel, "hidden_dynamic_lds_size"))
+        return diag_fail(l->diag, -EBADMSG,
+                         "%s takes hidden_dynamic_lds_size, which needs ROCm 6.1", name);
     if (!arguments_agree(kernel))
         return diag_fail(l->diag, -EBADMSG,
                          "the metadata and the bitcode lay out the arguments of %s differently",
@@ -189,11 +201,11 @@ static int load_kernels(const Loader *l, Image *image, const CodeSection *sectio
 }
 
 int image_load(Image *image, const void *object, const Gpu *gpu, int release, Diag *diag) {
-    Loader l = {.gpu = gpu, diag};
+    Loader l = {.gpu = gpu, release, diag};
     if (!starts_with(object, ELFMAG))
         return diag_fail(diag, -EBADMSG, "it is not an ELF file");
     memcpy(&l.header, object, sizeof l.header);
-    int r = check_header(&l, release);
+    int r = check_header(&l);
     if (r < 0)
         return r;
     l.object = (CodeObject){object, l.header.e_shoff + l.header.e_shnum * sizeof(Elf64_Shdr)};

@@ -53,6 +53,8 @@ static GpuEntry read_entry(char *text) {
             entry.partitions = read_number("EMULATED_GPUS", value);
         else if (value && streq(key, "pci") && !value[strspn(value, "0123456789abcdefABCDEFx")])
             entry.pci_id = strtol(value, NULL, 16);
+        else if (streq(key, "no-l2"))
+            entry.hides_l2 = true;
         else if (streq(key, "sramecc+") || streq(key, "sramecc-"))
             entry.sramecc = key[strlen("sramecc")];
         else if (streq(key, "xnack+") || streq(key, "xnack-"))

@@ -13,6 +13,7 @@
  *       :card=mi300x              a real card's name, PCI id, multiprocessors, L2 and memory. Also
  *                                 mi210 and rx7900xtx.
  *       :pci=HEX                  its PCI device id
+ *       :no-l2                    HIP reports an L2 of 0 bytes
  *       :partitions=N             it shows as N devices, which share out its units and memory
  *   EMULATED_ROCM=5.7           the release of ROCm, from 5.0 to 7.9; else 7.1
  *   EMULATED_DRIVER=11040       the driver's CUDA version, here 11.4, which limits the PTX it takes
@@ -46,6 +47,7 @@ typedef struct GpuEntry {
     char processor[32], name[64], mig[32], card[32];
     int64_t multiprocessors, memory_mib, partitions, pci_id;
     char sramecc, xnack; /* '+' or '-' */
+    bool hides_l2;
 } GpuEntry;
 
 /* Reads the entries whose processor starts with `prefix`, and gives their count. */

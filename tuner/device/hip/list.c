@@ -95,9 +95,11 @@ static const char *environment(const Identity *id, Arena *arena) {
                         id->hip->patch);
 }
 
-/* HIP tells only of L2, which on MI300X is a 64th of the cache behind it. */
+/* HIP tells only of L2, which on MI300X is a 64th of the cache behind it. Where the driver
+ * does not describe that either, HIP says 0, and the largest that a product has is assumed. */
 static int64_t last_cache_bytes(const Identity *id) {
-    int64_t l2_bytes = hip_attribute(id->hip, id->device, HIP_DEVICE_L2_BYTES);
+    enum { MOST_L2_BYTES = 8 << 20 };
+    int64_t l2_bytes = hip_attribute(id->hip, id->device, HIP_DEVICE_L2_BYTES) ?: MOST_L2_BYTES;
     int64_t l3_bytes = id->files.l3_bytes ?: hip_infinity_cache_bytes(id->target, l2_bytes);
     return MAX(l2_bytes, l3_bytes);
 }

@@ -98,6 +98,8 @@ int hip_target_id(const Hip *hip, int device, Arena *arena, Diag *diag, const ch
     return 0;
 }
 
+/* Later releases of ROCm 5 load version 5, but it gained the argument hidden_dynamic_lds_size after
+ * them, and HIP cannot launch a kernel with a kind of argument that it does not know. */
 int hip_code_object_version(const Hip *hip) {
-    return hip->release >= 603 ? 6 : hip->release >= 503 ? 5 : 4;
+    return hip->release >= 603 ? 6 : hip->release >= 601 ? 5 : 4;
 }

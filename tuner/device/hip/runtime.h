@@ -121,5 +121,5 @@ int hip_check(const Hip *hip, HipResult result, const char *doing, Diag *diag);
 int hip_attribute(const Hip *hip, int device, HipAttribute attribute);
 /* Such as "gfx942:sramecc+:xnack-". -ENODEV if the runtime gives none. */
 int hip_target_id(const Hip *hip, int device, Arena *arena, Diag *diag, const char **ret_id);
-/* The newest that the runtime loads. */
+/* The newest that the runtime knows all of. */
 int hip_code_object_version(const Hip *hip);
