@@ -22,7 +22,7 @@ void *race_tune(const char *source, const char *name, const char *shape, json_t 
     CLEANUP(outcome_done)
     Outcome tuned = daemon_tunectl(
         &daemon, STRINGS("tune", file, "--device", "cpu", "--shape", shape, "--trials",
-                         getenv("TUNERD_BENCH_TRIALS") ?: "24", "--json"));
+                         getenv("TUNERD_BENCH_TRIALS") ?: "24", "--seconds", "40", "--json"));
     require_success(&tuned);
     json_auto_t *job = json_loads(tuned.out.data, 0, NULL);
     cr_assert_not_null(job, "%s", tuned.out.data);
