@@ -1,2 +1,2 @@
 source_helpers = files('source.c')
-suites += {'cpu': [files('lowering.c') + source_helpers, [codegen_dep]]}
+suites += {'cpu': [files('choices.c', 'lowering.c') + source_helpers, [codegen_dep]]}
