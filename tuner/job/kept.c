@@ -112,8 +112,9 @@ bool kept_recall_launch(Job *job, Variant *variant) {
 
 void kept_keep_launch(const Job *job, const Variant *variant, const json_t *trial) {
     bool is_ok = variant->status == TRIAL_OK;
+    bool is_doubted = variant->is_disturbed || job->pace.is_skewed;
     if (!variant->plan || variant->twin ||
-        (is_ok ? variant->is_reused || variant->is_disturbed : variant->fails_within == 0))
+        (is_ok ? variant->is_reused || is_doubted : variant->fails_within == 0))
         return;
     json_t *document = is_ok ? json_deep_copy(trial) : failure_to_json(variant);
     const char *reference = job->founders.count > 0 ? job->founders.items[0]->identity.hex : "";

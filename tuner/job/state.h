@@ -56,6 +56,7 @@ typedef struct Pace {
     Variant *yardstick;
     double now, least, most;
     bool is_steady;
+    bool is_skewed; /* the first time was disturbed, and all others are in its scale */
 } Pace;
 
 #define NO_PACE ((Pace){.now = 1, .least = 1, .most = 1})

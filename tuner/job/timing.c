@@ -165,6 +165,7 @@ int time_variant(Job *job, Variant *variant) {
     variant->clocked_ms = timing.clocked_ms;
     variant->n_samples = timing.samples.count;
     variant->is_disturbed = job->n_disturbed > n_disturbed || timing.n_retaken > MOST_RETAKEN_RUNS;
+    job->pace.is_skewed |= variant->is_disturbed && !job->pace.yardstick;
     return 1;
 }
 

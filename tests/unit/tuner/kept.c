@@ -123,3 +123,10 @@ Test(kept, a_disturbed_time_is_not_kept) {
     cr_assert(json_is_integer(json_at(rig.result, "measurement.expires_at")));
     cr_assert_eq(json_object_size(rig.kept), 1, "only the code");
 }
+
+Test(kept, a_time_in_the_scale_of_a_disturbed_one_is_not_kept) {
+    CLEANUP(folder_done) Folder folder = folder_make();
+    CLEANUP(rig_done) Rig rig = make_rig(&folder, DOUBLING("8, 32"), ", 'busy_loads': 1");
+    rig_tune_cleanly(&rig, ask(&rig, 1000, ", 'verify': {'across_variants': false}"));
+    cr_assert_eq(json_object_size(rig.kept), 3, "only the code");
+}

@@ -12,11 +12,11 @@
  *     compiler        "hangs", "aborts", or "cautious", which aborts unless max_threads is 1
  *
  * At its top, `slow_launches` first launches of the process take ten times as long, as do the runs
- * of samples from `busy_from` to before `busy_until`, which count as disturbed. Those from
- * `slow_from` to before `slow_until` take three times as long unnoticed, and each run takes `drift`
- * longer than the last. There are `devices` of them. `driver` names the driver. The file
- * `compilations` gets a line for each, and the file `overlaps` gets a line if a launch meets a
- * launch or a compilation. */
+ * of samples from `busy_from` to before `busy_until`, which count as disturbed, and likewise all
+ * while no more than `busy_loads` variants have been loaded. Those from `slow_from` to before
+ * `slow_until` take three times as long unnoticed, and each run takes `drift` longer than the last.
+ * There are `devices` of them. `driver` names the driver. The file `compilations` gets a line for
+ * each, and the file `overlaps` gets a line if a launch meets a launch or a compilation. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -39,7 +39,7 @@ typedef struct Mock {
 } Mock;
 
 static json_t *script;
-static int64_t n_launches, n_runs;
+static int64_t n_launches, n_runs, n_loads;
 static bool evicted, is_busy;
 
 static const json_t *role_of(const LaunchPlan *plan) {
@@ -97,6 +97,7 @@ static int mock_load(const DeviceInfo *device, const LaunchPlan *plan, const voi
         return r;
     Mock *mock = xmalloc(sizeof *mock);
     *mock = (Mock){real, role_of(plan)};
+    n_loads++;
     *ret_module = (Module *)mock;
     return 0;
 }
@@ -154,6 +155,7 @@ static Disturbance mock_sense(const DeviceInfo *device, bool has_run, Diag *diag
     n_runs += !has_run;
     is_busy = !has_run && n_runs >= json_get_int(script, "busy_from", 0) &&
               n_runs < json_get_int(script, "busy_until", 0);
+    is_busy |= !has_run && n_loads <= json_get_int(script, "busy_loads", -1);
     return was_busy ? diag_fail(diag, DISTURBED_BY_SLOWDOWN, "it is busy") : UNDISTURBED;
 }
 
