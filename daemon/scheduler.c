@@ -92,11 +92,12 @@ static Yield decide_yield(void *context, double seconds) {
     CLEANUP(diag_done) Diag diag = {0};
     json_auto_t *job = NULL;
     int waiting;
-    if (store_peek(store, slot->device->class_slug, &diag, &waiting) < 0 || has_relief(slot, true) ||
-        store_get_job(store, view.job.text, &diag, &job) < 0)
+    if (store_peek(store, slot->device->class_slug, &diag, &waiting) < 0 ||
+        has_relief(slot, true) || store_get_job(store, view.job.text, &diag, &job) < 0)
         return YIELD_NOT;
     int64_t own = json_get_int(job, "priority", 0);
-    if (waiting > own && (own <= BACKGROUND_PRIORITY || (slice > 0 && seconds >= urgent_share * slice)))
+    if (waiting > own &&
+        (own <= BACKGROUND_PRIORITY || (slice > 0 && seconds >= urgent_share * slice)))
         return YIELD_KEEPING_TURN;
     return slice > 0 && seconds >= slice ? YIELD_TO_THE_BACK : YIELD_NOT;
 }
@@ -125,7 +126,8 @@ static int use_idle_time(Slot *slot, Diag *diag) {
     Workshop *workshop = &scheduler->workshop;
     if (tuner_device_state(workshop->tuner, slot->device, NULL) == DEVICE_OUT_OF_SERVICE)
         return -ENOENT;
-    bool has_assisted = tuner_assist(workshop->tuner, slot->device, &(Host){slot, should_stop_assisting});
+    bool has_assisted =
+        tuner_assist(workshop->tuner, slot->device, &(Host){slot, should_stop_assisting});
     set_work(slot, (JobId){0}, false);
     if (has_assisted)
         return 0;
@@ -167,7 +169,9 @@ static void *serve_device(void *argument) {
         pthread_mutex_lock(&scheduler->lock);
 
         slot->is_waiting = r == -ENOENT;
-        int64_t deadline_ns = !slot->is_waiting ? clock_deadline_ns(retry_seconds) : could_assist(slot) ? clock_deadline_ns(assist_poll_seconds) : INT64_MAX;
+        int64_t deadline_ns = !slot->is_waiting    ? clock_deadline_ns(retry_seconds)
+                              : could_assist(slot) ? clock_deadline_ns(assist_poll_seconds)
+                                                   : INT64_MAX;
         /* The job that it has just queued must not be what wakes it. */
         while (r == -EBUSY && !scheduler->workshop.stopping && clock_now_ns() < deadline_ns)
             thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
@@ -186,8 +190,12 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
     gethostname(host, sizeof host - 1);
 
     Scheduler *scheduler = xmalloc(sizeof *scheduler + count * sizeof(Slot));
-    *scheduler =
-        (Scheduler){{store, tuner, settings->variant_cache_bytes}, settings, PTHREAD_MUTEX_INITIALIZER, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, count};
+    *scheduler = (Scheduler){{store, tuner, settings->variant_cache_bytes},
+                             settings,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_COND_INITIALIZER,
+                             count};
     for (int i = 0; i < count; i++) {
         const DeviceInfo *device = tuner_device_at(tuner, i);
         scheduler->slots[i] = (Slot){scheduler, device, xformat("%s/%s", host, device->id)};
@@ -198,11 +206,14 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
 int scheduler_start(Scheduler *scheduler, Diag *diag) {
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
-        int r = store_get_drained(scheduler->workshop.store, slot->holder, diag, &slot->view.is_drained);
+        int r = store_get_drained(scheduler->workshop.store, slot->holder, diag,
+                                  &slot->view.is_drained);
         if (r < 0)
             return r;
+        tuner_set_drained(scheduler->workshop.tuner, slot->device, slot->view.is_drained);
         if (slot->view.is_drained)
-            log_at(LOG_WARNING, "%s is drained, and takes no jobs until it is resumed", slot->device->id);
+            log_at(LOG_WARNING, "%s is drained, and takes no jobs until it is resumed",
+                   slot->device->id);
     }
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
@@ -278,6 +289,7 @@ int scheduler_set_drained(Scheduler *scheduler, const DeviceInfo *device, bool i
         pthread_mutex_lock(&scheduler->lock);
         slot->view.is_drained = is_drained;
         pthread_mutex_unlock(&scheduler->lock);
+        tuner_set_drained(scheduler->workshop.tuner, device, is_drained);
         log_at(LOG_INFO, "%s is %s", device->id, is_drained ? "drained" : "resumed");
         rouse(scheduler);
     }

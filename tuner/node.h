@@ -17,7 +17,8 @@ typedef struct Device {
 
     _Atomic DeviceState state; /* changes, with `reason`, under the tuner's lock */
     Text reason;
-    atomic_bool has_job;
+    atomic_bool has_job, is_drained;
+    atomic_bool is_lent;   /* its job is another device's, and it would leave that for its own */
     atomic_int n_failures; /* in a row */
     _Atomic int64_t busy_until_ns;
 } Device;

@@ -72,6 +72,8 @@ typedef enum DeviceState { DEVICE_AVAILABLE, DEVICE_WAITING, DEVICE_OUT_OF_SERVI
 DeviceState tuner_device_state(Tuner *tuner, const DeviceInfo *info, Text *reason);
 /* Whether it is out of service while another of its class is not, and should get its jobs. */
 bool tuner_is_replaced(const Tuner *tuner, const DeviceInfo *info);
+/* No job leaves a contended device for the sake of one that is drained. */
+void tuner_set_drained(Tuner *tuner, const DeviceInfo *info, bool is_drained);
 
 /* What a long call needs from its caller. It is all called on the caller's thread. */
 typedef struct Host {

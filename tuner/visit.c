@@ -64,12 +64,20 @@ DeviceState tuner_device_state(Tuner *tuner, const DeviceInfo *info, Text *reaso
     return state;
 }
 
+void tuner_set_drained(Tuner *tuner, const DeviceInfo *info, bool is_drained) {
+    node_device(tuner, info)->is_drained = is_drained;
+}
+
+static bool would_take_a_job(const Device *device) {
+    return !device->is_drained && (!device->has_job || device->is_lent) &&
+           clock_now_ns() > device->busy_until_ns;
+}
+
 static bool has_peer(const Tuner *tuner, const DeviceInfo *info, bool must_be_free) {
     vec_each (it, &tuner->devices) {
         const Device *peer = *it;
         if (&peer->info != info && streq(peer->info.class_slug, info->class_slug) &&
-            peer->state != DEVICE_OUT_OF_SERVICE &&
-            (!must_be_free || (!peer->has_job && clock_now_ns() > peer->busy_until_ns)))
+            peer->state != DEVICE_OUT_OF_SERVICE && (!must_be_free || would_take_a_job(peer)))
             return true;
     }
     return false;

@@ -176,3 +176,50 @@ Test(gpu_faults, a_job_leaves_a_busy_gpu_for_another_of_its_class) {
     set_trouble("EMULATED_BUSY", false);
     EXPECT_JSON(await(id), "counts.ok", "3");
 }
+
+Test(gpu_faults, a_job_stays_on_a_busy_gpu_whose_only_peer_is_drained) {
+    set_trouble("EMULATED_BUSY", true);
+    start_with_gpus("sm_80,sm_80", STRINGS(trouble_variable("EMULATED_BUSY")));
+    post(200, "/v1/devices/cuda:1/drain", NULL);
+    const char *id = submit(doubling_request(100, ""));
+    WAIT_UNTIL(device_is(0, "waiting"));
+    set_trouble("EMULATED_BUSY", false);
+    EXPECT_JSON(await(id), "counts.ok", "3");
+    cr_expect_null(strstr(daemon_log(&tunerd), "moves to another device"));
+}
+
+static bool has_one(const char *member, const json_t *value) {
+    return json_equal(json_object_get(device_at(0), member), value) ||
+           json_equal(json_object_get(device_at(1), member), value);
+}
+
+/* Throttling holds the job at its first samples. */
+static const char *hold_job_with_assistant(void) {
+    set_trouble("EMULATED_THROTTLED", true);
+    start_with_gpus("sm_80,sm_80", STRINGS(trouble_variable("EMULATED_THROTTLED"),
+                                           trouble_variable("EMULATED_BUSY")));
+    const char *id = submit(doubling_request(100, "'verify': {'across_variants': false}"));
+    WAIT_UNTIL(has_one("assisting", json_true()) && has_one("state", kept(json_string("waiting"))));
+    return id;
+}
+
+Test(gpu_faults, an_idle_gpu_takes_trials_from_a_job_of_its_class) {
+    const char *id = hold_job_with_assistant();
+    set_trouble("EMULATED_THROTTLED", false);
+    json_t *job = await(id);
+    EXPECT_JSON(job, "counts", "{'ok': 3}");
+    CLEANUP(freep) char *trials = json_canonical(trials_of(job));
+    EXPECT_CONTAINS(trials, "cuda:0");
+    EXPECT_CONTAINS(trials, "cuda:1");
+    WAIT_UNTIL(device_is(0, "idle") && device_is(1, "idle") && count_driver_users() == 0);
+}
+
+Test(gpu_faults, a_job_leaves_a_busy_gpu_for_the_one_that_assists_it) {
+    const char *id = hold_job_with_assistant();
+    set_trouble("EMULATED_BUSY", true);
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "tuning doubling on cuda:0") &&
+               strstr(daemon_log(&tunerd), "tuning doubling on cuda:1"));
+    set_trouble("EMULATED_THROTTLED", false);
+    set_trouble("EMULATED_BUSY", false);
+    EXPECT_JSON(await(id), "counts", "{'ok': 3}");
+}

@@ -260,6 +260,14 @@ static bool is_fit(const Device *device) {
            clock_now_ns() > device->busy_until_ns;
 }
 
+/* Asked first, so that the host hears nothing from a device that stays idle. */
+static bool is_wanted(const Job *assistant) {
+    lock(assistant);
+    bool has_team = choose_team(assistant->tuner, assistant->device);
+    unlock(assistant);
+    return has_team;
+}
+
 bool tuner_assist(Tuner *tuner, const DeviceInfo *device, const Host *host) {
     CLEANUP(diag_done) Diag diag = {0};
     CLEANUP(gate_leave) Pass turn = {0};
@@ -271,12 +279,14 @@ bool tuner_assist(Tuner *tuner, const DeviceInfo *device, const Host *host) {
                      .phase = "searching",
                      .pace = NO_PACE,
                      .is_assistant = true};
-    if (!is_fit(assistant.device) || gate_enter(&assistant.device->jobs, 1, host, &diag, &turn) < 0)
+    if (!is_fit(assistant.device) || !is_wanted(&assistant) ||
+        gate_enter(&assistant.device->jobs, 1, host, &diag, &turn) < 0)
         return false;
     Seat *seat = take_seat(tuner, &assistant, host);
     if (!seat)
         return false;
     hooks.host = (Host){seat, must_leave};
+    assistant.device->is_lent = true;
     device_begin_job(assistant.device);
     int r = serve(seat);
 
@@ -286,6 +296,7 @@ bool tuner_assist(Tuner *tuner, const DeviceInfo *device, const Host *host) {
     seat->state = SEAT_LEFT;
     unlock(&assistant);
     device_end_job(tuner, assistant.device, host, assistant.opened_in != 0);
+    assistant.device->is_lent = false;
     variants_done(&assistant);
     arena_done(&assistant.arena);
     return true;
