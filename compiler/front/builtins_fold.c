@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "compiler/front/builtins.h"
+#include "compiler/ir/fold.h"
 
 typedef enum Fold {
     FOLD_SUM,
@@ -140,6 +141,8 @@ static Value lower_scan_sum(Lowering *l, const Call *call) {
 
 /* Any fn. */
 
+enum { MOST_COMBINER_OPS = 2000 }; /* a fold may build them some thirty times */
+
 static bool only_computes(const IrBlock *region) {
     vec_each (op, &region->ops) {
         /* A constant is only here if the kernel has returned already. */
@@ -170,8 +173,11 @@ static IrBlock *build_combiner(Lowering *l, const Call *call, ElemType elem) {
         combined =
             lower_fail(l,
                        "'%s' must only compute one scalar from two: the fn of %s has no tiles, "
-                       "tensors, loops or effects",
+                       "tensors, loops or effects, and `if` only as a value",
                        function.function, call->builtin->name);
+    else if (combined.kind != VALUE_BROKEN && region->ops.count > MOST_COMBINER_OPS)
+        combined = lower_fail(l, "the fn of %s has at most %d operations", call->builtin->name,
+                              MOST_COMBINER_OPS);
     if (combined.kind != VALUE_BROKEN)
         ir_terminate(b, OP_YIELD, &combined.ir, 1);
     ir_enter(b, outer);
@@ -187,15 +193,15 @@ static Value lower_general_fold(Lowering *l, const Call *call) {
     ElemType elem = elem_is_narrow_float(tile->type.elem) ? ELEM_F32 : tile->type.elem;
     int axis = builtin_axis_argument(l, call, 1, tile->type.rank);
     tile = ir_convert(b, tile, elem);
-    IrValue *identity = value_convert(l, call->args[2], elem).ir;
+    IrValue *init = value_convert(l, call->args[2], elem).ir;
     IrBlock *combiner = build_combiner(l, call, elem);
     if (!combiner)
         return (Value){0};
     if (call->builtin->variant == OP_SCAN)
-        return value_ready(
-            ir_scan(b, tile, axis, option_number(call, OPTION_REVERSE, false), identity, combiner));
+        return value_ready(ir_scan_from(b, tile, axis, option_number(call, OPTION_REVERSE, false),
+                                        init, combiner));
     return value_ready(
-        drop_axes(l, call, ir_reduce(b, tile, axis, identity, combiner), 1u << axis));
+        drop_axes(l, call, ir_reduce_from(b, tile, axis, init, combiner), 1u << axis));
 }
 
 #define REDUCTION(name, fold) {name, "tc*", "t, axis...", lower_reduction, fold, TAKES(KEEP)}

@@ -17,8 +17,10 @@ IrValue *matrix_argument(Lowering *l, const Call *call, int argument) {
     if (!extents_clash(ir_elements(&leading), 1))
         return ir_reshape(&l->b, tile, matrix);
     lower_misfit(l, FAULT_SHAPE, (Evidence){ir_elements(&leading)},
-                 "%s wants a matrix, but %s has a leading axis whose extent is not 1",
-                 call->builtin->name, value_describe(l, call->args[argument]));
+                 "%s wants a matrix, but %s has a leading axis whose extent is not 1%s",
+                 call->builtin->name, value_describe(l, call->args[argument]),
+                 starts_with(call->builtin->name, "dot") ? "; mma(a, b, 0) multiplies batches"
+                                                         : "");
     return ir_zero(&l->b, matrix);
 }
 
@@ -146,9 +148,11 @@ static IrValue *multiply_stacks(IrBuilder *b, IrValue *x, IrValue *y, IrValue *s
 /* The shape of a @ b, as NumPy's matmul has it. */
 static IrType product_shape(Lowering *l, const Call *call) {
     const IrType *x = &call->args[0].ir->type, *y = &call->args[1].ir->type;
-    Value batches[] = {value_ready(ir_zero(&l->b, batch_of(x))), value_ready(ir_zero(&l->b, batch_of(y)))};
+    Value batches[] = {value_ready(ir_zero(&l->b, batch_of(x))),
+                       value_ready(ir_zero(&l->b, batch_of(y)))};
     check_inner_extents(l, call, x->extents[x->rank - 1], y->extents[y->rank - 2]);
-    IrType shape = with_matrix(value_join_shapes(l, batches, 2), x->extents[x->rank - 2], y->extents[y->rank - 1]);
+    IrType shape = with_matrix(value_join_shapes(l, batches, 2), x->extents[x->rank - 2],
+                               y->extents[y->rank - 1]);
     return value_limit_size(l, ir_with_elem(shape, product_type(x->elem, y->elem)));
 }
 
@@ -164,13 +168,15 @@ static Value lower_mma(Lowering *l, const Call *call) {
     if (!operands_type(l, value_ready(zeros), call->args[2], &elem))
         return (Value){0};
     builtin_point_at(l, call, 2);
-    IrValue *start = value_fit(l, value_convert(l, call->args[2], elem), shape, "added to a product of");
+    IrValue *start =
+        value_fit(l, value_convert(l, call->args[2], elem), shape, "added to a product of");
     b->pos = call->expr->pos;
 
     IrValue *x = as_stack(l, call->args[0].ir, batch), *y = as_stack(l, call->args[1].ir, batch);
     IrValue *sums = as_stack(l, elem == shape.elem ? start : zeros, batch);
     Value product = value_ready(ir_reshape(b, multiply_stacks(b, x, y, sums), shape));
-    return elem == shape.elem ? product : operator_binary(l, FORMULA_ADD, value_ready(start), product);
+    return elem == shape.elem ? product
+                              : operator_binary(l, FORMULA_ADD, value_ready(start), product);
 }
 
 const Builtin matrix_builtins[] = {

@@ -6,6 +6,7 @@ compiler_sources += files(
   'evaluate.c',
   'expand.c',
   'facts.c',
+  'fold.c',
   'formula.c',
   'ir.c',
   'print.c',

@@ -203,6 +203,9 @@ static const char *describe_call(Checker *c, const IrOp *call) {
 }
 
 static const char *describe_signature(Checker *c, unsigned id, const char *complaint) {
+    /* The verifier takes parameters that are left over for a variadic intrinsic's. */
+    if (LLVMIntrinsicIsOverloaded(id) && strstr(complaint, "variable arguments"))
+        return "it takes more arguments than that";
     if (LLVMIntrinsicIsOverloaded(id))
         return arena_format(&c->arena, "LLVM says: %s", complaint);
     char *type = LLVMPrintTypeToString(LLVMIntrinsicGetType(c->e.context, id, NULL, 0));

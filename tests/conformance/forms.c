@@ -8,7 +8,8 @@ const char form_definitions[] =
     "const TABLE: tile<i32>[6] = [3, -1, 4, 1, -5, 2]\n"
     "@inline(never) fn folded(v) = v * 3 - (v >> 1)\n"
     "@intrinsic(cpu = \"llvm.smin\", cuda = \"llvm.smin.i32\") fn lesser(a, b) = min(a, b)\n"
-    "fn higher(a, b) = max(a, b)\n";
+    "fn higher(a, b) = max(a, b)\n"
+    "fn plus(a, b) = a + b\n";
 
 typedef Expr Form(Writer *g, ElemType elem, Extents extents, int depth);
 
@@ -84,8 +85,8 @@ static Expr scanned(Writer *g, ElemType elem, Extents extents, int depth) {
     int axis = between(g, 0, 1);
     const char *reverse = one_in(g, 2) ? "true" : "false";
     x.text = one_in(g, 2) ? SPELL(g, "scan_sum(%s, %d, reverse = %s)", x.text, axis, reverse)
-                          : SPELL(g, "scan(%s, %d, -2147483648, higher, reverse = %s)", x.text,
-                                  axis, reverse);
+                          : SPELL(g, "scan(%s, %d, %s, reverse = %s)", x.text, axis,
+                                  extents.rows % 2 ? "7, plus" : "2, higher", reverse);
     return x;
 }
 

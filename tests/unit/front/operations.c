@@ -37,6 +37,9 @@ Test(operations, reductions) {
 Test(operations, folds_with_a_fn) {
     gives(ADD "$ y[:3] = reduce(m, 1, 0, add)", "10 26 42");
     gives("y[:4] = reduce(m, 0, 99, min)", "1 2 3 4");
+    gives(ADD "$ y[:3] = reduce(m, 1, 100, add)", "110 126 142");
+    gives(ADD "$ y[:3] = scan(x[:3], 0, x[7], add, reverse = true)", "14 13 11");
+    gives("y[:4] = scan(x[:4], 0, 3, max)", "3 3 3 4");
     gives("y[:8] = scan_sum(x, 0, reverse = true)", "36 35 33 30 26 21 15 8");
     gives("fn latest(a, b) = if b != 0 { b } else { a } $ y[:8] = scan(m[0, 0] * (arange(8) % 3 == "
           "1) * x, 0, 0, latest)",

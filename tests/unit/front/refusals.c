@@ -60,7 +60,7 @@ Test(refusals, folds) {
     says("let t = scan(m, 0, 0, exp)", "2:23: exp(x) takes 1 argument, not 2");
     says("fn f(a, b) = a + x[b]; $let t = scan(m, 0, 0, f)",
          "2:23: 'f' must only compute one scalar from two: the fn of scan has no tiles, tensors, "
-         "loops or effects");
+         "loops or effects, and `if` only as a value");
     says("x[0] = softmax(count)", "2:8: in the built-in softmax: argument 1 of reduce_max(t, "
                                   "axis...) must be a tile, not f32");
     says("let t = rms_norm(m, x[:3], 0)",

@@ -39,6 +39,7 @@ Test(extras, a_wrong_intrinsic_is_refused_at_its_place) {
         {"cuda = \"llvm.nvvm.mul.rn.f\"", "float (float, float)"},
         {"cpu = \"llvm.sqrt.f64\"", "takes (f32) and gives f32"},
         {"cpu = \"llvm.ctpop\"", "does not fit"},
+        {"cpu = \"llvm.pow\"", "it takes more arguments"},
         {"hip = \"llvm.amdgcn.readfirstlane\"", "is not pure"},
         {"cuda = \"llvm.nvvm.tanh.approx.nope\"", "is not an intrinsic"},
         {"cuda = \"llvm.acos\"", "cannot be compiled for sm_80"},
