@@ -1,13 +1,16 @@
 /* Kernels that memory should bound, beside a threaded copy of the same bytes. See
  * docs/benchmarks.md. */
 #include <criterion/criterion.h>
-#include <omp.h>
 #include <string.h>
 
 #include "tests/bench/race.h"
 #include "tests/bench/report.h"
 
 #define LEAST_RATIO 0.9
+
+/* Declared here, as clang-tidy does not find GCC's omp.h. */
+int omp_get_thread_num(void);
+int omp_get_num_threads(void);
 
 enum { SIDE = 4096, COUNT = SIDE * SIDE };
 

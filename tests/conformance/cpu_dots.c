@@ -47,7 +47,8 @@ static void check_cpus(Workload *w, const char *schedule) {
     cr_assert(json && bindings_from_json(&knobs, &w->arena, json, "schedule", &diag) == 0);
     for (int i = 0; executor_at(i); i++) {
         const Executor *executor = executor_at(i);
-        bool is_wanted = executor->tuned || starts_with(executor->name, "host-512") ||
+        bool is_wanted = streq(executor->name, target_host()->name) ||
+                         streq(executor->name, "host-512-dots") ||
                          (suite_is_thorough() && executor->target.name);
         if (!is_wanted || executor_is_gpu(executor) || !executor_suits(executor, w->kernel))
             continue;
