@@ -19,7 +19,13 @@ subdir('bench')
 
 suite_programs = {}
 foreach name, suite : suites
-  program = executable('test-' + name, suite[0], dependencies: [criterion_dep, suite[1]])
+  # Criterion's macros are slow to optimise, and the tests spend their time in the libraries.
+  program = executable(
+    'test-' + name,
+    suite[0],
+    dependencies: [criterion_dep, suite[1]],
+    override_options: ['optimization=0'],
+  )
   test(name, program, env: test_env, depends: programs, timeout: 900)
   suite_programs += {name: program}
 endforeach

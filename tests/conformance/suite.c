@@ -1,6 +1,7 @@
 #include "tests/conformance/suite.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/hash.h"
 #include "compiler/target/schedule.h"
@@ -90,37 +91,37 @@ static void check_launches(const Executor *executor, Workload *w) {
     cr_expect(fits, "no launch of this fits %s:\n%s", executor->target.name, w->source);
 }
 
-/* Unless the suite is thorough, a GPU gets only one other value of one knob. */
+/* Unless the suite is thorough, a workload gets a few of the other values, which `number` picks. */
 static void check_schedules(const Executor *executor, Workload *w, uint64_t number) {
-    bool samples = executor_is_gpu(executor) && !suite_is_thorough();
     Choices knobs = schedule_knobs(&w->arena, w->kernel, &executor->target);
+    VEC(Bindings) all = {0};
     vec_each (knob, &knobs) {
         for (int value = 1; value < knob->values.count; value++) {
-            if (samples && ((uint64_t)(knob - knobs.items) != (number >> 16) % knobs.count ||
-                            (uint64_t)value != 1 + number % (knob->values.count - 1)))
-                continue;
-            Bindings schedule = {0};
-            bindings_set(&schedule, &w->arena, knob->name, knob->values.items[value]);
-            check(executor, w, &schedule);
+            vec_push(&w->arena, &all, {0});
+            bindings_set(&all.items[all.count - 1], &w->arena, knob->name,
+                         knob->values.items[value]);
         }
     }
+    int wanted =
+        suite_is_thorough() ? all.count : MIN(executor_is_gpu(executor) ? 1 : 3, all.count);
+    for (int i = 0; i < wanted; i++)
+        check(executor, w, &all.items[(number + i * all.count / wanted) % all.count]);
 }
 
 enum { ON_CPUS = 1, ON_GPUS = 2, EVERY_SCHEDULE = 4, IN_TURNS = 8 };
 
-/* Whether it is a CPU target, and not the one whose turn it is among those that run here. */
-static bool sits_out(int index, uint64_t number) {
+/* Whether it is a CPU target, and not the one whose turn it is. */
+static bool sits_out(int index, const IrKernel *kernel, uint64_t number) {
     int count = 0, place = -1;
     for (int i = 0; executor_at(i); i++) {
         const Executor *executor = executor_at(i);
-        if (executor->target.name && executor->runs_here && !executor_is_gpu(executor)) {
+        if (executor->target.name && !executor_is_gpu(executor) &&
+            executor_suits(executor, kernel)) {
             place = i == index ? count : place;
             count++;
         }
     }
-    const Executor *own = executor_at(index);
-    return own->target.name && !executor_is_gpu(own) &&
-           (place < 0 || (uint64_t)place != number % count);
+    return place >= 0 && (uint64_t)place != number % count;
 }
 
 static void check_executors(Workload *w, unsigned how) {
@@ -136,7 +137,8 @@ static void check_executors(Workload *w, unsigned how) {
         if (!executor_has_turn(i, number) || !executor_suits(executor, w->kernel) ||
             !(how & (executor_is_gpu(executor) ? ON_GPUS : ON_CPUS)))
             continue;
-        if (how & IN_TURNS && !suite_is_thorough() && sits_out(i, number >> 16))
+        bool takes_turns = how & IN_TURNS || !executor->tuned;
+        if (takes_turns && !suite_is_thorough() && sits_out(i, w->kernel, number >> 16))
             continue;
         check_launches(executor, w);
         if (how & EVERY_SCHEDULE && executor->tuned)
