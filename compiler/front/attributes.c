@@ -102,12 +102,14 @@ static void read_grid(Heading *h, const Attribute *attribute) {
 static void read_placement(Heading *h, const Argument *argument, bool in_shared) {
     const Expr *tile = argument->value;
     if (tile->kind != EXPR_NAME) {
-        faults_note(h->faults, argument->pos, "@%s takes the names of tiles", in_shared ? "shared" : "registers");
+        faults_note(h->faults, argument->pos, "@%s takes the names of tiles",
+                    in_shared ? "shared" : "registers");
         return;
     }
     void **earlier = names_slot(&h->placed[in_shared], h->faults->arena, tile->name);
     if (names_get(&h->placed[!in_shared], tile->name))
-        faults_note(h->faults, argument->pos, "'%s' cannot be in both @registers and @shared", tile->name);
+        faults_note(h->faults, argument->pos, "'%s' cannot be in both @registers and @shared",
+                    tile->name);
     else if (!*earlier)
         vec_push(h->arena, &h->syntax->placements, {tile, in_shared});
     *earlier = h;
@@ -180,7 +182,8 @@ static const AttributeRule rules[] = {
     {"padstage", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"dynshared", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"registers", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_registers},
-    {"tensorcore", ", alone or with (sync | wmma), (f16 | bf16 | tf32) or both", FORM_POSITIONAL, 0, 2, hints_read_tensorcore},
+    {"tensorcore", ", alone or with (sync | wmma), (f16 | bf16 | tf32) or both", FORM_POSITIONAL, 0,
+     2, hints_read_tensorcore},
     {"persistent", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
     {"cluster", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_cluster},
     {"grid", "(x[, y[, z]])", FORM_POSITIONAL, 1, 3, read_grid},
@@ -190,7 +193,8 @@ static const AttributeRule rules[] = {
     {"shared", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_shared},
     {"vector", "(bits)", FORM_POSITIONAL, 1, 1, hints_read_vector},
     {"unchecked", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
-    {"on", "(architecture, NAME = value, ...)", FORM_POSITIONAL | FORM_KEYWORD, 2, 1 + LAUNCH_COUNT, hints_read_on, NULL, true},
+    {"on", "(architecture, NAME = value, ...)", FORM_POSITIONAL | FORM_KEYWORD, 2, 1 + LAUNCH_COUNT,
+     hints_read_on, NULL, true},
 };
 
 static const AttributeRule *find_rule(const char *name) {

@@ -127,7 +127,8 @@ static Value branch_to_value(Lowering *l, const Stmt *stmt, IrValue *condition) 
     IrType shape = value_join_shapes(l, values, 2);
     for (int side = 0; side < 2; side++) {
         IrBlock *outer = ir_enter(&l->b, arms[side].block);
-        arms[side].result = value_fit(l, value_convert(l, values[side], elem), shape, "joined with");
+        arms[side].result =
+            value_fit(l, value_convert(l, values[side], elem), shape, "joined with");
         ir_enter(&l->b, outer);
     }
     return value_ready(join_arms(l, condition, arms, &before));
@@ -154,7 +155,8 @@ Value lower_value_block(Lowering *l, const Stmts *block) {
     for (int i = 0; i < block->count - 1; i++)
         lower_statement(l, block->items[i]);
     const Stmt *last = block->items[block->count - 1];
-    Value value = last->kind == STMT_IF ? lower_if_value(l, last) : lower_expression(l, last->value);
+    Value value =
+        last->kind == STMT_IF ? lower_if_value(l, last) : lower_expression(l, last->value);
     l->depth -= LEVEL;
     l->function = function;
     l->loop = loop;

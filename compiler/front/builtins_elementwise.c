@@ -11,7 +11,8 @@ static Value lower_conversion(Lowering *l, const Call *call) {
     if (elem == ELEM_BOOL)
         return lower_fail(l, "bool(x) is x != 0, which neither rounds nor saturates");
     IrAttributes attr = {
-        .rounding = option_number(call, OPTION_ROUND, elem_is_float(elem) ? ROUNDING_RINT : ROUNDING_TRUNC),
+        .rounding =
+            option_number(call, OPTION_ROUND, elem_is_float(elem) ? ROUNDING_RINT : ROUNDING_TRUNC),
         .saturate = (int)option_number(call, OPTION_SATURATE, false)};
     if (x.kind == VALUE_LITERAL)
         x = value_convert(l, x, x.elem);
@@ -20,12 +21,16 @@ static Value lower_conversion(Lowering *l, const Call *call) {
 
 /* A literal takes the size of the type. */
 static Value lower_bitcast(Lowering *l, const Call *call) {
-    static const ElemType integers[] = {[1] = ELEM_U8, [2] = ELEM_U16, [4] = ELEM_U32, [8] = ELEM_U64};
+    static const ElemType integers[] = {
+        [1] = ELEM_U8, [2] = ELEM_U16, [4] = ELEM_U32, [8] = ELEM_U64};
     Value x = call->args[0];
     ElemType elem = call->args[1].elem;
     int bytes = elem_bytes(elem);
     if (x.kind == VALUE_LITERAL)
-        x = value_convert(l, x, x.elem != ELEM_F64 ? integers[bytes] : bytes == 8 ? ELEM_F64 : ELEM_F32);
+        x = value_convert(l, x,
+                          x.elem != ELEM_F64 ? integers[bytes]
+                          : bytes == 8       ? ELEM_F64
+                                             : ELEM_F32);
     if (x.elem == ELEM_BOOL || elem == ELEM_BOOL)
         return lower_fail(l, "bitcast takes and gives numbers; u8(x) and bool(x) convert");
     if (elem_bytes(x.elem) != bytes)
@@ -142,7 +147,8 @@ static Value lower_program_id(Lowering *l, const Call *call) {
     return value_ready(ir_block_id(&l->b, (int)(axis + 3) % 3));
 }
 
-#define AS_CONVERSION(id, name, ...) {name, "e", "x", lower_conversion, ELEM_##id, TAKES(ROUND) | TAKES(SATURATE)},
+#define AS_CONVERSION(id, name, ...) \
+    {name, "e", "x", lower_conversion, ELEM_##id, TAKES(ROUND) | TAKES(SATURATE)},
 
 const Builtin elementwise_builtins[] = {
     {"exp", "e", "x", lower_maths, OP_EXP},

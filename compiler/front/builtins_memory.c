@@ -1,4 +1,5 @@
-/* builtins_memory.c: loads and stores with options, gathers, scatters, atomics and the grid barrier. */
+/* builtins_memory.c: loads and stores with options, gathers, scatters, atomics and the grid
+ * barrier. */
 #include <inttypes.h>
 
 #include "compiler/front/builtins.h"
@@ -52,7 +53,8 @@ static bool choose_axis(Lowering *l, Access *access) {
 static bool check_indices(Lowering *l, Access *access) {
     const Call *call = access->call;
     const View *view = access->view;
-    bool is_once = call->builtin->has_effects && !value_is_tile(call->args[1]) && !call->options[OPTION_AXIS].expr;
+    bool is_once = call->builtin->has_effects && !value_is_tile(call->args[1]) &&
+                   !call->options[OPTION_AXIS].expr;
     const char *wanted = view->is_element ? "a tensor or a slice, since indices follow it" : NULL;
     for (int axis = 0; is_once && axis < view->rank - 1; axis++)
         if (!ir_is(view->axes[axis].length, OP_CONST))
@@ -65,7 +67,8 @@ static bool check_indices(Lowering *l, Access *access) {
         int rank = view->rank - 1 + value_type(call->args[1]).rank;
         if (access->axis < 0 || rank <= MAX_RANK)
             return true;
-        lower_fail(l, "%s would pick a tile of rank %d, but the limit is %d", call->builtin->name, rank, MAX_RANK);
+        lower_fail(l, "%s would pick a tile of rank %d, but the limit is %d", call->builtin->name,
+                   rank, MAX_RANK);
     }
     return false;
 }
@@ -74,7 +77,9 @@ static const char *lacking(const View *view, Opcode code, AtomicUpdate update) {
     bool is_bitwise = update == UPDATE_AND || update == UPDATE_OR || update == UPDATE_XOR;
     if (code == OP_ATOMIC && is_bitwise && elem_is_float(view->elem))
         return "a tensor of integers or bools";
-    return code == OP_ATOMIC && update == UPDATE_ADD && view->elem == ELEM_BOOL ? "a tensor of numbers" : NULL;
+    return code == OP_ATOMIC && update == UPDATE_ADD && view->elem == ELEM_BOOL
+               ? "a tensor of numbers"
+               : NULL;
 }
 
 /* The values are the call's last arguments; a read has `pad` for its one. False after a fault. */
@@ -93,7 +98,8 @@ static bool read_access(Lowering *l, const Call *call, Opcode code, Access *ret_
         l->attempt->footprint.read[view->tensor] = true;
     if (access.first_value == 1 && call->options[OPTION_AXIS].expr) {
         l->b.pos = expr_start(call->options[OPTION_AXIS].expr);
-        lower_fail(l, "'axis' goes with indices, and this call of %s has none", call->builtin->name);
+        lower_fail(l, "'axis' goes with indices, and this call of %s has none",
+                   call->builtin->name);
         return false;
     }
     if (access.first_value == 2 && !check_indices(l, &access))
@@ -142,7 +148,8 @@ static IrValue *fit_value(Lowering *l, const Access *access, const Picks *picks,
         l->b.pos = expr_start(call->options[OPTION_PAD].expr);
     else
         builtin_point_at(l, call, access->first_value + i);
-    return value_fit(l, access->values[i], picks->shape, access->code == OP_GATHER ? "the padding of" : "stored in");
+    return value_fit(l, access->values[i], picks->shape,
+                     access->code == OP_GATHER ? "the padding of" : "stored in");
 }
 
 static Value carry_out(Lowering *l, const Access *access, IrAttributes attr) {
@@ -166,7 +173,8 @@ static Value carry_out(Lowering *l, const Access *access, IrAttributes attr) {
 
 /* A read has nothing to release, and a write nothing to acquire. A scope alone means `relaxed`. */
 static IrAttributes plain_order(const Call *call, Opcode code) {
-    MemoryOrder order = option_number(call, OPTION_ORDER, call->options[OPTION_SCOPE].expr ? ORDER_RELAXED : ORDER_NONE);
+    MemoryOrder order = option_number(
+        call, OPTION_ORDER, call->options[OPTION_SCOPE].expr ? ORDER_RELAXED : ORDER_NONE);
     MemoryOrder own = code == OP_GATHER ? ORDER_ACQUIRE : ORDER_RELEASE;
     if (order == ORDER_NONE)
         return (IrAttributes){0};
@@ -188,7 +196,8 @@ static Value lower_transfer(Lowering *l, const Call *call) {
     l->epoch += !is_plain;
     if (is_plain && code == OP_GATHER && access.first_value == 2 && access.axis < 0)
         return value_gather(l, view, call->args[1], access.values[0], access.mask);
-    if (is_plain && code == OP_SCATTER && access.first_value == 1 && !call->options[OPTION_MASK].expr) {
+    if (is_plain && code == OP_SCATTER && access.first_value == 1 &&
+        !call->options[OPTION_MASK].expr) {
         view_store(l, view, access.values[0]);
         return (Value){VALUE_NONE};
     }
@@ -202,7 +211,8 @@ static Value lower_synchronised(Lowering *l, const Call *call, Opcode code, IrAt
         return builtin_refuse(l, call, 0, wanted);
     if (attr.order == ORDER_NONE) {
         l->b.pos = expr_start(call->options[OPTION_ORDER].expr);
-        return lower_fail(l, "an atomic cannot be weak; its 'order' is relaxed, acquire, release or acq_rel");
+        return lower_fail(
+            l, "an atomic cannot be weak; its 'order' is relaxed, acquire, release or acq_rel");
     }
     Access access;
     return read_access(l, call, code, &access) ? carry_out(l, &access, attr) : (Value){0};

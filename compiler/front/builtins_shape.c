@@ -20,10 +20,12 @@ static bool read_shape(Lowering *l, const Call *call, int first, int *ret_free, 
         builtin_point_at(l, call, i);
         IrValue *length = value_convert(l, call->args[i], ELEM_I64).ir;
         int64_t number = 0;
-        bool is_free = ret_free && *ret_free < 0 && ir_constant_int(length, &number) && number == -1;
+        bool is_free =
+            ret_free && *ret_free < 0 && ir_constant_int(length, &number) && number == -1;
         if (is_free)
             *ret_free = shape.rank;
-        shape.extents[shape.rank++] = is_free ? 1 : lower_extent(l, length, "a tile's extent", NULL);
+        shape.extents[shape.rank++] =
+            is_free ? 1 : lower_extent(l, length, "a tile's extent", NULL);
     }
     l->b.pos = call->expr->pos;
     *ret_shape = value_limit_size(l, shape);
@@ -42,7 +44,8 @@ static Value lower_reshape(Lowering *l, const Call *call) {
     if (!extents_clash(count, ir_elements(&shape)))
         return value_ready(ir_reshape(&l->b, x, shape));
     lower_misfit(l, FAULT_SHAPE, (Evidence){count, given},
-                 "reshape keeps all %" PRId64 " elements of %s, but the extents given multiply to %" PRId64,
+                 "reshape keeps all %" PRId64
+                 " elements of %s, but the extents given multiply to %" PRId64,
                  count, value_describe(l, value_ready(x)), given);
     return value_ready(ir_zero(&l->b, ir_with_elem(shape, x->type.elem)));
 }
@@ -59,7 +62,8 @@ static Value lower_permute(Lowering *l, const Call *call) {
     int rank = tile->type.rank, axes[MAX_RANK] = {0};
     if (call->count - 1 != rank) {
         lower_misfit(l, FAULT_SHAPE, (Evidence){call->count - 1, rank},
-                     "permute of %s takes %d axes, not %d", value_describe(l, call->args[0]), rank, call->count - 1);
+                     "permute of %s takes %d axes, not %d", value_describe(l, call->args[0]), rank,
+                     call->count - 1);
         return call->args[0];
     }
     unsigned seen = 0;
@@ -95,8 +99,9 @@ static Value lower_cat(Lowering *l, const Call *call) {
     int axis = builtin_axis_argument(l, call, 2, shape.rank);
     Evidence clash;
     if (!differ_only_on(&shape, &second, axis, &clash)) {
-        lower_misfit(l, FAULT_SHAPE, clash, "cat needs shapes that differ only on axis %d, not %s and %s",
-                     axis, shape_describe(l, &shape), shape_describe(l, &second));
+        lower_misfit(l, FAULT_SHAPE, clash,
+                     "cat needs shapes that differ only on axis %d, not %s and %s", axis,
+                     shape_describe(l, &shape), shape_describe(l, &second));
         return parts[0];
     }
     int64_t starts[] = {0, shape.extents[axis]};
@@ -114,7 +119,8 @@ static Value lower_cat(Lowering *l, const Call *call) {
 
 static Value lower_arange(Lowering *l, const Call *call) {
     IrType shape;
-    return read_shape(l, call, 0, NULL, &shape) ? value_ready(ir_iota(&l->b, shape, 0)) : (Value){0};
+    return read_shape(l, call, 0, NULL, &shape) ? value_ready(ir_iota(&l->b, shape, 0))
+                                                : (Value){0};
 }
 
 static Value lower_dim(Lowering *l, const Call *call) {

@@ -105,7 +105,8 @@ static void survey_block(Survey *s, const Stmts *block, int depth, Cost *cost) {
         survey_list(s, &stmt->range, depth, cost);
         survey_block(s, &stmt->body, depth, cost);
         survey_block(s, &stmt->otherwise, depth, cost);
-        cost->has_effects |= stmt->kind != STMT_LET && stmt->kind != STMT_VALUE && stmt->kind != STMT_CALL;
+        cost->has_effects |=
+            stmt->kind != STMT_LET && stmt->kind != STMT_VALUE && stmt->kind != STMT_CALL;
     }
 }
 

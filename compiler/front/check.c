@@ -139,8 +139,9 @@ static void check_placements(const Kernel *kernel, const Footprint *footprint, F
         Suggestion close = {.typed = name->name};
         for (int i = 0; i < footprint->tiles.count && i < MOST_SUGGESTED; i++)
             suggestion_offer(&close, footprint->tiles.items[i]);
-        faults_note(faults, name->pos, "@%s names '%s', but no tile is declared so%s", placement->in_shared ? "shared" : "registers",
-                    name->name, faults_hint(faults, &close));
+        faults_note(faults, name->pos, "@%s names '%s', but no tile is declared so%s",
+                    placement->in_shared ? "shared" : "registers", name->name,
+                    faults_hint(faults, &close));
     }
 }
 

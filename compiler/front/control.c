@@ -151,7 +151,8 @@ void lower_while(Lowering *l, const Stmt *stmt) {
 void lower_jump(Lowering *l, const Stmt *stmt) {
     if (stmt->kind == STMT_RETURN && !l->function) {
         pass_on(l, OP_RETURN, 0);
-    } else if (l->function && l->function->gives_value && (stmt->kind == STMT_RETURN || l->loop == l->function)) {
+    } else if (l->function && l->function->gives_value &&
+               (stmt->kind == STMT_RETURN || l->loop == l->function)) {
         lower_fail(l, "'break', 'continue' and 'return' cannot leave a block that gives a value");
     } else if (stmt->kind == STMT_RETURN) {
         l->function->returned->value.ir = ir_const(&l->b, ELEM_BOOL, (Scalar){true});

@@ -23,13 +23,14 @@ static const SettingLimits vector_limits = {"bits", "128, 256 or 512", 128, 512,
 
 static Setting read_setting(Heading *h, const char *attribute, const Expr *expr,
                             const SettingLimits *limits) {
-    return (Setting){heading_formula(h, expr, NAMES_CONSTANTS), expr_start(expr), attribute, limits};
+    return (Setting){heading_formula(h, expr, NAMES_CONSTANTS), expr_start(expr), attribute,
+                     limits};
 }
 
 void hints_read_launch(Heading *h, const Attribute *attribute) {
     for (int i = 0; i < attribute->arguments.count; i++)
-        h->syntax->launch[i] =
-            read_setting(h, attribute->name, attribute->arguments.items[i].value, &launch_limits[i]);
+        h->syntax->launch[i] = read_setting(h, attribute->name, attribute->arguments.items[i].value,
+                                            &launch_limits[i]);
 }
 
 void hints_read_vector(Heading *h, const Attribute *attribute) {
@@ -66,11 +67,13 @@ static const Target *read_architecture(Heading *h, const Argument *argument) {
 
 static void read_override(Heading *h, const Argument *argument, Override *override) {
     LaunchValue value = 0;
-    while (value < LAUNCH_COUNT && !(argument->name && streq(argument->name, launch_limits[value].name)))
+    while (value < LAUNCH_COUNT &&
+           !(argument->name && streq(argument->name, launch_limits[value].name)))
         value++;
     if (value == LAUNCH_COUNT) {
-        faults_note(h->faults, argument->pos,
-                    "after the architecture, @on takes ctas =, threads =, min_blocks = and max_regs =");
+        faults_note(
+            h->faults, argument->pos,
+            "after the architecture, @on takes ctas =, threads =, min_blocks = and max_regs =");
         return;
     }
     Setting *setting = &override->launch[value];
@@ -78,10 +81,12 @@ static void read_override(Heading *h, const Argument *argument, Override *overri
         faults_note(h->faults, argument->pos, "'%s' is given twice", argument->name);
     *setting = read_setting(h, "on", argument->value, &launch_limits[value]);
     const Formula *number = setting->formula;
-    if (value == LAUNCH_CTAS && override->target && override->target->capability < FIRST_WITH_CLUSTERS &&
-        number && (number->kind != FORMULA_INT || number->value > 1))
+    if (value == LAUNCH_CTAS && override->target &&
+        override->target->capability < FIRST_WITH_CLUSTERS && number &&
+        (number->kind != FORMULA_INT || number->value > 1))
         faults_note(h->faults, argument->pos,
-                    "%s has no thread-block clusters; they need sm_90 or later", override->target->name);
+                    "%s has no thread-block clusters; they need sm_90 or later",
+                    override->target->name);
 }
 
 void hints_read_on(Heading *h, const Attribute *attribute) {
@@ -101,7 +106,8 @@ void hints_read_tensorcore(Heading *h, const Attribute *attribute) {
         elem_from_name(word, &elem);
         if (hints->tensorcore == MATRIX_BEST && (streq(word, "sync") || streq(word, "wmma")))
             hints->tensorcore = streq(word, "sync") ? MATRIX_SYNC : MATRIX_WMMA;
-        else if (!hints->f32_factors && (elem == ELEM_F16 || elem == ELEM_BF16 || elem == ELEM_TF32))
+        else if (!hints->f32_factors &&
+                 (elem == ELEM_F16 || elem == ELEM_BF16 || elem == ELEM_TF32))
             hints->f32_factors = elem;
         else
             faults_note(h->faults, argument->pos,
@@ -118,9 +124,10 @@ static int evaluate(const Setting *setting, const Bindings *config, int fallback
     if (computed && value >= limits->least && value <= limits->most &&
         value % limits->multiple == 0 && !(limits->is_power_of_two && value & (value - 1)))
         return (int)value;
-    const char *message = computed ? arena_format(faults->arena, "@%s's %s must be %s, not %" PRId64,
-                                                  setting->attribute, limits->name, limits->rule, value)
-                                   : "this argument overflows or divides by zero";
+    const char *message = computed
+                              ? arena_format(faults->arena, "@%s's %s must be %s, not %" PRId64,
+                                             setting->attribute, limits->name, limits->rule, value)
+                              : "this argument overflows or divides by zero";
     faults_add(faults, (Fault){FAULT_SHAPE, setting->pos, {value}, .message = message});
     return fallback;
 }

@@ -33,7 +33,8 @@ Digest kernel_identity(const KernelSyntax *syntax) {
 
     int n_attributes = kernel->attributes.count;
     qsort(lines.items + 1, n_attributes, sizeof *lines.items, compare_lines);
-    qsort(lines.items + 2 + n_attributes, syntax->used.list.count, sizeof *lines.items, compare_lines);
+    qsort(lines.items + 2 + n_attributes, syntax->used.list.count, sizeof *lines.items,
+          compare_lines);
 
     Hasher hasher;
     hasher_init(&hasher);

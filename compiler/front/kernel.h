@@ -35,7 +35,13 @@ typedef struct Uses {
     NameMap names[2];
 } Uses;
 
-typedef enum LaunchValue { LAUNCH_THREADS, LAUNCH_MIN_BLOCKS, LAUNCH_MAX_REGS, LAUNCH_CTAS, LAUNCH_COUNT } LaunchValue;
+typedef enum LaunchValue {
+    LAUNCH_THREADS,
+    LAUNCH_MIN_BLOCKS,
+    LAUNCH_MAX_REGS,
+    LAUNCH_CTAS,
+    LAUNCH_COUNT
+} LaunchValue;
 
 /* One @on. */
 typedef struct Override {
@@ -63,7 +69,7 @@ typedef struct KernelSyntax {
     VEC(Setting) alignments;
     const Formula *grid[3]; /* NULL without @grid */
     VEC(TilePlacement) placements;
-    IrHints hints;          /* less what the settings give */
+    IrHints hints; /* less what the settings give */
     SourcePos pipeline_pos;
     bool persistent;
 } KernelSyntax;
@@ -72,8 +78,9 @@ static inline bool kernel_infers_grid(const KernelSyntax *syntax) {
     return !syntax->grid[0] && !syntax->persistent;
 }
 
-/* calls.c: finds the fns that are called by their own names; lowering finds the rest. False if they cannot be expanded: they recurse, or are past
- * a limit. After true, recursion over the expanded kernel fits in a small stack. */
+/* calls.c: finds the fns that are called by their own names; lowering finds the rest. False if they
+ * cannot be expanded: they recurse, or are past a limit. After true, recursion over the expanded
+ * kernel fits in a small stack. */
 bool calls_survey(KernelSyntax *syntax, Arena *arena, Faults *faults);
 /* Whether working out an expression can be seen by another block. */
 bool calls_have_effects(const KernelSyntax *syntax, const Expr *expr);
@@ -99,7 +106,7 @@ typedef struct Heading {
     Faults *faults;
     Kernel *kernel;
     KernelSyntax *syntax;
-    int n_nodes; /* in the formulas so far */
+    int n_nodes;       /* in the formulas so far */
     int n_open_consts; /* that are being read */
     NameMap placed[2]; /* the names of @registers, and of @shared */
 } Heading;
@@ -118,7 +125,8 @@ void hints_read_tensorcore(Heading *h, const Attribute *attribute);
 /* @aligned's multiple. NULL after a fault. */
 const Formula *hints_read_alignment(Heading *h, const Expr *expr);
 /* The hints under one configuration. With no target, every @on is checked and none applies. */
-IrHints hints_evaluate(const KernelSyntax *syntax, const Bindings *config, const Target *target, Faults *faults);
+IrHints hints_evaluate(const KernelSyntax *syntax, const Bindings *config, const Target *target,
+                       Faults *faults);
 
 /* heading.c */
 void heading_read_signature(Heading *h);

@@ -18,8 +18,8 @@ typedef enum TokenKind {
 
 typedef struct Token {
     TokenKind kind;
-    const char *text; /* as written; for TOKEN_BAD, what is wrong */
-    Scalar value;     /* `u` for an integer, `f` for a float */
+    const char *text;   /* as written; for TOKEN_BAD, what is wrong */
+    Scalar value;       /* `u` for an integer, `f` for a float */
     const char *string; /* what a string stands for */
     SourcePos pos, end;
     bool starts_line; /* a line end is no token: the parser knows where one ends a statement */

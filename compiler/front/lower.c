@@ -63,7 +63,8 @@ bool lower_spend(Lowering *l, int64_t work) {
 bool lower_step(Lowering *l) {
     if (l->n_unsurveyed > 0 && l->depth > MAX_DEPTH && !l->exhausted) {
         l->exhausted = true;
-        lower_fail(l, "nesting goes past %d levels; a fn or a const cannot use itself", MAX_NESTING);
+        lower_fail(l, "nesting goes past %d levels; a fn or a const cannot use itself",
+                   MAX_NESTING);
     }
     return lower_spend(l, l->n_unsurveyed > 0);
 }

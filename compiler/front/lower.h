@@ -28,8 +28,8 @@ typedef enum ValueKind {
     VALUE_NONE,    /* what a call that is a statement gives */
     VALUE_LITERAL, /* a number that takes the type of what it meets; held as i64, u64 or f64 */
     VALUE_READY,
-    VALUE_PENDING, /* element-wise work on iota(), which waits for its shape */
-    VALUE_VIEW,    /* a part of a tensor or a tile, not read yet */
+    VALUE_PENDING,  /* element-wise work on iota(), which waits for its shape */
+    VALUE_VIEW,     /* a part of a tensor or a tile, not read yet */
     VALUE_FUNCTION, /* a fn or a built-in that was passed by name */
 } ValueKind;
 
@@ -94,7 +94,7 @@ typedef struct Footprint {
     bool read[MAX_PARAMS], written[MAX_PARAMS];
     bool loads_in_loop;
     VEC(const char *) tiles; /* the names that are declared as tiles, if an attribute lists any */
-    Uses used; /* the consts, and the fns that calls_survey() may have missed */
+    Uses used;               /* the consts, and the fns that calls_survey() may have missed */
     unsigned unsafe;
     bool guessed_axis; /* a dimension's value decided between a table and a matrix of rows */
 } Footprint;
@@ -126,11 +126,12 @@ typedef struct Lowering {
     struct Loop *loop;       /* the innermost, within the current fn */
     struct Loop *function;   /* what `return` leaves; NULL in the kernel's own body */
     const Expr *call;        /* the outermost call that is being expanded */
-    const Expr *prelude_call; /* likewise, of the prelude's fns, whose places are not the source's */
-    int depth;                /* as calls_survey() counts it */
-    int n_unsurveyed;         /* open consts, and open calls of what was passed by name */
-    bool in_combiner;         /* in the region of a reduction or a scan, which cannot branch */
-    NameMap tables;           /* from consts to what constants.c has worked out */
+    const Expr
+        *prelude_call; /* likewise, of the prelude's fns, whose places are not the source's */
+    int depth;         /* as calls_survey() counts it */
+    int n_unsurveyed;  /* open consts, and open calls of what was passed by name */
+    bool in_combiner;  /* in the region of a reduction or a scan, which cannot branch */
+    NameMap tables;    /* from consts to what constants.c has worked out */
     int n_for_loops, n_constant_branches, n_unreachable; /* how many the walk is inside */
 
     VEC(bool) searched; /* by value: it has been searched for dimensions */

@@ -31,8 +31,9 @@ static void read_platform(Parser *p, const Argument *argument, IrCallee *callee)
     if (callee->intrinsics[platform])
         parser_fail(p, argument->pos, "'%s' is given twice", argument->name);
     if (!starts_with(name, "llvm.") || name[strspn(name, INTRINSIC_CHARACTERS)])
-        parser_fail(p, expr_start(value),
-                    "this must be the name of an LLVM intrinsic in quotes, such as \"llvm.fabs.f32\"");
+        parser_fail(
+            p, expr_start(value),
+            "this must be the name of an LLVM intrinsic in quotes, such as \"llvm.fabs.f32\"");
     callee->intrinsics[platform] = name;
     callee->places[platform] = value->pos;
 }
@@ -51,9 +52,10 @@ void parse_function_attributes(Parser *p, Definition *function) {
         bool is_inline = streq(attribute->name, "inline");
         const Attribute **slot = is_inline ? &inlining : &intrinsic;
         if (!is_inline && !streq(attribute->name, "intrinsic"))
-            parser_fail(p, attribute->pos,
-                        "fn '%s' has an unknown attribute @%s; those of a fn are @inline and @intrinsic",
-                        function->name, attribute->name);
+            parser_fail(
+                p, attribute->pos,
+                "fn '%s' has an unknown attribute @%s; those of a fn are @inline and @intrinsic",
+                function->name, attribute->name);
         else if (*slot)
             parser_fail(p, attribute->pos, "@%s is given twice", attribute->name);
         else
@@ -69,6 +71,7 @@ void parse_function_attributes(Parser *p, Definition *function) {
         parser_fail(p, function->pos, "%s needs a fn with a value, as in 'fn %s(x) = ...'", what,
                     function->name);
     if (function->parameters.count >= IR_MOST_INPUTS)
-        parser_fail(p, function->pos, "a fn with %s has at most %d parameters", what, IR_MOST_INPUTS - 1);
+        parser_fail(p, function->pos, "a fn with %s has at most %d parameters", what,
+                    IR_MOST_INPUTS - 1);
     function->callee = arena_copy(p->arena, &callee, sizeof callee);
 }

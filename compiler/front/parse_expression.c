@@ -89,7 +89,8 @@ static Exprs parse_call_operands(Parser *p) {
     for (bool more = parser_list_open(p, "(", ")"); more; more = parser_list_next(p, ")")) {
         if (!at_option(p)) {
             if (has_options)
-                parser_fail(p, p->token.pos, "an argument cannot follow an option; options come last");
+                parser_fail(p, p->token.pos,
+                            "an argument cannot follow an option; options come last");
             vec_push(p->arena, &operands, parse_expression(p));
             continue;
         }

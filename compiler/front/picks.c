@@ -34,7 +34,8 @@ static IrValue *also(IrBuilder *b, IrValue *mask, Opcode code, IrValue *x, IrVal
     return mask ? ir_binary(b, OP_AND, mask, holds) : holds;
 }
 
-static IrValue *also_let_through(IrBuilder *b, IrValue *mask, const ViewAxis *axis, IrValue *index) {
+static IrValue *also_let_through(IrBuilder *b, IrValue *mask, const ViewAxis *axis,
+                                 IrValue *index) {
     if (axis->low)
         mask = also(b, mask, OP_LE, axis->low, index);
     return axis->high ? also(b, mask, OP_LT, index, axis->high) : mask;
@@ -114,7 +115,8 @@ IrValue *picks_access(Lowering *l, const Picks *picks, Opcode code, IrValue *con
 /* Where a tile's view lies within the tile: what reading a tile of `true` through it gives. */
 static IrValue *tile_coverage(Lowering *l, const View *view) {
     IrBuilder *b = &l->b;
-    IrValue *all = ir_broadcast(b, ir_const(b, ELEM_BOOL, (Scalar){true}), view->tile->value.ir->type);
+    IrValue *all =
+        ir_broadcast(b, ir_const(b, ELEM_BOOL, (Scalar){true}), view->tile->value.ir->type);
     return ir_extract(b, all, view_window(view), view_type(l, view));
 }
 
@@ -126,7 +128,8 @@ static IrValue *take_from(Lowering *l, const Picks *picks, IrValue *tile) {
     IrValue *place = picks_spread(l, picks, picks->indices);
     if (picks->kind == PICK_SLICES) {
         IrValue *indices = place, *extent = ir_index(b, tile->type.extents[picks->axis]);
-        IrValue *inside = also(b, also(b, NULL, OP_LE, ir_index(b, 0), indices), OP_LT, indices, extent);
+        IrValue *inside =
+            also(b, also(b, NULL, OP_LE, ir_index(b, 0), indices), OP_LT, indices, extent);
         place = ir_index(b, 0);
         for (int axis = 0; axis < tile->type.rank; axis++) {
             IrValue *own = ir_convert(b, ir_iota(b, picks->compact, axis), ELEM_I64);
@@ -162,6 +165,7 @@ IrValue *picks_read(Lowering *l, const Picks *picks, IrValue *pad, IrValue *mask
     footprint->loads_in_loop |= l->n_for_loops > 0 && !view->is_element;
     int first_op = l->b.kernel->n_ops;
     IrValue *part = ir_load_padded(&l->b, view->tensor, view_window(view), picks->shape, pad, mask);
-    grid_attach(l, first_op, mask && l->b.kernel->hints.unchecked ? subscripts_of(l, picks) : view->subscripts);
+    grid_attach(l, first_op,
+                mask && l->b.kernel->hints.unchecked ? subscripts_of(l, picks) : view->subscripts);
     return part;
 }

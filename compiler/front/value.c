@@ -15,9 +15,9 @@ typedef struct Pending {
     int n_operands;
     IrAttributes attr;
     const IrCallee *callee; /* OP_CALL */
-    int64_t axis;      /* OP_IOTA */
-    const View *table; /* OP_GATHER */
-    IrValue *built;    /* valid while `generation` is the lowering's */
+    int64_t axis;           /* OP_IOTA */
+    const View *table;      /* OP_GATHER */
+    IrValue *built;         /* valid while `generation` is the lowering's */
     int generation;
     Moment moment; /* where the source has it */
     int epoch;     /* of the first gather from a tensor at or beneath it; INT_MAX for none */
@@ -139,7 +139,8 @@ static IrValue *build_step(Lowering *l, const Pending *step, const IrType *shape
         return picks_read(l, &picks, x[1], x[2]);
     }
     case OP_ROUND_TO:
-        return ir_convert_rounded(b, x[0], step->type.elem, step->attr.rounding, step->attr.saturate);
+        return ir_convert_rounded(b, x[0], step->type.elem, step->attr.rounding,
+                                  step->attr.saturate);
     case OP_CALL:
         return ir_call(b, step->callee, x, step->n_operands - 1, x[step->n_operands - 1]);
     default:
@@ -209,7 +210,8 @@ static Value take_step(Lowering *l, Pending *step) {
             step->epoch = MIN(step->epoch, step->operands[i].pending->epoch);
         }
     }
-    step->type = ir_with_elem(value_join_shapes(l, step->operands, step->n_operands), step->type.elem);
+    step->type =
+        ir_with_elem(value_join_shapes(l, step->operands, step->n_operands), step->type.elem);
     if (!waits)
         return value_ready(build_step(l, step, &step->type));
     if (step->n_operands > 0)
@@ -239,7 +241,8 @@ Value value_gather(Lowering *l, const View *table, Value indices, Value pad, Val
         table = frozen;
     }
     Value operands[] = {value_convert(l, indices, ELEM_I64), pad, mask};
-    return take_step(l, &(Pending){OP_GATHER, {table->elem}, .operands = operands, 3, .table = table});
+    return take_step(l,
+                     &(Pending){OP_GATHER, {table->elem}, .operands = operands, 3, .table = table});
 }
 
 Value value_iota(Lowering *l, int64_t axis) {
@@ -295,5 +298,6 @@ IrValue *value_fit(Lowering *l, Value operand, IrType shape, const char *verb) {
 
 IrValue *value_assignable(Lowering *l, Value value, IrType target) {
     value = value_convert(l, value_read(l, value), target.elem);
-    return value.kind == VALUE_BROKEN ? ir_zero(&l->b, target) : value_fit(l, value, target, "stored in");
+    return value.kind == VALUE_BROKEN ? ir_zero(&l->b, target)
+                                      : value_fit(l, value, target, "stored in");
 }

@@ -255,7 +255,7 @@ typedef struct IrHints {
     ElemType f32_factors; /* what @tensorcore may round f32 to: bf16, tf32, or if it is 0, f16 */
     int vector_bits;      /* @vector; 0 if absent */
     int cluster_blocks;   /* @on's `ctas`: blocks to a cluster, along x; 0 if absent */
-    bool line_info; /* instructions are marked with the source's lines */
+    bool line_info;       /* instructions are marked with the source's lines */
     bool unchecked;       /* no access to a tensor goes past its bounds */
 } IrHints;
 

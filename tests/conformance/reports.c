@@ -26,9 +26,8 @@ CASE(reports, scalars_tiles_and_tensors_are_printed_block_by_block) {
 }
 
 CASE(reports, printing_is_bounded_even_without_checks) {
-    workload_parse(
-        w,
-        "@unchecked @grid(1) kernel k(n: i64) { for i in range(0, n) { print(\"{}\", arange(300) / 299) } }");
+    workload_parse(w, "@unchecked @grid(1) kernel k(n: i64) { for i in range(0, n) { print(\"{}\", "
+                      "arange(300) / 299) } }");
     CLEANUP(text_done) Text row = {0}, all = {0};
     each_index (i, JOURNAL_MOST_SHOWN)
         text_puts(&row, i ? "0, " : "[0, ");

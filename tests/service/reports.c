@@ -56,10 +56,14 @@ Test(reports, fail_a_trial_and_an_exported_call) {
 
 Test(reports, the_interpreter_checks_every_kind_of_promise) {
     static const char *const broken[][2] = {
-        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(arange(4) * 6, multiple_of = 4) }", "the value is 6"},
-        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(y[:] - 1, at_least = 0) }", "the value is -1"},
-        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(arange(4) / 3, same = [2]) }", "both 0 and 1"},
-        {"@unchecked kernel k(y: tensor<i32>[4]) { y[1 :+ 4] = 1 }", "outside its part of tensor y"},
+        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(arange(4) * 6, multiple_of = 4) }",
+         "the value is 6"},
+        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(y[:] - 1, at_least = 0) }",
+         "the value is -1"},
+        {"kernel k(y: tensor<i32>[4]) { y[:] = assume(arange(4) / 3, same = [2]) }",
+         "both 0 and 1"},
+        {"@unchecked kernel k(y: tensor<i32>[4]) { y[1 :+ 4] = 1 }",
+         "outside its part of tensor y"},
     };
     CLEANUP(daemon_done) TestDaemon daemon = daemon_make();
     for (size_t i = 0; i < COUNT_OF(broken); i++) {
