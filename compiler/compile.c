@@ -38,3 +38,7 @@ int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *
     *ret_artifact = artifact;
     return 0;
 }
+
+int compile_check(const IrKernel *kernel, Diag *diag) {
+    return intrinsics_check(kernel, NULL, diag);
+}

@@ -31,3 +31,6 @@ typedef struct Artifact {
 /* -ENOSPC if the variant does not fit the target; -EINVAL for a bad schedule. */
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact);
+/* What only LLVM can check of a kernel on no target: that its intrinsics exist and suit their
+ * calls. -EINVAL with notes otherwise. */
+int compile_check(const IrKernel *kernel, Diag *diag);

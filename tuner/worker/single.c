@@ -7,7 +7,6 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "compiler/compile.h"
-#include "compiler/llvm/intrinsics.h"
 #include "compiler/target/narrow.h"
 #include "tuner/verify/data.h"
 #include "tuner/verify/subject.h"
@@ -133,7 +132,7 @@ int serve_interpret(Call *call) {
     if (r < 0 || (r = call_kernel(call, &setting.kernel)) < 0 ||
         (r = call_bindings(call, "config", &config)) < 0 ||
         (r = subject_init(&subject, &setting, &config, &call->diag)) < 0 ||
-        (r = intrinsics_check(subject.ir, NULL, &call->diag)) < 0)
+        (r = compile_check(subject.ir, &call->diag)) < 0)
         return r;
 
     int64_t began_ns = clock_now_ns();
