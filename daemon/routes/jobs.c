@@ -101,13 +101,11 @@ static int find_provisional(Exchange *exchange, const json_t *job, const TuneReq
 }
 
 static int submit(Exchange *exchange, const char *kernel, const TuneRequest *request,
-                  ClientSpace *space) {
+                  ClientSpace *space, bool takes_nearest) {
     json_auto_t *job = NULL;
     json_t *provisional = NULL;
-    bool cached = false, takes_nearest;
-    int r = read_match(exchange, &takes_nearest);
-    if (r == 0)
-        r = submit_request(exchange->service->store, kernel, request, space != NULL,
+    bool cached = false;
+    int r = submit_request(exchange->service->store, kernel, request, space != NULL,
                            &exchange->diag, &job, &cached);
     if (r == 0 && takes_nearest)
         r = find_provisional(exchange, job, request, space, &provisional);
@@ -123,13 +121,15 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
     return 0;
 }
 
-static int post_external_job(Exchange *exchange) {
+static int post_external_job(Exchange *exchange, bool takes_nearest) {
     CLEANUP(client_request_freep) ClientRequest *request = NULL;
     Store *store = exchange->service->store;
     int r = client_request_admit(store, exchange->body, &exchange->diag, &request);
     if (r == 0)
         r = client_request_keep(store, request, &exchange->diag);
-    return r != 0 ? r : submit(exchange, request->kernel.hex, request->tune, request->space);
+    return r != 0 ? r
+                  : submit(exchange, request->kernel.hex, request->tune, request->space,
+                           takes_nearest);
 }
 
 int post_job(Exchange *exchange) {
@@ -143,9 +143,11 @@ int post_job(Exchange *exchange) {
     const char *device_name = NULL;
     const DeviceInfo *device = NULL;
 
-    int r = exchange_deadline(exchange);
+    bool takes_nearest = false;
+    /* The query is checked first, so that a request which is refused keeps no kernel. */
+    int r = exchange_deadline(exchange) ?: read_match(exchange, &takes_nearest);
     if (r == 0 && is_external(body))
-        return post_external_job(exchange);
+        return post_external_job(exchange, takes_nearest);
     if (r == 0)
         r = kernel_from_body(&arena, service->store, body, diag, &source);
     if (r == 0)
@@ -156,7 +158,7 @@ int post_job(Exchange *exchange) {
         r = request_admit(body, source.kernel, device, &host, diag, &request);
     if (r == 0)
         r = kernel_keep(service->store, &source, diag);
-    return r != 0 ? r : submit(exchange, source.kernel->id.hex, request, NULL);
+    return r != 0 ? r : submit(exchange, source.kernel->id.hex, request, NULL, takes_nearest);
 }
 
 int cancel_job(Exchange *exchange) {

@@ -208,7 +208,7 @@ static Data *with_journal(Workload *w, const Scenario *scenario) {
     return data;
 }
 
-static const char *check_journal(Workload *w, const Scenario *scenario, const Run *run, int r,
+static const char *check_journal(Workload *w, Scenario *scenario, const Run *run, bool adopt, int r,
                                  Diag *diag) {
     const JournalMessages *messages = &w->kernel->plan.messages;
     CLEANUP(text_done) Text printed = {0};
@@ -219,13 +219,15 @@ static const char *check_journal(Workload *w, const Scenario *scenario, const Ru
     }
     if (r < 0 ? !streq(diag_message(diag), scenario->failure ?: "") : scenario->failure != NULL)
         return arena_strdup(&w->arena, r < 0 ? diag_message(diag) : "no assert failed");
+    if (adopt && !scenario->printed)
+        scenario->printed = arena_strdup(&w->arena, text_string(&printed));
     if (!streq(text_string(&printed), scenario->printed ?: ""))
         return arena_format(&w->arena, "it printed: %.2000s", text_string(&printed));
     return NULL;
 }
 
 /* With `adopt`, the outcome replaces the expected data. */
-static const char *run_scenario(Loaded *loaded, Workload *w, const Scenario *scenario, int units,
+static const char *run_scenario(Loaded *loaded, Workload *w, Scenario *scenario, int units,
                                 bool adopt) {
     CLEANUP(diag_done) Diag diag = {0};
     Run run = {.data = scenario->data, .units = MAX(units, w->least_units)};
@@ -246,7 +248,7 @@ static const char *run_scenario(Loaded *loaded, Workload *w, const Scenario *sce
     }
     run.args = args;
     const char *fault =
-        check_journal(w, scenario, &run, loaded->executor->run(loaded, &run, &diag), &diag);
+        check_journal(w, scenario, &run, adopt, loaded->executor->run(loaded, &run, &diag), &diag);
     each_index (i, count) {
         const Data *data = &run.data[i];
         if (adopt && i < own)

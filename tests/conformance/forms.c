@@ -44,6 +44,20 @@ static Expr rounded(Writer *g, ElemType wanted, Extents extents, int depth) {
     return (Expr){SPELL(g, "i32(%s)", text), ELEM_I32};
 }
 
+/* No whole number up to 3 gives a product near a half, so a few ulp cannot change its rounding. A
+ * square root is exact in every mode. */
+static Expr transcendental(Writer *g, ElemType wanted, Extents extents, int depth) {
+    (void)wanted;
+    const char *name = ONE_OF(g, const char *, "exp2", "log2", "tan", "sinh", "cosh", "sqrt");
+    Expr x = small_floats(g, extents, depth, streq(name, "sqrt") ? 1000 : 3);
+    if (streq(name, "sqrt"))
+        return (Expr){SPELL(g, "bitcast(sqrt(abs(%s), round = %s), i32)", x.text,
+                            random_rounding(g, ROUNDING_TRUNC)),
+                      ELEM_I32};
+    const char *argument = streq(name, "log2") ? SPELL(g, "abs(%s) + 1.0", x.text) : x.text;
+    return (Expr){SPELL(g, "i32(%s(%s) * 3.3, round = rint)", name, argument), ELEM_I32};
+}
+
 static Expr reshaped(Writer *g, ElemType elem, Extents extents, int depth) {
     int rows = extents.rows, columns = extents.columns;
     Expr x = random_tile(g, elem, (Extents){columns, rows}, depth);
@@ -151,7 +165,8 @@ static Expr chosen(Writer *g, ElemType elem, Extents extents, int depth) {
 }
 
 Expr random_further_form(Writer *g, ElemType elem, Extents extents, int depth) {
-    static Form *const forms[] = {fused,      rounded, reshaped,      joined,  reduced, scanned,
-                                  multiplied, padded,  gathered_rows, defined, chosen};
+    static Form *const forms[] = {fused,         rounded, reshaped,   joined,
+                                  reduced,       scanned, multiplied, padded,
+                                  gathered_rows, defined, chosen,     transcendental};
     return forms[between(g, 0, COUNT_OF(forms) - 1)](g, elem, extents, depth);
 }

@@ -286,11 +286,14 @@ static void write_statement(Writer *g) {
 /* Rows go to places that differ, in a tensor that only one block writes. */
 static void write_scatter(Writer *g, const Place *place) {
     Extents extents = place->extents;
-    const char *tensor = new_tensor(g, place->whole.elem,
+    bool swaps = one_in(g, 3);
+    const char *tensor = new_tensor(g, swaps ? ELEM_I32 : place->whole.elem,
                                     (Extents){extents.rows + 1, extents.columns + between(g, 0, 2)})
                              .whole.text;
-    line(g, "if x + y == 0 { scatter(%s[:, 0 :+ %d], %d - arange(%d), %s, axis = 0) }", tensor,
-         extents.columns, extents.rows + between(g, -1, 1), extents.rows, place->whole.text);
+    line(g, "if x + y == 0 { %s(%s[:, 0 :+ %d], %d - arange(%d), %s, axis = 0) }",
+         swaps ? "atomic_cas" : "scatter", tensor, extents.columns,
+         extents.rows + between(g, -1, 1), extents.rows,
+         swaps ? SPELL(g, "1, i32(%s)", place->whole.text) : place->whole.text);
 }
 
 /* In a loop, every trip leaves its mark. */
@@ -305,7 +308,8 @@ static void write_output(Writer *g, const Place *place) {
     bool counts = g->in_loop || form == 1;
     const char *part = own_part(g, counts ? ELEM_I32 : place->whole.elem, extents);
     if (form == 1)
-        line(g, "atomic_%s(%s, i32(%s))", ONE_OF(g, const char *, "add", "xor"), part, value);
+        line(g, "atomic_%s(%s, i32(%s))",
+             ONE_OF(g, const char *, "add", "xor", "min", "max", "and", "or", "xchg"), part, value);
     else if (counts)
         line(g, "%s += i32(%s)", part, value);
     else if (form == 2)
@@ -313,6 +317,8 @@ static void write_output(Writer *g, const Place *place) {
              random_tile(g, ELEM_BOOL, extents, 0).text);
     else
         line(g, "%s = %s", part, value);
+    if (form == 4 && !g->in_loop)
+        line(g, "if x + y == 0 { print(\"{} {}\", p, i32(%s)) }", value);
     if (form == 3)
         line(g, "assert(p == 1, \"p is 1\")");
 }
