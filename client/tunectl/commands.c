@@ -138,7 +138,7 @@ static int take_operand(Cli *cli, const Command *command) {
                  operands[wanted]);
         return misuse(cli, command);
     }
-    if (count < wanted && *command->operand == '[')
+    if (count < wanted && command->operand && *command->operand == '[')
         return 0;
     if (count < wanted || !*operands[count - 1]) {
         diag_set(&cli->diag, "%s needs its %s", command->name, command->operand);

@@ -2,11 +2,12 @@
 
 enum { SECTOR_BYTES = 32, WORD_BYTES = 4 };
 
+/* The level must have it. */
 static int find_column(const Layout *layout, Level level, uint32_t column) {
-    for (int i = 0; i < layout->n_bits[level]; i++)
-        if (layout->columns[level][i] == column)
-            return i;
-    return -1;
+    int i = 0;
+    while (i < layout->n_bits[level] - 1 && layout->columns[level][i] != column)
+        i++;
+    return i;
 }
 
 static LLVMValueRef word_at(Gpu *g, const Tile *tile, uint32_t flat) {

@@ -139,7 +139,7 @@ static void check_samples(Probe *probe, const void *context) {
     Rng rng = {1};
     double worst = 0;
     for (int64_t done = 0; done < SAMPLES * scale; done += probe->lanes) {
-        Lanes x, y;
+        Lanes x = {0}, y = {0};
         for (int i = 0; i < probe->lanes; i++) {
             Arguments arguments = (*sampler)(&rng, probe->from);
             x[i].f = rounded(arguments.x, probe->from);

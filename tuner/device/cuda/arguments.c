@@ -30,7 +30,7 @@ static int encode(const Cuda *cuda, const TensorMap *map, const Param *tensor, v
         box[i] = map->box[i];
         steps[i] = 1;
     }
-    int size = elem_bytes(tensor->type), swizzle = __builtin_ctz(box[0] * size / 16);
+    int size = elem_bytes(tensor->type), swizzle = __builtin_ctz(map->box[0] * size / 16);
     CudaResult result = cuda->cuTensorMapEncodeTiled(
         ret_map, types[size], map->rank, MAX((uintptr_t)address, 256), extents, strides + 1, box,
         steps, NOT_INTERLEAVED, swizzle, PROMOTE_128_BYTES, FILL_WITH_ZEROS);
