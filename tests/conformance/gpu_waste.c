@@ -88,7 +88,7 @@ static bool is_counted_on_amd(const Executor *executor) {
            (streq(executor->name, "gfx1100") && suite_is_thorough());
 }
 
-/* sm_90 has the code of sm_80, and a real GPU has no such counters. */
+/* A real GPU has no such counters, and sm_90 is left to a thorough suite. */
 static void check_waste(Workload *w) {
     int checked = 0;
     for (int i = 0; executor_at(i); i++) {

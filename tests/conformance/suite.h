@@ -25,7 +25,7 @@ typedef struct Case {
 
 void case_list(Case *entry);
 
-/* Under the default schedule, and also under each other value of each knob. A thorough suite tries
+/* Under the default schedule, and also under other values of the knobs. A thorough suite tries
  * other @launch sizes on GPUs too. */
 void conform(Workload *w);
 void conform_under_every_schedule(Workload *w);
