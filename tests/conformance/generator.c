@@ -298,6 +298,7 @@ static void write_scatter(Writer *g, const Place *place) {
 
 /* In a loop, every trip leaves its mark. */
 static void write_output(Writer *g, const Place *place) {
+    static const char *const updates[] = {"add", "xor", "min", "max", "and", "or", "xchg"};
     const char *value = place->whole.text;
     Extents extents = place->extents;
     int form = between(g, 0, 7);
@@ -309,7 +310,7 @@ static void write_output(Writer *g, const Place *place) {
     const char *part = own_part(g, counts ? ELEM_I32 : place->whole.elem, extents);
     if (form == 1)
         line(g, "atomic_%s(%s, i32(%s))",
-             ONE_OF(g, const char *, "add", "xor", "min", "max", "and", "or", "xchg"), part, value);
+             updates[between(g, 0, g->in_loop ? 1 : COUNT_OF(updates) - 1)], part, value);
     else if (counts)
         line(g, "%s += i32(%s)", part, value);
     else if (form == 2)

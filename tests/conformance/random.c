@@ -180,7 +180,7 @@ static void offer(IrOp *op, void *context) {
 
 /* A change can be harmless, in a branch that is never taken, say, so most must show, not all. */
 static void check_plant(Plant plant) {
-    int wanted = 12 * (int)setting("TUNERD_TEST_SCALE", 1), planted = 0, caught = 0;
+    int wanted = 20 * (int)setting("TUNERD_TEST_SCALE", 1), planted = 0, caught = 0;
     for (uint64_t seed = 1; planted < wanted; seed++) {
         CLEANUP(workload_done) Workload w = {0};
         CLEANUP(diag_done) Diag diag = {0};
@@ -194,7 +194,8 @@ static void check_plant(Plant plant) {
         cr_assert_eq(ir_verify(w.kernel, &diag), 0, "%s", diag_message(&diag));
         Executor host = executor_for_host();
         const char *fault = executor_check(&host, &w, NULL).fault;
-        cr_assert(!fault || strstr(fault, ", not "), "it failed in another way: %s", fault);
+        cr_assert(!fault || strstr(fault, ", not ") || strstr(fault, "it printed"),
+                  "it failed in another way: %s", fault);
         planted++;
         caught += fault != NULL;
     }
