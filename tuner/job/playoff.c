@@ -21,6 +21,9 @@ static const double contending_ratio = 1.3;
 /* Within the first ratio is a tie. So is anything that noise cannot tell from it, up to the second.
  */
 static const double tie_ratio = 1.02, noisy_tie_ratio = 1.03;
+/* An interval knows neither that the leader is the luckiest of several, nor how times move from one
+ * job to the next. So the stored result keeps its place until it is this far behind. */
+static const double unseating_ratio = 1.05;
 /* A finalist that is this far behind in every round is timed no more. */
 static const double hopeless_ratio = 1.15;
 static const double slow_round_seconds = 0.5;
@@ -157,18 +160,20 @@ static bool is_beaten(const Finalist *finalist, int rounds, bool is_slow) {
 
 /* Drops the beaten, and gives whether it is clear of everyone else if they tie with the leader.
  * Times follow from the ratios, so those of finalists that saw different rounds still compare. */
-static bool review(Field *field, int rounds, bool is_slow) {
+static bool review(Field *field, int rounds, bool is_slow, bool is_disturbed) {
     const Finalist *leader = find_leader(field);
     Estimate lead_ms = samples_estimate(&leader->samples);
+    double tenure = is_disturbed ? hopeless_ratio : unseating_ratio;
     bool is_clear = true;
     for (Finalist *it = field->finalists; it < field->finalists + field->count; it++) {
         Estimate own_ms = samples_estimate(&it->samples);
         Estimate ratio = it->ratio = samples_ratio(&it->samples, &leader->samples);
         it->time_ms = estimate_scale(own_ms, lead_ms.median * ratio.median / own_ms.median);
         it->is_out |= is_beaten(it, rounds, is_slow);
-        it->is_tied = !it->is_out && ratio.low <= tie_ratio &&
+        double margin = it->is_incumbent ? tenure : tie_ratio;
+        it->is_tied = !it->is_out && ratio.low <= margin &&
                       (ratio.median <= noisy_tie_ratio || it->is_incumbent);
-        is_clear &= it->is_out || ratio.low > tie_ratio || ratio.high <= tie_ratio;
+        is_clear &= it->is_out || ratio.low > margin || ratio.high <= margin;
     }
     return is_clear;
 }
@@ -201,7 +206,7 @@ static int play_rounds(Job *job, Field *field) {
                 return r;
         }
         bool is_slow = job->seconds[TIMING] - round_began > slow_round_seconds;
-        bool is_clear = review(field, rounds, is_slow);
+        bool is_clear = review(field, rounds, is_slow, job->n_disturbed > 0);
         double overtime = find_winner(field)->ratio.median > tie_ratio ? overtime_ratio : 1;
         bool is_over = is_clear || job->seconds[TIMING] - began > overtime * allowed;
         if (rounds == MOST_SAMPLES ||

@@ -147,7 +147,7 @@ Test(timing, one_lucky_sample_does_not_keep_the_best_out_of_the_playoff) {
 
 Test(timing, an_incumbent_yields_only_to_a_faster_variant) {
     CLEANUP(rig_done)
-    Rig rig = rig_make_mock(DOUBLING("8, 64"), "{'16': {'ms': 1.01}, '32': {'ms': 1.1}}");
+    Rig rig = rig_make_mock(DOUBLING("8, 64"), "{'16': {'ms': 1.04}, '32': {'ms': 1.1}}");
     const json_t *only_the_default =
         rig_json(&rig, "{'shape': {'N': 1000}, 'budget': {'trials': 1}}");
     rig.incumbent = rig_json(&rig, "{'config': {'T': 16}, 'schedule': {}}");
