@@ -61,7 +61,8 @@ static bool repeat_failure(Job *job, Variant *variant, const json_t *document, d
     if (job->request->force || seconds > json_get_number(document, "seconds", seconds))
         return false;
     variant->is_reused = true;
-    variant_fail(job, variant, trial_status_of(document), "%s when it was last tried; force tries again",
+    variant_fail(job, variant, trial_status_of(document),
+                 "%s when it was last tried; force tries again",
                  json_get_string(document, "reason", "it failed"));
     return true;
 }
