@@ -38,6 +38,17 @@ foreach name : ['common', 'cpu', 'cuda', 'dispatch', 'gpu', 'hip', 'modules', 'n
   export_runtime += quote.process('export/runtime' / name + '.c.in')
 endforeach
 
+# Other tuners' files and our own, read and written with no daemon.
+formats_deps = [base_dep, dependency('zlib')]
+formats_lib = static_library(
+  'formats',
+  'formats/layout.c',
+  'formats/lock.c',
+  'formats/stream.c',
+  dependencies: formats_deps,
+)
+formats_dep = declare_dependency(link_with: formats_lib, dependencies: formats_deps)
+
 tunectl_lib = static_library(
   'tunectl',
   export_runtime,
@@ -64,6 +75,6 @@ tunectl_lib = static_library(
   'tunectl/targets.c',
   'tunectl/terminal.c',
   'tunectl/tune.c',
-  dependencies: client_dep,
+  dependencies: [client_dep, formats_dep],
 )
-tunectl_dep = declare_dependency(link_with: tunectl_lib, dependencies: client_dep)
+tunectl_dep = declare_dependency(link_with: tunectl_lib, dependencies: [client_dep, formats_dep])
