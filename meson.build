@@ -53,6 +53,8 @@ programs += custom_target(
   build_by_default: true,
 )
 
+subdir('tests/fuzz')
+
 criterion_dep = dependency('criterion', required: get_option('tests'))
 if criterion_dep.found()
   subdir('tests')
