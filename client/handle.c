@@ -31,9 +31,7 @@ void tunerd_free(Tunerd *client) {
         return;
     curl_easy_cleanup(client->easy);
     curl_multi_cleanup(client->multi);
-    free(client->address);
-    free(client->base_url);
-    free(client->socket_path);
+    arena_done(&client->addresses);
     free(client->authorization);
     free(client->reply);
     diag_done(&client->error);
@@ -41,22 +39,14 @@ void tunerd_free(Tunerd *client) {
     curl_global_cleanup();
 }
 
-static void replace(char **slot, const char *value) {
-    free(*slot);
-    *slot = value ? xstrdup(value) : NULL;
-}
-
-static int set_socket(Tunerd *client, const char *address) {
+static int read_socket(const char *address, Diag *diag, Endpoint *ret_endpoint) {
     const char *path = address + strlen(starts_with(address, "unix:///") ? "unix://" : "unix:");
     size_t longest = sizeof(struct sockaddr_un){0}.sun_path - 1;
     if (!*path || strlen(path) > longest)
-        return diag_fail(&client->error, -EINVAL,
+        return diag_fail(diag, -EINVAL,
                          "the path of a Unix socket has 1 to %zu bytes, and that of %s has %zu",
                          longest, address, strlen(path));
-    replace(&client->address, address);
-    replace(&client->base_url, "http://localhost");
-    replace(&client->socket_path, path);
-    client->bypasses_proxy = true;
+    *ret_endpoint = (Endpoint){address, "http://localhost", path, .bypasses_proxy = true};
     return 0;
 }
 
@@ -74,7 +64,7 @@ static char *url_part(CURLU *url, CURLUPart part) {
     return value;
 }
 
-static int set_url(Tunerd *client, const char *address) {
+static int read_url(Arena *arena, const char *address, Diag *diag, Endpoint *ret_endpoint) {
     CLEANUP(freep) char *full = xformat("%s%s", strstr(address, "://") ? "" : "http://", address);
     CLEANUP(curl_url_cleanupp) CURLU *url = curl_url();
     bool parsed = (address[0] != '/') && curl_url_set(url, CURLUPART_URL, full, 0) == CURLUE_OK;
@@ -82,22 +72,60 @@ static int set_url(Tunerd *client, const char *address) {
     CLEANUP(curl_freep) char *base = url_part(url, CURLUPART_URL);
     if (!parsed || !host || !base || strpbrk(base, "?#") ||
         !(starts_with(base, "http://") || starts_with(base, "https://")))
-        return diag_fail(&client->error, -EINVAL,
+        return diag_fail(diag, -EINVAL,
                          "\"%s\" is not a daemon's address; write http://HOST:PORT or unix:PATH",
                          address);
     for (size_t end = strlen(base); base[end - 1] == '/'; end--)
         base[end - 1] = '\0';
     curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
     CLEANUP(curl_freep) char *without_password = url_part(url, CURLUPART_URL);
-    replace(&client->address, strchr(address, '@') ? without_password : address);
-    replace(&client->base_url, base);
-    replace(&client->socket_path, NULL);
-    client->bypasses_proxy = is_loopback(host);
+    *ret_endpoint =
+        (Endpoint){strchr(address, '@') ? arena_strdup(arena, without_password) : address,
+                   arena_strdup(arena, base), .bypasses_proxy = is_loopback(host)};
     return 0;
 }
 
+/* A socket's path may hold commas, so it ends only at one that a scheme or a port follows. */
+static const char *address_end(const char *address) {
+    const char *end = strchrnul(address, ',');
+    while (starts_with(address, "unix:") && *end && end[1] &&
+           end[1 + strcspn(end + 1, ":/,")] != ':')
+        end = strchrnul(end + 1, ',');
+    return end;
+}
+
+static int read_endpoints(Arena *arena, const char *list, Diag *diag, Endpoints *endpoints) {
+    static const char between[] = ", \t\r\n";
+    for (const char *at = list; *(at += strspn(at, between));) {
+        const char *end = address_end(at);
+        while (strchr(between, end[-1]))
+            end--;
+        const char *address = arena_strndup(arena, at, end - at);
+        Endpoint endpoint;
+        int r = starts_with(address, "unix:") ? read_socket(address, diag, &endpoint)
+                                              : read_url(arena, address, diag, &endpoint);
+        if (r < 0)
+            return r;
+        vec_push(arena, endpoints, endpoint);
+        at = end;
+    }
+    return endpoints->count > 0 ? 0 : diag_fail(diag, -EINVAL, "the daemon's address is empty");
+}
+
 int tunerd_set_address(Tunerd *client, const char *address) {
-    return starts_with(address, "unix:") ? set_socket(client, address) : set_url(client, address);
+    Arena arena = {0};
+    Endpoints endpoints = {0};
+    int r = read_endpoints(&arena, address, &client->error, &endpoints);
+    if (r < 0) {
+        arena_done(&arena);
+        return r;
+    }
+    arena_done(&client->addresses);
+    client->addresses = arena;
+    client->endpoints = endpoints;
+    client->current = 0;
+    client->address = endpoints.items[0].address;
+    return 0;
 }
 
 int tunerd_set_token(Tunerd *client, const char *token) {

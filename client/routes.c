@@ -16,15 +16,28 @@ static int exchange_json(Tunerd *client, const Exchange *exchange, json_t **ret_
     return r < 0 ? r : transport_parse_reply(client, ret_document ? ret_document : &document);
 }
 
+static Exchange with_json(const char *method, const char *path, const char *body,
+                          long silence_seconds) {
+    return (Exchange){.method = method,
+                      .path = path,
+                      .body = body,
+                      .body_length = body ? strlen(body) : 0,
+                      .body_type = body ? "application/json" : NULL,
+                      .silence_seconds = silence_seconds};
+}
+
+/* For a request that may be repeated at any node. */
 static int call(Tunerd *client, const char *method, const char *path, const char *body,
                 long silence_seconds) {
-    Exchange exchange = {.method = method,
-                         .path = path,
-                         .body = body,
-                         .body_length = body ? strlen(body) : 0,
-                         .body_type = body ? "application/json" : NULL,
-                         .silence_seconds = silence_seconds};
+    Exchange exchange = with_json(method, path, body, silence_seconds);
     return exchange_json(client, &exchange, NULL);
+}
+
+static int post(Tunerd *client, Repetition repetition, const char *path, const char *body,
+                json_t **ret_document) {
+    Exchange exchange = with_json("POST", path, body, SILENCE_SECONDS);
+    exchange.repetition = repetition;
+    return exchange_json(client, &exchange, ret_document);
 }
 
 static int get(Tunerd *client, const char *path, long silence_seconds, json_t **ret_document) {
@@ -36,7 +49,10 @@ int tunerd_request(Tunerd *client, const char *method, const char *path, const c
     if (path[0] != '/' || !*method || method[strspn(method, "ABCDEFGHIJKLMNOPQRSTUVWXYZ")])
         return diag_fail(&client->error, -EINVAL,
                          "a method is a word in capitals, and a path starts with a slash");
-    return call(client, method, path, body, ANY_SILENCE);
+    Exchange exchange = with_json(method, path, body, ANY_SILENCE);
+    bool is_idempotent = streq(method, "GET") || streq(method, "PUT") || streq(method, "DELETE");
+    exchange.repetition = is_idempotent ? REPEAT_ANYWHERE : REPEAT_NEVER;
+    return exchange_json(client, &exchange, NULL);
 }
 
 int tunerd_check(Tunerd *client, const char *request) {
@@ -59,21 +75,21 @@ int tunerd_run(Tunerd *client, const char *request) {
     return call(client, "POST", "/v1/runs", request, ANY_SILENCE);
 }
 
+int tunerd_compare(Tunerd *client, const char *request) {
+    return call(client, "POST", "/v1/comparisons", request, ANY_SILENCE);
+}
+
+int tunerd_plan(Tunerd *client, const char *request) {
+    return call(client, "POST", "/v1/plans", request, ANY_SILENCE);
+}
+
 int tunerd_shutdown(Tunerd *client) {
     Exchange exchange = {.method = "POST",
                          .path = "/v1/shutdown",
+                         .repetition = REPEAT_AT_FIRST,
                          .body_type = "application/json",
                          .silence_seconds = SILENCE_SECONDS};
     return transport_exchange(client, &exchange);
-}
-
-int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds) {
-    CLEANUP(freep) char *path = xformat("/v1/jobs?wait=%u", wait_seconds);
-    return call(client, "POST", path, request, SILENCE_SECONDS + (long)wait_seconds);
-}
-
-int tunerd_submit_nearest(Tunerd *client, const char *request) {
-    return call(client, "POST", "/v1/jobs?match=nearest", request, SILENCE_SECONDS);
 }
 
 static Text item_path(const char *list, const char *id, const char *rest) {
@@ -92,6 +108,29 @@ static int get_job(Tunerd *client, const char *id, unsigned wait_seconds, json_t
     CLEANUP(text_done) Text path = job_path(id, "");
     text_printf(&path, "?wait=%u", wait_seconds);
     return get(client, path.data, SILENCE_SECONDS + (long)wait_seconds, ret_job);
+}
+
+/* An equal request joins the first one's job, or gets its result. A forced one would measure again.
+ */
+static Repetition repetition_of_job(const char *request) {
+    json_auto_t *document = strstr(request, "force") ? json_loads(request, 0, NULL) : NULL;
+    return json_get_bool(document, "force", false) ? REPEAT_NEVER : REPEAT_ANYWHERE;
+}
+
+int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds) {
+    CLEANUP(freep) char *path = xformat("/v1/jobs?wait=%u", wait_seconds);
+    if (repetition_of_job(request) == REPEAT_ANYWHERE)
+        return call(client, "POST", path, request, SILENCE_SECONDS + (long)wait_seconds);
+    /* The wait is a request of its own, which can move to another node. */
+    json_auto_t *job = NULL;
+    int r = post(client, REPEAT_NEVER, "/v1/jobs", request, &job);
+    if (r < 0 || wait_seconds == 0)
+        return r;
+    return get_job(client, json_get_string(job, "id", ""), wait_seconds, NULL);
+}
+
+int tunerd_submit_nearest(Tunerd *client, const char *request) {
+    return post(client, repetition_of_job(request), "/v1/jobs?match=nearest", request, NULL);
 }
 
 int tunerd_job(Tunerd *client, const char *id, unsigned wait_seconds) {
@@ -122,12 +161,12 @@ int tunerd_tell(Tunerd *client, const char *id, const char *request) {
 
 int tunerd_drain(Tunerd *client, const char *device) {
     CLEANUP(text_done) Text path = item_path("/v1/devices/", device, "/drain");
-    return call(client, "POST", path.data, "", SILENCE_SECONDS);
+    return post(client, REPEAT_AT_FIRST, path.data, "", NULL);
 }
 
 int tunerd_resume(Tunerd *client, const char *device) {
     CLEANUP(text_done) Text path = item_path("/v1/devices/", device, "/resume");
-    return call(client, "POST", path.data, "", SILENCE_SECONDS);
+    return post(client, REPEAT_AT_FIRST, path.data, "", NULL);
 }
 
 typedef struct Stream {

@@ -7,16 +7,21 @@
 
 #include "base/json.h"
 
-enum { CONNECT_SECONDS = 10, WAIT_HOOK_MS = 100, HTTP_UNAVAILABLE = 503 };
+enum { WAIT_HOOK_MS = 100, HTTP_UNAVAILABLE = 503 };
+/* A host that is off says nothing at all, and is not worth a long wait if there are others. */
+enum { CONNECT_SECONDS = 10, CONNECT_AMONG_SEVERAL_SECONDS = 4 };
+/* These find a host that has gone in the middle of a call that may be silent for any time. */
+enum { KEEPALIVE_IDLE_SECONDS = 15, KEEPALIVE_INTERVAL_SECONDS = 3 };
 
 DEFINE_CLEANUP(struct curl_slist *, curl_slist_free_all)
 
 typedef struct Attempt {
     Tunerd *client;
     const Exchange *exchange;
+    const Endpoint *endpoint;
     FILE *reply; /* in memory; unlike a Text it can fail, and a blob may have any size */
     long status;
-    bool consumed;
+    bool consumed, was_sent;
     char curl_message[CURL_ERROR_SIZE];
 } Attempt;
 
@@ -49,12 +54,12 @@ static void configure(Attempt *attempt, const struct curl_slist *headers) {
     const Tunerd *client = attempt->client;
     const Exchange *exchange = attempt->exchange;
     CURL *easy = client->easy;
-    CLEANUP(freep) char *url = xformat("%s%s", client->base_url, exchange->path);
+    CLEANUP(freep) char *url = xformat("%s%s", attempt->endpoint->base_url, exchange->path);
     curl_easy_reset(easy);
     curl_easy_setopt(easy, CURLOPT_URL, url);
     curl_easy_setopt(easy, CURLOPT_PATH_AS_IS, 1L);
-    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, client->socket_path);
-    if (client->bypasses_proxy)
+    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, attempt->endpoint->socket_path);
+    if (attempt->endpoint->bypasses_proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
@@ -65,7 +70,13 @@ static void configure(Attempt *attempt, const struct curl_slist *headers) {
     }
     curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(easy, CURLOPT_TCP_KEEPALIVE, 1L);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPIDLE, (long)KEEPALIVE_IDLE_SECONDS);
+    curl_easy_setopt(easy, CURLOPT_TCP_KEEPINTVL, (long)KEEPALIVE_INTERVAL_SECONDS);
+    curl_easy_setopt(
+        easy, CURLOPT_CONNECTTIMEOUT,
+        (long)(client->endpoints.count > 1 ? CONNECT_AMONG_SEVERAL_SECONDS : CONNECT_SECONDS));
+    /* When a connection that it has kept breaks, libcurl repeats the request by itself. */
+    curl_easy_setopt(easy, CURLOPT_FRESH_CONNECT, (long)(exchange->repetition == REPEAT_NEVER));
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_LIMIT, exchange->silence_seconds ? 1L : 0L);
     curl_easy_setopt(easy, CURLOPT_LOW_SPEED_TIME, exchange->silence_seconds);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, receive);
@@ -154,6 +165,7 @@ static void forget_reply(Tunerd *client) {
 static int try_once(Attempt *attempt) {
     Tunerd *client = attempt->client;
     forget_reply(client);
+    client->address = attempt->endpoint->address;
     attempt->reply = open_memstream(&client->reply, &client->reply_length);
     if (!attempt->reply)
         return diag_fail(&client->error, -ENOMEM, "there is no memory for a reply");
@@ -163,6 +175,9 @@ static int try_once(Attempt *attempt) {
     CURLcode code = perform(client);
     curl_easy_setopt(client->easy, CURLOPT_ERRORBUFFER, NULL);
     curl_easy_getinfo(client->easy, CURLINFO_RESPONSE_CODE, &attempt->status);
+    long sent_bytes = 0;
+    curl_easy_getinfo(client->easy, CURLINFO_REQUEST_SIZE, &sent_bytes);
+    attempt->was_sent = sent_bytes > 0;
     if (fclose(attempt->reply) != 0 || !client->reply)
         code = CURLE_OUT_OF_MEMORY;
     if (code != CURLE_OK)
@@ -170,16 +185,50 @@ static int try_once(Attempt *attempt) {
     return is_success(attempt->status) ? 0 : explain_refusal(client, attempt->status);
 }
 
+/* Whether the daemon is away, and nothing speaks against sending the request again. */
+static bool may_repeat(const Attempt *attempt, int error) {
+    Diag *diag = &attempt->client->error;
+    if (attempt->status == HTTP_UNAVAILABLE)
+        return error != -ECANCELED;
+    if ((error != -ECONNREFUSED && error != -ETIMEDOUT) || attempt->consumed)
+        return false;
+    if (!attempt->was_sent || attempt->exchange->repetition != REPEAT_NEVER)
+        return true;
+    diag_set(diag, "%s; the request may have been carried out, so it was not sent again",
+             diag_message(diag));
+    return false;
+}
+
+/* Gives each address a turn. The one that answers is the first to be asked next time. */
+static int try_each(Tunerd *client, const Exchange *exchange, bool *ret_may_repeat) {
+    bool stays = exchange->repetition == REPEAT_AT_FIRST;
+    int count = stays ? 1 : client->endpoints.count, r = 0;
+    CLEANUP(text_done) Text causes = {0};
+    for (int i = 0; i < count; i++) {
+        Attempt attempt = {client, exchange, &client->endpoints.items[stays ? 0 : client->current]};
+        r = try_once(&attempt);
+        *ret_may_repeat = may_repeat(&attempt, r);
+        if (*ret_may_repeat || r == -ECONNREFUSED || r == -ETIMEDOUT)
+            client->current = (client->current + !stays) % client->endpoints.count;
+        if (!*ret_may_repeat)
+            return r;
+        text_printf(&causes, "%s%s%s%s", i ? "; " : "", client->error_code ? client->address : "",
+                    client->error_code ? ": " : "", diag_message(&client->error));
+    }
+    if (count > 1)
+        diag_set(&client->error, "none of the %d daemons can serve: %s", count, causes.data);
+    return r;
+}
+
 int transport_exchange(Tunerd *client, const Exchange *exchange) {
-    if (!client->base_url)
+    if (client->endpoints.count == 0)
         return diag_fail(&client->error, -EINVAL, "no address is set");
     /* The path or the body may lie in the last reply, so that lives until the exchange is over. */
     CLEANUP(freep) char *previous __attribute__((unused)) = TAKE(client->reply);
     for (int failures = 1;; failures++) {
-        Attempt attempt = {.client = client, .exchange = exchange};
-        int r = try_once(&attempt);
-        bool absent = r == -ECONNREFUSED || attempt.status == HTTP_UNAVAILABLE;
-        if (!absent || attempt.consumed || !client->retry_hook ||
+        bool repeats = false;
+        int r = try_each(client, exchange, &repeats);
+        if (!repeats || r == -ETIMEDOUT || !client->retry_hook ||
             !client->retry_hook(client->retry_context, failures))
             return r;
     }

@@ -5,13 +5,23 @@
 #include "base/diag.h"
 #include "client/tunerd.h"
 
+/* One daemon's address. */
+typedef struct Endpoint {
+    const char *address;     /* for messages: as it was given, less any password */
+    const char *base_url;    /* without a final slash */
+    const char *socket_path; /* NULL for TCP */
+    bool bypasses_proxy;
+} Endpoint;
+
+typedef VEC(Endpoint) Endpoints;
+
 struct Tunerd {
     CURLM *multi; /* keeps the connection */
     CURL *easy;
-    char *address;     /* for messages: as it was given, less any password */
-    char *base_url;    /* without a final slash */
-    char *socket_path; /* NULL for TCP */
-    bool bypasses_proxy;
+    Arena addresses; /* owns the endpoints */
+    Endpoints endpoints;
+    int current;         /* the one that is tried first */
+    const char *address; /* of the one that was tried last */
     char *authorization; /* the header line, or NULL */
 
     TunerdWaitHook *wait_hook;
@@ -24,11 +34,19 @@ struct Tunerd {
     const char *error_code; /* in error's arena */
 };
 
+/* Whether a request may be sent again when nobody knows what became of it. */
+typedef enum Repetition {
+    REPEAT_ANYWHERE, /* twice comes to the same as once */
+    REPEAT_NEVER,
+    REPEAT_AT_FIRST, /* it is about one node, so only the first address will do */
+} Repetition;
+
 typedef struct Exchange {
     const char *method, *path;
     const void *body;
     size_t body_length;
     const char *body_type;
+    Repetition repetition;
     long silence_seconds; /* how long the daemon may say nothing; 0 for no limit */
     /* If set, takes a successful reply as it arrives; false stops the exchange with -ECANCELED.
      * Once it has taken anything, the request is not repeated. */
@@ -36,7 +54,7 @@ typedef struct Exchange {
     void *context;
 } Exchange;
 
-/* Leaves the reply, or the failure, in the handle. */
+/* Tries each address until one answers. Leaves the reply, or the failure, in the handle. */
 int transport_exchange(Tunerd *client, const Exchange *exchange);
 /* The reply as a JSON object, which the caller owns; -EPROTO if it is not one. */
 int transport_parse_reply(Tunerd *client, json_t **ret_document);

@@ -37,7 +37,13 @@ const char *tunerd_version(void);
 Tunerd *tunerd_new(void);
 void tunerd_free(Tunerd *client);
 /* "http://HOST:PORT", "https://HOST/PREFIX", "HOST:PORT" or "unix:PATH". A proxy named in the
- * environment is used, except for loopback addresses and sockets. */
+ * environment is used, except for loopback addresses and sockets.
+ *
+ * Several addresses between commas are nodes that share a store. A call moves on to the next when
+ * one is away, falls silent or answers 503, and later calls start with the one that answered. A
+ * request that must not be carried out twice moves on only if it surely was not carried out: a
+ * forced job, a new token, and a POST through tunerd_request(). Draining, resuming and shutting
+ * down go to the first address alone. */
 int tunerd_set_address(Tunerd *client, const char *address);
 /* Sent as a bearer token. NULL or "" sends none. */
 int tunerd_set_token(Tunerd *client, const char *token);
@@ -45,7 +51,7 @@ int tunerd_set_token(Tunerd *client, const char *token);
 /* Called about ten times a second while a call waits. Anything but 0 ends the call. */
 typedef int TunerdWaitHook(void *context);
 void tunerd_on_wait(Tunerd *client, TunerdWaitHook *hook, void *context);
-/* Called when there is no daemon or it answers 503, with the number of such failures in a row.
+/* Called when every daemon is away or answers 503, with the number of such rounds in a row.
  * Anything but 0 repeats the request. The hook does the pausing, and may set another address. */
 typedef int TunerdRetryHook(void *context, int failures);
 void tunerd_on_retry(Tunerd *client, TunerdRetryHook *hook, void *context);
@@ -67,6 +73,8 @@ int tunerd_add_kernel(Tunerd *client, const char *request);
 int tunerd_check_targets(Tunerd *client, const char *request);
 int tunerd_compile(Tunerd *client, const char *request);
 int tunerd_run(Tunerd *client, const char *request);
+int tunerd_compare(Tunerd *client, const char *request);
+int tunerd_plan(Tunerd *client, const char *request);
 
 /* Each replies with the job, after waiting at most `wait_seconds` for it to end. */
 int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds);
