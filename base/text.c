@@ -109,3 +109,21 @@ void suggestion_offer(Suggestion *suggestion, const char *known) {
         suggestion->distance = distance;
     }
 }
+
+bool parse_bytes(const char *string, int kilo, int64_t *ret_bytes) {
+    static const char units[] = "KMGT";
+    char *end;
+    double bytes = strtod(string, &end);
+    end += strspn(end, " ");
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        bool is_binary = tolower((unsigned char)end[1]) == 'i';
+        for (const char *step = units; step <= unit; step++)
+            bytes *= is_binary ? 1024 : kilo;
+        end += 1 + is_binary;
+    }
+    if ((*end && strcasecmp(end, "B") != 0) || !(bytes >= 1 && bytes < 0x1p62))
+        return false;
+    *ret_bytes = (int64_t)bytes;
+    return true;
+}

@@ -27,6 +27,8 @@ bool streq(const char *a, const char *b);
 bool starts_with(const char *string, const char *prefix);
 /* Reads a whole string as a decimal integer. */
 bool parse_int64(const char *string, int64_t *ret_value);
+/* Reads "4096", "64K" or "1.5 GiB", from 1 byte up. K is `kilo` bytes, and Ki always 1024. */
+bool parse_bytes(const char *string, int kilo, int64_t *ret_bytes);
 
 /* Finds the known name that a mistyped one most likely meant:
  *     Suggestion s = {.typed = "pipline"};

@@ -209,23 +209,6 @@ static bool parse_seconds(const char *text, double *ret_seconds) {
     return end != text && (!*end || streq(end, "s")) && isfinite(*ret_seconds) && *ret_seconds >= 0;
 }
 
-/* "4096", "64K", "1.5 GiB": every unit is a power of 1024. */
-static bool parse_bytes(const char *text, int64_t *ret_bytes) {
-    static const char units[] = "KMGT";
-    char *end;
-    double bytes = strtod(text, &end);
-    end += strspn(end, " ");
-    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
-    if (unit) {
-        bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
-        end += 1 + (tolower((unsigned char)end[1]) == 'i');
-    }
-    if ((*end && strcasecmp(end, "B") != 0) || !(bytes >= 1 && bytes < 0x1p62))
-        return false;
-    *ret_bytes = (int64_t)bytes;
-    return true;
-}
-
 static bool parse_switch(const char *text, bool *ret_on) {
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -278,11 +261,11 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_TUNE_MISSES, "yes or no");
     if (!parse_seconds(given[SETTING_SLICE].text, &settings->slice_seconds))
         return refuse_value(loader, SETTING_SLICE, "a number of seconds");
-    if (!parse_bytes(given[SETTING_VARIANT_CACHE].text, &settings->variant_cache_bytes))
+    if (!parse_bytes(given[SETTING_VARIANT_CACHE].text, 1024, &settings->variant_cache_bytes))
         return refuse_value(loader, SETTING_VARIANT_CACHE, "a size, such as 512M");
     if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))
         return refuse_value(loader, SETTING_EXIT_WHEN_IDLE, "a number of seconds");
-    if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, &settings->max_blob_bytes))
+    if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, 1024, &settings->max_blob_bytes))
         return refuse_value(loader, SETTING_MAX_BLOB_SIZE, "a size, such as 512M");
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
         return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);

@@ -11,6 +11,7 @@ enum {
     ERROR_USAGE = -EDOM,
     ERROR_MISS = -ENODATA,
     ERROR_NO_DAEMON = -ECONNREFUSED,
+    ERROR_SLOWER = -ETIME,
 };
 
 /* Zeroed, it is empty. */

@@ -41,6 +41,8 @@ int main(int argc, char **argv) {
         return 3;
     case ERROR_NO_DAEMON:
         return 4;
+    case ERROR_SLOWER:
+        return 5;
     case -EINTR:
         raise(SIGINT); /* a shell ends a loop or a script only if its command died so */
         return EXIT_FAILURE;

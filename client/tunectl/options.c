@@ -21,6 +21,9 @@ static const char *const wanted_values[VALUE_FILES + 1] = {
     [VALUE_INTEGER] = "a whole number",
     [VALUE_COUNT] = "a whole number from 1",
     [VALUE_AMOUNT] = "a number that is not negative",
+    [VALUE_BYTES] = "a size such as 4096, 512M or 80GiB",
+    [VALUE_RATE] = "bytes a second, such as 25e9 or 25GB/s",
+    [VALUE_SHARE] = "a percentage such as 3%",
     [VALUE_INTEGERS] = "a whole number",
     [VALUE_NUMBERS] = "a finite number, true or false",
 };
@@ -62,6 +65,29 @@ static json_t *at_least(json_t *number, double least) {
     return NULL;
 }
 
+static json_t *parse_size(const char *text, int kilo) {
+    int64_t bytes;
+    return parse_bytes(text, kilo, &bytes) ? json_integer(bytes) : NULL;
+}
+
+/* Links are rated in powers of 1000, and often in bits, which must not pass for bytes. */
+static json_t *parse_rate(const char *text) {
+    CLEANUP(freep) char *size = xstrdup(text);
+    char *end = strchrnul(size, '/');
+    if ((*end && strcasecmp(end, "/s") != 0) || (end > size && end[-1] == 'b'))
+        return NULL;
+    *end = '\0';
+    return parse_size(size, 1000);
+}
+
+/* The sign is needed: a bare 0.5 could be meant either way. */
+static json_t *parse_share(const char *text) {
+    char *end;
+    double percent = strtod(text, &end);
+    bool has_unit = streq(end + strspn(end, " "), "%") || (!*end && percent == 0);
+    return end > text && has_unit && percent >= 0 ? json_real(percent / 100) : NULL;
+}
+
 static json_t *parse_choice(const char *choices, const char *text) {
     for (const char *at = choices; *at; at += *at == '|') {
         size_t length = strcspn(at, "|");
@@ -85,6 +111,12 @@ static json_t *parse_value(const OptionInfo *info, const char *text) {
         return at_least(parse_whole(text), 1);
     case VALUE_AMOUNT:
         return at_least(parse_number(text), 0);
+    case VALUE_BYTES:
+        return parse_size(text, 1024);
+    case VALUE_RATE:
+        return parse_rate(text);
+    case VALUE_SHARE:
+        return parse_share(text);
     case VALUE_INTEGERS:
         return is_bool ? json_boolean(is_true) : parse_whole(text);
     case VALUE_NUMBERS:
@@ -257,7 +289,12 @@ static int take_option(Options *options, char *const **cursor, OptionSet allowed
     if (!value && (!next || starts_with(next, "--")))
         return diag_fail(diag, -EINVAL, "%s needs a value: %s", word, info->placeholder);
     *cursor += !value;
-    return set_option(options, option, value ? value : next, diag);
+    int r = set_option(options, option, value ? value : next, diag);
+    if (r == 0 && options->swept >> option & 1) {
+        options->uses[option] = options->uses[option] ? options->uses[option] : json_array();
+        json_array_append_new(options->uses[option], TAKE(options->values[option]));
+    }
+    return r;
 }
 
 int options_parse(Options *options, char *const *words, OptionSet allowed, Diag *diag) {
@@ -276,8 +313,10 @@ int options_parse(Options *options, char *const *words, OptionSet allowed, Diag 
 }
 
 void options_done(Options *options) {
-    for (Option option = 0; option < OPT_COUNT; option++)
+    for (Option option = 0; option < OPT_COUNT; option++) {
         json_decref(options->values[option]);
+        json_decref(options->uses[option]);
+    }
     arena_done(&options->arena);
 }
 

@@ -9,6 +9,9 @@ typedef enum ValueKind {
     VALUE_INTEGER,
     VALUE_COUNT,  /* an integer from 1 */
     VALUE_AMOUNT, /* a number from 0 */
+    VALUE_BYTES,  /* "80G", "1.5 GiB" */
+    VALUE_RATE,   /* bytes a second: "25GB/s" */
+    VALUE_SHARE,  /* "3%" is 0.03 */
     VALUE_TEXTS,  /* an array, from repeats or from between commas */
     /* Lists of NAME=VALUE, which can be repeated. The first two take true and false as well. */
     VALUE_INTEGERS,
@@ -23,6 +26,8 @@ typedef enum ValueKind {
     X(KERNEL, "kernel", VALUE_TEXT, "NAME", NULL, "the kernel to take from a file of several")    \
     X(SHAPE, "shape", VALUE_INTEGERS, "DIM=N,...", "shape",                                       \
       "dimensions, and integer and bool parameters")                                              \
+    X(SHAPES, "shapes", VALUE_TEXT, "FILE", NULL,                                                 \
+      "a table of shapes, with a column for each name")                                           \
     X(DEVICE, "device", VALUE_TEXT, "DEVICE", "device",                                           \
       "a device or a class of devices; see `tunectl devices`")                                    \
     X(TYPE, "type", VALUE_WORDS, "NAME=TYPE,...", "types",                                        \
@@ -75,7 +80,16 @@ typedef enum ValueKind {
     X(TRIAL, "trial", VALUE_INTEGER, "ID", "id", "the trial, as `tunectl ask` gave it")           \
     X(TIME_MS, "time-ms", VALUE_AMOUNT, "MS", "time_ms", "its time")                              \
     X(ERROR, "error", VALUE_TEXT, "WHY", "error", "why it failed")                                \
-    X(SERVER, "server", VALUE_TEXT, "URL", NULL, "the daemon: http://HOST:PORT or unix:PATH")     \
+    X(MAX_SLOWDOWN, "max-slowdown", VALUE_SHARE, "PERCENT%", "max_slowdown",                      \
+      "how much slower it may be; 3% unless given")                                               \
+    X(RETUNE, "retune", VALUE_NONE, "", NULL,                                                     \
+      "tune first, rather than keep the locked configuration")                                    \
+    X(DEVICES, "devices", VALUE_COUNT, "N", NULL, "how many devices share the problem")           \
+    X(MEMORY, "memory", VALUE_BYTES, "BYTES", NULL, "the memory of each, such as 80GiB")          \
+    X(LINK, "link", VALUE_RATE, "BYTES_PER_S", NULL,                                              \
+      "the speed of each one's link, such as 25GB/s")                                             \
+    X(SERVER, "server", VALUE_TEXT, "URL,...", NULL,                                              \
+      "the daemon, or several: http://HOST:PORT or unix:PATH")                                    \
     X(JSON, "json", VALUE_NONE, "", NULL, "print the API's documents, one per line")              \
     X(VERSION, "version", VALUE_NONE, "", NULL, "print the version")                              \
     X(HELP, "help", VALUE_NONE, "", NULL, "print this help")
@@ -84,8 +98,8 @@ typedef enum ValueKind {
 typedef enum Option { OPTIONS(AS_ENUM) OPT_COUNT } Option;
 #undef AS_ENUM
 
-typedef uint64_t OptionSet;
-#define OPT(id) (UINT64_C(1) << OPT_##id)
+typedef unsigned __int128 OptionSet;
+#define OPT(id) ((OptionSet)1 << OPT_##id)
 #define COMMON_OPTIONS (OPT(SERVER) | OPT(JSON) | OPT(VERSION) | OPT(HELP))
 
 /* A command line, parsed. Zeroed, it is empty. */
@@ -94,6 +108,9 @@ typedef struct Options {
     VEC(const char *) operands;
     json_t *values[OPT_COUNT]; /* NULL if absent, true for a flag, an object for a list */
     bool takes_any_shape; /* set before parsing: --shape is VALUE_SCALARS, as clients' shapes are */
+    /* Also set before parsing: options whose uses are kept apart, in an array in `uses`. */
+    OptionSet swept;
+    json_t *uses[OPT_COUNT];
 } Options;
 
 /* The first word that is neither an option nor its value, or NULL. `words` ends with NULL. */

@@ -7,7 +7,7 @@
 #include "base/json.h"
 
 #define WORDS(...) ((char *const[]){__VA_ARGS__, NULL})
-static const OptionSet ANY = ~UINT64_C(0);
+static const OptionSet ANY = ~(OptionSet)0;
 
 Test(options, become_a_request_in_any_order) {
     CLEANUP(options_done) Options options = {0};
@@ -42,6 +42,16 @@ Test(options, keep_any_file_name_whole) {
     cr_assert_str_eq(options_text(&options, OPT_OUTPUT), "out");
 }
 
+Test(options, take_units) {
+    CLEANUP(options_done) Options options = {0};
+    CLEANUP(diag_done) Diag diag = {0};
+    char *const *words = WORDS("--memory=1.5G", "--link=25GB/s", "--max-slowdown=25%");
+    cr_assert_eq(options_parse(&options, words, ANY, &diag), 0, "%s", diag_message(&diag));
+    cr_assert_eq(json_integer_value(options.values[OPT_MEMORY]), 1610612736);
+    cr_assert_eq(json_integer_value(options.values[OPT_LINK]), 25000000000);
+    cr_assert_eq(json_real_value(options.values[OPT_MAX_SLOWDOWN]), 0.25);
+}
+
 Test(options, name_each_mistake) {
     static const struct {
         char *words[5];
@@ -65,6 +75,10 @@ Test(options, name_each_mistake) {
         {{"--trials", "0"}, "a whole number from 1"},
         {{"--seconds", "-1"}, "not negative"},
         {{"--seconds", "5s"}, "not \"5s\""},
+        {{"--max-slowdown", "0.5"}, "a percentage such as 3%"},
+        {{"--max-slowdown", "-1%"}, "a percentage"},
+        {{"--memory", "80 apples"}, "a size such as"},
+        {{"--link", "100Gb/s"}, "bytes a second"},
         {{"--cache", "hot"}, "--cache takes cold|warm"},
         {{"--workload", "\xff"}, "UTF-8"},
     };
