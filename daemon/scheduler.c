@@ -233,10 +233,10 @@ static void rouse(Scheduler *scheduler) {
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-void scheduler_notify(Scheduler *scheduler, JobChange change) {
-    if (change == CHANGE_QUEUED)
+void scheduler_notify(Scheduler *scheduler, ChangeKind change) {
+    if (change == CHANGE_QUEUED || change == CHANGE_ANYTHING)
         rouse(scheduler);
-    else if (change == CHANGE_ENDED)
+    if (change == CHANGE_ENDED || change == CHANGE_ANYTHING)
         scheduler->workshop.endings++;
 }
 

@@ -13,12 +13,12 @@ static const struct {
     int threads;
 } lanes[LANE_COUNT] = {LANES(AS_INFO)};
 
-static void pass_on_change(void *context, const char *job, JobChange change) {
+static void pass_on_change(void *context, const Change *change) {
     Service *service = context;
-    scheduler_notify(service->scheduler, change);
-    watcher_notify(service->watcher, job, change);
-    if (change == CHANGE_ENDED)
-        sessions_forget(service->sessions, job);
+    scheduler_notify(service->scheduler, change->kind);
+    watcher_notify(service->watcher, change);
+    if (change->kind == CHANGE_ENDED)
+        sessions_forget(service->sessions, change->subject);
 }
 
 static void pass_on_misses(void *context) {
@@ -85,6 +85,7 @@ void service_stop(Service *service) {
 
 void service_done(Service *service) {
     service_stop(service);
+    store_unobserve(service->store);
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         pool_free(service->pools[lane]);
     tally_free(service->tally);

@@ -76,10 +76,15 @@ int watcher_new(Diag *diag, Watcher **ret_watcher) {
     return r;
 }
 
-void watcher_notify(Watcher *watcher, const char *job, JobChange change) {
+static bool concerns(const Watch *watch, const Change *change) {
+    return change->kind == CHANGE_ANYTHING || ((change->kind == CHANGE_ENDED || !watch->only_end) &&
+                                               streq(watch->job.text, change->subject));
+}
+
+void watcher_notify(Watcher *watcher, const Change *change) {
     pthread_mutex_lock(&watcher->lock);
     for (Watch *watch = LIST_FIRST(&watcher->watches); watch; watch = LIST_NEXT(watch, link))
-        if ((change == CHANGE_ENDED || !watch->only_end) && streq(watch->job.text, job))
+        if (concerns(watch, change))
             wake(watch);
     pthread_mutex_unlock(&watcher->lock);
 }

@@ -27,7 +27,7 @@ typedef struct Watch {
 } Watch;
 
 int watcher_new(Diag *diag, Watcher **ret_watcher);
-void watcher_notify(Watcher *watcher, const char *job, JobChange change);
+void watcher_notify(Watcher *watcher, const Change *change);
 /* Wakes every watch, present and future, as over. Accepts NULL. */
 void watcher_stop(Watcher *watcher);
 void watcher_free(Watcher *watcher);

@@ -8,6 +8,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "store/driver.h"
 #include "store/internal.h"
 
 enum { PIECE_BYTES = 64 << 10, TRANSACTION_BYTES = 64 * PIECE_BYTES };
@@ -70,7 +71,7 @@ static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *
         /* A mutex is not fair: without a pause, this loop would take it back every time. */
         if (start > 0)
             usleep(200);
-        tx = tx_begin(&store->writer, diag);
+        tx = tx_begin(&store->row_writer, diag);
         add_pieces(&tx, source, start, start + TRANSACTION_BYTES);
         r = tx_end(&tx);
         is_whole = start + TRANSACTION_BYTES >= source->length;
@@ -102,7 +103,7 @@ int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest 
 
 /* Beside the store, whose disk must have room for the blob anyway; /tmp may be memory. */
 int store_open_spool(Store *store, Diag *diag) {
-    CLEANUP(freep) char *path = xformat("%s-upload-XXXXXX", store->path);
+    CLEANUP(freep) char *path = xformat("%s-upload-XXXXXX", store->database->name);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0) {
         int error = errno;
@@ -135,13 +136,15 @@ int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buff
                     Diag *diag, size_t *ret_bytes) {
     Tx tx = tx_begin(&store->reader, diag);
     Rows rows = sql_query(&tx,
-                          "SELECT substr(data, ?2 - start + 1, ?3) FROM blob_pieces "
+                          "SELECT data, ?2 - start FROM blob_pieces "
                           "WHERE sha256 = ?1 AND start <= ?2 ORDER BY start DESC LIMIT 1",
-                          ARGS(TEXT(sha256), INT(offset), INT(MIN(capacity, (size_t)INT32_MAX))));
+                          ARGS(TEXT(sha256), INT(offset)));
     size_t length = 0;
-    const void *bytes = rows_next(&rows) ? row_bytes(&rows, 0, &length) : NULL;
-    if (bytes)
-        memcpy(buffer, bytes, length);
+    const char *bytes = rows_next(&rows) ? row_bytes(&rows, 0, &length) : NULL;
+    size_t skipped = bytes ? (size_t)row_int(&rows, 1) : 0;
+    length = skipped < length ? MIN(length - skipped, capacity) : 0;
+    if (length > 0)
+        memcpy(buffer, bytes + skipped, length);
     else
         tx_fail(&tx, -EIO, "the store lacks byte %lld of blob %.64s", (long long)offset, sha256);
     rows_done(&rows);

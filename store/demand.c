@@ -11,7 +11,7 @@ int store_add_misses(Store *store, const Miss *misses, int count, Diag *diag) {
                 "INSERT INTO misses (kernel, device, problem, shape, stale, count, first_ms, "
                 "last_ms) SELECT ?1, ?2, ?3, ?4, nullif(?5, 0), ?6, " SQL_NOW ", " SQL_NOW
                 " WHERE NOT EXISTS (SELECT 1 FROM results WHERE " SQL_HAS_KEY
-                "AND revision > ?5 AND promoted) ON CONFLICT (kernel, device, problem) "
+                "AND revision > ?5 AND promoted = 1) ON CONFLICT (kernel, device, problem) "
                 "DO UPDATE SET count = misses.count + ?6, last_ms = excluded.last_ms",
                 ARGS(KEY(&miss->key), JSON(miss->shape), INT(miss->stale), INT(miss->count)));
     /* Among equals the oldest go, or a full table would never let a new key rise. */
@@ -19,7 +19,7 @@ int store_add_misses(Store *store, const Miss *misses, int count, Diag *diag) {
     if (excess > 0)
         sql_run(&tx,
                 "DELETE FROM misses WHERE id IN "
-                "(SELECT id FROM misses ORDER BY count, last_ms LIMIT ?1)",
+                "(SELECT id FROM misses ORDER BY count, last_ms, id LIMIT ?1)",
                 ARGS(INT(excess)));
     return tx_end(&tx);
 }

@@ -7,7 +7,6 @@
 #include "store/internal.h"
 
 static HandoutState read_state(Tx *tx, const char *job) {
-    job_require(tx, job);
     CLEANUP(rows_done)
     Rows rows =
         sql_query(tx,
@@ -17,8 +16,10 @@ static HandoutState read_state(Tx *tx, const char *job) {
                   "(SELECT min(expires_ms) FROM handouts WHERE job = ?1 AND expires_ms IS NOT "
                   "NULL) - " SQL_NOW " FROM jobs WHERE id = ?1",
                   ARGS(TEXT(job)));
-    if (!rows_next(&rows))
+    if (!rows_next(&rows)) {
+        job_require(tx, job);
         return (HandoutState){0};
+    }
     if (!row_int(&rows, 0))
         tx_fail(tx, -EINVAL,
                 "the daemon measures job %s itself; ask and tell are for jobs whose language is "
@@ -50,8 +51,9 @@ int store_list_handouts(Store *store, const char *job, Diag *diag, json_t **ret_
 }
 
 /* Begins a write that fails unless the job is in flight, and has had so many handouts. */
-static Tx begin_in_step(Store *store, const char *job, int handed, Diag *diag) {
-    Tx tx = tx_begin(&store->writer, diag);
+static Tx begin_in_step(const Gate *gate, const char *job, int handed, Diag *diag) {
+    Tx tx = tx_begin(gate, diag);
+    job_lock(&tx, job);
     HandoutState state = read_state(&tx, job);
     if (state.has_ended || state.handed != handed)
         tx_fail(&tx, -ESTALE, "job %s has moved on", job);
@@ -74,7 +76,7 @@ static int64_t to_milliseconds(double seconds) {
 
 int store_hand_out(Store *store, const char *job, int first, const json_t *configs, double seconds,
                    int planned, Diag *diag) {
-    Tx tx = begin_in_step(store, job, first, diag);
+    Tx tx = begin_in_step(&store->row_writer, job, first, diag);
     for (size_t i = 0; i < json_array_size(configs); i++)
         sql_run(&tx,
                 "INSERT INTO handouts (job, number, config, times, expires_ms) "
@@ -87,7 +89,8 @@ int store_hand_out(Store *store, const char *job, int first, const json_t *confi
             "UPDATE jobs SET state = 'running', progress = ?2, "
             "started_ms = coalesce(started_ms, " SQL_NOW ") WHERE id = ?1",
             ARGS(TEXT(job), JSON(progress)));
-    return tx_end_announcing(&tx, store, job, CHANGE_PROGRESSED);
+    tx_announce(&tx, CHANGE_PROGRESSED, job, 0);
+    return tx_end(&tx);
 }
 
 /* Keeps the answer, unless the trial has one. */
@@ -117,13 +120,16 @@ static int settle_all(Tx *tx, const char *job, const json_t *answers) {
     int kept = 0;
     for (size_t i = 0; i < json_array_size(answers); i++)
         kept += settle(tx, job, json_array_get(answers, i), progress);
-    if (kept > 0)
+    if (kept > 0) {
         job_put_progress(tx, job, progress);
+        tx_announce(tx, CHANGE_PROGRESSED, job, 0);
+    }
     return kept;
 }
 
 int store_tell(Store *store, const char *job, const json_t *trials, Diag *diag, int *ret_kept) {
-    Tx tx = tx_begin(&store->writer, diag);
+    Tx tx = tx_begin(&store->row_writer, diag);
+    job_lock(&tx, job);
     HandoutState state = read_state(&tx, job);
     for (size_t i = 0; i < json_array_size(trials); i++) {
         int64_t number = json_get_int(json_array_get(trials, i), "number", -1);
@@ -132,7 +138,7 @@ int store_tell(Store *store, const char *job, const json_t *trials, Diag *diag, 
                     (long long)number, job);
     }
     int kept = state.has_ended ? 0 : settle_all(&tx, job, trials);
-    int r = tx_end_announcing(&tx, store, job, CHANGE_PROGRESSED);
+    int r = tx_end(&tx);
     if (r == 0)
         *ret_kept = kept;
     return r;
@@ -153,12 +159,14 @@ static json_t *read_handout(const Rows *rows) {
 
 int store_hand_out_again(Store *store, const char *job, int most, int most_times, double seconds,
                          Diag *diag, json_t **ret_trials) {
-    Tx tx = tx_begin(&store->writer, diag);
+    Tx tx = tx_begin(&store->row_writer, diag);
+    job_lock(&tx, job);
     if (read_state(&tx, job).has_ended)
         return tx_end_with(&tx, json_array(), ret_trials);
-    json_auto_t *lost = sql_array(&tx, "SELECT number, times " EXPIRED "AND times >= ?2",
-                                  ARGS(TEXT(job), INT(most_times)), read_timeout);
-    int n_lost = settle_all(&tx, job, lost);
+    json_auto_t *lost =
+        sql_array(&tx, "SELECT number, times " EXPIRED "AND times >= ?2 ORDER BY number",
+                  ARGS(TEXT(job), INT(most_times)), read_timeout);
+    settle_all(&tx, job, lost);
 
     json_t *trials = sql_array(&tx, "SELECT number, config " EXPIRED "ORDER BY number LIMIT ?2",
                                ARGS(TEXT(job), INT(most)), read_handout);
@@ -168,14 +176,11 @@ int store_hand_out_again(Store *store, const char *job, int most, int most_times
                 " WHERE job = ?1 AND number = ?2",
                 ARGS(TEXT(job), INT(json_get_int(json_array_get(trials, i), "id", -1)),
                      INT(to_milliseconds(seconds))));
-    int r = tx_end_with(&tx, trials, ret_trials);
-    if (r == 0 && n_lost > 0)
-        store_announce(store, job, CHANGE_PROGRESSED);
-    return r;
+    return tx_end_with(&tx, trials, ret_trials);
 }
 
 int store_conclude(Store *store, const char *job, int handed, const Ending *ending, Diag *diag) {
-    Tx tx = begin_in_step(store, job, handed, diag);
+    Tx tx = begin_in_step(&store->writer, job, handed, diag);
     job_end(&tx, job, ending);
-    return tx_end_announcing(&tx, store, job, CHANGE_ENDED);
+    return tx_end(&tx);
 }

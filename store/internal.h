@@ -3,11 +3,8 @@
 #include "store/sql.h"
 
 struct Store {
-    char *path; /* absolute */
-    int claim;  /* see store_file_claim() */
-    Connection writer, reader;
-    StoreObserver *observer;
-    void *observer_context;
+    Database *database;
+    Gate reader, writer, row_writer; /* TX_READ, TX_WRITE and TX_WRITE_ROWS */
 };
 
 /* The id of the kernel that the parameter ?1 names: by id, or else as the newest of that name. */
@@ -19,19 +16,17 @@ struct Store {
 #define SQL_HAS_KEY "kernel = ?1 AND device = ?2 AND problem = ?3 "
 #define KEY(key) TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem)
 
-void store_announce(const Store *store, const char *job, JobChange change);
-/* Ends a write to a job, and announces it if it was committed. */
-int tx_end_announcing(Tx *tx, const Store *store, const char *job, JobChange change);
-
 /* Fails the transaction unless there is such a job. */
 void job_require(Tx *tx, const char *id);
+/* The same, and keeps other writers off the job and its trials. */
+void job_lock(Tx *tx, const char *id);
 void job_put_trial(Tx *tx, const char *job, int64_t number, const json_t *trial);
 void job_put_progress(Tx *tx, const char *job, const json_t *progress);
 void job_end(Tx *tx, const char *job, const Ending *ending);
 /* The turn of a job that now joins the queue of a class. */
 int64_t job_next_turn(Tx *tx, const char *device);
 
-/* Gives the next revision. */
+/* Gives the next revision. Whoever takes one, as for a result, is in a TX_WRITE. */
 int64_t revision_take(Tx *tx);
 
 /* Each gives a result's document, or NULL. */

@@ -43,14 +43,24 @@ static json_t *read_job(const Rows *rows) {
     return job;
 }
 
-void job_require(Tx *tx, const char *id) {
-    if (!sql_int(tx, "SELECT 1 FROM jobs WHERE id = ?1", ARGS(TEXT(id)), 0))
+static void require_row(Tx *tx, const char *sql, const char *id) {
+    if (!sql_int(tx, sql, ARGS(TEXT(id)), 0))
         tx_fail(tx, -ENOENT, "there is no job \"%.100s\"", id);
 }
 
+void job_require(Tx *tx, const char *id) {
+    require_row(tx, "SELECT 1 FROM jobs WHERE id = ?1", id);
+}
+
+void job_lock(Tx *tx, const char *id) {
+    require_row(tx, "SELECT 1 FROM jobs WHERE id = ?1" SQL_FOR_UPDATE, id);
+}
+
 static json_t *find_job(Tx *tx, const char *id) {
-    job_require(tx, id);
-    return sql_document(tx, SELECT_JOBS "WHERE id = ?1", ARGS(TEXT(id)), read_job);
+    json_t *job = sql_document(tx, SELECT_JOBS "WHERE id = ?1", ARGS(TEXT(id)), read_job);
+    if (!job)
+        job_require(tx, id);
+    return job;
 }
 
 bool job_has_ended(const json_t *job) {
@@ -97,11 +107,13 @@ static bool knows_environment(Tx *tx, const Submission *submission) {
 
 static void note_environment(Tx *tx, const Submission *submission) {
     const ResultKey *key = &submission->key;
-    if (submission->environment)
-        sql_run(tx,
-                "INSERT INTO environments (kernel, device, environment) VALUES (?1, ?2, ?3) "
-                "ON CONFLICT (kernel, device) DO UPDATE SET environment = ?3",
-                ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)));
+    if (knows_environment(tx, submission))
+        return;
+    sql_run(tx,
+            "INSERT INTO environments (kernel, device, environment) VALUES (?1, ?2, ?3) "
+            "ON CONFLICT (kernel, device) DO UPDATE SET environment = ?3",
+            ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)));
+    tx_announce(tx, CHANGE_RESULTS, key->kernel, 0);
 }
 
 static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
@@ -132,12 +144,11 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
         tx = tx_begin(&store->writer, diag);
         note_environment(&tx, submission);
         job = find_serving_job(&tx, submission, &fingerprint);
-        bool is_queued = !job;
-        if (is_queued)
+        if (!job) {
             job = queue_job(&tx, submission, &fingerprint);
+            tx_announce(&tx, CHANGE_QUEUED, json_get_string(job, "id", ""), 0);
+        }
         r = tx_end(&tx);
-        if (r == 0 && is_queued)
-            store_announce(store, json_get_string(job, "id", ""), CHANGE_QUEUED);
     }
     if (r < 0)
         return r;
@@ -160,21 +171,19 @@ int store_list_jobs(Store *store, const char *state, Page page, Diag *diag, json
 }
 
 int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job) {
-    Tx tx = tx_begin(&store->writer, diag);
-    sql_run(&tx, "DELETE FROM leases WHERE job = ?1", ARGS(TEXT(id)));
-    int cancelled = sql_run(&tx,
-                            "UPDATE jobs SET state = 'cancelled', ended_ms = " SQL_NOW
-                            " WHERE id = ?1 AND ended_ms IS NULL",
-                            ARGS(TEXT(id)));
-    int r = tx_end_with(&tx, find_job(&tx, id), ret_job);
-    if (r == 0 && cancelled)
-        store_announce(store, id, CHANGE_ENDED);
-    return r;
+    Tx tx = tx_begin(&store->row_writer, diag);
+    if (sql_count(&tx,
+                  "UPDATE jobs SET state = 'cancelled', ended_ms = " SQL_NOW
+                  " WHERE id = ?1 AND ended_ms IS NULL",
+                  ARGS(TEXT(id))))
+        tx_announce(&tx, CHANGE_ENDED, id, 0);
+    return tx_end_with(&tx, find_job(&tx, id), ret_job);
 }
 
 void job_put_trial(Tx *tx, const char *job, int64_t number, const json_t *trial) {
+    sql_run(tx, "DELETE FROM trials WHERE job = ?1 AND number = ?2", ARGS(TEXT(job), INT(number)));
     sql_run(
-        tx, "REPLACE INTO trials (job, number, status, document) VALUES (?1, ?2, ?3, ?4)",
+        tx, "INSERT INTO trials (job, number, status, document) VALUES (?1, ?2, ?3, ?4)",
         ARGS(TEXT(job), INT(number), TEXT(json_get_string(trial, "status", NULL)), JSON(trial)));
 }
 
@@ -190,6 +199,7 @@ void job_end(Tx *tx, const char *job, const Ending *ending) {
             " WHERE id = ?1",
             ARGS(TEXT(job), TEXT(ending->result ? "done" : "failed"), JSON(ending->error),
                  JSON(ending->seconds)));
+    tx_announce(tx, CHANGE_ENDED, job, 0);
 }
 
 static json_t *read_trial(const Rows *rows) {

@@ -8,9 +8,12 @@ static void give_name(Tx *tx, const KernelRecord *kernel) {
     int64_t has_it =
         sql_int(tx, "SELECT kernel = ?2 FROM names WHERE name = ?1 ORDER BY revision DESC LIMIT 1",
                 ARGS(TEXT(kernel->name), TEXT(kernel->id)), -1);
-    if (has_it <= 0)
-        sql_run(tx, "INSERT INTO names (name, kernel, revision) VALUES (?1, ?2, ?3)",
-                ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(has_it ? 0 : revision_take(tx))));
+    if (has_it > 0)
+        return;
+    int64_t revision = has_it ? 0 : revision_take(tx);
+    sql_run(tx, "INSERT INTO names (name, kernel, revision) VALUES (?1, ?2, ?3)",
+            ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(revision)));
+    tx_announce(tx, CHANGE_NAME, kernel->name, revision);
 }
 
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
@@ -35,6 +38,7 @@ int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
         "document = excluded.document, recency = excluded.recency",
         ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
              JSON(kernel->document)));
+    tx_announce(&tx, CHANGE_RESULTS, kernel->id, 0);
     give_name(&tx, kernel);
     return tx_end(&tx);
 }

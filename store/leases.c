@@ -5,19 +5,28 @@
 
 #include "store/internal.h"
 
-/* Begins a write that fails unless the lease is the job's newest. */
-static Tx begin_fenced(Store *store, const Lease *lease, Diag *diag) {
-    Tx tx = tx_begin(&store->writer, diag);
-    if (!sql_int(&tx, "SELECT 1 FROM leases WHERE job = ?1 AND token = ?2",
+/* Begins a write that fails unless the lease is the job's newest. The lease is part of the job's
+ * row, so one lock settles a race with a new taker or a cancel. */
+static Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag) {
+    Tx tx = tx_begin(gate, diag);
+    if (!sql_int(&tx,
+                 "SELECT 1 FROM jobs WHERE id = ?1 AND last_token = ?2 AND state = 'running' "
+                 "AND external = 0" SQL_FOR_UPDATE,
                  ARGS(TEXT(lease->job.text), INT(lease->token)), 0))
         tx_fail(&tx, -ESTALE, "job %s was cancelled or taken over", lease->job.text);
     return tx;
 }
 
-#define WAITING                                                                         \
-    "FROM jobs WHERE device = ?1 AND ended_ms IS NULL AND external = 0 AND NOT EXISTS " \
-    "(SELECT 1 FROM leases WHERE job = id AND expires_ms > " SQL_NOW ") "
-#define SELECT_WAITING "SELECT id, last_token + 1, priority, overtaken " WAITING
+static int end_announcing(Tx *tx, const Lease *lease, ChangeKind kind) {
+    tx_announce(tx, kind, lease->job.text, 0);
+    return tx_end(tx);
+}
+
+#define SELECT_WAITING                                                            \
+    "SELECT id, last_token + 1, priority, overtaken FROM jobs WHERE device = ?1 " \
+    "AND ended_ms IS NULL AND external = 0 AND expires_ms <= " SQL_NOW " "
+#define MOST_URGENT SELECT_WAITING "ORDER BY priority DESC, turn LIMIT 1"
+#define OLDEST SELECT_WAITING "ORDER BY turn LIMIT 1"
 
 typedef struct Waiting {
     Lease lease; /* that it would get */
@@ -35,15 +44,16 @@ static Waiting first_waiting(Tx *tx, const char *sql, const char *device) {
     return job;
 }
 
-static Waiting most_urgent(Tx *tx, const char *device) {
-    return first_waiting(tx, SELECT_WAITING "ORDER BY priority DESC, turn LIMIT 1", device);
-}
-
 /* Counting turns, and not time, makes no assumption about the scale of priorities or of jobs. */
 static Lease next_in_turn(Tx *tx, const char *device) {
-    Waiting urgent = most_urgent(tx, device);
-    Waiting oldest = first_waiting(tx, SELECT_WAITING "ORDER BY turn LIMIT 1", device);
-    if (oldest.overtaken >= MOST_OVERTAKINGS || oldest.priority == urgent.priority)
+    Waiting urgent = first_waiting(tx, MOST_URGENT SQL_SKIP_LOCKED, device);
+    Waiting oldest = first_waiting(tx, OLDEST SQL_SKIP_LOCKED, device);
+    if (streq(urgent.lease.job.text, oldest.lease.job.text))
+        return urgent.lease;
+    /* Other takers pass over both meanwhile, so they are told of the one that is left. */
+    bool is_due = oldest.overtaken >= MOST_OVERTAKINGS || oldest.priority >= urgent.priority;
+    tx_announce(tx, CHANGE_QUEUED, is_due ? urgent.lease.job.text : oldest.lease.job.text, 0);
+    if (is_due)
         return oldest.lease;
     sql_run(tx, "UPDATE jobs SET overtaken = overtaken + 1 WHERE id = ?1",
             ARGS(TEXT(oldest.lease.job.text)));
@@ -52,7 +62,7 @@ static Lease next_in_turn(Tx *tx, const char *device) {
 
 int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) {
     Tx tx = tx_begin(&store->reader, diag);
-    Waiting job = most_urgent(&tx, device);
+    Waiting job = first_waiting(&tx, MOST_URGENT, device);
     int r = tx_end(&tx);
     if (r == 0)
         *ret_priority = job.priority;
@@ -66,74 +76,66 @@ int store_lease(Store *store, const char *device, const char *holder, double sec
     if (r < 0)
         return r;
 
-    Tx tx = tx_begin(&store->writer, diag);
+    Tx tx = tx_begin(&store->row_writer, diag);
     Lease lease = next_in_turn(&tx, device);
     sql_run(&tx,
-            "UPDATE jobs SET state = 'running', last_token = ?2, overtaken = 0, "
-            "started_ms = coalesce(started_ms, " SQL_NOW ") WHERE id = ?1",
-            ARGS(TEXT(lease.job.text), INT(lease.token)));
-    sql_run(&tx,
-            "REPLACE INTO leases (job, token, holder, expires_ms) "
-            "VALUES (?1, ?2, ?3, ?4 + " SQL_NOW ")",
+            "UPDATE jobs SET state = 'running', last_token = ?2, holder = ?3, overtaken = 0, "
+            "expires_ms = ?4 + " SQL_NOW ", started_ms = coalesce(started_ms, " SQL_NOW
+            ") WHERE id = ?1",
             ARGS(TEXT(lease.job.text), INT(lease.token), TEXT(holder), INT(seconds * 1000)));
-    r = tx_end_announcing(&tx, store, lease.job.text, CHANGE_PROGRESSED);
+    r = end_announcing(&tx, &lease, CHANGE_PROGRESSED);
     if (r == 0)
         *ret_lease = lease;
     return r;
 }
 
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
-    sql_run(&tx, "UPDATE leases SET expires_ms = ?2 + " SQL_NOW " WHERE job = ?1",
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
+    sql_run(&tx, "UPDATE jobs SET expires_ms = ?2 + " SQL_NOW " WHERE id = ?1",
             ARGS(TEXT(lease->job.text), INT(seconds * 1000)));
     return tx_end(&tx);
 }
 
-static void drop_lease(Tx *tx, const Lease *lease) {
-    sql_run(tx, "DELETE FROM leases WHERE job = ?1", ARGS(TEXT(lease->job.text)));
-}
+#define QUEUE_AGAIN "UPDATE jobs SET state = 'queued', expires_ms = 0"
 
 int store_release(Store *store, const Lease *lease, Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
-    drop_lease(&tx, lease);
-    sql_run(&tx, "UPDATE jobs SET state = 'queued' WHERE id = ?1", ARGS(TEXT(lease->job.text)));
-    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_QUEUED);
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
+    sql_run(&tx, QUEUE_AGAIN " WHERE id = ?1", ARGS(TEXT(lease->job.text)));
+    return end_announcing(&tx, lease, CHANGE_QUEUED);
 }
 
 int store_yield(Store *store, const Lease *lease, Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
-    drop_lease(&tx, lease);
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
     sql_run(&tx,
-            "UPDATE jobs SET state = 'queued', turn = 1 + (SELECT max(turn) "
+            QUEUE_AGAIN
+            ", turn = 1 + (SELECT max(turn) "
             "FROM jobs other WHERE device = jobs.device AND ended_ms IS NULL AND external = 0) "
             "WHERE id = ?1",
             ARGS(TEXT(lease->job.text)));
-    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_QUEUED);
+    return end_announcing(&tx, lease, CHANGE_QUEUED);
 }
 
 void leases_void(Tx *tx) {
-    sql_script(tx, "UPDATE jobs SET state = 'queued' WHERE id IN (SELECT job FROM leases);"
-                   "DELETE FROM leases");
+    sql_run(tx, QUEUE_AGAIN " WHERE ended_ms IS NULL AND external = 0 AND state = 'running'", NULL);
 }
 
 int store_record_trial(Store *store, const Lease *lease, int number, const json_t *trial,
                        Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
     job_put_trial(&tx, lease->job.text, number, trial);
-    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_PROGRESSED);
+    return end_announcing(&tx, lease, CHANGE_MEASURED);
 }
 
 int store_record_progress(Store *store, const Lease *lease, const json_t *progress, Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
     job_put_progress(&tx, lease->job.text, progress);
-    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_PROGRESSED);
+    return end_announcing(&tx, lease, CHANGE_MEASURED);
 }
 
 int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *diag) {
-    Tx tx = begin_fenced(store, lease, diag);
-    drop_lease(&tx, lease);
+    Tx tx = begin_fenced(&store->writer, lease, diag);
     job_end(&tx, lease->job.text, ending);
-    return tx_end_announcing(&tx, store, lease->job.text, CHANGE_ENDED);
+    return tx_end(&tx);
 }
 
 int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *diag) {
@@ -142,6 +144,7 @@ int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *d
             is_drained ? "INSERT INTO drains (holder) VALUES (?1) ON CONFLICT DO NOTHING"
                        : "DELETE FROM drains WHERE holder = ?1",
             ARGS(TEXT(holder)));
+    tx_announce(&tx, CHANGE_NODES, holder, 0);
     return tx_end(&tx);
 }
 

@@ -13,7 +13,7 @@ enum { STORE_APPLICATION_ID = 0x54554e52 };
 
 typedef struct Migration {
     int oldest_version;
-    const char *script;
+    const char *const *scripts; /* ends with NULL; in the dialect of sql.h */
 } Migration;
 
 typedef struct Schema {
@@ -27,4 +27,4 @@ extern const Schema store_schema;
 int schema_admits(const Schema *schema, int64_t application_id, int64_t oldest_version, Diag *diag);
 /* Applies the steps that the database lacks: all of them or, on failure, none. An empty database
  * becomes a store; any other must pass schema_admits(). */
-int schema_apply(const Schema *schema, Connection *writer, Diag *diag);
+int schema_apply(const Schema *schema, Database *database, Diag *diag);

@@ -8,6 +8,7 @@
 /* A search that finds nothing legal gives up after so much, so that it cannot hold up other reads
  * for long. Both count only what was current at its revision, so its answer repeats. */
 enum { MOST_ROWS = 100000, MOST_VERDICTS = 1024 };
+enum { ROWS_AT_ONCE = 128 };
 
 /* Distances that differ by less are a tie. It allows for the rounding in a sum of logarithms. */
 static const double tolerance = 1e-12;
@@ -62,8 +63,9 @@ static void side_advance(Side *side, const Place *place) {
 }
 
 static Side side_open(Tx *tx, const NeighbourQuery *query, const char *sql) {
-    Side side = {
-        sql_query(tx, sql, ARGS(INT(query->family), REAL(query->place->size), INT(query->as_of)))};
+    Side side = {sql_stream(tx, sql,
+                            ARGS(INT(query->family), REAL(query->place->size), INT(query->as_of)),
+                            ROWS_AT_ONCE)};
     side_advance(&side, query->place);
     return side;
 }

@@ -5,12 +5,12 @@
 #include "store/neighbours.h"
 
 #define SELECT_RESULTS                                                                      \
-    "SELECT revision, document, job, promoted AND replaced IS NULL, created_ms, "           \
+    "SELECT revision, document, job, promoted = 1 AND replaced IS NULL, created_ms, "       \
     "(SELECT environment FROM environments WHERE kernel = r.kernel AND device = r.device) " \
     "FROM results r "
 /* The result with the key that was current as of the revision ?4. */
 #define CURRENT_AS_OF \
-    "WHERE " SQL_HAS_KEY "AND revision <= ?4 AND promoted ORDER BY revision DESC LIMIT 1"
+    "WHERE " SQL_HAS_KEY "AND revision <= ?4 AND promoted = 1 ORDER BY revision DESC LIMIT 1"
 
 int store_get_revision(Store *store, Diag *diag, int64_t *ret_revision) {
     Tx tx = tx_begin(&store->reader, diag);
@@ -92,6 +92,7 @@ static void add_under_key(Tx *tx, const ResultKey *key, const char *job, const E
         sql_run(tx, "UPDATE results SET replaced = ?2 WHERE revision = ?1",
                 ARGS(INT(json_get_int(current, "revision", 0)), INT(revision)));
     sql_run(tx, "DELETE FROM misses WHERE " SQL_HAS_KEY, ARGS(KEY(key)));
+    tx_announce(tx, CHANGE_RESULTS, key->kernel, revision);
 
     CLEANUP(place_done) Place place = place_of(key->problem);
     sql_run(tx,
@@ -133,7 +134,7 @@ int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag
     CLEANUP(freep)
     char *sql = xformat(SELECT_RESULTS "WHERE revision IN (SELECT revision FROM results WHERE %s "
                                        "(?2 IS NULL OR device IN (?2, ?5)) AND revision > ?4 "
-                                       "AND (?3 OR (promoted AND replaced IS NULL)) "
+                                       "AND (?3 = 1 OR (promoted = 1 AND replaced IS NULL)) "
                                        "ORDER BY revision LIMIT ?6 + 1) ORDER BY revision",
                         filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "");
     Tx tx = tx_begin(&store->reader, diag);

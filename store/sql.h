@@ -1,45 +1,71 @@
-/* sql.h: transactions and statements over SQLite, for the store's own files.
+/* sql.h: transactions and statements, for the store's own files.
  * A transaction remembers its first error, after which its statements do nothing and give no rows.
  * So a function states its steps, and checks once:
  *
  *     Tx tx = tx_begin(&store->writer, diag);
- *     sql_run(&tx, "DELETE FROM leases WHERE job = ?1", ARGS(TEXT(id)));
- *     sql_run(&tx, "UPDATE jobs SET state = 'queued' WHERE id = ?1", ARGS(TEXT(id)));
+ *     sql_run(&tx, "DELETE FROM drains WHERE holder = ?1", ARGS(TEXT(holder)));
+ *     tx_announce(&tx, CHANGE_NODES, holder, 0);
  *     return tx_end(&tx);
- */
+ *
+ * Every statement is written once, in what SQLite and PostgreSQL have in common:
+ * - Parameters are ?1, ?2 and so on, and have the types of their Args: compare like with like.
+ *   Keywords and types are in capitals. Time is SQL_NOW.
+ * - An integer is not a truth value: `WHERE promoted = 1`, `(?3 = 1 OR …)`. A truth value can be
+ *   selected, and row_int() reads it, but it cannot be stored or summed.
+ * - No REPLACE, OR IGNORE, rowid, ifnull(), max(a, b), `IS ?1`, LIKE or JSON functions. Use
+ *   ON CONFLICT (naming the old row's columns as table.column), RETURNING, coalesce() and CASE.
+ * - A subquery in FROM has an alias, GROUP BY lists all that is not aggregated, and an order
+ *   that matters is total and says where NULLs go.
+ * - A table is STRICT, has a primary key, and comes after those that it references. Its columns
+ *   are INTEGER, REAL, TEXT or BLOB, with names that are not reserved (as `user` and `end` are).
+ *   A key that the database chooses is INTEGER PRIMARY KEY AUTOINCREMENT. What one index holds of
+ *   a row stays under 2,600 bytes. */
 #pragma once
-#include <pthread.h>
-#include <sqlite3.h>
-
 #include "store/store.h"
 
 /* The store's clock, in milliseconds since 1970. */
 #define SQL_NOW "CAST((julianday('now') - 2440587.5) * 86400000 AS INTEGER)"
+/* These end a SELECT, and keep other writers off its rows until the transaction ends. The first
+ * waits for rows that another has; the second passes over them. */
+#define SQL_FOR_UPDATE " /* for update */"
+#define SQL_SKIP_LOCKED " /* skip locked */"
 
-enum { MOST_SPARE_STATEMENTS = 48 };
+typedef struct Database Database;
+typedef struct Connection Connection;
+typedef struct Cursor Cursor;
 
-typedef struct Connection {
-    sqlite3 *db;
-    pthread_mutex_t lock; /* held for a whole transaction */
-    bool writes;
-    /* Compiled and not in use, the last used last. Compiling costs more than most of them run. */
-    sqlite3_stmt *spares[MOST_SPARE_STATEMENTS];
-    int n_spares;
-} Connection;
+typedef enum TxMode {
+    /* Sees the store as of one instant, and waits for nobody. */
+    TX_READ,
+    /* Takes turns with all others of this mode, on every node, so what it has read of their tables
+     * stays true. The mode for every write, unless it is frequent. */
+    TX_WRITE,
+    /* Runs beside other writers, and each statement sees what they have committed. It keeps them
+     * off what it relies on with SQL_FOR_UPDATE or tx_lock(). Jobs, trials and handouts are written
+     * so: whoever decides something by a job's row, in either mode, locks it first. */
+    TX_WRITE_ROWS,
+} TxMode;
 
-/* A zeroed Connection is closed. */
-int connection_open(Connection *connection, const char *path, bool writes, Diag *diag);
-void connection_done(Connection *connection);
-/* Runs statements that cannot be in a transaction, before threads share the connection. */
-int connection_run(Connection *connection, const char *script, Diag *diag);
+/* A way into a database. */
+typedef struct Gate {
+    Database *database;
+    TxMode mode;
+} Gate;
 
 typedef struct Tx {
-    Connection *connection;
+    Connection *connection; /* NULL if none could be had */
     Diag *diag;
     int error;
+    Arena arena;
+    VEC(Change) changes;
 } Tx;
 
-Tx tx_begin(Connection *connection, Diag *diag);
+/* A thread has one transaction at a time in a database. */
+Tx tx_begin(const Gate *gate, Diag *diag);
+/* Waits for the writers that have locked this name, and holds it until the transaction ends. */
+void tx_lock(Tx *tx, const char *name);
+/* Has the observers on all nodes told of a change, once and if the transaction commits. */
+void tx_announce(Tx *tx, ChangeKind kind, const char *subject, int64_t revision);
 /* Sets the error, unless there is one. */
 void tx_fail(Tx *tx, int error, const char *format, ...) PRINTF(3, 4);
 /* Commits, or rolls back and gives the error. */
@@ -66,14 +92,21 @@ typedef struct Arg {
 
 typedef struct Rows {
     Tx *tx;
-    sqlite3_stmt *statement;
+    Cursor *cursor;
 } Rows;
 
-/* `args` may be NULL. Call rows_done() before the transaction ends. */
+/* `args` may be NULL. Call rows_done() before the transaction ends. All the rows may be fetched at
+ * once, so a query that could give many has a LIMIT. */
 Rows sql_query(Tx *tx, const char *sql, const Arg *args);
+/* For a SELECT whose rows are many, or not all wanted: they are fetched `batch` at a time. */
+Rows sql_stream(Tx *tx, const char *sql, const Arg *args, int batch);
 bool rows_next(Rows *rows);
 void rows_done(Rows *rows);
 
+/* NULL is text with no data. */
+Arg row_value(const Rows *rows, int column);
+bool row_is_null(const Rows *rows, int column);
+/* These two give 0 for NULL. */
 int64_t row_int(const Rows *rows, int column);
 double row_real(const Rows *rows, int column);
 /* These two are valid until the next row. */
@@ -84,9 +117,12 @@ json_t *row_json(const Rows *rows, int column);
 /* A moment on the store's clock as RFC 3339 text. NULL gives null. */
 json_t *row_time(const Rows *rows, int column);
 
-/* Runs one statement, and gives how many rows it changed. */
-int sql_run(Tx *tx, const char *sql, const Arg *args);
-/* Runs several statements that have no parameters. */
+/* Runs one statement. It costs no round trip, so its failure may show only at the next statement
+ * that gives something, or at the end. */
+void sql_run(Tx *tx, const char *sql, const Arg *args);
+/* Runs one now, and gives how many rows it changed. */
+int sql_count(Tx *tx, const char *sql, const Arg *args);
+/* Runs several statements that have no parameters, and may define tables. */
 void sql_script(Tx *tx, const char *script);
 /* The first column of the first row, or `fallback` if there is no row. */
 int64_t sql_int(Tx *tx, const char *sql, const Arg *args, int64_t fallback);
@@ -100,5 +136,5 @@ json_t *read_first_column(const Rows *rows);
 json_t *sql_document(Tx *tx, const char *sql, const Arg *args, RowReader *read);
 /* An array of what it makes of every row. */
 json_t *sql_array(Tx *tx, const char *sql, const Arg *args, RowReader *read);
-/* {items, next} from the first `limit` rows. The first column is the cursor. */
+/* {items, next} from the first `limit` rows, which it streams. The first column is the cursor. */
 json_t *sql_page(Tx *tx, const char *sql, const Arg *args, int limit, RowReader *read);

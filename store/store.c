@@ -1,38 +1,11 @@
 /* Opening and closing. */
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
-#include <unistd.h>
 
-#include "store/file.h"
 #include "store/internal.h"
 #include "store/migrations.h"
-
-/* The operating system caches the file, so SQLite's own cache is kept small (the figure is in KiB):
- * the daemon's size then does not follow the store's. */
-#define CACHE_LIMIT "PRAGMA cache_size = -256;"
-
-static int open_writer(Store *store, Diag *diag) {
-    Connection *writer = &store->writer;
-    int r = connection_open(writer, store->path, true, diag);
-    if (r < 0)
-        return r;
-
-    /* A later version may have been killed with its migration still in the log, where the file's
-     * header does not show it. If we refuse that store, closing must not fold the log in. */
-    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
-    r = connection_run(writer, CACHE_LIMIT "PRAGMA synchronous = FULL", diag);
-    if (r == 0)
-        r = schema_apply(&store_schema, writer, diag);
-    if (r < 0)
-        return r;
-    sqlite3_db_config(writer->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, NULL);
-
-    /* WAL comes after the first migration, so a new file's header has our marks from the start. */
-    return connection_run(writer,
-                          "PRAGMA journal_mode = WAL; PRAGMA journal_size_limit = 16777216;"
-                          "PRAGMA wal_checkpoint(PASSIVE); PRAGMA foreign_keys = ON",
-                          diag);
-}
+#include "store/sqlite.h"
 
 /* The claim on the file proves that whoever worked on it before is gone. */
 static int recover(Store *store, Diag *diag) {
@@ -43,22 +16,17 @@ static int recover(Store *store, Diag *diag) {
 }
 
 static int open_parts(Store *store, const char *path, Diag *diag) {
-    store->claim = store_file_claim(path, diag);
-    if (store->claim < 0)
-        return store->claim;
-    /* Absolute, so that SQLite takes no name for a URI or for ":memory:". */
-    store->path = realpath(path, NULL);
-    if (!store->path)
-        return diag_fail(diag, -ENOENT, "its full path cannot be found");
-
-    int r = open_writer(store, diag);
+    int r = sqlite_open(path, diag, &store->database);
+    if (r < 0)
+        return r;
+    Database *database = store->database;
+    store->reader = (Gate){database, TX_READ};
+    store->writer = (Gate){database, TX_WRITE};
+    store->row_writer = (Gate){database, TX_WRITE_ROWS};
+    r = schema_apply(&store_schema, database, diag);
     if (r == 0)
-        r = recover(store, diag);
-    if (r == 0)
-        r = connection_open(&store->reader, store->path, false, diag);
-    if (r == 0)
-        r = connection_run(&store->reader, CACHE_LIMIT "PRAGMA query_only = ON", diag);
-    return r;
+        r = database->driver->start(database, diag);
+    return r < 0 ? r : recover(store, diag);
 }
 
 int store_open(const char *path, Diag *diag, Store **ret_store) {
@@ -73,10 +41,7 @@ int store_open(const char *path, Diag *diag, Store **ret_store) {
 void store_free(Store *store) {
     if (!store)
         return;
-    connection_done(&store->reader);
-    connection_done(&store->writer);
-    closep(&store->claim);
-    free(store->path);
+    database_free(store->database);
     free(store);
 }
 
@@ -91,18 +56,22 @@ bool store_is_troubled(int error) {
 }
 
 void store_observe(Store *store, StoreObserver *observer, void *context) {
-    store->observer = observer;
-    store->observer_context = context;
+    Database *database = store->database;
+    pthread_mutex_lock(&database->observers_lock);
+    assert(database->n_observers < MOST_OBSERVERS);
+    database->observers[database->n_observers].call = observer;
+    database->observers[database->n_observers++].context = context;
+    pthread_mutex_unlock(&database->observers_lock);
 }
 
-void store_announce(const Store *store, const char *job, JobChange change) {
-    if (store->observer)
-        store->observer(store->observer_context, job, change);
+void store_unobserve(Store *store) {
+    if (!store)
+        return;
+    pthread_mutex_lock(&store->database->observers_lock);
+    store->database->n_observers = 0;
+    pthread_mutex_unlock(&store->database->observers_lock);
 }
 
-int tx_end_announcing(Tx *tx, const Store *store, const char *job, JobChange change) {
-    int r = tx_end(tx);
-    if (r == 0)
-        store_announce(store, job, change);
-    return r;
+StoreCounts store_counts(const Store *store) {
+    return (StoreCounts){store->database->transactions, store->database->statements};
 }

@@ -16,6 +16,7 @@
 #pragma once
 #include "base/diag.h"
 #include "base/hash.h"
+#include "store/changes.h"
 
 typedef struct Store Store;
 
@@ -31,12 +32,17 @@ int store_ping(Store *store, Diag *diag);
 /* Whether an error is one of those three, which are no fault of the call. */
 bool store_is_troubled(int error);
 
-typedef enum JobChange { CHANGE_QUEUED, CHANGE_PROGRESSED, CHANGE_ENDED } JobChange;
-typedef void StoreObserver(void *context, const char *job, JobChange change);
-
-/* Has `observer` called after each commit that changes a job. Set it before threads share the
- * store. It must not call the store. */
+/* Adds an observer: see changes.h. */
 void store_observe(Store *store, StoreObserver *observer, void *context);
+/* Removes them all. Once it returns, none is being called. Accepts NULL. */
+void store_unobserve(Store *store);
+
+/* What has been asked of the database since the store was opened. */
+typedef struct StoreCounts {
+    int64_t transactions, statements;
+} StoreCounts;
+
+StoreCounts store_counts(const Store *store);
 
 /* Lists give {items, next}, where `next` is null or, as text, the `after` of the next page. */
 typedef struct Page {

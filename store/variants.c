@@ -10,7 +10,8 @@ int store_put_variant(Store *store, const char *key, const json_t *document, con
                       int64_t capacity, Diag *diag) {
     CLEANUP(freep) char *text = json_canonical(document);
     size_t length = bytes ? bytes->length : 0;
-    Tx tx = tx_begin(&store->writer, diag);
+    Tx tx = tx_begin(&store->row_writer, diag);
+    tx_lock(&tx, "variants");
     int64_t position = sql_int(&tx, "SELECT max(position) FROM variants", NULL, 0) +
                        (int64_t)(strlen(key) + strlen(text) + length);
     sql_run(&tx, "DELETE FROM variants WHERE position <= ?1 OR key = ?2",

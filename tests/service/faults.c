@@ -108,7 +108,7 @@ Test(faults, a_second_daemon_is_refused_by_any_name_and_disturbs_nothing) {
     const char *job = occupy_device(), *link = folder_path(&tunerd.folder, "link.db");
     cr_assert_eq(symlink(store_file(), link), 0);
     expect_store_refused(link, "in use by another tunerd");
-    cr_expect_str_eq(ask("SELECT token FROM leases"), "1\n");
+    cr_expect_str_eq(ask("SELECT last_token FROM jobs WHERE state = 'running'"), "1\n");
     EXPECT_JSON(cancel(job), "state", "'cancelled'");
 }
 

@@ -5,44 +5,42 @@ PRAGMA application_id = 1414876754;
 PRAGMA user_version = 1;
 PRAGMA foreign_keys=OFF;
 BEGIN TRANSACTION;
-CREATE TABLE blob_pieces (
-  sha256 TEXT NOT NULL,
-  start INTEGER NOT NULL,
-  data BLOB NOT NULL,
-  PRIMARY KEY (sha256, start)
+CREATE TABLE migrations (
+  version INTEGER PRIMARY KEY,
+  program TEXT NOT NULL, -- the release that applied it
+  applied_ms INTEGER NOT NULL
 ) STRICT;
-INSERT INTO blob_pieces VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',0,X'6F626A65637420636F6465');
-CREATE TABLE blobs ( -- added once all its pieces are there
-  sha256 TEXT PRIMARY KEY,
-  bytes INTEGER NOT NULL,
-  created_ms INTEGER NOT NULL
+INSERT INTO migrations VALUES(1,'0.1.0',1798201936742);
+CREATE TABLE kernels (
+  id TEXT PRIMARY KEY,
+  name TEXT NOT NULL,
+  recency INTEGER NOT NULL UNIQUE, -- highest for the one that was sent last
+  language TEXT NOT NULL,
+  created_ms INTEGER NOT NULL,
+  document TEXT NOT NULL,
+  source TEXT NOT NULL -- the whole file, as it was sent last
 ) STRICT;
-INSERT INTO blobs VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',11,1798201937637);
-CREATE TABLE drains (
-  holder TEXT PRIMARY KEY
+INSERT INTO kernels VALUES('90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','scale',1,'tile',1798201936806,'{"dims":["M","N"],"id":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","language":"tile","name":"scale","params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"space":{"T":[32,64]},"space_size":2}',replace('@autotune(T in [32, 64])\nkernel scale(x: tensor<f32>[M, N], y: tensor<f32>[M, N], by: f32) {\n  let row = ctx.block.y\n  let col = ctx.block.x * T\n  y[row :+ 1, col :+ T] = by * x[row :+ 1, col :+ T]\n}\n','\n',char(10)));
+INSERT INTO kernels VALUES('5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','spin',2,'tile',1798201937657,'{"dims":[],"id":"5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1","language":"tile","name":"spin","params":[{"extents":[1],"kind":"tensor","name":"flag","read":true,"type":"i32","written":false},{"extents":[8],"kind":"tensor","name":"y","read":false,"type":"f32","written":true}],"space":{},"space_size":1}',replace('kernel spin(flag: tensor<i32>[1], y: tensor<f32>[8]) {\n  while load_acquire(flag, 0) == 0 { }\n  y[0 :+ 8] = 1.0\n}\n','\n',char(10)));
+CREATE TABLE revision ( -- one row
+  id INTEGER PRIMARY KEY CHECK (id = 1),
+  newest INTEGER NOT NULL
 ) STRICT;
+INSERT INTO revision VALUES(1,1);
+CREATE TABLE names ( -- from which revision on a name means a kernel
+  name TEXT NOT NULL,
+  revision INTEGER NOT NULL,
+  kernel TEXT NOT NULL REFERENCES kernels (id),
+  PRIMARY KEY (name, revision)
+) STRICT, WITHOUT ROWID;
+INSERT INTO names VALUES('scale',0,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56');
+INSERT INTO names VALUES('spin',0,'5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1');
 CREATE TABLE environments ( -- the last that a client which measures has stated
   kernel TEXT NOT NULL REFERENCES kernels (id),
   device TEXT NOT NULL,
   environment TEXT NOT NULL,
   PRIMARY KEY (kernel, device)
 ) STRICT, WITHOUT ROWID;
-CREATE TABLE families ( -- keys that differ only in the numbers of their shapes
-  id INTEGER PRIMARY KEY,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
-  device TEXT NOT NULL,
-  traits TEXT NOT NULL, -- a problem with null for each of those numbers
-  UNIQUE (kernel, device, traits)
-) STRICT;
-INSERT INTO families VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":null,"N":null},"workload":""}');
-CREATE TABLE handouts ( -- every trial that a client was asked to measure
-  job TEXT NOT NULL REFERENCES jobs (id),
-  number INTEGER NOT NULL,
-  config TEXT NOT NULL,
-  times INTEGER NOT NULL,
-  expires_ms INTEGER, -- NULL once it is in `trials`
-  PRIMARY KEY (job, number)
-) STRICT;
 CREATE TABLE jobs (
   sequence INTEGER PRIMARY KEY AUTOINCREMENT,
   id TEXT NOT NULL UNIQUE,
@@ -57,7 +55,9 @@ CREATE TABLE jobs (
   priority INTEGER NOT NULL,
   turn INTEGER NOT NULL, -- its place in the order of arrival
   overtaken INTEGER NOT NULL DEFAULT 0, -- how often, while it had waited longest
-  last_token INTEGER NOT NULL DEFAULT 0,
+  last_token INTEGER NOT NULL DEFAULT 0, -- counts its leases
+  holder TEXT, -- of the last
+  expires_ms INTEGER NOT NULL DEFAULT 0, -- when that lapses; 0 if it was given up
   progress TEXT,
   seconds TEXT,
   error TEXT,
@@ -66,64 +66,57 @@ CREATE TABLE jobs (
   ended_ms INTEGER,
   CHECK ((ended_ms IS NULL) = (state IN ('queued', 'running')))
 ) STRICT;
-INSERT INTO jobs VALUES(1,'c284367ecda95def','done','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":4,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','b73194c6bfd95ad39b3f8b163739f9b7bea9613f6d57a06c254bd1d9075e6f2f',0,0,1,0,1,'{"best_ms":4.9061269999999997,"phase":"playoff","planned":2,"trials":2}','{"compiling":0.21066493300000003,"other":0.085048976999999859,"timing":0.44231894700000013,"verifying":0.03941752300000001}',NULL,1798201936825,1798201936837,1798201937638);
-INSERT INTO jobs VALUES(2,'4e2994f232d2d5e5','cancelled','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','lab','{"cache":"warm","pin":{},"shape":{},"workload":""}','{"args":{},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":100},"cache":"warm","expect":{},"force":false,"inputs":{"flag":{"fill":0}},"pin":{},"seed":0,"shape":{},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','8523affbba273bad4c6d2b42bdc874dd470afc96c19242956f3c0dff4279b77c',0,0,1,0,1,'{"best_ms":null,"phase":"searching","planned":1,"trials":0}',NULL,NULL,1798201937666,1798201937673,1798201937671);
-INSERT INTO jobs VALUES(3,'b24fb9da42cb5fe8','queued','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":5,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":5,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','4dbb29f8a2491d93667d09a9c0e22c4af53225dd589d192185bdc4483b98974d',0,0,1,0,0,NULL,NULL,NULL,1798201937688,NULL,NULL);
-CREATE TABLE kernels (
-  id TEXT PRIMARY KEY,
-  name TEXT NOT NULL,
-  recency INTEGER NOT NULL UNIQUE, -- highest for the one that was sent last
-  language TEXT NOT NULL,
-  created_ms INTEGER NOT NULL,
+INSERT INTO jobs VALUES(1,'c284367ecda95def','done','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":4,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','b73194c6bfd95ad39b3f8b163739f9b7bea9613f6d57a06c254bd1d9075e6f2f',0,0,1,0,1,NULL,0,'{"best_ms":4.9061269999999997,"phase":"playoff","planned":2,"trials":2}','{"compiling":0.21066493300000003,"other":0.085048976999999859,"timing":0.44231894700000013,"verifying":0.03941752300000001}',NULL,1798201936825,1798201936837,1798201937638);
+INSERT INTO jobs VALUES(2,'4e2994f232d2d5e5','cancelled','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','lab','{"cache":"warm","pin":{},"shape":{},"workload":""}','{"args":{},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":100},"cache":"warm","expect":{},"force":false,"inputs":{"flag":{"fill":0}},"pin":{},"seed":0,"shape":{},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','8523affbba273bad4c6d2b42bdc874dd470afc96c19242956f3c0dff4279b77c',0,0,1,0,1,NULL,0,'{"best_ms":null,"phase":"searching","planned":1,"trials":0}',NULL,NULL,1798201937666,1798201937673,1798201937671);
+INSERT INTO jobs VALUES(3,'b24fb9da42cb5fe8','queued','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":5,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":5,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','4dbb29f8a2491d93667d09a9c0e22c4af53225dd589d192185bdc4483b98974d',0,0,1,0,0,NULL,0,NULL,NULL,NULL,1798201937688,NULL,NULL);
+CREATE TABLE drains (
+  holder TEXT PRIMARY KEY
+) STRICT;
+CREATE TABLE handouts ( -- every trial that a client was asked to measure
+  job TEXT NOT NULL REFERENCES jobs (id),
+  number INTEGER NOT NULL,
+  config TEXT NOT NULL,
+  times INTEGER NOT NULL,
+  expires_ms INTEGER, -- NULL once it is in `trials`
+  PRIMARY KEY (job, number)
+) STRICT;
+CREATE TABLE trials (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT, -- new whenever the trial is replaced
+  job TEXT NOT NULL REFERENCES jobs (id),
+  number INTEGER NOT NULL,
+  status TEXT NOT NULL,
   document TEXT NOT NULL,
-  source TEXT NOT NULL -- the whole file, as it was sent last
+  UNIQUE (job, number)
 ) STRICT;
-INSERT INTO kernels VALUES('90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','scale',1,'tile',1798201936806,'{"dims":["M","N"],"id":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","language":"tile","name":"scale","params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"space":{"T":[32,64]},"space_size":2}','@autotune(T in [32, 64])
-kernel scale(x: tensor<f32>[M, N], y: tensor<f32>[M, N], by: f32) {
-  let row = ctx.block.y
-  let col = ctx.block.x * T
-  y[row :+ 1, col :+ T] = by * x[row :+ 1, col :+ T]
-}
-');
-INSERT INTO kernels VALUES('5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','spin',2,'tile',1798201937657,'{"dims":[],"id":"5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1","language":"tile","name":"spin","params":[{"extents":[1],"kind":"tensor","name":"flag","read":true,"type":"i32","written":false},{"extents":[8],"kind":"tensor","name":"y","read":false,"type":"f32","written":true}],"space":{},"space_size":1}','kernel spin(flag: tensor<i32>[1], y: tensor<f32>[8]) {
-  while load_acquire(flag, 0) == 0 { }
-  y[0 :+ 8] = 1.0
-}
-');
-CREATE TABLE leases ( -- one for each running job
-  job TEXT PRIMARY KEY REFERENCES jobs (id),
-  token INTEGER NOT NULL,
-  holder TEXT NOT NULL,
-  expires_ms INTEGER NOT NULL
+INSERT INTO trials VALUES(1,'c284367ecda95def',0,'ok','{"at_seconds":0.357100217,"ci95_ms":[3.9098819999999996,8.0574089999999998],"code":"bb874c8ab01b93e7a5adab0a01f4c67bf388c4b284f1ec8380606f98f1bccc4b","config":{"T":32},"reason":null,"samples":6,"schedule":{},"status":"ok","stopped_early":false,"time_ms":5.893732}');
+INSERT INTO trials VALUES(2,'c284367ecda95def',1,'ok','{"at_seconds":0.49325964700000002,"ci95_ms":[3.8049949999999999,7.8283299999999993],"code":"62723e4748a9a18fa61ee17e298c7384e495ce225ba42cfd002ff6a4256f53cd","config":{"T":64},"reason":null,"samples":20,"schedule":{},"status":"ok","stopped_early":false,"time_ms":4.9061269999999997}');
+CREATE TABLE blobs ( -- added once all its pieces are there
+  sha256 TEXT PRIMARY KEY,
+  bytes INTEGER NOT NULL,
+  created_ms INTEGER NOT NULL
 ) STRICT;
-CREATE TABLE migrations (
-  version INTEGER PRIMARY KEY,
-  program TEXT NOT NULL, -- the release that applied it
-  applied_ms INTEGER NOT NULL
+INSERT INTO blobs VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',11,1798201937637);
+CREATE TABLE blob_pieces (
+  sha256 TEXT NOT NULL,
+  start INTEGER NOT NULL,
+  data BLOB NOT NULL,
+  PRIMARY KEY (sha256, start)
 ) STRICT;
-INSERT INTO migrations VALUES(1,'0.1.0',1798201936742);
-CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale one
+INSERT INTO blob_pieces VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',0,X'6f626a65637420636f6465');
+CREATE TABLE variants ( -- a cache, which forgets in order of `position`
+  position INTEGER PRIMARY KEY, -- the bytes ever written to it, this row's included
+  key TEXT NOT NULL UNIQUE,
+  document TEXT NOT NULL,
+  data BLOB
+) STRICT;
+CREATE TABLE families ( -- keys that differ only in the numbers of their shapes
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   kernel TEXT NOT NULL REFERENCES kernels (id),
   device TEXT NOT NULL,
-  problem TEXT NOT NULL,
-  shape TEXT NOT NULL, -- one that was asked for, and has this key
-  stale INTEGER REFERENCES results (revision),
-  count INTEGER NOT NULL,
-  first_ms INTEGER NOT NULL,
-  last_ms INTEGER NOT NULL,
-  job TEXT REFERENCES jobs (id), -- the one that the daemon began for it
-  refusal TEXT, -- why it could begin none
-  UNIQUE (kernel, device, problem)
+  traits TEXT NOT NULL, -- a problem with null for each of those numbers
+  UNIQUE (kernel, device, traits)
 ) STRICT;
-CREATE TABLE names ( -- from which revision on a name means a kernel
-  name TEXT NOT NULL,
-  revision INTEGER NOT NULL,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
-  PRIMARY KEY (name, revision)
-) STRICT, WITHOUT ROWID;
-INSERT INTO names VALUES('scale',0,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56');
-INSERT INTO names VALUES('spin',0,'5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1');
+INSERT INTO families VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":null,"N":null},"workload":""}');
 CREATE TABLE results (
   revision INTEGER PRIMARY KEY,
   kernel TEXT NOT NULL REFERENCES kernels (id),
@@ -140,27 +133,26 @@ CREATE TABLE results (
   created_ms INTEGER NOT NULL,
   document TEXT NOT NULL
 ) STRICT;
-INSERT INTO results VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}',1,NULL,1,X'71A379094F930240D2C28596E7161840',8.34429590791581610176e+00,'7ca6fdae21367364','c284367ecda95def','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',1798201937638,'{"artifact":"97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe","cache":"warm","ci95_ms":[1.7489049999999999,9.1694909999999989],"conditions":{"args":{"by":1.0},"expect":{},"inputs":{},"verify":{"across_variants":true,"atol":null,"rtol":null}},"config":{"T":32},"default_config":{"T":32},"default_time_ms":3.9770269999999996,"device":"lab","environment":"tunerd 0.1.0 build b608883c46eda509","finalists":[{"ci95_ms":[1.796675,7.237914],"config":{"T":64},"schedule":{},"tied":true,"time_ms":2.8906929999999997},{"ci95_ms":[1.7489049999999999,9.1694909999999989],"config":{"T":32},"schedule":{},"tied":true,"time_ms":3.9770269999999996}],"gbps":0.00051495752983321465,"gflops":6.4369691229151831e-5,"kernel":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","launch":{"grid":[2,4,1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","threads":1},"name":"scale","pin":{},"plan":{"assumptions":[],"cooperative":false,"features":["avx2","fma","bmi","bmi2"],"grid":[["ceil_div","N",32],"M",1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"scratch_bytes":["+",["*","$units",512],128],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","target":"x86-64-v3","threads":1},"schedule":{},"search":{"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"exhausted":true,"left_out":0,"rounds":11,"seed":0,"strategy":"auto","trials":2},"shape":{"M":4,"N":64},"tie":true,"time_ms":3.9770269999999996,"verification":{"atol":null,"checks":["agreement","interpreter_small_shape","interpreter_full_shape"],"rtol":5.0000000000000002e-5,"warnings":[]},"verified":true,"workload":""}');
-CREATE TABLE revision ( -- one row, whose lock makes revisions appear in order
-  newest INTEGER NOT NULL
+INSERT INTO results VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}',1,NULL,1,X'71a379094f930240d2c28596e7161840',8.3442959079158161017,'7ca6fdae21367364','c284367ecda95def','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',1798201937638,'{"artifact":"97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe","cache":"warm","ci95_ms":[1.7489049999999999,9.1694909999999989],"conditions":{"args":{"by":1.0},"expect":{},"inputs":{},"verify":{"across_variants":true,"atol":null,"rtol":null}},"config":{"T":32},"default_config":{"T":32},"default_time_ms":3.9770269999999996,"device":"lab","environment":"tunerd 0.1.0 build b608883c46eda509","finalists":[{"ci95_ms":[1.796675,7.237914],"config":{"T":64},"schedule":{},"tied":true,"time_ms":2.8906929999999997},{"ci95_ms":[1.7489049999999999,9.1694909999999989],"config":{"T":32},"schedule":{},"tied":true,"time_ms":3.9770269999999996}],"gbps":0.00051495752983321465,"gflops":6.4369691229151831e-5,"kernel":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","launch":{"grid":[2,4,1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","threads":1},"name":"scale","pin":{},"plan":{"assumptions":[],"cooperative":false,"features":["avx2","fma","bmi","bmi2"],"grid":[["ceil_div","N",32],"M",1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"scratch_bytes":["+",["*","$units",512],128],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","target":"x86-64-v3","threads":1},"schedule":{},"search":{"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"exhausted":true,"left_out":0,"rounds":11,"seed":0,"strategy":"auto","trials":2},"shape":{"M":4,"N":64},"tie":true,"time_ms":3.9770269999999996,"verification":{"atol":null,"checks":["agreement","interpreter_small_shape","interpreter_full_shape"],"rtol":5.0000000000000002e-5,"warnings":[]},"verified":true,"workload":""}');
+CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale one
+  id INTEGER PRIMARY KEY AUTOINCREMENT,
+  kernel TEXT NOT NULL REFERENCES kernels (id),
+  device TEXT NOT NULL,
+  problem TEXT NOT NULL,
+  shape TEXT NOT NULL, -- one that was asked for, and has this key
+  stale INTEGER REFERENCES results (revision),
+  count INTEGER NOT NULL,
+  first_ms INTEGER NOT NULL,
+  last_ms INTEGER NOT NULL,
+  job TEXT REFERENCES jobs (id), -- the one that the daemon began for it
+  refusal TEXT, -- why it could begin none
+  UNIQUE (kernel, device, problem)
 ) STRICT;
-INSERT INTO revision VALUES(1);
-CREATE TABLE trials (
-  sequence INTEGER PRIMARY KEY AUTOINCREMENT, -- new whenever the trial is replaced
-  job TEXT NOT NULL REFERENCES jobs (id),
-  number INTEGER NOT NULL,
-  status TEXT NOT NULL,
-  document TEXT NOT NULL,
-  UNIQUE (job, number)
-) STRICT;
-INSERT INTO trials VALUES(1,'c284367ecda95def',0,'ok','{"at_seconds":0.357100217,"ci95_ms":[3.9098819999999996,8.0574089999999998],"code":"bb874c8ab01b93e7a5adab0a01f4c67bf388c4b284f1ec8380606f98f1bccc4b","config":{"T":32},"reason":null,"samples":6,"schedule":{},"status":"ok","stopped_early":false,"time_ms":5.893732}');
-INSERT INTO trials VALUES(2,'c284367ecda95def',1,'ok','{"at_seconds":0.49325964700000002,"ci95_ms":[3.8049949999999999,7.8283299999999993],"code":"62723e4748a9a18fa61ee17e298c7384e495ce225ba42cfd002ff6a4256f53cd","config":{"T":64},"reason":null,"samples":20,"schedule":{},"status":"ok","stopped_early":false,"time_ms":4.9061269999999997}');
-CREATE TABLE variants ( -- a cache, which forgets in order of `position`
-  position INTEGER PRIMARY KEY, -- the bytes ever written to it, this row's included
-  key TEXT NOT NULL UNIQUE,
-  document TEXT NOT NULL,
-  data BLOB
-) STRICT;
+DELETE FROM sqlite_sequence;
+INSERT INTO sqlite_sequence VALUES('jobs',3);
+INSERT INTO sqlite_sequence VALUES('trials',2);
+INSERT INTO sqlite_sequence VALUES('families',1);
+INSERT INTO sqlite_sequence VALUES('misses',0);
 CREATE INDEX kernels_by_name ON kernels (name, recency);
 CREATE UNIQUE INDEX jobs_in_flight ON jobs (fingerprint) WHERE ended_ms IS NULL;
 CREATE INDEX jobs_by_priority ON jobs (device, priority DESC, turn)
@@ -172,7 +164,4 @@ CREATE INDEX results_by_key ON results (kernel, device, problem, revision);
 CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)
   WHERE promoted = 1;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
-DELETE FROM "sqlite_sequence";
-INSERT INTO sqlite_sequence VALUES('jobs',3);
-INSERT INTO sqlite_sequence VALUES('trials',2);
 COMMIT;

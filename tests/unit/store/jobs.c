@@ -133,9 +133,10 @@ Test(jobs, a_replaced_trial_keeps_its_place_and_is_followed_again) {
     EXPECT_JSON(trials, "next", "null");
 }
 
-static void note_change(void *changes, const char *job, JobChange change) {
-    (void)job;
-    text_append(changes, &"qpe"[change], 1);
+static void note_change(void *changes, const Change *change) {
+    text_append(changes, &"qpemrn"[change->kind], 1);
+    if (change->revision)
+        text_printf(changes, "(%s %d)", change->subject, (int)change->revision);
 }
 
 Test(jobs, only_commits_are_announced) {
@@ -147,7 +148,8 @@ Test(jobs, only_commits_are_announced) {
     OK(record(&lease, 0, "ok"));
     OK(finish(&lease, 0));
     cr_expect_eq(record(&lease, 1, "ok"), -ESTALE);
-    cr_expect_str_eq(text_string(&changes), "qppe");
+    put_kernel("k2", "copy", "second text");
+    cr_expect_str_eq(text_string(&changes), "qpmr(k1 1)ern(copy 2)");
 }
 
 Test(jobs, a_finish_that_fails_at_its_last_step_leaves_nothing) {

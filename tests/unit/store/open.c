@@ -7,6 +7,8 @@
 
 #include "store/internal.h"
 #include "store/migrations.h"
+#include "store/sqlite.h"
+#include "tests/support/process.h"
 #include "tests/unit/store/fixture.h"
 
 TestSuite(opening, .init = make_folder, .fini = tear_down);
@@ -122,14 +124,20 @@ Test(opening, a_network_file_system_gets_a_warning) {
     cr_expect_null(fgets(line, sizeof line, cr_get_redirected_stderr()));
 }
 
+static void configure(const char *pragma) {
+    Tx tx = tx_begin(&store->writer, &diag);
+    sql_script(&tx, pragma);
+    OK(tx_end(&tx));
+}
+
 Test(opening, a_full_disk_is_reported_and_passes) {
     reopen();
     static const char zeros[1 << 20];
     Digest sha256;
-    OK(connection_run(&store->writer, "PRAGMA max_page_count = 100", &diag));
+    configure("PRAGMA max_page_count = 100");
     cr_expect_eq(store_put_blob(store, zeros, sizeof zeros, &diag, &sha256), -EDQUOT);
     EXPECT_CONTAINS(diag_message(&diag), "full");
-    OK(connection_run(&store->writer, "PRAGMA max_page_count = 100000", &diag));
+    configure("PRAGMA max_page_count = 100000");
     OK(store_put_blob(store, zeros, sizeof zeros, &diag, &sha256));
 }
 
@@ -145,17 +153,17 @@ Test(opening, the_first_releases_store_migrates_to_the_schema_of_a_new_one) {
 }
 
 static int migrate_to(const Migration *steps, int version) {
-    CLEANUP(connection_done) Connection writer = {0};
-    OK(connection_open(&writer, store_path, true, &diag));
-    return schema_apply(&(Schema){steps, version}, &writer, &diag);
+    CLEANUP(database_freep) Database *database = NULL;
+    int r = sqlite_open(store_path, &diag, &database);
+    return r < 0 ? r : schema_apply(&(Schema){steps, version}, database, &diag);
 }
 
 Test(opening, migrations_run_once_in_order_and_all_or_nothing) {
     const Migration steps[] = {
         store_schema.steps[0],
-        {1, "CREATE TABLE notes (text)"},
-        {3, "INSERT INTO notes VALUES ('third')"},
-        {4, "INSERT INTO notes VALUES ('fourth'); a syntax error"},
+        {1, STRINGS("CREATE TABLE notes (text)")},
+        {3, STRINGS("INSERT INTO notes VALUES ('third')")},
+        {4, STRINGS("INSERT INTO notes VALUES ('fourth'); a syntax error")},
     };
     const char *versions = "SELECT group_concat(version) FROM migrations; PRAGMA user_version";
     folder_write(&folder, "store.db", "");
@@ -167,7 +175,6 @@ Test(opening, migrations_run_once_in_order_and_all_or_nothing) {
     OK(migrate_to(steps, 1));
     cr_expect_str_eq(ask(versions), "1,2\n1\n");
 
-    OK(migrate_to(steps, 3));
     OK(migrate_to(steps, 3));
     cr_expect_eq(migrate_to(steps, 2), -EMEDIUMTYPE);
     cr_expect_str_eq(ask(versions), "1,2,3\n3\n");

@@ -1,0 +1,6 @@
+/* sqlite.h: the driver for a store in a file, which one daemon has to itself. */
+#pragma once
+#include "store/driver.h"
+
+/* Opens or creates the file. Errors are those of store_open(). */
+int sqlite_open(const char *path, Diag *diag, Database **ret_database);
