@@ -21,7 +21,7 @@ void diag_set(Diag *diag, const char *format, ...) {
     va_end(args);
 }
 
-void diag_note(Diag *diag, SourcePos pos, const char *format, ...) {
+void diag_note_in(Diag *diag, const char *file, SourcePos pos, const char *format, ...) {
     if (diag->notes.count == MOST_NOTES)
         return;
     va_list args;
@@ -31,11 +31,13 @@ void diag_note(Diag *diag, SourcePos pos, const char *format, ...) {
 
     vec_each (note, &diag->notes)
         if (note->pos.line == pos.line && note->pos.column == pos.column &&
-            streq(note->message, message))
+            streq(note->message, message) && streq(note->file ?: "", file ?: ""))
             return;
     if (diag->notes.count == 0)
-        diag_set(diag, "line %d, column %d: %s", pos.line, pos.column, message);
-    vec_push(&diag->arena, &diag->notes, {pos, message});
+        diag_set(diag, "%s%sline %d, column %d: %s", file ?: "", file ? ", " : "", pos.line,
+                 pos.column, message);
+    vec_push(&diag->arena, &diag->notes,
+             {pos, message, file ? arena_strdup(&diag->arena, file) : NULL});
 }
 
 const char *diag_message(const Diag *diag) {
@@ -50,9 +52,10 @@ void diag_done(Diag *diag) {
 json_t *diag_notes_to_json(const Diag *diag) {
     json_t *notes = json_array();
     vec_each (note, &diag->notes)
-        json_array_append_new(notes,
-                              json_pack("{s:i, s:i, s:o}", "line", note->pos.line, "column",
-                                        note->pos.column, "message", json_text(note->message)));
+        json_array_append_new(notes, json_pack("{s:o*, s:i, s:i, s:o}", "file",
+                                               note->file ? json_text(note->file) : NULL, "line",
+                                               note->pos.line, "column", note->pos.column,
+                                               "message", json_text(note->message)));
     return notes;
 }
 
@@ -60,7 +63,8 @@ void diag_notes_from_json(Diag *diag, const json_t *notes) {
     for (size_t i = 0; i < json_array_size(notes); i++) {
         const json_t *note = json_array_get(notes, i);
         SourcePos pos = {(int)json_get_int(note, "line", 0), (int)json_get_int(note, "column", 0)};
-        diag_note(diag, pos, "%s", json_get_string(note, "message", ""));
+        diag_note_in(diag, json_get_string(note, "file", NULL), pos, "%s",
+                     json_get_string(note, "message", ""));
     }
 }
 
@@ -98,8 +102,10 @@ static void render_line(const char *line, int column, Text *out) {
 
 void diag_render(const Diag *diag, const char *file, const char *source, Text *out) {
     vec_each (note, &diag->notes) {
-        text_printf(out, "%s:%d:%d: %s\n", file, note->pos.line, note->pos.column, note->message);
-        const char *line = source && note->pos.line > 0 ? find_line(source, note->pos.line) : NULL;
+        text_printf(out, "%s:%d:%d: %s\n", note->file ?: file, note->pos.line, note->pos.column,
+                    note->message);
+        const char *line =
+            source && !note->file && note->pos.line > 0 ? find_line(source, note->pos.line) : NULL;
         if (line)
             render_line(line, note->pos.column, out);
     }

@@ -20,6 +20,7 @@ typedef struct SourcePos {
 typedef struct DiagNote {
     SourcePos pos;
     const char *message;
+    const char *file; /* a header of the source's, or NULL for the source itself */
 } DiagNote;
 
 typedef struct Diag {
@@ -32,15 +33,18 @@ typedef struct Diag {
 #define diag_fail(diag, error, ...) (diag_set(diag, __VA_ARGS__), (error))
 void diag_set(Diag *diag, const char *format, ...) PRINTF(2, 3);
 /* Adds a note, unless it is there already or there are too many. The first is also the message. */
-void diag_note(Diag *diag, SourcePos pos, const char *format, ...) PRINTF(3, 4);
+#define diag_note(diag, ...) diag_note_in(diag, NULL, __VA_ARGS__)
+/* The same, in a header. `file` may be NULL. */
+void diag_note_in(Diag *diag, const char *file, SourcePos pos, const char *format, ...)
+    PRINTF(4, 5);
 /* Never NULL. */
 const char *diag_message(const Diag *diag);
 /* Leaves the Diag empty and usable. */
 void diag_done(Diag *diag);
 
-/* The notes as [{line, column, message}], and back. */
+/* The notes as [{file?, line, column, message}], and back. */
 json_t *diag_notes_to_json(const Diag *diag);
 void diag_notes_from_json(Diag *diag, const json_t *notes);
 /* Writes each note as "FILE:LINE:COLUMN: message", then the source line and a caret if the source
- * is given. */
+ * is given. A note in a header has that header's name, and no line. */
 void diag_render(const Diag *diag, const char *file, const char *source, Text *out);

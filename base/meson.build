@@ -8,6 +8,7 @@ base_lib = static_library(
   'base',
   'arena.c',
   'bindings.c',
+  'c_tokens.c',
   'clock.c',
   'diag.c',
   'elem.c',

@@ -33,6 +33,13 @@ void plan_assume(Arena *arena, LaunchPlan *plan, const Formula *holds, const cha
     plan->assumptions = all;
 }
 
+bool plan_passes(const LaunchPlan *plan, int param) {
+    vec_each (constant, &plan->constants)
+        if (constant->param == param)
+            return constant->is_argument;
+    return true;
+}
+
 int plan_resolve(const LaunchPlan *plan, const Bindings *shape, int units, Diag *diag,
                  Launch *ret_launch) {
     CLEANUP(arena_done) Arena arena = {0};
@@ -162,7 +169,19 @@ json_t *params_to_json(const Params *params) {
     return array;
 }
 
-static json_t *with_contract(json_t *json, const LaunchPlan *plan) {
+/* What only some plans have, and a launcher needs. */
+static json_t *with_extras(json_t *json, const LaunchPlan *plan) {
+    json_auto_t *constants = json_array();
+    vec_each (constant, &plan->constants)
+        json_array_append_new(constants,
+                              json_pack("{s:s, s:s, s:b}", "symbol", constant->symbol, "tensor",
+                                        plan->params.items[constant->param].name, "argument",
+                                        constant->is_argument));
+    if (plan->constants.count > 0)
+        json_object_set(json, "constants", constants);
+    if (plan->block[0])
+        json_object_set_new(json, "block",
+                            json_pack("[i, i, i]", plan->block[0], plan->block[1], plan->block[2]));
     if (plan->contract_set_key)
         json_object_set_new(json, "contract_set_key", json_text(plan->contract_set_key));
     if (plan->contract_feature_bits)
@@ -190,7 +209,7 @@ json_t *plan_to_json(const LaunchPlan *plan) {
         json_object_set_new(json, "messages", journal_messages_to_json(&plan->messages));
     if (plan->maps.count > 0)
         json_object_set_new(json, "tensor_maps", tensor_maps_to_json(&plan->maps));
-    return with_contract(json, plan);
+    return with_extras(json, plan);
 }
 
 json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch) {
@@ -199,7 +218,7 @@ json_t *launch_to_json(const LaunchPlan *plan, const Launch *launch) {
                   (json_int_t)launch->grid[0], (json_int_t)launch->grid[1],
                   (json_int_t)launch->grid[2], "threads", plan->threads, "shared_bytes",
                   (json_int_t)plan->shared_bytes, "params", params_to_json(&plan->params));
-    return with_contract(json, plan);
+    return with_extras(json, plan);
 }
 
 static bool read_string(Arena *arena, const json_t *json, const char **ret_string) {
@@ -265,6 +284,30 @@ static bool read_maps(Arena *arena, const json_t *json, LaunchPlan *plan) {
     return true;
 }
 
+static bool read_block(const json_t *block, LaunchPlan *plan) {
+    double threads = 1;
+    for (int axis = 0; block && axis < 3; axis++) {
+        plan->block[axis] = (int)json_integer_value(json_array_get(block, axis));
+        threads *= plan->block[axis] > 0 ? plan->block[axis] : 0;
+    }
+    return !block || (threads > 0 && threads == plan->threads);
+}
+
+static bool read_constants(Arena *arena, const json_t *constants, LaunchPlan *plan) {
+    size_t i;
+    json_t *item;
+    json_array_foreach (constants, i, item) {
+        PlanConstant constant = {
+            .param = params_find(&plan->params, json_get_string(item, "tensor", "")),
+            .is_argument = json_get_bool(item, "argument", true)};
+        if (constant.param < 0 || plan->params.items[constant.param].kind != PARAM_TENSOR ||
+            !read_string(arena, json_object_get(item, "symbol"), &constant.symbol))
+            return false;
+        vec_push(arena, &plan->constants, constant);
+    }
+    return true;
+}
+
 int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret_plan) {
     LaunchPlan plan = {
         .scratch_bytes = formula_from_json(arena, json_object_get(json, "scratch_bytes")),
@@ -278,7 +321,9 @@ int plan_from_json(Arena *arena, const json_t *json, Diag *diag, LaunchPlan *ret
     if (!plan.scratch_bytes || !read_string(arena, json_object_get(json, "symbol"), &plan.symbol) ||
         !read_string(arena, json_object_get(json, "target"), &plan.target) ||
         !read_formulas(arena, json_object_get(json, "grid"), 3, plan.grid) ||
-        !read_lists(arena, json, &plan) || !read_maps(arena, json, &plan))
+        !read_lists(arena, json, &plan) || !read_maps(arena, json, &plan) ||
+        !read_block(json_object_get(json, "block"), &plan) ||
+        !read_constants(arena, json_object_get(json, "constants"), &plan))
         return diag_fail(diag, -EBADMSG, "the launch plan is malformed");
     *ret_plan = plan;
     return 0;

@@ -33,6 +33,15 @@ typedef struct Param {
 /* The kernel's parameters, then its dimensions in order of first appearance. */
 typedef VEC(Param) Params;
 
+/* __constant__ data that a tensor is copied to before a launch. */
+typedef struct PlanConstant {
+    const char *symbol;
+    int param;
+    bool is_argument; /* the code takes the tensor's address as well */
+} PlanConstant;
+
+typedef VEC(PlanConstant) PlanConstants;
+
 typedef struct LaunchPlan {
     const char *symbol;
     const char *target;         /* the name of the target that the code is for */
@@ -43,11 +52,13 @@ typedef struct LaunchPlan {
     const Formula *scratch_bytes;
     bool cooperative;     /* all blocks must be resident at once */
     int threads;          /* per block */
+    int block[3];         /* those threads along each axis; zeros if they all lie along x */
     int64_t shared_bytes; /* per block */
     bool dynamic_shared;  /* the launch asks for those bytes; else the code has them built in */
     JournalMessages
         messages; /* if there are any, an artifact's parameters end with the journal's */
     TensorMaps maps;
+    PlanConstants constants;
     /* From the target's record, for whoever launches it. They mean nothing to us. */
     const char *contract_set_key;
     int64_t contract_feature_bits;
@@ -55,6 +66,13 @@ typedef struct LaunchPlan {
 
 /* Adds an assumption, unless it is there or always holds. A copy of the plan keeps its own. */
 void plan_assume(Arena *arena, LaunchPlan *plan, const Formula *holds, const char *why);
+
+static inline int plan_threads_along(const LaunchPlan *plan, int axis) {
+    return plan->block[axis] ? plan->block[axis] : axis == 0 ? plan->threads : 1;
+}
+
+/* False for a tensor that reaches the code only as __constant__ data. */
+bool plan_passes(const LaunchPlan *plan, int param);
 
 /* A plan's formulas, evaluated for one shape. */
 typedef struct Launch {
