@@ -60,6 +60,7 @@ tunectl_lib = static_library(
   'export/variants.c',
   'tunectl/cli.c',
   'tunectl/commands.c',
+  'tunectl/encoding.c',
   'tunectl/explain.c',
   'tunectl/export.c',
   'tunectl/lists.c',

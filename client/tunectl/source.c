@@ -1,62 +1,24 @@
 #include "client/tunectl/source.h"
 
 #include <errno.h>
-#include <iconv.h>
 #include <string.h>
 
 #include "base/file.h"
 #include "base/json.h"
+#include "client/tunectl/encoding.h"
 
 enum { SOURCE_BYTES = 1 << 20, WIDEST_CHARACTER = 4 };
-
-/* The encoding that a byte-order mark names, unless that is UTF-8. iconv reads the order. */
-static const char *wide_encoding(const Text *bytes) {
-    static const struct {
-        const char *mark;
-        size_t length;
-        const char *encoding;
-    } marks[] = {{"\xff\xfe\0\0", 4, "UTF-32"},
-                 {"\0\0\xfe\xff", 4, "UTF-32"},
-                 {"\xff\xfe", 2, "UTF-16"},
-                 {"\xfe\xff", 2, "UTF-16"}};
-    for (size_t i = 0; i < COUNT_OF(marks); i++)
-        if (bytes->length >= marks[i].length &&
-            memcmp(bytes->data, marks[i].mark, marks[i].length) == 0)
-            return marks[i].encoding;
-    return NULL;
-}
-
-static bool convert(const char *encoding, Text *text) {
-    iconv_t converter = iconv_open("UTF-8", encoding);
-    if ((intptr_t)converter == -1)
-        return false;
-    size_t unread = text->length, room = 2 * text->length;
-    CLEANUP(freep) char *converted = xmalloc(room);
-    char *in = text->data, *out = converted;
-    bool whole = iconv(converter, &in, &unread, &out, &room) != (size_t)-1;
-    iconv_close(converter);
-    text_done(text);
-    text_append(text, converted, out - converted);
-    return whole;
-}
 
 int source_read(Source *source, const char *path, Diag *diag) {
     CLEANUP(text_done) Text text = {0};
     int r = file_read(streq(path, "-") ? "/dev/stdin" : path, WIDEST_CHARACTER * (SOURCE_BYTES + 1),
                       diag, &text);
-    if (r < 0 && r != -E2BIG)
-        return r;
-    const char *encoding = r == 0 ? wide_encoding(&text) : NULL;
-    if (encoding && !convert(encoding, &text))
-        return diag_fail(diag, -EILSEQ, "%s starts as %s, but is not valid %s; save it as UTF-8",
-                         path, encoding, encoding);
-    if (r < 0 || text.length > SOURCE_BYTES)
+    if (r == 0)
+        r = encoding_to_utf8(&text, path, diag);
+    if (r == -E2BIG || text.length > SOURCE_BYTES)
         return diag_fail(diag, -E2BIG, "%s is larger than the 1 MiB that a source may have", path);
-    if (strlen(text_string(&text)) < text.length)
-        return diag_fail(diag, -EILSEQ,
-                         "%s has NUL bytes, so it is not text, or is UTF-16 without a byte-order "
-                         "mark; save it as UTF-8",
-                         path);
+    if (r < 0)
+        return r;
     source->path = path;
     source->text = json_text(text_string(&text));
     source->lossy = json_string_length(source->text) != text.length;
