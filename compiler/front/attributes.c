@@ -56,6 +56,13 @@ static void read_cluster(Heading *h, const Argument *argument) {
     vec_each (extent, &extents.values)
         if (*extent < 1)
             faults_note(h->faults, argument->pos, "the extents of @cluster must be positive");
+    vec_each (earlier, &h->kernel->super_tiles)
+        if (streq(earlier->name, argument->name)) {
+            vec_each (extent, &extents.values)
+                add_value(h, earlier, *extent);
+            return;
+        }
+    vec_push(h->arena, &h->kernel->super_tiles, extents);
 }
 
 /* The condition is described as `prefix`, then `shown`, then a closing bracket. */

@@ -252,7 +252,7 @@ int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, 
     Attempt attempt = {.kernel = kernel, .how = *how, .faults.arena = &scratch};
     lower_attempt(arena, &attempt);
     int r = faults_report(&attempt.faults, diag);
-    if (r == 0)
+    if (r == 0 && !how->is_super_tile)
         r = ir_verify(attempt.ir, diag);
     if (r == 0)
         *ret_ir = attempt.ir;

@@ -38,6 +38,7 @@ typedef struct Kernel {
      * configuration. */
     Params params;
     Choices constants;     /* @autotune, in the order written */
+    Choices super_tiles;   /* @cluster */
     Conditions conditions; /* @require and @aligned, over constants and the shape */
     VEC(KeyRule) keys;
     unsigned unsafe;
@@ -84,6 +85,9 @@ typedef struct Specialisation {
     const Bindings *shape;  /* read only for dimensions that are specialised; may be NULL */
     int warp_lanes;         /* the target's */
     const Target *target;   /* what @on is held against; may be NULL */
+    /* The constants are a super-tile's extents. The IR is then only for analysis: its tiles may
+     * have any size, and it has no hints. */
+    bool is_super_tile;
 } Specialisation;
 
 /* Gives simplified and verified IR, in `arena`, for a kernel that is not open.

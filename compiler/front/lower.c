@@ -236,7 +236,8 @@ static bool lower_once(Arena *arena, Attempt *attempt) {
     Bindings known = known_values(&l);
     if (attempt->faults.n_firm > 0)
         return true;
-    ir->hints = hints_evaluate(syntax, &known, attempt->how.target, &attempt->faults);
+    if (!attempt->how.is_super_tile)
+        ir->hints = hints_evaluate(syntax, &known, attempt->how.target, &attempt->faults);
     ir->plan.threads = ir->hints.threads;
     ir->plan.cooperative = syntax->persistent;
     declare_params(&l, &known);

@@ -67,7 +67,8 @@ const char *value_scalar_advice(Lowering *l, Value operand, const char *otherwis
 }
 
 IrType value_limit_size(Lowering *l, IrType type) {
-    if (ir_elements(&type) <= IR_MAX_TILE_ELEMENTS)
+    if (ir_elements(&type) <= IR_MAX_TILE_ELEMENTS ||
+        (l->attempt->how.is_super_tile && ir_elements(&type) < INT64_MAX))
         return type;
     lower_misfit(l, FAULT_SIZE, (Evidence){ir_elements(&type)},
                  "a tile of %s is past the limit of 2^24 elements", shape_describe(l, &type));
