@@ -88,8 +88,9 @@ static void job_done(Job *job) {
     arena_done(&job->arena);
 }
 
-int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
-               const JobHooks *hooks, Diag *diag, JobOutcome *ret_outcome) {
+int job_hold_device(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
+                    const JobHooks *hooks, Diag *diag, int (*work)(Job *job, void *context),
+                    void *context) {
     Device *device = node_device(tuner, request->device);
     CLEANUP(gate_leave) Pass turn = {0};
     int r = gate_enter(&device->jobs, 1, &hooks->host, diag, &turn);
@@ -108,20 +109,29 @@ int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *requ
                .pace = NO_PACE,
                .least_spill_bytes = INFINITY,
                .began_ns = clock_now_ns()};
-    JobOutcome outcome = {0};
     device_begin_job(device);
-    r = run(&job, &outcome);
-    if (r == -ECANCELED || r == -EBUSY || job.store_failed)
+    return work(&job, context);
+}
+
+static int tune(Job *job, void *ret_outcome) {
+    JobOutcome outcome = {0};
+    int r = run(job, &outcome);
+    if (r == -ECANCELED || r == -EBUSY || job->store_failed)
         return r;
-    if (r == -ENODEV && tuner_is_replaced(tuner, &device->info))
+    if (r == -ENODEV && tuner_is_replaced(job->tuner, &job->device->info))
         return -EBUSY;
     if (outcome.result)
-        device_forgive(device);
+        device_forgive(job->device);
     if (r < 0)
-        outcome.error = error_make(&job, error_code(r), diag_message(diag));
-    outcome.seconds = seconds_to_json(&job);
-    *ret_outcome = outcome;
+        outcome.error = error_make(job, error_code(r), diag_message(job->diag));
+    outcome.seconds = seconds_to_json(job);
+    *(JobOutcome *)ret_outcome = outcome;
     return 0;
+}
+
+int tuner_tune(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
+               const JobHooks *hooks, Diag *diag, JobOutcome *ret_outcome) {
+    return job_hold_device(tuner, source, request, hooks, diag, tune, ret_outcome);
 }
 
 void job_outcome_done(JobOutcome *outcome) {

@@ -109,6 +109,13 @@ typedef struct Job {
     bool is_assistant;
 } Job;
 
+/* job.c */
+
+/* Waits until the request's device has no other job, and gives what `work` makes of a new one. */
+int job_hold_device(Tuner *tuner, const KernelSource *source, const TuneRequest *request,
+                    const JobHooks *hooks, Diag *diag, int (*work)(Job *job, void *context),
+                    void *context);
+
 /* briefing.c */
 
 /* NULL if the kernel has a fault under that configuration and shape. */

@@ -55,11 +55,12 @@ Handler bench_load;
 Handler bench_time;
 Handler bench_close;
 
-/* {slot, seconds, vote, challenge, audit, peers} ->
+/* {slot, seconds, vote, challenge, audit, peers, opaque} ->
  * {fault} or {launch_ms, camp, dissent, supersedes, forgiven, audit?}
  * Runs the variant once, for at most `seconds`, and holds it to every check. With `challenge` it
  * supersedes a reference that it completes. Without `peers` no other code has matched the
- * reference, and doing so is no evidence. The audit, for a winner, is
+ * reference, and doing so is no evidence. `opaque` code may come from another source, so the
+ * interpreter has no say in it. The audit, for a winner, is
  * {verified, checks, evidence, warnings, rtol, atol, flops, bytes, peak}. */
 Handler bench_check;
 /* {slot}: founds a camp with no check, to restore one. */

@@ -22,7 +22,7 @@ typedef struct Check {
     Slot *slot;
     Diag *diag;
     Text fault;
-    bool votes, challenges, audits, has_peers; /* as bench.h has them */
+    bool votes, challenges, audits, has_peers, is_opaque; /* as bench.h has them */
     Arena arena;
     json_t *passed;   /* the names of the checks that were made */
     Source *evidence; /* for each parameter, the most telling that it was held against */
@@ -44,6 +44,7 @@ static Check check_begin(Call *call) {
                    .challenges = json_get_bool(call->json, "challenge", false),
                    .audits = json_get_bool(call->json, "audit", false),
                    .has_peers = json_get_bool(call->json, "peers", true),
+                   .is_opaque = json_get_bool(call->json, "opaque", false),
                    .passed = json_array(),
                    .pardons = json_array(),
                    .camp = -1,
@@ -219,7 +220,7 @@ static bool solve_small_problem(Bench *bench, const Slot *slot, Diag *diag) {
 /* The binary sees invented inputs only once the interpreter has shown that it ends on them. */
 static int on_small_problem(Check *check) {
     Bench *bench = check->bench;
-    if (!solve_small_problem(bench, check->slot, check->diag))
+    if (check->is_opaque || !solve_small_problem(bench, check->slot, check->diag))
         return 1;
     CLEANUP(tensors_done) Tensors got = {0};
     CLEANUP(placement_done) Placement placement = {0};
@@ -238,6 +239,8 @@ static int on_small_problem(Check *check) {
 }
 
 static int on_sample(Check *check) {
+    if (check->is_opaque)
+        return 1;
     Bench *bench = check->bench;
     CLEANUP(sample_done) Sample sample = {0};
     double seconds = check->interpreted && check->slot->subject.interacts
