@@ -91,6 +91,8 @@ int exchange_refuse(Exchange *exchange, Problem problem) {
     reply_as(exchange, status, "application/problem+json", print_and_drop(document));
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         exchange_add_header(exchange, "Retry-After", "1");
+    if (status == MHD_HTTP_UNAUTHORIZED)
+        exchange_add_header(exchange, "WWW-Authenticate", "Bearer realm=\"tunerd\"");
     return 0;
 }
 
@@ -98,6 +100,8 @@ static Problem problem_for(const Exchange *exchange, int error) {
     switch (error) {
     case -EBADMSG:
         return PROBLEM_UNREADABLE;
+    case -ENOKEY:
+        return PROBLEM_UNAUTHORIZED;
     case -EACCES:
         return PROBLEM_FORBIDDEN;
     case -ENOENT:
@@ -200,12 +204,12 @@ static bool should_stop(void *context) {
 }
 
 static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
-    return blob_copy_out(((Exchange *)context)->service->store, sha256, fd, diag);
+    return blob_copy_out(((Exchange *)context)->caller.store, sha256, fd, diag);
 }
 
 static int store_blob(void *context, const void *bytes, size_t length, Diag *diag,
                       Digest *ret_sha256) {
-    return store_put_blob(((Exchange *)context)->service->store, bytes, length, diag, ret_sha256);
+    return store_put_blob(((Exchange *)context)->caller.store, bytes, length, diag, ret_sha256);
 }
 
 Host exchange_host(Exchange *exchange) {

@@ -5,6 +5,7 @@
 /* id, code, status */
 #define PROBLEMS(X)                                  \
     X(UNREADABLE, "unreadable", 400)                 \
+    X(UNAUTHORIZED, "unauthorized", 401)             \
     X(FORBIDDEN, "forbidden", 403)                   \
     X(NOT_FOUND, "not_found", 404)                   \
     X(UNKNOWN_ROUTE, "unknown_route", 404)           \
@@ -18,6 +19,7 @@
     X(TIMEOUT, "timeout", 422)                       \
     X(CRASHED, "crashed", 422)                       \
     X(ASSERT_FAILED, "assert_failed", 422)           \
+    X(QUOTA_EXCEEDED, "quota_exceeded", 429)         \
     X(INTERNAL, "internal_error", 500)               \
     X(STORE_BUSY, "store_busy", 503)                 \
     X(STORE_FULL, "store_full", 503)                 \
@@ -39,7 +41,8 @@ struct Exchange {
     struct MHD_Connection *connection;
     int socket;
     const struct Route *route;
-    Arena arena; /* lasts as long as the exchange */
+    Caller caller; /* reach the store through it, so that projects stay apart */
+    Arena arena;   /* lasts as long as the exchange */
     Diag diag;
     const char *printed; /* NULL, or what a kernel printed before it failed */
 

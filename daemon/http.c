@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <malloc.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -10,12 +11,13 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/access/gate.h"
+#include "daemon/access/patrol.h"
 #include "daemon/intake.h"
 #include "daemon/routes/routes.h"
 
 enum {
     HTTP_THREADS = 2,
-    IDLE_CONNECTION_SECONDS = 60,
     MOST_CONNECTIONS = 16384,
     OTHER_DESCRIPTORS = 128, /* kept back for the store, the workers and uploads */
     LARGE_BODY_BYTES = 64 << 10,
@@ -26,6 +28,7 @@ static const double farewell_seconds = 1;
 struct HttpServer {
     Service *service;
     struct MHD_Daemon *daemon;
+    Patrol *patrol;
     atomic_int connections, exchanges;
     _Atomic int64_t last_close_ns;
 };
@@ -43,7 +46,7 @@ static int handle_route(Exchange *exchange) {
         return -ECANCELED;
     int r = intake_parse(exchange);
     if (r == 0)
-        r = exchange->route->handler(exchange);
+        r = gate_run_handler(exchange);
     /* A long wait should not hold a large body. */
     json_decref(TAKE(exchange->body));
     return r;
@@ -73,6 +76,7 @@ static enum MHD_Result send_answer(Exchange *exchange, const char *method, const
 
 /* With the whole request in hand; and again after each suspension. */
 static enum MHD_Result advance(Exchange *exchange, const char *method, const char *path) {
+    visit_excuse(visit_of(exchange->connection));
     if (exchange->next && exchange->is_next_in_lane) {
         hand_to_lane(exchange);
         return MHD_YES;
@@ -87,6 +91,7 @@ static enum MHD_Result advance(Exchange *exchange, const char *method, const cha
 /* libmicrohttpd takes an answer before the body or after it, not during. An early one closes the
  * connection on a client that may still be sending, so only an oversized body gets it. */
 static enum MHD_Result begin(Exchange *exchange, const char *method, const char *path) {
+    visit_expect(visit_of(exchange->connection));
     exchange->next = handle_route;
     int r = intake_head(exchange, method, path);
     if (r < 0)
@@ -101,7 +106,10 @@ static enum MHD_Result begin(Exchange *exchange, const char *method, const char 
 }
 
 static void receive(Exchange *exchange, const char *bytes, size_t length) {
-    int r = exchange->next ? intake_add(exchange, bytes, length) : 0;
+    if (!exchange->next)
+        return;
+    visit_credit(visit_of(exchange->connection), length);
+    int r = intake_add(exchange, bytes, length);
     if (r < 0) {
         text_done(&exchange->body_text);
         exchange_fail(exchange, r);
@@ -130,11 +138,12 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
 static void on_request_end(void *context, struct MHD_Connection *connection, void **state,
                            enum MHD_RequestTerminationCode why) {
-    (void)connection, (void)why;
+    (void)why;
     HttpServer *server = context;
     Exchange *exchange = TAKE(*state);
     if (!exchange)
         return;
+    visit_expect(visit_of(connection));
     watch_done(&exchange->watch);
     if (exchange->response)
         MHD_destroy_response(exchange->response);
@@ -150,11 +159,12 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
 
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode event) {
-    (void)connection, (void)state;
     HttpServer *server = context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        *state = visit_begin(server->patrol, connection);
         server->connections++;
     } else {
+        visit_end(*state);
         server->last_close_ns = clock_now_ns();
         server->connections--;
     }
@@ -183,24 +193,33 @@ static unsigned raise_connection_limit(void) {
 int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_server) {
     CLEANUP(freep) HttpServer *server = xmalloc(sizeof *server);
     *server = (HttpServer){service, .last_close_ns = clock_now_ns()};
+    double timeout_seconds = service->settings->client_timeout_seconds;
+    unsigned most_connections = raise_connection_limit();
+    int r = patrol_new(timeout_seconds, most_connections, service->tls, diag, &server->patrol);
+    if (r < 0)
+        return r;
     /* libmicrohttpd closes the descriptor that it is given. */
     int fd = fcntl(listen_fd, F_DUPFD_CLOEXEC, 0);
     // clang-format off
     server->daemon = fd < 0 ? NULL : MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG,
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_ERROR_LOG |
+            (service->tls ? MHD_USE_TLS : 0),
         0, NULL, NULL, on_request, server,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
         MHD_OPTION_THREAD_POOL_SIZE, (unsigned)HTTP_THREADS,
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
-        MHD_OPTION_CONNECTION_LIMIT, raise_connection_limit(),
-        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_SECONDS,
+        MHD_OPTION_CONNECTION_LIMIT, most_connections,
+        MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)ceil(timeout_seconds) + 1,
+        MHD_OPTION_ARRAY, tls_server_options(service->tls),
         MHD_OPTION_NOTIFY_COMPLETED, on_request_end, server,
         MHD_OPTION_NOTIFY_CONNECTION, on_connection, server,
         MHD_OPTION_END);
     // clang-format on
-    if (!server->daemon)
+    if (!server->daemon) {
+        patrol_free(server->patrol);
         return diag_fail(diag, -EIO, "cannot start the HTTP server; --log-level debug says why");
+    }
     *ret_server = TAKE(server);
     return 0;
 }
@@ -214,5 +233,6 @@ void http_stop(HttpServer *server) {
     while (server->exchanges > 0 && clock_now_ns() < deadline_ns)
         usleep(1000);
     MHD_stop_daemon(server->daemon);
+    patrol_free(server->patrol);
     free(server);
 }

@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "base/file.h"
-#include "daemon/origin.h"
+#include "daemon/access/gate.h"
 #include "daemon/routes/routes.h"
 
 /* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. A
@@ -58,8 +58,8 @@ static bool path_matches(Arena *arena, const char *pattern, const char *path, co
     return true;
 }
 
-static void find_route(Exchange *exchange, const char *method, const char *path) {
-    CLEANUP(text_done) Text allowed = {0};
+/* Finds none if the path takes only other methods, which it lists in `allowed`. */
+static void find_route(Exchange *exchange, const char *method, const char *path, Text *allowed) {
     for (const Route *route = routes; route->path; route++) {
         if (!path_matches(&exchange->arena, route->path, path, &exchange->id))
             continue;
@@ -68,28 +68,33 @@ static void find_route(Exchange *exchange, const char *method, const char *path)
             exchange->route = route;
             return;
         }
-        text_printf(&allowed, "%s%s", allowed.length ? ", " : "",
+        text_printf(allowed, "%s%s", allowed->length ? ", " : "",
                     is_get ? "GET, HEAD" : route->method);
     }
-    if (allowed.length == 0) {
+}
+
+static void refuse_route(Exchange *exchange, const char *method, const char *path,
+                         const char *allowed) {
+    if (!allowed) {
         diag_set(&exchange->diag, "there is no route %.200s", path);
         exchange_refuse(exchange, PROBLEM_UNKNOWN_ROUTE);
         return;
     }
-    diag_set(&exchange->diag, "%.200s takes %s, not %.20s", path, allowed.data, method);
+    diag_set(&exchange->diag, "%.200s takes %s, not %.20s", path, allowed, method);
     exchange_refuse(exchange, PROBLEM_WRONG_METHOD);
-    exchange_add_header(exchange, "Allow", allowed.data);
+    exchange_add_header(exchange, "Allow", allowed);
 }
 
 int intake_head(Exchange *exchange, const char *method, const char *path) {
-    Service *service = exchange->service;
-    int r = origin_check(exchange_header(exchange, "Host"), exchange_header(exchange, "Origin"),
-                         service->on_unix_socket, &exchange->diag);
+    CLEANUP(text_done) Text allowed = {0};
+    find_route(exchange, method, path, &allowed);
+    int r = gate_admit(exchange);
     if (r < 0)
         return r;
-    find_route(exchange, method, path);
-    if (!exchange->route)
+    if (!exchange->route) {
+        refuse_route(exchange, method, path, allowed.data);
         return 0;
+    }
 
     QueryReader reader = {exchange};
     exchange->query = json_object();
@@ -97,7 +102,7 @@ int intake_head(Exchange *exchange, const char *method, const char *path) {
                                 &reader);
     if (reader.error < 0 || exchange->route->body != BODY_RAW)
         return reader.error;
-    exchange->spool = store_open_spool(service->store, &exchange->diag);
+    exchange->spool = store_open_spool(exchange->caller.store, &exchange->diag);
     return exchange->spool < 0 ? exchange->spool : 0;
 }
 

@@ -71,8 +71,8 @@ int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *
     return r < 0 ? r : kernel_from_source(arena, stored, diag, ret_source);
 }
 
-int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
-                     KernelSource *ret_source) {
+static int find_kernel(Arena *arena, Store *store, const json_t *body, Diag *diag,
+                       KernelSource *ret_source) {
     const char *id, *name = NULL, *text = NULL;
     int r = member_string(body, "kernel", diag, &id);
     if (r < 0)
@@ -100,6 +100,29 @@ int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
                          source.kernel->name, name);
     *ret_source = source;
     return 0;
+}
+
+/* By its language alone, so that nothing is done with a source that the caller may not send. */
+static int admit_language(const Caller *caller, const json_t *body, Diag *diag) {
+    static const char *const native[] = {"c", "cuda", "hip"};
+    for (size_t i = 0; i < COUNT_OF(native); i++)
+        if (strcasecmp(json_get_string(body, "language", ""), native[i]) == 0)
+            return caller_require(caller, ROLE_NATIVE, "a kernel in C, CUDA C or HIP", diag);
+    return 0;
+}
+
+int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Diag *diag,
+                     KernelSource *ret_source) {
+    KernelSource source;
+    int r = admit_language(caller, body, diag);
+    if (r == 0)
+        r = find_kernel(arena, caller->store, body, diag, &source);
+    if (r == 0 && source.kernel->unsafe)
+        r = caller_require(caller, ROLE_NATIVE, "a kernel with @unchecked, assume or @intrinsic",
+                           diag);
+    if (r == 0)
+        *ret_source = source;
+    return r;
 }
 
 int kernel_keep(Store *store, const KernelSource *source, Diag *diag) {

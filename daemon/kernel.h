@@ -2,7 +2,7 @@
  * the tuner is given to work on. Everything that a KernelSource points at is put in the arena. */
 #pragma once
 #include "compiler/front/front.h"
-#include "store/store.h"
+#include "daemon/access/caller.h"
 #include "tuner/tuner.h"
 
 /* The language of kernels that clients measure, which have no source. */
@@ -18,8 +18,9 @@ int member_string(const json_t *body, const char *key, Diag *diag, const char **
 int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program);
 /* From any document with `source`, and perhaps `name` and `language`. */
 int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelSource *ret_source);
-/* By a body's `source` and `name`, or by its `kernel`. */
-int kernel_from_body(Arena *arena, Store *store, const json_t *body, Diag *diag,
+/* By a body's `source` and `name`, or by its `kernel`, in order to keep, compile or run it. -EACCES
+ * if it is native and the caller's role is not. */
+int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Diag *diag,
                      KernelSource *ret_source);
 /* -ENOENT if the store has no such kernel. */
 int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *diag,

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
+#include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
@@ -19,17 +20,38 @@ static int fail(Diag *diag, int error) {
     return diag_fail(diag, -error, "%s", strerror(error));
 }
 
-static int listen_on_tcp(Listener *listener, const char *text, Diag *diag) {
+bool address_is_public(const char *address) {
+    Authority authority;
+    return !starts_with(address, "unix:") && authority_parse(address, &authority) &&
+           authority.port >= 0 && authority_loopback_address(&authority, &(SocketAddress){0}) == 0;
+}
+
+/* Gives the length of the host's first address. */
+static int resolve(const Authority *authority, Diag *diag, SocketAddress *ret_address) {
+    int length = (int)authority_loopback_address(authority, ret_address);
+    if (length > 0)
+        return length;
+    CLEANUP(freep) char *port = xformat("%d", authority->port);
+    struct addrinfo hints = {.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM}, *found;
+    int error = getaddrinfo(*authority->host ? authority->host : NULL, port, &hints, &found);
+    if (error != 0)
+        return diag_fail(diag, -EINVAL, "%s", gai_strerror(error));
+    length = (int)found->ai_addrlen;
+    memcpy(ret_address, found->ai_addr, length);
+    freeaddrinfo(found);
+    return length;
+}
+
+static int listen_on_tcp(Listener *listener, const char *text, bool has_tls, Diag *diag) {
     Authority authority;
     if (!authority_parse(text, &authority) || authority.port < 0)
         return diag_fail(diag, -EINVAL, "expected HOST:PORT or unix:PATH");
     SocketAddress address;
-    socklen_t length = authority_loopback_address(&authority, &address);
-    if (length == 0)
-        return diag_fail(diag, -EINVAL,
-                         "with no tokens to guard it, tunerd listens only on loopback (127.0.0.1, "
-                         "[::1] or localhost) or on a Unix socket");
+    int r = resolve(&authority, diag, &address);
+    if (r < 0)
+        return r;
 
+    socklen_t length = r;
     listener->fd = socket(address.any.sa_family, SOCKET_TYPE, 0);
     if (listener->fd < 0 ||
         setsockopt(listener->fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
@@ -37,8 +59,10 @@ static int listen_on_tcp(Listener *listener, const char *text, Diag *diag) {
         getsockname(listener->fd, &address.any, &length) < 0)
         return fail(diag, errno);
     bool is_v6 = address.any.sa_family == AF_INET6;
-    listener->url = xformat(is_v6 ? "http://[%s]:%d" : "http://%s:%d", authority.host,
-                            ntohs(is_v6 ? address.v6.sin6_port : address.v4.sin_port));
+    listener->url =
+        xformat(strchr(authority.host, ':') ? "%s://[%s]:%d" : "%s://%s:%d",
+                has_tls ? "https" : "http", *authority.host ? authority.host : "0.0.0.0",
+                ntohs(is_v6 ? address.v6.sin6_port : address.v4.sin_port));
     return 0;
 }
 
@@ -98,10 +122,12 @@ static int listen_on_unix(Listener *listener, const char *path, Diag *diag) {
     return 0;
 }
 
-int listener_open(Listener *listener, const char *address, Diag *diag) {
+int listener_open(Listener *listener, const char *address, bool has_tls, Diag *diag) {
     *listener = (Listener){.fd = -1};
+    if (has_tls && starts_with(address, "unix:"))
+        return diag_fail(diag, -EINVAL, "a Unix socket takes no TLS; leave tls-cert out");
     int r = starts_with(address, "unix:") ? listen_on_unix(listener, strchr(address, ':') + 1, diag)
-                                          : listen_on_tcp(listener, address, diag);
+                                          : listen_on_tcp(listener, address, has_tls, diag);
     if (r == 0)
         return 0;
     closep(&listener->fd);

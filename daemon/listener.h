@@ -1,5 +1,4 @@
-/* listener.h: the socket that clients connect to. The daemon has no tokens, so it takes only
- * addresses that other machines cannot reach. */
+/* listener.h: the socket that clients connect to. */
 #pragma once
 #include <sys/types.h>
 
@@ -13,10 +12,13 @@ typedef struct Listener {
     ino_t inode;
 } Listener;
 
-/* Takes "HOST:PORT", where HOST is localhost or a loopback address (IPv6 in brackets), or
- * "unix:PATH". -EINVAL for anything else. A Unix socket is its owner's alone, and replaces one that
- * nothing listens on. Call it before there are other threads: it changes the umask for a moment. */
-int listener_open(Listener *listener, const char *address, Diag *diag);
+/* Whether other machines could reach that address. */
+bool address_is_public(const char *address);
+
+/* Takes "HOST:PORT" (IPv6 in brackets) or "unix:PATH"; -EINVAL for anything else. The URL says
+ * https if `has_tls`. A Unix socket is its owner's alone, and replaces one that nothing listens on.
+ * Open one before there are other threads: that changes the umask for a moment. */
+int listener_open(Listener *listener, const char *address, bool has_tls, Diag *diag);
 /* Removes a Unix socket's name, so that no more clients can connect. */
 void listener_withdraw(Listener *listener);
 void listener_done(Listener *listener);

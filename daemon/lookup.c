@@ -33,19 +33,19 @@ static bool is_legal(const void *context, const json_t *result) {
            (!question->is_offered || question->is_offered(question->context, result));
 }
 
-int question_answer(const Service *service, const Question *question, Diag *diag,
+int question_answer(const Service *service, Store *store, const Question *question, Diag *diag,
                     json_t **ret_result) {
     json_auto_t *result = NULL;
     const char *match = "bucket";
-    int r = store_get_result(service->store, &question->key, question->as_of, diag, &result);
+    int r = store_get_result(store, &question->key, question->as_of, diag, &result);
     if (r == 0 && !is_legal(question, result)) {
         json_decref(TAKE(result));
         r = -ENOENT;
     }
     if (r == -ENOENT && question->takes_nearest) {
         match = "nearest";
-        r = store_get_nearest(service->store, &question->key, question->as_of, is_legal, question,
-                              diag, &result);
+        r = store_get_nearest(store, &question->key, question->as_of, is_legal, question, diag,
+                              &result);
     }
     if (r < 0)
         return r;
@@ -105,8 +105,8 @@ static int read_tile(const Service *service, Lookup *lookup, const json_t *asked
                       &lookup->shape);
 }
 
-static int read_lookup(const Service *service, Lookup *lookup, const json_t *asked, bool from_query,
-                       int64_t as_of, Diag *diag) {
+static int read_lookup(const Service *service, Store *store, Lookup *lookup, const json_t *asked,
+                       bool from_query, int64_t as_of, Diag *diag) {
     const char *kernel;
     int r;
     if ((r = member_string(asked, "kernel", diag, &kernel)) < 0 ||
@@ -115,8 +115,8 @@ static int read_lookup(const Service *service, Lookup *lookup, const json_t *ask
         return r;
     if (!kernel)
         return diag_fail(diag, -EINVAL, "a lookup needs \"kernel\", an id or a name");
-    if ((r = store_name_kernel(service->store, kernel, as_of, diag, &lookup->kernel)) < 0 ||
-        (r = catalog_find(service->catalog, service->store, lookup->kernel.hex,
+    if ((r = store_name_kernel(store, kernel, as_of, diag, &lookup->kernel)) < 0 ||
+        (r = catalog_find(service->catalog, store, lookup->kernel.hex,
                           json_get_given(asked, "types"), diag, &lookup->listing)) < 0)
         return r == -ENOENT ? -ESRCH : r;
 
@@ -127,16 +127,16 @@ static int read_lookup(const Service *service, Lookup *lookup, const json_t *ask
                            : read_external(lookup, asked, from_query, diag);
 }
 
-int lookup_answer(const Service *service, const json_t *asked, bool from_query, int64_t as_of,
-                  bool takes_nearest, Diag *diag, json_t **ret_result) {
+int lookup_answer(const Service *service, Store *store, const json_t *asked, bool from_query,
+                  int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result) {
     CLEANUP(lookup_done) Lookup lookup = {0};
-    int r = read_lookup(service, &lookup, asked, from_query, as_of, diag);
+    int r = read_lookup(service, store, &lookup, asked, from_query, as_of, diag);
     if (r < 0)
         return r;
     Question question = {
         {lookup.kernel.hex, lookup.device, lookup.problem}, lookup.shape, as_of, takes_nearest};
     json_t *result = NULL;
-    r = question_answer(service, &question, diag, &result);
+    r = question_answer(service, store, &question, diag, &result);
     if (r < 0 && r != -ENOENT)
         return r;
     if (result && lookup.environment)

@@ -1,4 +1,5 @@
-/* lookup.h: from a key to the result that is served for it. */
+/* lookup.h: from a key to the result that is served for it. `store` is the view of the project
+ * that asks. */
 #pragma once
 #include "daemon/service.h"
 
@@ -14,14 +15,14 @@ typedef struct Question {
 
 /* The result under the key or, if that will do, the nearest; always legal for the shape, and made
  * out for it. -ENOENT if there is none. */
-int question_answer(const Service *service, const Question *question, Diag *diag,
+int question_answer(const Service *service, Store *store, const Question *question, Diag *diag,
                     json_t **ret_result);
 
 /* Answers a client's {kernel, device, shape, types, pin, cache, workload, environment}, and notes a
  * miss. With `from_query`, the values of the shape are all text. -ENOENT is a miss, -ESRCH a kernel
  * that the store has never seen, and -EINVAL a wrong lookup. */
-int lookup_answer(const Service *service, const json_t *asked, bool from_query, int64_t as_of,
-                  bool takes_nearest, Diag *diag, json_t **ret_result);
+int lookup_answer(const Service *service, Store *store, const json_t *asked, bool from_query,
+                  int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result);
 
 /* Adds `match`, and whether this node's device of its class has another environment. */
 void present_result(const Service *service, json_t *result);

@@ -23,24 +23,36 @@ static void bound_memory(void) {
 }
 
 /* Blocks them in every thread to come, so that only this one receives them. */
-static sigset_t take_stop_signals(void) {
+static sigset_t take_signals(void) {
     sigset_t signals;
     sigemptyset(&signals);
     sigaddset(&signals, SIGTERM);
     sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGHUP);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
     return signals;
 }
 
-/* Gives the signal, or 0 once there has been no client and no job for that many seconds. */
+static void reload(const Service *service) {
+    CLEANUP(diag_done) Diag diag = {0};
+    if (!service->tls)
+        log_at(LOG_INFO, "there is no certificate to reload");
+    else if (tls_reload(service->tls, &diag) < 0)
+        log_at(LOG_ERROR, "keeping the old certificate: %s", diag_message(&diag));
+}
+
+/* Gives the signal that says to stop, or 0 once there has been no client and no job for that many
+ * seconds. */
 static int await_signal_or_idleness(const sigset_t *signals, const Service *service,
                                     const HttpServer *server, double seconds) {
     const struct timespec pause = {.tv_nsec = IDLE_CHECK_NS};
     for (int64_t busy_ns = clock_now_ns();;) {
         int number = sigtimedwait(signals, NULL, seconds > 0 ? &pause : NULL);
-        if (number > 0)
+        if (number == SIGHUP)
+            reload(service);
+        else if (number > 0)
             return number;
         /* Clients first: one that has left has already made the scheduler busy. */
         int64_t quiet_ns = http_quiet_since_ns(server), now_ns = clock_now_ns();
@@ -50,17 +62,35 @@ static int await_signal_or_idleness(const sigset_t *signals, const Service *serv
     }
 }
 
+/* Only once the store has been read is it known whether there is a token. */
+static int listen_in_public(Listener *listener, const Service *service, Diag *diag) {
+    const char *address = service->settings->listen;
+    if (keyring_is_open(service->keyring))
+        return diag_fail(diag, -EINVAL,
+                         "cannot listen on %s: with no token to guard it, tunerd listens only on "
+                         "loopback or on a Unix socket; set TUNERD_ADMIN_TOKEN",
+                         address);
+    if (!service->tls)
+        log_at(LOG_WARNING, "without tls-cert, tokens and kernels cross the network in the clear");
+    return listener_open(listener, address, service->tls != NULL, diag);
+}
+
 static int serve(const Settings *settings, Diag *diag) {
-    sigset_t signals = take_stop_signals();
+    sigset_t signals = take_signals();
     /* The socket comes first and goes last. So of daemons that start together only one opens the
      * store, and once the socket has gone after a stop, the store is free. */
     CLEANUP(listener_done) Listener listener = {0};
-    int r = listener_open(&listener, settings->listen, diag);
+    bool is_public = address_is_public(settings->listen);
+    int r = is_public
+                ? 0
+                : listener_open(&listener, settings->listen, settings->tls_cert != NULL, diag);
     if (r < 0)
         return r;
     CLEANUP(service_done) Service service = {0};
     HttpServer *server = NULL;
     r = service_start(&service, settings, listener.path != NULL, diag);
+    if (r == 0 && is_public)
+        r = listen_in_public(&listener, &service, diag);
     if (r == 0)
         r = http_start(&service, listener.fd, diag, &server);
     if (r < 0)

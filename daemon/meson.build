@@ -1,6 +1,12 @@
 daemon_deps = [tuner_dep, store_dep, dependency('libmicrohttpd', version: '>=0.9.71'), dependency('inih')]
+daemon_deps += dependency('gnutls', version: '>=3.6.5')
 daemon_lib = static_library(
   'daemon',
+  'access/caller.c',
+  'access/gate.c',
+  'access/keyring.c',
+  'access/patrol.c',
+  'access/tls.c',
   'attempt.c',
   'catalog.c',
   'exchange.c',

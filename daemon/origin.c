@@ -46,8 +46,9 @@ static bool is_loopback(const char *host) {
     return authority_parse(host, &authority) && authority_loopback_address(&authority, &address);
 }
 
-int origin_check(const char *host, const char *origin, bool on_unix_socket, Diag *diag) {
-    static const char scheme[] = "http://";
+int origin_check(const char *host, const char *origin, bool has_tls, bool on_unix_socket,
+                 Diag *diag) {
+    const char *scheme = has_tls ? "https://" : "http://";
     bool host_is_ours = host && is_loopback(host);
     if (host && !host_is_ours && !on_unix_socket)
         return diag_fail(diag, -EACCES,

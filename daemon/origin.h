@@ -25,4 +25,5 @@ socklen_t authority_loopback_address(const Authority *authority, SocketAddress *
 
 /* -EACCES unless the two headers, either of which may be NULL, are the daemon's own. No browser
  * connects to a Unix socket, so there a client may make up any host. */
-int origin_check(const char *host, const char *origin, bool on_unix_socket, Diag *diag);
+int origin_check(const char *host, const char *origin, bool has_tls, bool on_unix_socket,
+                 Diag *diag);

@@ -59,6 +59,10 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     if (r == 0)
         r = open_store(service, diag);
     if (r == 0)
+        r = keyring_new(service->store, settings->admin_token, diag, &service->keyring);
+    if (r == 0 && settings->tls_cert)
+        r = tls_new(settings->tls_cert, settings->tls_key, diag, &service->tls);
+    if (r == 0)
         r = watcher_new(diag, &service->watcher);
     for (Lane lane = LANE_HTTP + 1; r == 0 && lane < LANE_COUNT; lane++)
         r = pool_new(lanes[lane].name, lanes[lane].threads, diag, &service->pools[lane]);
@@ -94,5 +98,7 @@ void service_done(Service *service) {
     scheduler_free(service->scheduler);
     watcher_free(service->watcher);
     tuner_free(service->tuner);
+    tls_free(service->tls);
+    keyring_free(service->keyring);
     store_free(service->store);
 }

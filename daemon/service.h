@@ -1,5 +1,7 @@
 /* service.h: the parts of a running daemon that requests use, and the order of their lives. */
 #pragma once
+#include "daemon/access/keyring.h"
+#include "daemon/access/tls.h"
 #include "daemon/external/sessions.h"
 #include "daemon/pool.h"
 #include "daemon/scheduler.h"
@@ -31,7 +33,9 @@ typedef struct Service {
     const Settings *settings;
     bool on_unix_socket;
     atomic_bool stopping;
-    Store *store;
+    Store *store; /* the default project's view; a request has its caller's */
+    Keyring *keyring;
+    Tls *tls; /* or NULL */
     Tuner *tuner;
     Scheduler *scheduler;
     Watcher *watcher;

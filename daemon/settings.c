@@ -11,13 +11,18 @@
 #include "base/file.h"
 #include "base/log.h"
 
-enum { CONFIG_MAX_BYTES = 1 << 20 };
+enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 
 /* id, name, what the value is, default, help */
 #define SETTINGS(X)                                                                               \
-    X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "a loopback HOST:PORT, or unix:PATH")        \
+    X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "HOST:PORT, or unix:PATH")                   \
     X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")        \
     X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")       \
+    X(ADMIN_TOKEN, "admin-token", "TOKEN", NULL, "the first token; without any, all is open")     \
+    X(ADMIN_TOKEN_FILE, "admin-token-file", "FILE", NULL, "a file that holds it instead")         \
+    X(TLS_CERT, "tls-cert", "FILE", NULL, "serve HTTPS with this PEM chain; SIGHUP reloads it")   \
+    X(TLS_KEY, "tls-key", "FILE", NULL, "its private key (default: in the same file)")            \
+    X(CLIENT_TIMEOUT, "client-timeout", "SECONDS", "60", "how long a client may idle or dawdle")  \
     X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")              \
     X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")       \
     X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
@@ -63,11 +68,6 @@ static int find_setting(const Loader *loader, const char *name, const char *orig
             return i;
         suggestion_offer(&suggestion, table[i].name);
     }
-    if (starts_with(name, "admin-token"))
-        return diag_fail(loader->diag, -ENOTSUP,
-                         "%s: this tunerd has no tokens and could not enforce it; without it, the "
-                         "daemon is open to local clients only",
-                         origin);
     if (suggestion.best)
         return diag_fail(loader->diag, -EINVAL, "%s: no such setting; did you mean %s?", origin,
                          suggestion.best);
@@ -107,10 +107,12 @@ static int read_variables(Loader *loader) {
             continue;
         const char *variable = arena_strndup(loader->arena, *entry, equals - *entry);
         const char *name = variable + strlen(prefix);
-        if (streq(name, "URL") || streq(name, "TOKEN") || starts_with(name, "TEST_"))
+        if (streq(name, "URL") || streq(name, "TOKEN") || streq(name, "CA_FILE") ||
+            starts_with(name, "TRITON_") || starts_with(name, "TEST_"))
             continue;
         int index = find_setting(loader, plain_name(loader->arena, name, strlen(name)), variable);
-        if (index == -ENOTSUP)
+        /* A slip here would leave the daemon open, or its traffic plain. */
+        if (index < 0 && (starts_with(name, "ADMIN") || starts_with(name, "TLS")))
             return index;
         if (index < 0)
             log_at(LOG_WARNING, "ignoring %s", diag_message(loader->diag));
@@ -247,6 +249,47 @@ static int choose_store(const Loader *loader, Settings *settings) {
     return 0;
 }
 
+/* No message shows the token. */
+static int read_admin_token(const Loader *loader, Settings *settings) {
+    static const char byte_order_mark[] = "\xef\xbb\xbf", spaces[] = " \t\r\n";
+    const Given *token = &loader->given[SETTING_ADMIN_TOKEN];
+    const Given *file = &loader->given[SETTING_ADMIN_TOKEN_FILE];
+    if (token->text && file->text)
+        return diag_fail(loader->diag, -EINVAL, "%s and %s both give the first token; keep one",
+                         token->origin, file->origin);
+    CLEANUP(text_done) Text contents = {0};
+    int r = file->text ? file_read(file->text, CONFIG_MAX_BYTES, loader->diag, &contents) : 0;
+    const char *text = file->text ? text_string(&contents) : token->text;
+    if (r < 0 || !text)
+        return r;
+    text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    text += strspn(text, spaces);
+    size_t length = 0;
+    while (text[length] > ' ' && text[length] <= '~')
+        length++;
+    if (length == 0 || length > TOKEN_MAX_BYTES || text[length + strspn(text + length, spaces)])
+        return diag_fail(loader->diag, -EINVAL,
+                         "%s: a token is one word of 1 to %d printable ASCII characters",
+                         file->text ? file->text : token->origin, TOKEN_MAX_BYTES);
+    settings->admin_token = arena_strndup(loader->arena, text, length);
+    settings->admin_token_file = file->text;
+    return 0;
+}
+
+static int convert_access(const Loader *loader, Settings *settings) {
+    const Given *given = loader->given, *key = &given[SETTING_TLS_KEY];
+    double *timeout = &settings->client_timeout_seconds;
+    settings->tls_cert = given[SETTING_TLS_CERT].text;
+    settings->tls_key = key->text ? key->text : settings->tls_cert;
+    if (key->text && !settings->tls_cert)
+        return diag_fail(loader->diag, -EINVAL, "%s: a key needs its certificate, in tls-cert",
+                         key->origin);
+    if (!parse_seconds(given[SETTING_CLIENT_TIMEOUT].text, timeout) || *timeout < 0.1 ||
+        *timeout > 86400)
+        return refuse_value(loader, SETTING_CLIENT_TIMEOUT, "from 0.1 to 86400 seconds");
+    return read_admin_token(loader, settings);
+}
+
 static int convert(Loader *loader, Settings *settings) {
     Given *given = loader->given;
     for (int i = 0; i < SETTING_COUNT; i++)
@@ -269,7 +312,7 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_MAX_BLOB_SIZE, "a size, such as 512M");
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
         return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);
-    return choose_store(loader, settings);
+    return convert_access(loader, settings) ?: choose_store(loader, settings);
 }
 
 int settings_load(Settings *settings, const char *const *arguments, const char *const *environment,

@@ -7,7 +7,10 @@
 typedef struct Settings {
     Arena arena;
     const char *listen, *store;
-    const char *devices; /* NULL for all */
+    const char *devices;                        /* NULL for all */
+    const char *admin_token, *admin_token_file; /* the first is also what the file holds */
+    const char *tls_cert, *tls_key;             /* both or neither */
+    double client_timeout_seconds;
     bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds;

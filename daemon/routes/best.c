@@ -19,7 +19,7 @@ int read_match(Exchange *exchange, bool *ret_takes_nearest) {
 /* A revision that is yet to come would promise an answer that can still change. */
 static int settle_revision(Exchange *exchange, const json_t *as_of, int64_t *ret_revision) {
     int64_t newest, asked = json_integer_value(as_of);
-    int r = store_get_revision(exchange->service->store, &exchange->diag, &newest);
+    int r = store_get_revision(exchange->caller.store, &exchange->diag, &newest);
     if (r < 0)
         return r;
     bool is_whole = json_is_integer(as_of) ||
@@ -86,8 +86,8 @@ static int read_query(Exchange *exchange, json_t *lookup) {
 /* What was current as of a revision stays so as of it, and so does the answer's tag. */
 static int answer(Exchange *exchange, const json_t *lookup, int64_t as_of, bool takes_nearest,
                   json_t **ret_result) {
-    int r = lookup_answer(exchange->service, lookup, !exchange->body, as_of, takes_nearest,
-                          &exchange->diag, ret_result);
+    int r = lookup_answer(exchange->service, exchange->caller.store, lookup, !exchange->body, as_of,
+                          takes_nearest, &exchange->diag, ret_result);
     if (r == 0)
         json_object_set_new(*ret_result, "current", json_true());
     return r;

@@ -8,7 +8,7 @@ enum { BLOCK_BYTES = 64 << 10 };
 
 int post_blob(Exchange *exchange) {
     Digest sha256;
-    int r = store_put_blob_file(exchange->service->store, exchange->spool, exchange->body_bytes,
+    int r = store_put_blob_file(exchange->caller.store, exchange->spool, exchange->body_bytes,
                                 &exchange->diag, &sha256);
     if (r < 0)
         return r;
@@ -34,7 +34,7 @@ static ssize_t read_download(void *context, uint64_t position, char *buffer, siz
 }
 
 int get_blob(Exchange *exchange) {
-    Store *store = exchange->service->store;
+    Store *store = exchange->caller.store;
     int64_t bytes;
     int r = store_get_blob_size(store, exchange->id, &exchange->diag, &bytes);
     if (r < 0)

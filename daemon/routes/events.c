@@ -14,6 +14,7 @@ static const double heartbeat_seconds = 15;
 
 typedef struct Stream {
     const Service *service;
+    Store *store;
     Watch watch;
     int64_t trial_cursor;
     json_t *last_job; /* as it was last sent */
@@ -30,7 +31,7 @@ static void add_event(Stream *stream, const char *name, const json_t *document) 
 }
 
 static int gather_news(Stream *stream) {
-    Store *store = stream->service->store;
+    Store *store = stream->store;
     const char *id = stream->watch.job.text;
     CLEANUP(diag_done) Diag diag = {0};
     json_auto_t *job = NULL, *trials = NULL;
@@ -88,12 +89,13 @@ static void free_stream(void *context) {
 int stream_events(Exchange *exchange) {
     const Service *service = exchange->service;
     json_auto_t *job = NULL;
-    int r = store_get_job(service->store, exchange->id, &exchange->diag, &job);
+    int r = store_get_job(exchange->caller.store, exchange->id, &exchange->diag, &job);
     if (r < 0)
         return r;
 
     Stream *stream = xcalloc(1, sizeof *stream);
     stream->service = service;
+    stream->store = exchange->caller.store;
     watch_start(&stream->watch, service->watcher, exchange->connection, exchange->id, false);
     exchange_reply(exchange, MHD_HTTP_OK, "text/event-stream",
                    MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, BLOCK_BYTES, read_stream,

@@ -54,7 +54,7 @@ static int await_job(Exchange *exchange) {
     /* Before the read, so that the last answer shows what stopping did to the job. */
     bool is_last_look = watch->is_over || clock_now_ns() >= exchange->deadline_ns;
     json_auto_t *job = NULL;
-    int r = store_get_job(exchange->service->store, exchange->id, &exchange->diag, &job);
+    int r = store_get_job(exchange->caller.store, exchange->id, &exchange->diag, &job);
     if (r < 0)
         return r;
     if (is_last_look || job_has_ended(job))
@@ -85,7 +85,8 @@ static int find_provisional(Exchange *exchange, const json_t *job, const TuneReq
         true,
         space ? is_in_space : NULL,
         space};
-    int r = question_answer(exchange->service, &question, &exchange->diag, ret_result);
+    int r = question_answer(exchange->service, exchange->caller.store, &question, &exchange->diag,
+                            ret_result);
     if (r != -ENOENT)
         return r;
     json_t *result = space ? json_pack("{s:o, s:{}, s:n}", "config", client_space_default(space),
@@ -105,8 +106,8 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
     json_auto_t *job = NULL;
     json_t *provisional = NULL;
     bool cached = false;
-    int r = submit_request(exchange->service->store, kernel, request, space != NULL,
-                           &exchange->diag, &job, &cached);
+    int r = submit_request(exchange->caller.store, kernel, request, space != NULL, &exchange->diag,
+                           &job, &cached);
     if (r == 0 && takes_nearest)
         r = find_provisional(exchange, job, request, space, &provisional);
     if (r < 0)
@@ -123,7 +124,7 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
 
 static int post_external_job(Exchange *exchange, bool takes_nearest) {
     CLEANUP(client_request_freep) ClientRequest *request = NULL;
-    Store *store = exchange->service->store;
+    Store *store = exchange->caller.store;
     int r = client_request_admit(store, exchange->body, &exchange->diag, &request);
     if (r == 0)
         r = client_request_keep(store, request, &exchange->diag);
@@ -149,7 +150,7 @@ int post_job(Exchange *exchange) {
     if (r == 0 && is_external(body))
         return post_external_job(exchange, takes_nearest);
     if (r == 0)
-        r = kernel_from_body(&arena, service->store, body, diag, &source);
+        r = kernel_from_body(&arena, &exchange->caller, body, diag, &source);
     if (r == 0)
         r = member_string(body, "device", diag, &device_name);
     if (r == 0)
@@ -157,13 +158,13 @@ int post_job(Exchange *exchange) {
     if (r == 0)
         r = request_admit(body, source.kernel, device, &host, diag, &request);
     if (r == 0)
-        r = kernel_keep(service->store, &source, diag);
+        r = kernel_keep(exchange->caller.store, &source, diag);
     return r != 0 ? r : submit(exchange, source.kernel->id.hex, request, NULL, takes_nearest);
 }
 
 int cancel_job(Exchange *exchange) {
     json_auto_t *job = NULL;
-    int r = store_cancel(exchange->service->store, exchange->id, &exchange->diag, &job);
+    int r = store_cancel(exchange->caller.store, exchange->id, &exchange->diag, &job);
     return r < 0 ? r : reply_with_job(exchange, job, false);
 }
 
@@ -176,7 +177,7 @@ int list_jobs(Exchange *exchange) {
     if (r == 0)
         r = exchange_choice(exchange, "state", states, &state);
     if (r == 0)
-        r = store_list_jobs(exchange->service->store, state, page, &exchange->diag, &list);
+        r = store_list_jobs(exchange->caller.store, state, page, &exchange->diag, &list);
     if (r < 0)
         return r;
     const json_t *items = json_object_get(list, "items");

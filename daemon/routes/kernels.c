@@ -60,11 +60,11 @@ int post_check(Exchange *exchange) {
 
 int post_kernel(Exchange *exchange) {
     CLEANUP(arena_done) Arena arena = {0};
-    Store *store = exchange->service->store;
+    Store *store = exchange->caller.store;
     KernelSource source;
     int r = check_fields(exchange);
     if (r == 0)
-        r = kernel_from_body(&arena, store, exchange->body, &exchange->diag, &source);
+        r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
     if (r == 0)
         r = kernel_keep(store, &source, &exchange->diag);
     return r != 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, kernel_to_json(source.kernel));
@@ -72,7 +72,7 @@ int post_kernel(Exchange *exchange) {
 
 int get_kernel(Exchange *exchange) {
     json_t *kernel;
-    int r = store_get_kernel(exchange->service->store, exchange->id, &exchange->diag, &kernel);
+    int r = store_get_kernel(exchange->caller.store, exchange->id, &exchange->diag, &kernel);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, kernel);
 }
 
@@ -81,6 +81,6 @@ int list_kernels(Exchange *exchange) {
     json_t *list = NULL;
     int r = exchange_page(exchange, &page);
     if (r == 0)
-        r = store_list_kernels(exchange->service->store, page, &exchange->diag, &list);
+        r = store_list_kernels(exchange->caller.store, page, &exchange->diag, &list);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }

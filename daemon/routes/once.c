@@ -14,7 +14,7 @@ int post_compile(Exchange *exchange) {
     Host host = exchange_host(exchange);
     KernelSource source;
     json_t *reply = NULL;
-    int r = kernel_from_body(&arena, service->store, exchange->body, &exchange->diag, &source);
+    int r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
     if (r == 0)
         r = tuner_compile(service->tuner, &source, exchange->body, &host, &exchange->diag, &reply);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
@@ -26,7 +26,7 @@ static json_t *find_result(void *context, const DeviceInfo *device, const json_t
     CLEANUP(diag_done) Diag diag = {0};
     ResultKey key = {exchange->id, device->class_slug, problem};
     json_t *result;
-    return store_get_result(exchange->service->store, &key, REVISION_NEWEST, &diag, &result) == 0
+    return store_get_result(exchange->caller.store, &key, REVISION_NEWEST, &diag, &result) == 0
                ? result
                : NULL;
 }
@@ -50,7 +50,7 @@ int post_run(Exchange *exchange) {
     CLEANUP(arena_done) Arena arena = {0};
     const Service *service = exchange->service;
     KernelSource source;
-    int r = kernel_from_body(&arena, service->store, exchange->body, &exchange->diag, &source);
+    int r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
     if (r < 0 || (r = avoid_drained(exchange)) < 0)
         return r;
     exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);

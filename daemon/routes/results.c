@@ -26,7 +26,7 @@ int list_results(Exchange *exchange) {
     ResultFilter filter = read_filter(exchange);
     filter.history = history && streq(history, "true");
     json_t *list;
-    r = store_list_results(service->store, &filter, page, &exchange->diag, &list);
+    r = store_list_results(exchange->caller.store, &filter, page, &exchange->diag, &list);
     if (r < 0)
         return r;
     const json_t *items = json_object_get(list, "items");
@@ -45,6 +45,6 @@ int list_misses(Exchange *exchange) {
         tally_flush(exchange->service->tally);
     ResultFilter filter = read_filter(exchange);
     json_t *list;
-    r = store_list_misses(exchange->service->store, &filter, page, &exchange->diag, &list);
+    r = store_list_misses(exchange->caller.store, &filter, page, &exchange->diag, &list);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }

@@ -14,6 +14,7 @@ typedef enum BodyKind {
 typedef struct Route {
     const char *method;
     const char *path; /* at most one segment is a {placeholder} */
+    Role role;        /* the least that it takes */
     Handler *handler;
     Lane lane;
     BodyKind body;

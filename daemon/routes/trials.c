@@ -17,13 +17,13 @@ int list_trials(Exchange *exchange) {
     json_t *list = NULL;
     int r = exchange_page(exchange, &page);
     if (r == 0)
-        r = store_list_trials(exchange->service->store, exchange->id, page, &exchange->diag, &list);
+        r = store_list_trials(exchange->caller.store, exchange->id, page, &exchange->diag, &list);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }
 
 int get_explanation(Exchange *exchange) {
     json_auto_t *list = NULL;
-    int r = store_list_trials(exchange->service->store, exchange->id, (Page){0, INT_MAX},
+    int r = store_list_trials(exchange->caller.store, exchange->id, (Page){0, INT_MAX},
                               &exchange->diag, &list);
     if (r < 0)
         return r;

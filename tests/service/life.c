@@ -29,7 +29,8 @@ Test(life, it_does_not_start_where_it_would_be_unguarded_or_cannot_work) {
     expect_no_start("[::]:0", NULL, 2, "only on loopback");
     expect_no_start("localhost", NULL, 2, "HOST:PORT");
     expect_no_start(format("unix:%s/%0200d", tunerd.folder.path, 0), NULL, 2, "107 bytes");
-    expect_no_start("localhost:0", STRINGS("TUNERD_ADMIN_TOKEN=x"), 2, "TUNERD_ADMIN_TOKEN");
+    expect_no_start("localhost:0", STRINGS("TUNERD_ADMIN_TOKEN=two words"), 2,
+                    "TUNERD_ADMIN_TOKEN");
     expect_no_start("localhost:0", STRINGS("TUNERD_DEVICES=cuda:7"), 2, "cuda:7");
     expect_no_start(format("unix:%s", folder_write(&tunerd.folder, "notes", "mine")), NULL, 1,
                     "not a socket");

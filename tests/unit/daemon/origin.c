@@ -28,9 +28,9 @@ Test(origin, only_our_own_names_pass) {
     };
     CLEANUP(diag_done) Diag diag = {0};
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
-        cr_expect_eq(origin_check(cases[i].host, cases[i].origin, false, &diag),
+        cr_expect_eq(origin_check(cases[i].host, cases[i].origin, false, false, &diag),
                      cases[i].passes_on_tcp ? 0 : -EACCES, "case %zu on a port", i);
-        cr_expect_eq(origin_check(cases[i].host, cases[i].origin, true, &diag),
+        cr_expect_eq(origin_check(cases[i].host, cases[i].origin, false, true, &diag),
                      cases[i].passes_on_unix ? 0 : -EACCES, "case %zu on a Unix socket", i);
     }
 }

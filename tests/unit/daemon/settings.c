@@ -98,9 +98,9 @@ Test(settings, a_bad_flag_or_value_names_itself) {
 }
 
 Test(settings, what_cannot_be_honoured_is_refused_without_showing_secrets) {
-    expect_refusal(load(nothing, STRINGS("TUNERD_ADMIN_TOKEN=secret")), "TUNERD_ADMIN_TOKEN");
+    expect_refusal(load(nothing, STRINGS("TUNERD_ADMIN_TOKEN=a secret")), "TUNERD_ADMIN_TOKEN");
     cr_expect_null(strstr(diag_message(&diag), "secret"));
-    expect_refusal(load_file("admin_token_file = x\n"), "no tokens");
+    expect_refusal(load(nothing, STRINGS("TUNERD_ADMIN_TOKN=secret")), "did you mean admin-token");
     expect_refusal(load(STRINGS("--store", "postgresql://me:secret@localhost/x"), home),
                    "postgresql:// is not supported");
     cr_expect_null(strstr(diag_message(&diag), "secret"));
