@@ -1,6 +1,7 @@
 #include "base/hash.h"
 
-#include <sodium/utils.h>
+#include <pthread.h>
+#include <sodium.h>
 #include <string.h>
 
 void hasher_init(Hasher *hasher) {
@@ -32,4 +33,28 @@ Digest hash_bytes(const void *bytes, size_t length) {
 
 bool is_digest(const char *string) {
     return strspn(string, "0123456789abcdef") == 64 && string[64] == '\0';
+}
+
+static unsigned char process_key[crypto_shorthash_KEYBYTES];
+
+static void choose_process_key(void) {
+    crypto_shorthash_keygen(process_key);
+}
+
+uint64_t hash_quickly(const char *string) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, choose_process_key);
+    uint64_t hash;
+    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)string, strlen(string),
+                     process_key);
+    return hash;
+}
+
+Digest hash_briefly(const void *bytes, size_t length) {
+    static const unsigned char key[crypto_shorthash_siphashx24_KEYBYTES];
+    unsigned char raw[crypto_shorthash_siphashx24_BYTES];
+    Digest digest;
+    crypto_shorthash_siphashx24(raw, bytes, length, key);
+    sodium_bin2hex(digest.hex, sizeof digest.hex, raw, sizeof raw);
+    return digest;
 }

@@ -3,6 +3,7 @@
 #include <sodium/crypto_hash_sha256.h>
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 typedef struct Digest {
     char hex[65];
@@ -20,3 +21,8 @@ Digest hasher_finish(Hasher *hasher);
 
 Digest hash_bytes(const void *bytes, size_t length);
 bool is_digest(const char *string);
+
+/* For tables in memory. It differs from process to process, so no client can choose collisions. */
+uint64_t hash_quickly(const char *string);
+/* 32 digits that are the same in every process, where nobody gains by a collision. */
+Digest hash_briefly(const void *bytes, size_t length);

@@ -19,6 +19,9 @@ json_t *json_text(const char *bytes);
 /* A real, or null for NaN and infinity, which JSON cannot hold. */
 json_t *json_finite(double value);
 
+/* The flags with which the API prints. With 15 digits, 0.1 comes back as 0.1. */
+#define JSON_AS_SENT (JSON_COMPACT | JSON_REAL_PRECISION(15))
+
 /* Compact text with sorted keys, so that equal values give equal bytes. The caller frees it. */
 char *json_canonical(const json_t *value);
 

@@ -15,12 +15,17 @@ static void reserve(Text *text, size_t more) {
     text->data = xrealloc(text->data, text->capacity);
 }
 
-void text_append(Text *text, const void *bytes, size_t length) {
+char *text_extend(Text *text, size_t length) {
     reserve(text, length);
-    if (length > 0)
-        memcpy(text->data + text->length, bytes, length);
     text->length += length;
     text->data[text->length] = '\0';
+    return text->data + text->length - length;
+}
+
+void text_append(Text *text, const void *bytes, size_t length) {
+    char *end = text_extend(text, length);
+    if (length > 0)
+        memcpy(end, bytes, length);
 }
 
 void text_puts(Text *text, const char *string) {

@@ -13,6 +13,8 @@ typedef struct Text {
     size_t length, capacity;
 } Text;
 
+/* Adds that many bytes, for the caller to fill. */
+char *text_extend(Text *text, size_t length);
 void text_append(Text *text, const void *bytes, size_t length);
 void text_puts(Text *text, const char *string);
 void text_printf(Text *text, const char *format, ...) PRINTF(2, 3);
