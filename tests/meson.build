@@ -15,6 +15,7 @@ subdir('emulator/checks')
 subdir('conformance')
 subdir('service')
 subdir('examples')
+subdir('python')
 subdir('bench')
 
 suite_programs = {}
