@@ -230,6 +230,15 @@ def test_a_wrong_variant_is_outvoted_though_it_is_the_fastest(jobs, client, wron
     assert "out differs in" in bad["reason"]
 
 
+def test_an_output_that_is_also_the_input_is_checked_on_its_own_data(jobs):
+    # On the marker, 112, this error would pass for rounding.
+    tuned = Tuned(variants=configs(faults={64: 0.5}), check=["out"])
+    x = tensor(range(8))
+    tuned.kernel[tuned.timer.grid](x, x, 8)
+    assert x.numpy().tolist() == list(range(0, 16, 2))
+    assert jobs()[0]["counts"] == {"ok": 3, "wrong": 1}
+
+
 def test_one_against_one_is_undecided_and_leaves_the_output_alone(jobs):
     tuned, out = Tuned(variants=configs((16, 32), {32: 3}), check="out"), tensor([7] * 8)
     with pytest.raises(VariantsDisagree, match="none has a majority"):

@@ -54,13 +54,20 @@ class Checker:
         configs: Sequence[Any],
         launch: Launch,
     ) -> None:
-        self._check, self._read, self._configs, self._launch = check, read, configs, launch
+        self._check, self._configs, self._launch = check, configs, launch
         self._tensors = {
             name: _tensor_of(name, arguments[name])
             for name in check.outputs
             if arguments.get(name) is not None
         }
         self._saved = {name: tensor.clone() for name, tensor in self._tensors.items()}
+        # An output that is also passed under another name is an input.
+        addresses = [value.data_ptr() for value in arguments.values() if hasattr(value, "data_ptr")]
+        self._only_written = [
+            tensor
+            for name, tensor in self._tensors.items()
+            if name not in read and addresses.count(tensor.data_ptr()) <= 1
+        ]
         self._reference: Outputs | None = None
 
     def fault(self, config: Any) -> str | None:
@@ -78,9 +85,8 @@ class Checker:
 
     def _outputs_of(self, config: Any) -> Outputs | None:
         self.restore()
-        for name, tensor in self._tensors.items():
-            if name not in self._read:
-                tensor.fill_(_POISON)
+        for tensor in self._only_written:
+            tensor.fill_(_POISON)
         outputs: Outputs = {}
 
         def capture() -> None:

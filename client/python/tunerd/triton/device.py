@@ -73,8 +73,8 @@ def _visible() -> list[Device]:
     target = driver.get_current_target()
     if target.backend == "cuda":
         return cuda_devices()
-    interface = driver.get_device_interface()
-    if not hasattr(interface, "get_device_properties"):
+    interface = driver.get_device_interface() if hasattr(driver, "get_device_interface") else None
+    if interface is None or not hasattr(interface, "get_device_properties"):
         return [Device(_slug(target.backend, target.arch), target.backend, None)]
     import torch
 
