@@ -61,13 +61,11 @@ def dead_address():
 class Gateway(http.server.ThreadingHTTPServer):
     """Passes requests on and notes them. `script` has (status, headers, body) to answer first."""
 
-    def __init__(self, daemon_url, script=(), tls=None):
+    def __init__(self, daemon_url, script=()):
         super().__init__(("127.0.0.1", 0), _Relay)
         self.target = daemon_url.removeprefix("http://")
         self.script, self.requests = list(script), []
-        if tls:
-            self.socket = tls.wrap_socket(self.socket, server_side=True)
-        self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self.server_port}"
+        self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.005,)).start()
 
     def __exit__(self, *_):

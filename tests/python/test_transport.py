@@ -1,7 +1,6 @@
 """Addresses, credentials and failover."""
 
 import pickle
-import ssl
 import subprocess
 import tempfile
 
@@ -59,23 +58,26 @@ def test_a_proxy_is_used_except_for_loopback(daemon, monkeypatch):
     assert [path for path, _ in proxy.requests] == [f"{daemon.url}/v1/devices"]
 
 
-def test_https_trusts_only_the_given_authority(daemon, tmp_path, monkeypatch):
+def test_https_trusts_only_the_given_authority_and_carries_the_token(tmp_path, monkeypatch):
     certificate, key = tmp_path / "certificate", tmp_path / "key"
     command = "openssl req -x509 -nodes -newkey ed25519 -subj /CN=t -addext subjectAltName=IP:"
     files = ["-out", certificate, "-keyout", key]
     subprocess.run([*f"{command}127.0.0.1".split(), *files], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
-    with Gateway(daemon.url, tls=tls) as gateway:
+    flags = ["--devices", "none", "--tls-cert", certificate, "--tls-key", key]
+    token = "a-token-of-this-test-alone"
+    with Daemon(tmp_path, *flags, env={"TUNERD_ADMIN_TOKEN": token}) as daemon:
         with pytest.raises(tunerd.Unreachable, match="certificate verify failed"):
-            answers(tunerd.Client(gateway.url))
+            answers(tunerd.Client(daemon.url))
         with pytest.raises(tunerd.Unreachable, match="cannot use the CA file .*key"):
-            answers(tunerd.Client(gateway.url, ca_file=key))
+            answers(tunerd.Client(daemon.url, ca_file=key))
         monkeypatch.setenv("TUNERD_CA_FILE", str(certificate))
-        client = tunerd.Client(gateway.url)
+        client = tunerd.Client(daemon.url, token=token)
         assert answers(client) and answers(pickle.loads(pickle.dumps(client)))
+        with pytest.raises(tunerd.ApiError) as raised:
+            answers(tunerd.Client(daemon.url))
+        assert raised.value.status == 401
         with pytest.raises(tunerd.Unreachable, match="mismatch"):
-            answers(tunerd.Client(gateway.url.replace("127.0.0.1", "localhost")))
+            answers(tunerd.Client(daemon.url.replace("127.0.0.1", "localhost")))
 
 
 @pytest.mark.parametrize(

@@ -5,13 +5,17 @@ import multiprocessing
 import os
 import re
 import runpy
+import subprocess
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from types import SimpleNamespace
 
 import pytest
 import triton
-from servers import BUILD
+from servers import BUILD, IS_SOAKING
+from tensors import WITH_TORCH
 
+import tunerd
 from tunerd.triton import device, naming
 
 MODULE = """
@@ -96,3 +100,34 @@ def test_the_environment_has_the_compilers_settings(monkeypatch):
     monkeypatch.setenv("DISABLE_LLVM_OPT", "1")
     seen.append(device.environment(gpu))
     assert len(set(seen)) == 4 and seen[-1] == device.environment(gpu)
+
+
+# The stand-in lacks some functions that Triton links to, and cannot run a cubin.
+ON_TRITONS_DRIVER = """
+import os, sys
+sys.setdlopenflags(os.RTLD_LAZY)
+import kernels, triton
+kernels.double.run = lambda *args, **kwargs: None
+tuned = kernels.Tuned(do_bench=lambda launch, quantiles: 1)
+for index in (0, 1, 2, 0):
+    triton.runtime.driver.active.set_current_device(index)
+    tuned.kernel[1,](None, None, 8)
+"""
+
+
+@pytest.mark.skipif(
+    not IS_SOAKING or WITH_TORCH, reason="Triton builds its driver, and hashes itself"
+)
+def test_tritons_own_cuda_driver_leads_to_one_search_for_each_model(own_daemon, tmp_path):
+    environment = os.environ | {
+        "TRITON_INTERPRET": "0",
+        "TRITON_CACHE_DIR": str(tmp_path),
+        "TMPDIR": str(tmp_path),
+        "TUNERD_URL": own_daemon.url,
+        "LD_LIBRARY_PATH": str(BUILD / "emulator"),
+        "EMULATED_GPUS": "sm_80,sm_90,sm_80",
+    }
+    subprocess.run([sys.executable, "-B", "-c", ON_TRITONS_DRIVER], env=environment, check=True)
+    hopper, ampere = tunerd.Client(own_daemon.url).items("/v1/jobs")
+    assert "-sm90-" in hopper["device"] and "-sm80-" in ampere["device"]
+    assert re.fullmatch(r"triton \S+ \(\w+\), cuda \d+", hopper["result"]["environment"])
