@@ -18,12 +18,13 @@ typedef struct Command {
 
 static const Command commands[] = {
     {"tune", command_tune, "FILE",
-     KEY_OPTIONS | OPT(IN) | OPT(EXPECT) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS) |
-         OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) | OPT(NO_CROSS_CHECK) | OPT(FORCE) |
-         OPT(NEAREST),
+     KEY_OPTIONS | OPT(SHAPES) | OPT(IN) | OPT(EXPECT) | OPT(TRIALS) | OPT(SECONDS) |
+         OPT(TRIAL_SECONDS) | OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) |
+         OPT(NO_CROSS_CHECK) | OPT(FORCE) | OPT(NEAREST),
      "Find a kernel's fastest verified variant for a shape",
      "gemm.tile --shape M=1024,N=1024,K=1024",
      "The cache answers if it can. Tensors without --in hold seeded random data.\n"
+     "--shapes, and --shape or --device repeated, make a sweep; --device all is every class.\n"
      "With --nearest it does not wait: it queues the job and says what to use meanwhile."},
     {"best", command_best, "FILE_OR_NAME",
      KEY_OPTIONS | OPT(NEAREST) | OPT(AS_OF) | OPT(ENVIRONMENT), "Look a result up in the cache",
@@ -158,6 +159,7 @@ int commands_dispatch(Cli *cli, char *const *words) {
         return r;
     OptionSet allowed = COMMON_OPTIONS | (command ? command->options : 0);
     cli->options.takes_any_shape = command && command->run == command_best;
+    cli->options.swept = allowed & OPT(SHAPES) ? OPT(SHAPE) | OPT(DEVICE) : 0;
     if (options_parse(&cli->options, words, allowed, &cli->diag) < 0)
         return misuse(cli, command);
     if (wants_help || cli_has(cli, OPT_HELP))

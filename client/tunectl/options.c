@@ -49,8 +49,7 @@ json_t *parse_number(const char *text) {
     return end == text || *end ? NULL : json_real(real);
 }
 
-/* Takes 1e6 and 256.0 too, as long as a double holds them exactly. */
-static json_t *parse_whole(const char *text) {
+json_t *parse_whole(const char *text) {
     json_auto_t *number = parse_number(text);
     if (!json_is_real(number))
         return TAKE(number);

@@ -128,5 +128,7 @@ const char *option_name(Option option);
 
 /* A number, exact if it is written as an integer; NULL if the text is none, or is not finite. */
 json_t *parse_number(const char *text);
+/* Likewise an integer. It takes 1e6 and 256.0 too, as long as a double holds them exactly. */
+json_t *parse_whole(const char *text);
 /* Bytes in the name that the text starts with. */
 size_t name_length(const char *text);

@@ -23,7 +23,8 @@ typedef struct Progress {
     Cli *cli;
     json_t *job;
     bool live, reconnecting;
-    int64_t started_ns, next_draw_ns, give_up_ns;
+    Series *series;
+    int64_t give_up_ns;
 } Progress;
 
 static volatile sig_atomic_t interrupted;
@@ -38,9 +39,21 @@ bool job_has_ended(const json_t *job) {
     return !streq(state, "queued") && !streq(state, "running");
 }
 
+int job_judge(Cli *cli, const json_t *job) {
+    const char *state = json_get_string(job, "state", "");
+    if (streq(state, "cancelled"))
+        return diag_fail(&cli->diag, -ECANCELED, "the job was cancelled");
+    if (!streq(state, "failed"))
+        return 0;
+    CLEANUP(text_done) Text reasons = {0};
+    report_failure(job, &reasons);
+    return diag_fail(&cli->diag, -EINVAL, "%s", text_string(&reasons));
+}
+
 typedef struct Status {
     const char *phase;
     int64_t trials, planned;
+    const Series *series;
     const char *figures; /* "12/64  best 9.12 ms  0:07" */
 } Status;
 
@@ -49,17 +62,20 @@ static Status read_status(const Progress *progress, Arena *arena) {
     const char *state = json_get_string(progress->job, "state", "");
     Status status = {.phase = json_get_string(numbers, "phase", "preparing"),
                      .trials = json_get_int(numbers, "trials", 0),
-                     .planned = json_get_int(numbers, "planned", 0)};
+                     .planned = json_get_int(numbers, "planned", 0),
+                     .series = progress->series};
     if (progress->reconnecting || !streq(state, "running"))
         status.phase = progress->reconnecting ? "reconnecting" : state;
 
     CLEANUP(text_done) Text text = {0};
+    if (status.series->count > 1)
+        text_printf(&text, "job %d of %d  ", status.series->n_ended + 1, status.series->count);
     if (status.planned > 0)
         text_printf(&text, "%" PRId64 "/%" PRId64 "  ", status.trials, status.planned);
     const char *best = report_time(arena, progress->job, json_get_number(numbers, "best_ms", 0));
     if (*best)
         text_printf(&text, "best %s  ", best);
-    int seconds = (int)((clock_now_ns() - progress->started_ns) / 1000000000);
+    int seconds = (int)((clock_now_ns() - progress->series->started_ns) / 1000000000);
     status.figures =
         arena_format(arena, "%s%d:%02d", text_string(&text), seconds / 60, seconds % 60);
     return status;
@@ -75,7 +91,8 @@ static void paint_run(Style style, const char *piece, int count, Text *line) {
 static void paint_bar(const Status *status, int width, Text *line) {
     bool unicode = terminal_has_unicode();
     double done = status->planned > 0 ? (double)status->trials / (double)status->planned : 0;
-    int halves = (int)(2 * width * MIN(MAX(done, 0), 1));
+    done = (status->series->n_ended + MIN(MAX(done, 0), 1)) / status->series->count;
+    int halves = (int)(2 * width * done);
     paint_run(STYLE_ACCENT, unicode ? "━" : "=", halves / 2, line);
     paint_run(STYLE_ACCENT, unicode ? "╸" : "-", halves % 2, line);
     paint_run(STYLE_DIM, unicode ? "─" : ".", width - (halves + 1) / 2, line);
@@ -85,8 +102,9 @@ static void draw_bar(const Status *status) {
     static const char *const frames[] = {"⠋", "⠙", "⠹", "⠸", "⠼", "⠴", "⠦", "⠧", "⠇", "⠏"};
     static const char *const plain_frames[] = {"|", "/", "-", "\\"};
     /* Room is set aside for the widest figures, so that the bar keeps its width as they change. */
-    enum { PHASE_WIDTH = 12, RESERVED = 2 + PHASE_WIDTH + 1 + 2 + 32 };
-    int columns = terminal_columns(stderr) - 1, width = MIN(columns - RESERVED, WIDEST_BAR);
+    enum { PHASE_WIDTH = 12, RESERVED = 2 + PHASE_WIDTH + 1 + 2 + 32, SERIES_WIDTH = 16 };
+    int columns = terminal_columns(stderr) - 1 - (status->series->count > 1 ? SERIES_WIDTH : 0);
+    int width = MIN(columns - RESERVED, WIDEST_BAR);
     uint64_t tick = (uint64_t)clock_now_ns() / 100000000;
 
     CLEANUP(text_done) Text line = {0};
@@ -105,9 +123,10 @@ static void draw_bar(const Status *status) {
 }
 
 static void draw(Progress *progress) {
-    if (clock_now_ns() < progress->next_draw_ns)
+    if (clock_now_ns() < progress->series->next_draw_ns)
         return;
-    progress->next_draw_ns = clock_deadline_ns(progress->live ? FRAME_SECONDS : LINE_SECONDS);
+    progress->series->next_draw_ns =
+        clock_deadline_ns(progress->live ? FRAME_SECONDS : LINE_SECONDS);
     CLEANUP(arena_done) Arena arena = {0};
     Status status = read_status(progress, &arena);
     if (progress->live)
@@ -144,12 +163,13 @@ static int on_retry(void *context, int failures) {
     return !interrupted && clock_now_ns() < progress->give_up_ns;
 }
 
-static int watch(Cli *cli, const char *id, json_t *job) {
-    Progress progress = {.cli = cli,
-                         .job = json_incref(job),
-                         .live = terminal_is_live(stderr),
-                         .started_ns = clock_now_ns()};
-    progress.next_draw_ns = clock_deadline_ns(progress.live ? 0 : FIRST_LINE_SECONDS);
+static int watch(Cli *cli, const char *id, json_t *job, Series *series) {
+    Progress progress = {
+        .cli = cli, .job = json_incref(job), .live = terminal_is_live(stderr), .series = series};
+    if (series->started_ns == 0) {
+        series->started_ns = clock_now_ns();
+        series->next_draw_ns = clock_deadline_ns(progress.live ? 0 : FIRST_LINE_SECONDS);
+    }
     /* A shell has its background commands ignore Ctrl-C, and that must stay so. */
     struct sigaction catching = {.sa_handler = note_interrupt, .sa_flags = SA_RESETHAND}, before;
     sigaction(SIGINT, NULL, &before);
@@ -170,10 +190,21 @@ static int watch(Cli *cli, const char *id, json_t *job) {
 }
 
 int progress_follow(Cli *cli, json_t **job) {
+    return progress_follow_series(cli, job, &(Series){.count = 1});
+}
+
+int progress_follow_series(Cli *cli, json_t **job, Series *series) {
     const char *id = format_value(&cli->arena, json_object_get(*job, "id"));
-    int r = cli_reply(cli, watch(cli, id, *job), job);
+    int r = cli_reply(cli, watch(cli, id, *job, series), job);
     if (!interrupted && r != ERROR_NO_DAEMON)
         return r;
+    if (series->count > 1)
+        return diag_fail(&cli->diag, interrupted ? -EINTR : r,
+                         "%s, after %d of %d jobs; those that are queued go on\n"
+                         "  to follow them:  run the same command again\n"
+                         "  to list them:    tunectl jobs",
+                         interrupted ? "interrupted" : diag_message(&cli->diag), series->n_ended,
+                         series->count);
     const char *server = options_text(&cli->options, OPT_SERVER);
     const char *rest = server ? arena_format(&cli->arena, "%s --server %s", id, server) : id;
     return diag_fail(

@@ -6,6 +6,7 @@
 #include "client/tunectl/progress.h"
 #include "client/tunectl/report.h"
 #include "client/tunectl/request.h"
+#include "client/tunectl/sweep.h"
 #include "client/tunectl/terminal.h"
 
 static const char *id_of(Cli *cli, const json_t *job) {
@@ -57,37 +58,11 @@ static int print_job(Cli *cli, const json_t *job, bool explains) {
     return 0;
 }
 
-/* 0 if the job is done or may yet be. */
-static int judge(Cli *cli, const json_t *job) {
-    const char *state = json_get_string(job, "state", "");
-    if (streq(state, "cancelled"))
-        return diag_fail(&cli->diag, -ECANCELED, "the job was cancelled");
-    if (!streq(state, "failed"))
-        return 0;
-    CLEANUP(text_done) Text reasons = {0};
-    report_failure(job, &reasons);
-    return diag_fail(&cli->diag, -EINVAL, "%s", text_string(&reasons));
-}
-
 static int see_through(Cli *cli, json_t *job, bool explains) {
     int r = job_has_ended(job) ? 0 : progress_follow(cli, &job);
     if (r == 0)
         r = print_job(cli, job, explains);
-    return r < 0 ? r : judge(cli, job);
-}
-
-/* The daemon would refuse too, but could not say which option is missing. */
-static int require_shape(Cli *cli, const json_t *kernel) {
-    const json_t *dims = json_object_get(kernel, "dims");
-    if (cli_has(cli, OPT_SHAPE) || json_array_size(dims) == 0)
-        return 0;
-    CLEANUP(text_done) Text form = {0};
-    size_t i;
-    json_t *dim;
-    json_array_foreach (dims, i, dim)
-        text_printf(&form, "%s%s=...", i ? "," : "", format_value(&cli->arena, dim));
-    return diag_fail(&cli->diag, ERROR_USAGE, "%s needs a shape: --shape %s",
-                     json_get_string(kernel, "name", "the kernel"), text_string(&form));
+    return r < 0 ? r : job_judge(cli, job);
 }
 
 static bool has_file(const json_t *request, const char *member) {
@@ -107,18 +82,36 @@ static int tune_without_waiting(Cli *cli, const json_t *request) {
     if (!cli_has(cli, OPT_JSON) && !json_get_given(job, "result") &&
         json_get_given(job, "provisional"))
         report_result(json_object_get(job, "provisional"), stdout);
-    return judge(cli, job);
+    return job_judge(cli, job);
+}
+
+/* The daemon would refuse too, but could not say which option is missing. */
+static int require_shape(Cli *cli, const json_t *kernel) {
+    const json_t *dims = json_object_get(kernel, "dims");
+    if (cli_has(cli, OPT_SHAPE) || cli->options.uses[OPT_SHAPE] || cli_has(cli, OPT_SHAPES) ||
+        json_array_size(dims) == 0)
+        return 0;
+    CLEANUP(text_done) Text form = {0};
+    size_t i;
+    json_t *dim;
+    json_array_foreach (dims, i, dim)
+        text_printf(&form, "%s%s=...", i ? "," : "", format_value(&cli->arena, dim));
+    return diag_fail(&cli->diag, ERROR_USAGE, "%s needs a shape: --shape %s",
+                     json_get_string(kernel, "name", "the kernel"), text_string(&form));
 }
 
 int command_tune(Cli *cli) {
-    json_t *kernel, *request, *job;
+    json_t *kernel, *request, *points, *job;
     int r = request_build(cli, &kernel, &request);
-    if (r == 0 && !has_file(request, "inputs") && !has_file(request, "expect"))
-        r = require_shape(cli, kernel);
     if (r < 0)
         return r;
-    if (!cli_has(cli, OPT_SHAPE))
-        json_object_set_new(request, "shape", json_object());
+    bool has_files = has_file(request, "inputs") || has_file(request, "expect");
+    if ((!has_files && (r = require_shape(cli, kernel)) < 0) ||
+        (r = sweep_points(cli, kernel, has_files, &points)) < 0)
+        return r;
+    if (json_array_size(points) > 1)
+        return sweep_run(cli, request, points);
+    json_object_update_recursive(request, json_array_get(points, 0));
     if (cli_has(cli, OPT_NEAREST))
         return tune_without_waiting(cli, request);
     r = cli_reply(cli, tunerd_submit(cli->client, cli_dump(cli, request), 0), &job);
@@ -134,7 +127,7 @@ int command_job(Cli *cli) {
         return see_through(cli, job, true);
     r = print_job(cli, job, true);
     if (r == 0 && !cli_has(cli, OPT_JSON) && json_is_object(json_object_get(job, "error")) &&
-        judge(cli, job) < 0)
+        job_judge(cli, job) < 0)
         say(stdout, STYLE_PLAIN, "%s\n", diag_message(&cli->diag));
     return r;
 }
