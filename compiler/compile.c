@@ -14,6 +14,14 @@ typedef int Backend(const IrKernel *kernel, const CompileOptions *options, Diag 
 static Backend *const backends[] = {
     [FAMILY_CPU] = cpu_compile, [FAMILY_NVIDIA] = nvidia_compile, [FAMILY_AMD] = amd_compile};
 
+Artifact artifact_begin(const IrKernel *kernel, const Target *target) {
+    Artifact artifact = {.plan = kernel->plan};
+    artifact.plan.target = target->name;
+    artifact.plan.contract_set_key = target->contract_set_key;
+    artifact.plan.contract_feature_bits = target->contract_feature_bits;
+    return artifact;
+}
+
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact) {
     int r = schedule_check(options->schedule, options->target, diag);
@@ -24,10 +32,7 @@ int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *
         marked->hints.line_info = options->line_info;
         kernel = ir_expand(marked, platform_of(options->target));
     }
-    Artifact artifact = {.plan = kernel->plan};
-    artifact.plan.target = options->target->name;
-    artifact.plan.contract_set_key = options->target->contract_set_key;
-    artifact.plan.contract_feature_bits = options->target->contract_feature_bits;
+    Artifact artifact = artifact_begin(kernel, options->target);
     CLEANUP(text_done) Text code = {0};
     if (options->emit == EMIT_IR)
         ir_print(kernel, &code);

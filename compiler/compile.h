@@ -28,6 +28,8 @@ typedef struct Artifact {
     CodeResources resources; /* for AMD's EMIT_BIN; else zeros */
 } Artifact;
 
+/* One with no code yet, and the kernel's plan marked for the target. */
+Artifact artifact_begin(const IrKernel *kernel, const Target *target);
 /* -ENOSPC if the variant does not fit the target; -EINVAL for a bad schedule. */
 int compile_kernel(const IrKernel *kernel, const CompileOptions *options, Diag *diag,
                    Artifact *ret_artifact);

@@ -10,6 +10,7 @@ codegen_sources = files('compile.c')
 subdir('llvm')
 subdir('cpu')
 subdir('gpu')
+subdir('foreign')
 
 compiler_lib = static_library('compiler', compiler_sources, dependencies: base_dep)
 compiler_dep = declare_dependency(link_with: compiler_lib, dependencies: base_dep)

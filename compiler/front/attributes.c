@@ -1,9 +1,14 @@
 /* attributes.c: the table of attributes, and what each one means. */
 #include <limits.h>
 
-#include "compiler/front/kernel.h"
+#include "compiler/front/foreign/heading.h"
 
 enum { MAX_VALUES = 4096, ANY = INT_MAX };
+enum {
+    TILE = 1 << LANGUAGE_TILE,
+    GPU = 1 << LANGUAGE_CUDA | 1 << LANGUAGE_HIP,
+    ALL = TILE | GPU | 1 << LANGUAGE_C
+};
 
 static void add_value(Heading *h, Choice *choice, int64_t value) {
     vec_each (known, &choice->values)
@@ -173,6 +178,7 @@ static void read_key(Heading *h, const Argument *argument) {
 
 /* An attribute is read whole and may stand once, or argument by argument and may be repeated. */
 typedef struct AttributeRule {
+    unsigned languages;
     const char *name, *usage;
     unsigned forms;
     int least, most;
@@ -182,31 +188,42 @@ typedef struct AttributeRule {
 } AttributeRule;
 
 static const AttributeRule rules[] = {
-    {"autotune", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_autotune},
-    {"launch", "(threads[, min_blocks[, max_regs]])", FORM_POSITIONAL, 1, 3, hints_read_launch},
-    {"aligned", "(DIMENSION = multiple, ...)", FORM_KEYWORD, 1, ANY, NULL, read_aligned},
-    {"pipeline", ", with no arguments", FORM_POSITIONAL, 0, 0, read_pipeline},
-    {"padstage", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
-    {"dynshared", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
-    {"registers", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_registers},
-    {"tensorcore", ", alone or with (sync | wmma), (f16 | bf16 | tf32) or both", FORM_POSITIONAL, 0,
-     2, hints_read_tensorcore},
-    {"persistent", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
-    {"cluster", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_cluster},
-    {"grid", "(x[, y[, z]])", FORM_POSITIONAL, 1, 3, read_grid},
-    {"require", "(condition, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_require},
-    {"key", "(NAME = ignore | pow2, ...)", FORM_KEYWORD, 1, ANY, NULL, read_key},
-    {"export", "(symbol)", FORM_POSITIONAL, 1, 1, read_export},
-    {"shared", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_shared},
-    {"vector", "(bits)", FORM_POSITIONAL, 1, 1, hints_read_vector},
-    {"unchecked", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
-    {"on", "(architecture, NAME = value, ...)", FORM_POSITIONAL | FORM_KEYWORD, 2, 1 + LAUNCH_COUNT,
-     hints_read_on, NULL, true},
+    {ALL, "autotune", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_autotune},
+    {TILE, "launch", "(threads[, min_blocks[, max_regs]])", FORM_POSITIONAL, 1, 3,
+     hints_read_launch},
+    {ALL, "aligned", "(DIMENSION = multiple, ...)", FORM_KEYWORD, 1, ANY, NULL, read_aligned},
+    {TILE, "pipeline", ", with no arguments", FORM_POSITIONAL, 0, 0, read_pipeline},
+    {TILE, "padstage", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
+    {TILE, "dynshared", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
+    {TILE, "registers", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_registers},
+    {TILE, "tensorcore", ", alone or with (sync | wmma), (f16 | bf16 | tf32) or both",
+     FORM_POSITIONAL, 0, 2, hints_read_tensorcore},
+    {TILE, "persistent", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
+    {TILE, "cluster", "(NAME in [values], ...)", FORM_SEARCH, 1, ANY, NULL, read_cluster},
+    {TILE | GPU, "grid", "(x[, y[, z]])", FORM_POSITIONAL, 1, 3, read_grid},
+    {ALL, "require", "(condition, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_require},
+    {ALL, "key", "(NAME = ignore | pow2, ...)", FORM_KEYWORD, 1, ANY, NULL, read_key},
+    {ALL, "export", "(symbol)", FORM_POSITIONAL, 1, 1, read_export},
+    {TILE, "shared", "(tile, ...)", FORM_POSITIONAL, 1, ANY, NULL, read_shared},
+    {TILE, "vector", "(bits)", FORM_POSITIONAL, 1, 1, hints_read_vector},
+    {TILE, "unchecked", ", with no arguments", FORM_POSITIONAL, 0, 0, read_flag},
+    {TILE, "on", "(architecture, NAME = value, ...)", FORM_POSITIONAL | FORM_KEYWORD, 2,
+     1 + LAUNCH_COUNT, hints_read_on, NULL, true},
+    {GPU, "launch", "(threads | x = ..., y = ..., z = ...[, shared = bytes])",
+     FORM_POSITIONAL | FORM_KEYWORD, 1, BLOCK_COUNT, foreign_read_launch},
+    {ALL & ~TILE, "symbol", "(\"function<arguments>\")", FORM_POSITIONAL, 1, 1,
+     foreign_read_symbol},
+    {GPU, "constant", "(variable = tensor, ...)", FORM_KEYWORD, 1, ANY, NULL,
+     foreign_read_constant},
 };
 
-static const AttributeRule *find_rule(const char *name) {
+static bool applies(const Heading *h, const AttributeRule *rule) {
+    return rule->languages >> kernel_language(h->kernel) & 1;
+}
+
+static const AttributeRule *find_rule(const Heading *h, const char *name) {
     for (size_t i = 0; i < COUNT_OF(rules); i++)
-        if (streq(rules[i].name, name))
+        if (applies(h, &rules[i]) && streq(rules[i].name, name))
             return &rules[i];
     return NULL;
 }
@@ -218,6 +235,8 @@ static void refuse_unknown(Heading *h, const Attribute *attribute) {
     CLEANUP(text_done) Text known = {0};
     CLEANUP(text_done) Text hint = {0};
     for (size_t i = 0; i < COUNT_OF(rules); i++) {
+        if (!applies(h, &rules[i]))
+            continue;
         suggestion_offer(&close, rules[i].name);
         text_printf(&known, "%s@%s", i ? ", " : "", rules[i].name);
     }
@@ -252,13 +271,13 @@ static void read_attribute(Heading *h, const Attribute *attribute, const Attribu
 void attributes_read_constants(Heading *h) {
     vec_each (attribute, &h->syntax->definition->attributes)
         if (streq(attribute->name, "autotune"))
-            read_attribute(h, attribute, find_rule(attribute->name));
+            read_attribute(h, attribute, find_rule(h, attribute->name));
 }
 
 void attributes_read_others(Heading *h) {
     bool seen[COUNT_OF(rules)] = {0};
     vec_each (attribute, &h->syntax->definition->attributes) {
-        const AttributeRule *rule = find_rule(attribute->name);
+        const AttributeRule *rule = find_rule(h, attribute->name);
         if (!rule) {
             refuse_unknown(h, attribute);
             continue;

@@ -7,6 +7,7 @@
 #include <errno.h>
 
 #include "base/rng.h"
+#include "compiler/front/foreign/heading.h"
 #include "compiler/front/lower.h"
 #include "compiler/ir/verify.h"
 
@@ -206,13 +207,23 @@ Kernel *check_with_types(Arena *arena, const Program *program, const Definition 
     KernelSyntax *syntax = arena_new(arena, KernelSyntax);
     *syntax = (KernelSyntax){.program = program, .definition = definition};
     Kernel *kernel = arena_new(arena, Kernel);
-    *kernel = (Kernel){definition->name, definition->name, .types = types, .syntax = syntax};
+    *kernel = (Kernel){definition->name,
+                       definition->name,
+                       .types = types,
+                       .syntax = syntax,
+                       .pos = definition->pos,
+                       .n_declared = definition->parameters.count,
+                       .unsafe = program->foreign ? UNSAFE_FOREIGN : 0,
+                       .foreign = program->foreign,
+                       .function = program->foreign ? definition->name : NULL};
     Heading heading = {arena, faults, kernel, syntax};
     attributes_read_constants(&heading);
     heading_read_signature(&heading);
     bool names_are_sound = faults->n_firm == 0;
     attributes_read_others(&heading);
-    if (calls_survey(syntax, arena, faults) && names_are_sound)
+    if (kernel->foreign)
+        *work += faults->n_firm == 0 ? foreign_check(&heading) : 0;
+    else if (calls_survey(syntax, arena, faults) && names_are_sound)
         *work += check_body(&heading);
     *work += syntax->n_surveyed;
     return kernel;
@@ -248,6 +259,8 @@ int kernel_lower(Arena *arena, const Kernel *kernel, const Specialisation *how, 
     if (kernel->is_open)
         return diag_fail(diag, -EINVAL, "kernel %s is generic, and its types are not chosen",
                          kernel->name);
+    if (kernel->foreign)
+        return foreign_lower(arena, kernel, how, diag, ret_ir);
     CLEANUP(arena_done) Arena scratch = {0};
     Attempt attempt = {.kernel = kernel, .how = *how, .faults.arena = &scratch};
     lower_attempt(arena, &attempt);

@@ -24,7 +24,7 @@ static json_t *describe_types(const Kernel *kernel) {
 }
 
 json_t *kernel_heading_to_json(const Kernel *kernel) {
-    static const char *const features[] = {"@unchecked", "assume", "@intrinsic"};
+    static const char *const features[] = {"@unchecked", "assume", "@intrinsic", "foreign"};
     json_t *key = json_object(), *unsafe = json_array();
     vec_each (rule, &kernel->keys)
         json_object_set_new(key, rule->name, json_string(key_treatments[rule->treatment]));

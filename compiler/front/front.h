@@ -2,6 +2,7 @@
  * Nothing here changes once it is built, so threads may lower one kernel at the same time. */
 #pragma once
 #include "base/hash.h"
+#include "compiler/front/foreign/source.h"
 #include "compiler/ir/ir.h"
 #include "compiler/target/target.h"
 
@@ -25,7 +26,12 @@ typedef struct KeyRule {
 } KeyRule;
 
 /* The features with which a kernel can reach outside its tensors. */
-enum { UNSAFE_UNCHECKED = 1 << 0, UNSAFE_ASSUME = 1 << 1, UNSAFE_INTRINSIC = 1 << 2 };
+enum {
+    UNSAFE_UNCHECKED = 1 << 0,
+    UNSAFE_ASSUME = 1 << 1,
+    UNSAFE_INTRINSIC = 1 << 2,
+    UNSAFE_FOREIGN = 1 << 3,
+};
 
 /* What a kernel offers, whatever its configuration. */
 typedef struct Kernel {
@@ -43,7 +49,23 @@ typedef struct Kernel {
     VEC(KeyRule) keys;
     unsigned unsafe;
     const struct KernelSyntax *syntax;
+    SourcePos pos;  /* of its name */
+    int n_declared; /* the parameters of its signature */
+
+    /* For a kernel in C, CUDA C or HIP; else NULL. One of its declared parameters that is an
+     * integer and is named like a dimension is that dimension. */
+    const ForeignSource *foreign;
+    const char *function; /* @symbol's, or else the name */
 } Kernel;
+
+static inline Language kernel_language(const Kernel *kernel) {
+    return kernel->foreign ? kernel->foreign->language : LANGUAGE_TILE;
+}
+
+/* Whether to run it is to run its author's own code, which may do whatever a process can. */
+static inline bool kernel_is_native(const Kernel *kernel) {
+    return kernel->unsafe != 0;
+}
 
 /* A parsed file. */
 typedef struct Program Program;
@@ -51,6 +73,9 @@ typedef struct Program Program;
 /* Everything lives in `arena`, with a copy of the text. -E2BIG past SOURCE_MAX_BYTES; -EINVAL with
  * notes for a broken source. */
 int program_parse(Arena *arena, const char *text, size_t length, Diag *diag, Program **ret_program);
+/* The same in the `language` that `document` names, with its `files` and `options`. */
+int program_read(Arena *arena, const char *text, size_t length, const json_t *document, Diag *diag,
+                 Program **ret_program);
 int program_kernel_count(const Program *program);
 const char *program_kernel_name(const Program *program, int index);
 
@@ -90,7 +115,8 @@ typedef struct Specialisation {
     bool is_super_tile;
 } Specialisation;
 
-/* Gives simplified and verified IR, in `arena`, for a kernel that is not open.
+/* Gives simplified and verified IR, in `arena`, for a kernel that is not open. That of a
+ * foreign kernel has a plan and no operation.
  * The plan's assumptions are the kernel's conditions
  * under this configuration, and the values of specialised dimensions; plan_resolve() checks them.
  * -ENOSPC if a tile is past IR_MAX_TILE_ELEMENTS; -EINVAL with notes for any other fault. */

@@ -64,6 +64,9 @@ static bool declare_names(Heading *h, const Expr *expr, int *n_nodes) {
                 faults_note(h->faults, expr->pos, "'%s' is an extent, but can be negative", name);
     } else if (known < 0) {
         return add_param(h, (Param){.name = name, .kind = PARAM_DIM, .type = ELEM_I64}, expr->pos);
+    } else if (h->kernel->foreign && h->kernel->params.items[known].kind == PARAM_SCALAR &&
+               elem_is_integer(h->kernel->params.items[known].type)) {
+        h->kernel->params.items[known].kind = PARAM_DIM;
     } else if (h->kernel->params.items[known].kind != PARAM_DIM) {
         faults_note(h->faults, expr->pos, "'%s' names both a parameter and a dimension", name);
     }

@@ -1,7 +1,7 @@
 /* identity.c: the kernel id. Stores and lock files hold ids, so this form must never change.
  *
  * The id is the SHA-256 of these lines, each ended by "\n":
- *     "tile", the name of the language
+ *     "tile", the name of the language; for a foreign source its own, a space and its digest
  *     each attribute, sorted as bytes
  *     the kernel, from `kernel` to its last `}`
  *     each fn and const that the kernel reaches, sorted as bytes; a fn's attributes start its line
@@ -24,7 +24,11 @@ Digest kernel_identity(const KernelSyntax *syntax) {
     CLEANUP(arena_done) Arena arena = {0};
     const Definition *kernel = syntax->definition;
     VEC(const char *) lines = {0};
-    vec_push(&arena, &lines, "tile");
+    const ForeignSource *foreign = syntax->program->foreign;
+    vec_push(&arena, &lines,
+             foreign ? arena_format(&arena, "%s %s", language_info[foreign->language].name,
+                                    foreign->digest.hex)
+                     : "tile");
     vec_each (attribute, &kernel->attributes)
         vec_push(&arena, &lines, attribute->canonical);
     vec_push(&arena, &lines, kernel->canonical);

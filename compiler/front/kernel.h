@@ -43,6 +43,9 @@ typedef enum LaunchValue {
     LAUNCH_COUNT
 } LaunchValue;
 
+/* What @launch gives in a foreign kernel. */
+typedef enum BlockValue { BLOCK_X, BLOCK_Y, BLOCK_Z, BLOCK_SHARED, BLOCK_COUNT } BlockValue;
+
 /* One @on. */
 typedef struct Override {
     const Target *target;
@@ -72,6 +75,10 @@ typedef struct KernelSyntax {
     IrHints hints; /* less what the settings give */
     SourcePos pipeline_pos;
     bool persistent;
+
+    /* Of a kernel in CUDA C or HIP. */
+    const Formula *block[BLOCK_COUNT];
+    PlanConstants constant_data;
 } KernelSyntax;
 
 static inline bool kernel_infers_grid(const KernelSyntax *syntax) {
@@ -96,6 +103,10 @@ Kernel *check_with_any_types(Arena *arena, const Program *program, const Definit
                              int64_t *work, Faults *faults);
 /* An element type's name or a type parameter's. */
 bool kernel_find_type(const Kernel *kernel, const char *name, ElemType *ret_elem);
+
+/* lower.c: gives a plan the kernel's parameters and conditions. `known` starts with the
+ * configuration, and goes on with the specialised dimensions. */
+void lower_heading(IrKernel *ir, const Kernel *kernel, const Bindings *known);
 
 /* identity.c */
 Digest kernel_identity(const KernelSyntax *syntax);

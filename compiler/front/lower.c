@@ -160,18 +160,7 @@ static Bindings known_values(Lowering *l) {
 }
 
 static void declare_params(Lowering *l, const Bindings *known) {
-    IrKernel *ir = l->b.kernel;
     const Kernel *kernel = l->attempt->kernel;
-    vec_each (declared, &kernel->params) {
-        Param param = *declared;
-        param.name = arena_strdup(ir->arena, param.name);
-        for (int axis = 0; axis < param.rank; axis++) {
-            param.extents[axis] = formula_substitute(ir->arena, param.extents[axis], known);
-            if (param.strides[axis])
-                param.strides[axis] = formula_substitute(ir->arena, param.strides[axis], known);
-        }
-        vec_push(ir->arena, &ir->plan.params, param);
-    }
     vec_each (constant, &kernel->constants) {
         Value value = value_literal(ELEM_I64, (Scalar){bindings_get(known, constant->name, 0)});
         scope_bind(l, constant->name, scope_new_symbol(l, value, "an @autotune constant"));
@@ -191,10 +180,18 @@ static void declare_params(Lowering *l, const Bindings *known) {
 }
 
 /* Specialised dimensions keep their names in conditions, so that a launch checks them. */
-static void state_assumptions(Lowering *l, const Bindings *known) {
-    IrKernel *ir = l->b.kernel;
+void lower_heading(IrKernel *ir, const Kernel *kernel, const Bindings *known) {
     Arena *arena = ir->arena;
-    const Kernel *kernel = l->attempt->kernel;
+    vec_each (declared, &kernel->params) {
+        Param param = *declared;
+        param.name = arena_strdup(arena, param.name);
+        for (int axis = 0; axis < param.rank; axis++) {
+            param.extents[axis] = formula_substitute(arena, param.extents[axis], known);
+            if (param.strides[axis])
+                param.strides[axis] = formula_substitute(arena, param.strides[axis], known);
+        }
+        vec_push(arena, &ir->plan.params, param);
+    }
     Bindings config = {.items = known->items, .count = kernel->constants.count};
     vec_each (condition, &kernel->conditions) {
         const Formula *holds = formula_substitute(arena, condition->holds, &config);
@@ -240,8 +237,8 @@ static bool lower_once(Arena *arena, Attempt *attempt) {
         ir->hints = hints_evaluate(syntax, &known, attempt->how.target, &attempt->faults);
     ir->plan.threads = ir->hints.threads;
     ir->plan.cooperative = syntax->persistent;
+    lower_heading(ir, attempt->kernel, &known);
     declare_params(&l, &known);
-    state_assumptions(&l, &known);
     lower_block(&l, &syntax->definition->body);
     attempt->work += ir->n_ops + syntax->operations + l.extra_work;
     if (l.must_repeat || attempt->faults.list.count > 0)

@@ -76,7 +76,8 @@ static void parse_kernel(Parser *p, Program *program, Definition *kernel) {
     if (parser_at(p, "<"))
         parse_type_parameters(p, kernel);
     parse_parameters(p, kernel, true);
-    kernel->body = parse_block(p);
+    if (!p->is_foreign)
+        kernel->body = parse_block(p);
 }
 
 static void parse_function(Parser *p, Program *program, Definition *function) {
@@ -104,11 +105,18 @@ static void parse_const(Parser *p, Program *program, Definition *constant) {
 static void parse_definition(Parser *p, Program *program) {
     Definition *definition = p->definition = arena_new(p->arena, Definition);
     text_done(&p->canonical);
-    while (parser_at(p, "@"))
-        vec_push(p->arena, &definition->attributes, parse_attribute(p));
+    while (parser_at(p, "@")) {
+        Token word = parser_peek(p, 1);
+        if (p->is_foreign && token_is(&word, "kernel"))
+            parser_skip(p);
+        else
+            vec_push(p->arena, &definition->attributes, parse_attribute(p));
+    }
     p->in_function = parser_at(p, "fn");
     if (parser_accept(p, "kernel"))
         parse_kernel(p, program, definition);
+    else if (p->is_foreign)
+        parser_expected(p, "an attribute or @kernel");
     else if (parser_accept(p, "fn"))
         parse_function(p, program, definition);
     else if (definition->attributes.count > 0)
@@ -135,7 +143,10 @@ static void skip_definition(Parser *p, SourcePos start) {
 }
 
 int parse_definitions(Arena *arena, const char *text, size_t length, Diag *diag, Program *program) {
-    Parser p = {.arena = arena, .diag = diag, .lexer = lexer_start(arena, text, length)};
+    Parser p = {.arena = arena,
+                .diag = diag,
+                .lexer = lexer_start(arena, text, length),
+                .is_foreign = program->foreign};
     p.token.end = p.lexer.pos;
     parser_skip(&p);
     while (p.token.kind != TOKEN_END) {

@@ -83,7 +83,8 @@ void parser_expect(Parser *p, const char *text) {
 }
 
 const char *parser_expect_name(Parser *p, const char *what) {
-    if (!p->lost && p->token.kind == TOKEN_NAME)
+    if (!p->lost &&
+        (p->token.kind == TOKEN_NAME || (p->is_foreign && p->token.kind == TOKEN_RESERVED)))
         return parser_take(p).text;
     parser_expected(p, what);
     return "";

@@ -18,6 +18,7 @@ typedef struct Parser {
     int value_blocks; /* open blocks that give a value */
     int n_faults;
     bool lost;
+    bool is_foreign; /* it reads a foreign source's annotations */
     Definition *definition;
     bool in_function; /* whose types may be its caller's type parameters */
     Text canonical;   /* the tokens taken since it was last emptied */

@@ -148,6 +148,7 @@ typedef struct Program {
     NameMap kernel_names, function_names, const_names; /* to Definition */
     TargetRecords records;
     NameMap record_names;
+    const struct ForeignSource *foreign; /* if it is set, the kernels have no bodies */
 } Program;
 
 /* "unknown type 'x'", and what would be right: an element type, or one of `kernel`'s type

@@ -1,0 +1,12 @@
+codegen_sources += files(
+  'c.c',
+  'cuda.c',
+  'elf.c',
+  'foreign.c',
+  'hip.c',
+  'messages.c',
+  'object.c',
+  'rtc.c',
+  'unit.c',
+  'workshop.c',
+)
