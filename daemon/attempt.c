@@ -10,6 +10,9 @@
 #include "daemon/kernel.h"
 #include "tuner/job.h"
 
+/* How often a running job is charged for, and so how far it can overrun a quota. */
+static const double charge_seconds = 10;
+
 typedef struct Attempt {
     Workshop *workshop;
     Store *store;
@@ -17,9 +20,9 @@ typedef struct Attempt {
     const Lease *lease;
     YieldPolicy *policy;
     void *policy_context;
-    int64_t began_ns, renew_ns;
+    int64_t began_ns, renew_ns, charged_ns;
     unsigned endings_seen;
-    bool is_lost, is_stalled, is_searching;
+    bool is_lost, is_stalled, is_over_quota, is_searching;
     Yield yield;
 } Attempt;
 
@@ -36,6 +39,17 @@ static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
     return true;
 }
 
+/* Time that the store does not take now is charged with the next. */
+static void charge(Attempt *attempt) {
+    CLEANUP(diag_done) Diag diag = {0};
+    int64_t now_ns = clock_now_ns();
+    int r = store_charge_job(attempt->store, attempt->lease->job.text,
+                             (double)(now_ns - attempt->charged_ns) * 1e-9, &diag);
+    if (!store_is_troubled(r))
+        attempt->charged_ns = now_ns;
+    attempt->is_over_quota |= r == -ETIME;
+}
+
 static bool should_stop(void *context) {
     Attempt *attempt = context;
     unsigned endings = attempt->workshop->endings;
@@ -46,7 +60,11 @@ static bool should_stop(void *context) {
         attempt->endings_seen = endings;
         attempt->renew_ns = clock_deadline_ns(r == 0 ? LEASE_SECONDS / 4 : 1);
     }
-    return attempt->is_lost || attempt->workshop->stopping || attempt->yield != YIELD_NOT;
+    if (!attempt->is_stalled &&
+        (double)(clock_now_ns() - attempt->charged_ns) >= charge_seconds * 1e9)
+        charge(attempt);
+    return attempt->is_lost || attempt->is_over_quota || attempt->workshop->stopping ||
+           attempt->yield != YIELD_NOT;
 }
 
 static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
@@ -142,8 +160,10 @@ static int tune_request(Attempt *attempt, const KernelSource *source, const Tune
 static int tune(Attempt *attempt, Diag *diag, JobOutcome *ret_outcome) {
     CLEANUP(arena_done) Arena arena = {0};
     json_auto_t *job = NULL;
-    int r = store_get_job(attempt->store, attempt->lease->job.text, diag, &job);
-    if (r < 0)
+    const char *id = attempt->lease->job.text;
+    int r = store_view_for_job(attempt->store, id, diag, &attempt->store);
+    if (r < 0 || (r = store_charge_job(attempt->store, id, 0, diag)) < 0 ||
+        (r = store_get_job(attempt->store, id, diag, &job)) < 0)
         return r;
     KernelSource source;
     r = kernel_from_store(&arena, attempt->store, json_get_string(job, "kernel", ""), diag,
@@ -201,7 +221,11 @@ bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *leas
     Attempt attempt = {workshop, workshop->store, device, lease, policy, context, clock_now_ns()};
     CLEANUP(job_outcome_done) JobOutcome outcome = {0};
     CLEANUP(diag_done) Diag diag = {0};
+    attempt.charged_ns = attempt.began_ns;
     int r = tune(&attempt, &diag, &outcome);
+    if (r == -ECANCELED && attempt.is_over_quota)
+        r = diag_fail(&diag, -ETIME, "the job has used up today's quota of device-seconds");
+    charge(&attempt);
 
     if (r == -EBUSY)
         log_at(LOG_INFO, "job %s: moves to another device, as %s", lease->job.text,
@@ -213,8 +237,9 @@ bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *leas
     }
     /* Such as a job that was queued by another version, or on a node with more memory. */
     if (r < 0)
-        outcome.error = json_pack("{s:s, s:o, s:[]}", "code", "cannot_run", "detail",
-                                  json_text(diag_message(&diag)), "reasons");
+        outcome.error =
+            json_pack("{s:s, s:o, s:[]}", "code", r == -ETIME ? "quota_exceeded" : "cannot_run",
+                      "detail", json_text(diag_message(&diag)), "reasons");
     finish(&attempt, &outcome);
     return true;
 }

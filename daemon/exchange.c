@@ -6,6 +6,7 @@
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
+#include <time.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -133,7 +134,28 @@ static Problem problem_for(const Exchange *exchange, int error) {
     }
 }
 
+/* Seconds until a quota is worth another try; 0 for an error that is no quota's. */
+static long quota_pause(int error) {
+    enum { FOR_A_JOB = 10, FOR_ROOM = 3600, DAY = 86400 };
+    switch (error) {
+    case -EUSERS:
+        return FOR_A_JOB;
+    case -EXFULL:
+        return FOR_ROOM;
+    case -ETIME:
+        return DAY - time(NULL) % DAY;
+    default:
+        return 0;
+    }
+}
+
 int exchange_fail(Exchange *exchange, int error) {
+    long pause = quota_pause(error);
+    if (pause > 0) {
+        exchange_refuse(exchange, PROBLEM_QUOTA_EXCEEDED);
+        exchange_add_header(exchange, "Retry-After", arena_format(&exchange->arena, "%ld", pause));
+        return 0;
+    }
     if (error != -ECANCELED)
         return exchange_refuse(exchange, problem_for(exchange, error));
     if (exchange->service->stopping) {

@@ -47,9 +47,12 @@ struct Exchange {
     const char *printed; /* NULL, or what a kernel printed before it failed */
 
     const char *id; /* the job, kernel or blob in question: at first, the path's {placeholder} */
-    json_t *query;  /* an object of strings, all of them names that the route takes */
-    json_t *body;   /* an object, if the route takes JSON; gone once the first handler returns */
-    int spool;      /* a file with the body, if the route takes raw bytes */
+    /* The audit trail gets the route and `id` of each request that needs more than ROLE_READ. */
+    const char *audit_detail; /* NULL, or a few words more */
+    bool is_routine;          /* it has changed nothing worth an entry */
+    json_t *query;            /* an object of strings, all of them names that the route takes */
+    json_t *body; /* an object, if the route takes JSON; gone once the first handler returns */
+    int spool;    /* a file with the body, if the route takes raw bytes */
     size_t body_bytes;
     Text body_text;
 

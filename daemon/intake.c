@@ -109,6 +109,12 @@ int intake_head(Exchange *exchange, const char *method, const char *path) {
 static int check_size(Exchange *exchange, int64_t bytes) {
     bool is_blob = exchange->route && exchange->route->body == BODY_RAW;
     long long limit = is_blob ? exchange->service->settings->max_blob_bytes : JSON_MAX_BYTES;
+    long long quota = is_blob && exchange->caller.store
+                          ? store_allowance(exchange->caller.store).bytes
+                          : NO_LIMIT;
+    if (bytes <= limit && bytes > quota)
+        return diag_fail(&exchange->diag, -EXFULL,
+                         "the body alone passes the token's quota of %lld bytes", quota);
     if (bytes <= limit)
         return 0;
     return diag_fail(&exchange->diag, -E2BIG, "the body is larger than the limit of %lld bytes%s",

@@ -143,9 +143,10 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, boo
         judge_freshness(result, lookup.environment);
 
     if (!result || streq(json_get_string(result, "match", ""), "nearest"))
-        tally_add(service->tally, &question.key, lookup.shape, 0);
+        tally_add(service->tally, store_project(store), &question.key, lookup.shape, 0);
     else if (json_get_bool(result, "stale", false))
-        tally_add(service->tally, &question.key, lookup.shape, json_get_int(result, "revision", 0));
+        tally_add(service->tally, store_project(store), &question.key, lookup.shape,
+                  json_get_int(result, "revision", 0));
     if (!result)
         return diag_fail(diag, -ENOENT, "%.100s has no result %s that shape on %.100s%s",
                          lookup.name, takes_nearest ? "that is legal for" : "for", lookup.device,

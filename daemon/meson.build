@@ -35,6 +35,7 @@ daemon_lib = static_library(
   'routes/results.c',
   'routes/table.c',
   'routes/targets.c',
+  'routes/tokens.c',
   'routes/trials.c',
   'scheduler.c',
   'service.c',

@@ -10,6 +10,7 @@
 #include "daemon/attempt.h"
 #include "daemon/pool.h"
 #include "daemon/submit.h"
+#include "store/projects.h"
 #include "tuner/job.h"
 
 static const double retry_seconds = 0.5, assist_poll_seconds = 0.1;
@@ -93,7 +94,8 @@ static Yield decide_yield(void *context, double seconds) {
     json_auto_t *job = NULL;
     int waiting;
     if (store_peek(store, slot->device->class_slug, &diag, &waiting) < 0 ||
-        has_relief(slot, true) || store_get_job(store, view.job.text, &diag, &job) < 0)
+        has_relief(slot, true) || store_view_for_job(store, view.job.text, &diag, &store) < 0 ||
+        store_get_job(store, view.job.text, &diag, &job) < 0)
         return YIELD_NOT;
     int64_t own = json_get_int(job, "priority", 0);
     if (waiting > own &&

@@ -72,7 +72,7 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     log_devices(service->tuner);
     service->scheduler = scheduler_new(service->store, service->tuner, settings);
     service->catalog = catalog_new();
-    service->sessions = sessions_new(service->store);
+    service->sessions = sessions_new();
     store_observe(service->store, pass_on_change, service);
     r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
     return r < 0 ? r : scheduler_start(service->scheduler, diag);

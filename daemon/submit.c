@@ -7,6 +7,7 @@
 #include "daemon/fit.h"
 #include "daemon/kernel.h"
 #include "store/demand.h"
+#include "store/tokens.h"
 
 static bool is_answered_by(const void *context, const json_t *result) {
     const TuneRequest *request = context;
@@ -14,8 +15,17 @@ static bool is_answered_by(const void *context, const json_t *result) {
            result_fits(result, json_object_get(request_canonical(request), "shape"));
 }
 
-int submit_request(Store *store, const char *kernel, const TuneRequest *request, bool by_client,
-                   Diag *diag, json_t **ret_job, bool *ret_cached) {
+/* Only requests that are equal in every way are shared, so no project chooses anything for another.
+ * Under @key, one job serves unequal shapes; and `force` asks for a measurement of one's own. */
+static bool is_shareable(const TuneRequest *request) {
+    return !request->force && request->arguments.kernel->keys.count == 0;
+}
+
+typedef enum Origin { FROM_REQUEST, FROM_MEASURING_CLIENT, FROM_MISS } Origin;
+
+static int submit(Store *store, const char *kernel, const TuneRequest *request, Origin origin,
+                  Diag *diag, json_t **ret_job, bool *ret_cached) {
+    bool by_client = origin == FROM_MEASURING_CLIENT;
     json_auto_t *identity = json_copy((json_t *)request_canonical(request));
     json_object_update(identity, (json_t *)request_key(request));
     Submission submission = {
@@ -26,8 +36,25 @@ int submit_request(Store *store, const char *kernel, const TuneRequest *request,
         .is_answered_by = is_answered_by,
         .context = request,
         .environment = by_client ? request->device->environment : NULL,
+        .may_replace = !by_client && is_shareable(request) ? result_may_replace : NULL,
+        .is_background = origin == FROM_MISS,
     };
     return store_submit(store, &submission, diag, ret_job, ret_cached);
+}
+
+int submit_request(Store *store, const char *kernel, const TuneRequest *request, bool by_client,
+                   Diag *diag, json_t **ret_job, bool *ret_cached) {
+    return submit(store, kernel, request, by_client ? FROM_MEASURING_CLIENT : FROM_REQUEST, diag,
+                  ret_job, ret_cached);
+}
+
+/* Any token can make a miss, and so would choose the shape on which native code runs. */
+static int admit_unasked(Store *store, const Kernel *kernel, Diag *diag) {
+    bool has_roles = false;
+    int r = kernel->unsafe ? store_has_tokens(store, diag, &has_roles) : 0;
+    return has_roles ? diag_fail(diag, -EACCES,
+                                 "a native kernel is tuned only when a token with that role asks")
+                     : r;
 }
 
 static json_t *request_for(const json_t *miss) {
@@ -48,9 +75,10 @@ static int queue_miss(Store *store, const DeviceInfo *device, const json_t *miss
     const char *kernel = json_get_string(miss, "kernel", "");
     KernelSource source;
     int r = kernel_from_store(&arena, store, kernel, diag, &source);
-    if (r < 0 || (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
+    if (r < 0 || (r = admit_unasked(store, source.kernel, diag)) < 0 ||
+        (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
         return r;
-    return submit_request(store, kernel, request, false, diag, ret_job, &(bool){false});
+    return submit(store, kernel, request, FROM_MISS, diag, ret_job, &(bool){false});
 }
 
 int submit_miss(Store *store, const DeviceInfo *device, Diag *diag) {
@@ -58,7 +86,8 @@ int submit_miss(Store *store, const DeviceInfo *device, Diag *diag) {
     int r = store_next_miss(store, device->class_slug, diag, &miss);
     if (r < 0)
         return r;
-    r = queue_miss(store, device, miss, diag, &job);
+    r = queue_miss(store_view(store, json_get_string(miss, "project", ""), UNLIMITED), device, miss,
+                   diag, &job);
     if (store_is_troubled(r))
         return r;
     if (job)

@@ -21,7 +21,7 @@ struct Tally {
     pthread_mutex_t writing; /* so that a flush returns only when all before it is written */
     pthread_mutex_t lock;    /* guards what follows */
     pthread_cond_t changed;
-    json_t *pending; /* {kernel, device, problem, shape, stale, count}, by key */
+    json_t *pending; /* {project, kernel, device, problem, shape, stale, count}, by key */
     bool stopped;
     pthread_t thread;
 };
@@ -37,10 +37,11 @@ static void merge(Tally *tally, const char *name, json_t *miss) {
         pthread_cond_signal(&tally->changed);
 }
 
-void tally_add(Tally *tally, const ResultKey *key, const json_t *shape, int64_t stale) {
+void tally_add(Tally *tally, const char *project, const ResultKey *key, const json_t *shape,
+               int64_t stale) {
     json_auto_t *miss =
-        json_pack("{s:s, s:s, s:o, s:I}", "kernel", key->kernel, "device", key->device, "problem",
-                  json_deep_copy(key->problem), "stale", (json_int_t)stale);
+        json_pack("{s:s, s:s, s:s, s:o, s:I}", "project", project, "kernel", key->kernel, "device",
+                  key->device, "problem", json_deep_copy(key->problem), "stale", (json_int_t)stale);
     CLEANUP(freep) char *name = json_canonical(miss);
     if (!miss || strlen(name) > MOST_KEY_BYTES)
         return;
@@ -63,7 +64,8 @@ static int write_batch(Tally *tally, json_t *batch) {
                     json_object_get(miss, "problem")},
                    json_object_get(miss, "shape"),
                    json_get_int(miss, "stale", 0),
-                   json_get_int(miss, "count", 0)};
+                   json_get_int(miss, "count", 0),
+                   json_get_string(miss, "project", "")};
     int r = store_add_misses(tally->store, misses, count, &diag);
     if (r < 0)
         log_at(LOG_DEBUG, "cannot count misses yet: %s", diag_message(&diag));

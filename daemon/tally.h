@@ -12,6 +12,7 @@ int tally_new(Store *store, void (*on_write)(void *context), void *context, Diag
 void tally_free(Tally *tally);
 
 /* `stale` is the revision of the stale result that was served, or 0. */
-void tally_add(Tally *tally, const ResultKey *key, const json_t *shape, int64_t stale);
+void tally_add(Tally *tally, const char *project, const ResultKey *key, const json_t *shape,
+               int64_t stale);
 /* Writes now. What the store does not take is kept for the next time. */
 void tally_flush(Tally *tally);

@@ -56,6 +56,19 @@ static int64_t blob_size(Tx *tx, const char *sha256) {
     return sql_int(tx, "SELECT bytes FROM blobs WHERE sha256 = ?1", ARGS(TEXT(sha256)), -1);
 }
 
+/* As blob_size(), of a blob that the project may read. */
+static int64_t held_size(Tx *tx, const char *sha256) {
+    return sql_int(tx, "SELECT bytes FROM holdings WHERE project = ?1 AND sha256 = ?2",
+                   ARGS(TEXT(tx->project), TEXT(sha256)), -1);
+}
+
+void blob_grant(Tx *tx, const char *sha256) {
+    sql_run(tx,
+            "INSERT INTO holdings (project, sha256, bytes) "
+            "SELECT ?1, sha256, bytes FROM blobs WHERE sha256 = ?2 ON CONFLICT DO NOTHING",
+            ARGS(TEXT(tx->project), TEXT(sha256)));
+}
+
 Digest blob_add(Tx *tx, const void *bytes, size_t length) {
     BlobSource source = {bytes, -1, length, hash_bytes(bytes, length)};
     if (blob_size(tx, source.sha256.hex) < 0)
@@ -63,9 +76,22 @@ Digest blob_add(Tx *tx, const void *bytes, size_t length) {
     return source.sha256;
 }
 
+/* The quota is checked again as the blob appears, since other uploads may have ended meanwhile. */
+static void hold(Tx *tx, const Allowance *allowance, const BlobSource *source) {
+    if (allowance->bytes != NO_LIMIT) {
+        tx_lock(tx, arena_format(&tx->arena, "bytes of %s", tx->project));
+        if (held_size(tx, source->sha256.hex) < 0)
+            quota_require_bytes(tx, allowance, (int64_t)source->length);
+    }
+    blob_grant(tx, source->sha256.hex);
+}
+
+/* That another project has the same bytes saves room, but no step: they must still be sent. */
 static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *ret_sha256) {
     Tx tx = tx_begin(&store->reader, diag);
-    bool is_whole = blob_size(&tx, source->sha256.hex) >= 0;
+    bool is_whole = held_size(&tx, source->sha256.hex) >= 0;
+    if (!is_whole)
+        quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
     int r = tx_end(&tx);
     for (size_t start = 0; r == 0 && !is_whole; start += TRANSACTION_BYTES) {
         /* A mutex is not fair: without a pause, this loop would take it back every time. */
@@ -73,8 +99,10 @@ static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *
             usleep(200);
         tx = tx_begin(&store->row_writer, diag);
         add_pieces(&tx, source, start, start + TRANSACTION_BYTES);
-        r = tx_end(&tx);
         is_whole = start + TRANSACTION_BYTES >= source->length;
+        if (is_whole)
+            hold(&tx, &store->allowance, source);
+        r = tx_end(&tx);
     }
     if (r == 0)
         *ret_sha256 = source->sha256;
@@ -123,7 +151,7 @@ void blobs_sweep(Tx *tx) {
 
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes) {
     Tx tx = tx_begin(&store->reader, diag);
-    int64_t bytes = blob_size(&tx, sha256);
+    int64_t bytes = held_size(&tx, sha256);
     if (bytes < 0)
         tx_fail(&tx, -ENOENT, "there is no blob \"%.100s\"", sha256);
     int r = tx_end(&tx);

@@ -14,8 +14,9 @@ static HandoutState read_state(Tx *tx, const char *job) {
                   "(SELECT max(number) + 1 FROM handouts WHERE job = ?1), "
                   "(SELECT count(*) FROM handouts WHERE job = ?1 AND expires_ms IS NOT NULL), "
                   "(SELECT min(expires_ms) FROM handouts WHERE job = ?1 AND expires_ms IS NOT "
-                  "NULL) - " SQL_NOW " FROM jobs WHERE id = ?1",
-                  ARGS(TEXT(job)));
+                  "NULL) - " SQL_NOW " FROM jobs WHERE id = ?1 "
+                  "AND EXISTS (SELECT 1 FROM stakes WHERE job = ?1 AND project = ?2)",
+                  ARGS(TEXT(job), TEXT(tx->project)));
     if (!rows_next(&rows)) {
         job_require(tx, job);
         return (HandoutState){0};

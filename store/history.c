@@ -33,11 +33,13 @@ static void gather(Tx *tx, const ResultKey *key, Relatives *relatives) {
     Rows rows = sql_query(
         tx,
         "SELECT f.id, f.kernel = ?1, f.device = ?2, f.traits = ?3 FROM kernels own "
-        "JOIN kernels k ON k.name = own.name AND k.language = own.language "
-        "JOIN families f ON f.kernel = k.id WHERE own.id = ?1 "
+        "JOIN kernels k ON k.project = ?5 AND k.name = own.name AND k.language = own.language "
+        "JOIN families f ON f.project = ?5 AND f.kernel = k.id "
+        "WHERE own.project = ?5 AND own.id = ?1 "
         "ORDER BY 4 DESC, (f.kernel = ?1 OR f.device = ?2) DESC, 2 DESC, 3 DESC, k.recency DESC, "
         "f.id DESC LIMIT ?4",
-        ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place.traits), INT(MOST_FAMILIES)));
+        ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place.traits), INT(MOST_FAMILIES),
+             TEXT(tx->project)));
     while (rows_next(&rows)) {
         bool kernel = row_int(&rows, 1), device = row_int(&rows, 2), traits = row_int(&rows, 3);
         Neighbour found[MOST_PER_FAMILY];

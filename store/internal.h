@@ -1,22 +1,39 @@
 /* internal.h: what the store's files share. Functions that take a Tx report errors through it. */
 #pragma once
+#include <pthread.h>
+
+#include "store/projects.h"
 #include "store/sql.h"
+
+typedef struct Views {
+    pthread_mutex_t lock;
+    Arena arena;
+    VEC(Store *) all;
+} Views;
 
 struct Store {
     Database *database;
     Gate reader, writer, row_writer; /* TX_READ, TX_WRITE and TX_WRITE_ROWS */
+    Allowance allowance;
+    Views *views; /* of the same database, but for the first */
 };
 
-/* The id of the kernel that the parameter ?1 names: by id, or else as the newest of that name. */
-#define SQL_KERNEL_NAMED                                \
-    "coalesce((SELECT id FROM kernels WHERE id = ?1), " \
-    "(SELECT id FROM kernels WHERE name = ?1 ORDER BY recency DESC LIMIT 1))"
+/* Makes a zeroed Store with a database the view of the default project. */
+void views_init(Store *store);
+/* Accepts NULL. */
+void views_free(Views *views);
 
-/* A ResultKey as the parameters ?1 to ?3. */
-#define SQL_HAS_KEY "kernel = ?1 AND device = ?2 AND problem = ?3 "
-#define KEY(key) TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem)
+/* The id of the kernel that ?1 names in the project ?2: by id, or as the newest of that name. */
+#define SQL_KERNEL_NAMED                                                 \
+    "coalesce((SELECT id FROM kernels WHERE project = ?2 AND id = ?1), " \
+    "(SELECT id FROM kernels WHERE project = ?2 AND name = ?1 ORDER BY recency DESC LIMIT 1))"
 
-/* Fails the transaction unless there is such a job. */
+/* A ResultKey in the project of a Tx, as the parameters ?1 to ?4. */
+#define SQL_HAS_KEY "kernel = ?1 AND device = ?2 AND problem = ?3 AND project = ?4 "
+#define KEY(tx, key) \
+    TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem), TEXT((tx)->project)
+
+/* Fails the transaction unless its project has a stake in such a job. */
 void job_require(Tx *tx, const char *id);
 /* The same, and keeps other writers off the job and its trials. */
 void job_lock(Tx *tx, const char *id);
@@ -26,6 +43,25 @@ void job_end(Tx *tx, const char *job, const Ending *ending);
 /* The turn of a job that now joins the queue of a class. */
 int64_t job_next_turn(Tx *tx, const char *device);
 
+typedef struct Stake {
+    bool waits;
+    int64_t urgency, most_ms;
+} Stake;
+
+/* Adds the project's stake, or raises the one that it has. */
+void stake_take(Tx *tx, const char *job, const Stake *stake);
+/* The project waits no more. Gives whether the job, which must be locked, goes on for another. */
+bool stake_withdraw(Tx *tx, const char *job);
+
+/* Each fails the transaction unless the project has room for one more job, for some device time,
+ * or for so many more bytes. */
+void quota_require_job(Tx *tx, const Allowance *allowance);
+void quota_require_time(Tx *tx, const Allowance *allowance);
+void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more);
+/* Today's. */
+int64_t device_ms_of(Tx *tx, const char *project);
+void device_time_add(Tx *tx, const char *project, double seconds);
+
 /* Gives the next revision. Whoever takes one, as for a result, is in a TX_WRITE. */
 int64_t revision_take(Tx *tx);
 
@@ -33,9 +69,13 @@ int64_t revision_take(Tx *tx);
 json_t *result_of_job(Tx *tx, const char *job);
 json_t *result_of_revision(Tx *tx, int64_t revision);
 json_t *result_answering(Tx *tx, const Submission *submission);
-/* Keeps the result and the artifact with which a job ends. */
+/* Keeps the result and the artifact with which a job ends, for each project with a stake in it. */
 void result_add(Tx *tx, const char *job, const Ending *ending);
+/* Gives the project a copy of the result of another's job, if that answers the submission. */
+bool result_adopt(Tx *tx, const char *job, const Submission *submission);
 
+/* Lets the project read a blob that the store has. */
+void blob_grant(Tx *tx, const char *sha256);
 Digest blob_add(Tx *tx, const void *bytes, size_t length);
 /* Drops the pieces of blobs whose writing was cut short. No blob may be being written. */
 void blobs_sweep(Tx *tx);

@@ -2,14 +2,19 @@
 #include <errno.h>
 #include <sodium/randombytes.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 #include "store/internal.h"
 
-#define SELECT_JOBS                                                                              \
-    "SELECT sequence, id, state, kernel, (SELECT name FROM kernels WHERE id = kernel), device, " \
-    "problem, request, priority, progress, seconds, error, created_ms, started_ms, ended_ms, "   \
-    "(SELECT language FROM kernels WHERE id = kernel) FROM jobs "
+/* Those in which the project ?1 has a stake. */
+#define SELECT_JOBS                                                                             \
+    "SELECT sequence, id, state, kernel, "                                                      \
+    "(SELECT name FROM kernels WHERE project = ?1 AND id = kernel), device, problem, request, " \
+    "priority, progress, seconds, error, created_ms, started_ms, ended_ms, "                    \
+    "(SELECT language FROM kernels WHERE project = ?1 AND id = kernel) "                        \
+    "FROM jobs JOIN stakes ON job = id WHERE project = ?1 "
+#define HAS_STAKE "EXISTS (SELECT 1 FROM stakes WHERE job = id AND project = ?2)"
 
 static json_t *count_trials(Tx *tx, const char *job) {
     CLEANUP(rows_done)
@@ -44,20 +49,21 @@ static json_t *read_job(const Rows *rows) {
 }
 
 static void require_row(Tx *tx, const char *sql, const char *id) {
-    if (!sql_int(tx, sql, ARGS(TEXT(id)), 0))
+    if (!sql_int(tx, sql, ARGS(TEXT(id), TEXT(tx->project)), 0))
         tx_fail(tx, -ENOENT, "there is no job \"%.100s\"", id);
 }
 
 void job_require(Tx *tx, const char *id) {
-    require_row(tx, "SELECT 1 FROM jobs WHERE id = ?1", id);
+    require_row(tx, "SELECT 1 FROM stakes WHERE job = ?1 AND project = ?2", id);
 }
 
 void job_lock(Tx *tx, const char *id) {
-    require_row(tx, "SELECT 1 FROM jobs WHERE id = ?1" SQL_FOR_UPDATE, id);
+    require_row(tx, "SELECT 1 FROM jobs WHERE id = ?1 AND " HAS_STAKE SQL_FOR_UPDATE, id);
 }
 
 static json_t *find_job(Tx *tx, const char *id) {
-    json_t *job = sql_document(tx, SELECT_JOBS "WHERE id = ?1", ARGS(TEXT(id)), read_job);
+    json_t *job =
+        sql_document(tx, SELECT_JOBS "AND id = ?2", ARGS(TEXT(tx->project), TEXT(id)), read_job);
     if (!job)
         job_require(tx, id);
     return job;
@@ -67,7 +73,7 @@ bool job_has_ended(const json_t *job) {
     return json_is_string(json_object_get(job, "ended_at"));
 }
 
-static Digest fingerprint_of(const Submission *submission) {
+static Digest fingerprint_of(const Submission *submission, const char *project) {
     CLEANUP(freep)
     char *request =
         json_canonical(submission->identity ? submission->identity : submission->request);
@@ -76,18 +82,38 @@ static Digest fingerprint_of(const Submission *submission) {
     hasher_add_string(&hasher, submission->key.kernel);
     hasher_add_string(&hasher, submission->key.device);
     hasher_add_string(&hasher, request);
+    hasher_add_string(&hasher, submission->may_replace ? "" : project);
     return hasher_finish(&hasher);
 }
 
 /* The job that serves a submission as things stand, or NULL. A job ends and its result appears in
  * one commit, and this looks for both in one transaction, so it never misses them both. */
-static json_t *find_serving_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
+static json_t *find_serving_job(Tx *tx, const Submission *submission, const Digest *fingerprint,
+                                const Stake *stake) {
     json_auto_t *result = result_answering(tx, submission);
     if (result)
         return find_job(tx, json_get_string(result, "job", ""));
     return sql_document(
-        tx, SELECT_JOBS "WHERE fingerprint = ?1 AND ended_ms IS NULL AND priority >= ?2",
-        ARGS(TEXT(fingerprint->hex), INT(submission->priority)), read_job);
+        tx,
+        SELECT_JOBS "AND fingerprint = ?2 AND ended_ms IS NULL AND waits = 1 "
+                    "AND urgency >= ?3 AND most_ms >= ?4",
+        ARGS(TEXT(tx->project), TEXT(fingerprint->hex), INT(stake->urgency), INT(stake->most_ms)),
+        read_job);
+}
+
+/* The same job, if other projects have had it done and its result still answers; or NULL. */
+static json_t *adopt_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
+    json_auto_t *found = NULL;
+    if (submission->may_replace)
+        found = sql_document(tx,
+                             "SELECT id FROM jobs WHERE sequence = (SELECT max(sequence) FROM jobs "
+                             "WHERE fingerprint = ?1 AND state = 'done') AND NOT " HAS_STAKE,
+                             ARGS(TEXT(fingerprint->hex), TEXT(tx->project)), read_first_text);
+    const char *id = json_string_value(found);
+    if (!id || !result_adopt(tx, id, submission))
+        return NULL;
+    stake_take(tx, id, &(Stake){.waits = false});
+    return find_job(tx, id);
 }
 
 int64_t job_next_turn(Tx *tx, const char *device) {
@@ -101,8 +127,11 @@ static bool knows_environment(Tx *tx, const Submission *submission) {
     const ResultKey *key = &submission->key;
     return !submission->environment ||
            sql_int(tx,
-                   "SELECT environment = ?3 FROM environments WHERE kernel = ?1 AND device = ?2",
-                   ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)), 0);
+                   "SELECT environment = ?3 FROM environments "
+                   "WHERE kernel = ?1 AND device = ?2 AND project = ?4",
+                   ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment),
+                        TEXT(tx->project)),
+                   0);
 }
 
 static void note_environment(Tx *tx, const Submission *submission) {
@@ -110,43 +139,73 @@ static void note_environment(Tx *tx, const Submission *submission) {
     if (knows_environment(tx, submission))
         return;
     sql_run(tx,
-            "INSERT INTO environments (kernel, device, environment) VALUES (?1, ?2, ?3) "
-            "ON CONFLICT (kernel, device) DO UPDATE SET environment = ?3",
-            ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment)));
+            "INSERT INTO environments (kernel, device, environment, project) "
+            "VALUES (?1, ?2, ?3, ?4) ON CONFLICT (project, kernel, device) "
+            "DO UPDATE SET environment = ?3",
+            ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(submission->environment),
+                 TEXT(tx->project)));
     tx_announce(tx, CHANGE_RESULTS, key->kernel, 0);
 }
 
-static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint) {
+/* Asking again for a job that it waits for costs a project nothing. */
+static void check_quotas(Tx *tx, const Allowance *allowance, const Submission *submission,
+                         const Digest *fingerprint) {
+    if ((allowance->queued_jobs == NO_LIMIT && allowance->device_ms == NO_LIMIT) ||
+        sql_int(tx,
+                "SELECT 1 FROM jobs JOIN stakes ON job = id "
+                "WHERE fingerprint = ?1 AND ended_ms IS NULL AND project = ?2 AND waits = 1",
+                ARGS(TEXT(fingerprint->hex), TEXT(tx->project)), 0))
+        return;
+    if (!submission->environment)
+        quota_require_time(tx, allowance);
+    quota_require_job(tx, allowance);
+}
+
+/* Begins the job, or joins the equal one in flight. */
+static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint,
+                         const Stake *stake) {
     const ResultKey *key = &submission->key;
     unsigned long long random;
-    JobId id;
+    JobId fresh;
     randombytes_buf(&random, sizeof random);
-    snprintf(id.text, sizeof id.text, "%016llx", random);
-    sql_run(tx,
-            "INSERT INTO jobs (id, kernel, device, problem, request, fingerprint, priority, "
-            "external, turn, state, created_ms) "
-            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, 'queued', " SQL_NOW ") "
-            "ON CONFLICT (fingerprint) WHERE ended_ms IS NULL DO UPDATE SET priority = ?7",
-            ARGS(TEXT(id.text), TEXT(key->kernel), TEXT(key->device), JSON(key->problem),
-                 JSON(submission->request), TEXT(fingerprint->hex), INT(submission->priority),
-                 INT(submission->environment != NULL), INT(job_next_turn(tx, key->device))));
-    return find_serving_job(tx, submission, fingerprint);
+    snprintf(fresh.text, sizeof fresh.text, "%016llx", random);
+    json_auto_t *id = sql_document(
+        tx,
+        "INSERT INTO jobs (kernel, device, problem, owner, id, request, priority, fingerprint, "
+        "external, turn, state, created_ms) "
+        "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, 'queued', " SQL_NOW ") "
+        "ON CONFLICT (fingerprint) WHERE ended_ms IS NULL DO UPDATE SET priority = "
+        "CASE WHEN jobs.priority > ?7 THEN jobs.priority ELSE ?7 END RETURNING id",
+        ARGS(KEY(tx, key), TEXT(fresh.text), JSON(submission->request), INT(stake->urgency),
+             TEXT(fingerprint->hex), INT(submission->environment != NULL),
+             INT(job_next_turn(tx, key->device))),
+        read_first_text);
+    if (!id)
+        return NULL;
+    stake_take(tx, json_string_value(id), stake);
+    tx_announce(tx, CHANGE_QUEUED, json_string_value(id), 0);
+    return find_job(tx, json_string_value(id));
 }
 
 int store_submit(Store *store, const Submission *submission, Diag *diag, json_t **ret_job,
                  bool *ret_cached) {
-    Digest fingerprint = fingerprint_of(submission);
+    const Allowance *allowance = &store->allowance;
+    Digest fingerprint = fingerprint_of(submission, store_project(store));
+    Stake stake = {!submission->is_background, MIN(submission->priority, allowance->top_priority),
+                   allowance->device_ms};
     Tx tx = tx_begin(&store->reader, diag);
-    json_auto_t *job =
-        knows_environment(&tx, submission) ? find_serving_job(&tx, submission, &fingerprint) : NULL;
+    json_auto_t *job = knows_environment(&tx, submission)
+                           ? find_serving_job(&tx, submission, &fingerprint, &stake)
+                           : NULL;
     int r = tx_end(&tx);
     if (r == 0 && !job) {
         tx = tx_begin(&store->writer, diag);
         note_environment(&tx, submission);
-        job = find_serving_job(&tx, submission, &fingerprint);
+        job = find_serving_job(&tx, submission, &fingerprint, &stake)
+                  ?: adopt_job(&tx, submission, &fingerprint);
         if (!job) {
-            job = queue_job(&tx, submission, &fingerprint);
-            tx_announce(&tx, CHANGE_QUEUED, json_get_string(job, "id", ""), 0);
+            check_quotas(&tx, allowance, submission, &fingerprint);
+            job = queue_job(&tx, submission, &fingerprint, &stake);
         }
         r = tx_end(&tx);
     }
@@ -165,14 +224,17 @@ int store_get_job(Store *store, const char *id, Diag *diag, json_t **ret_job) {
 int store_list_jobs(Store *store, const char *state, Page page, Diag *diag, json_t **ret_list) {
     Tx tx = tx_begin(&store->reader, diag);
     json_t *list = sql_page(
-        &tx, SELECT_JOBS "WHERE sequence < ?1 AND (?2 IS NULL OR state = ?2) ORDER BY 1 DESC",
-        ARGS(INT(page.after ? page.after : INT64_MAX), TEXT(state)), page.limit, read_job);
+        &tx, SELECT_JOBS "AND place < ?2 AND (?3 IS NULL OR state = ?3) ORDER BY place DESC",
+        ARGS(TEXT(tx.project), INT(page.after ? page.after : INT64_MAX), TEXT(state)), page.limit,
+        read_job);
     return tx_end_with(&tx, list, ret_list);
 }
 
 int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job) {
     Tx tx = tx_begin(&store->row_writer, diag);
-    if (sql_count(&tx,
+    job_lock(&tx, id);
+    if (!stake_withdraw(&tx, id) &&
+        sql_count(&tx,
                   "UPDATE jobs SET state = 'cancelled', ended_ms = " SQL_NOW
                   " WHERE id = ?1 AND ended_ms IS NULL",
                   ARGS(TEXT(id))))

@@ -1,43 +1,54 @@
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/json.h"
 #include "store/internal.h"
 
 /* The first kernel of a name has always had it, so only a later one takes a revision. */
 static void give_name(Tx *tx, const KernelRecord *kernel) {
-    int64_t has_it =
-        sql_int(tx, "SELECT kernel = ?2 FROM names WHERE name = ?1 ORDER BY revision DESC LIMIT 1",
-                ARGS(TEXT(kernel->name), TEXT(kernel->id)), -1);
+    int64_t has_it = sql_int(tx,
+                             "SELECT kernel = ?2 FROM names WHERE project = ?3 AND name = ?1 "
+                             "ORDER BY revision DESC LIMIT 1",
+                             ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(tx->project)), -1);
     if (has_it > 0)
         return;
     int64_t revision = has_it ? 0 : revision_take(tx);
-    sql_run(tx, "INSERT INTO names (name, kernel, revision) VALUES (?1, ?2, ?3)",
-            ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(revision)));
+    sql_run(tx, "INSERT INTO names (name, kernel, revision, project) VALUES (?1, ?2, ?3, ?4)",
+            ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(revision), TEXT(tx->project)));
     tx_announce(tx, CHANGE_NAME, kernel->name, revision);
 }
 
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
     Tx tx = tx_begin(&store->reader, diag);
-    bool is_newest = sql_int(
-        &tx,
-        "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
-        "ORDER BY recency DESC LIMIT 1",
-        ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source), JSON(kernel->document)),
-        0);
+    bool is_newest =
+        sql_int(&tx,
+                "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
+                "AND project = ?5 ORDER BY recency DESC LIMIT 1",
+                ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source),
+                     JSON(kernel->document), TEXT(tx.project)),
+                0);
     int r = tx_end(&tx);
     if (r < 0 || is_newest)
         return r;
 
     /* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
     tx = tx_begin(&store->writer, diag);
-    sql_run(
-        &tx,
-        "INSERT INTO kernels (id, name, language, source, document, recency, created_ms) "
-        "VALUES (?1, ?2, ?3, ?4, ?5, (SELECT coalesce(max(recency), 0) + 1 FROM kernels), " SQL_NOW
-        ") ON CONFLICT (id) DO UPDATE SET source = excluded.source, "
-        "document = excluded.document, recency = excluded.recency",
-        ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
-             JSON(kernel->document)));
+    CLEANUP(freep) char *document = json_canonical(kernel->document);
+    int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
+    if (store->allowance.bytes != NO_LIMIT)
+        quota_require_bytes(
+            &tx, &store->allowance,
+            bytes - sql_int(&tx, "SELECT bytes FROM kernels WHERE project = ?1 AND id = ?2",
+                            ARGS(TEXT(tx.project), TEXT(kernel->id)), 0));
+    sql_run(&tx,
+            "INSERT INTO kernels (id, name, language, source, document, project, bytes, recency, "
+            "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, "
+            "(SELECT coalesce(max(recency), 0) + 1 FROM kernels WHERE project = ?6), " SQL_NOW ") "
+            "ON CONFLICT (project, id) DO UPDATE SET source = excluded.source, bytes = ?7, "
+            "document = excluded.document, recency = excluded.recency",
+            ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
+                 TEXT(document), TEXT(tx.project), INT(bytes)));
     tx_announce(&tx, CHANGE_RESULTS, kernel->id, 0);
     give_name(&tx, kernel);
     return tx_end(&tx);
@@ -50,11 +61,12 @@ static void fail_for_lack(Tx *tx, const char *id_or_name) {
 int store_name_kernel(Store *store, const char *id_or_name, int64_t as_of, Diag *diag,
                       Digest *ret_id) {
     Tx tx = tx_begin(&store->reader, diag);
-    Rows rows = sql_query(&tx,
-                          "SELECT coalesce((SELECT id FROM kernels WHERE id = ?1), "
-                          "(SELECT kernel FROM names WHERE name = ?1 AND revision <= ?2 "
-                          "ORDER BY revision DESC LIMIT 1))",
-                          ARGS(TEXT(id_or_name), INT(as_of)));
+    Rows rows =
+        sql_query(&tx,
+                  "SELECT coalesce((SELECT id FROM kernels WHERE project = ?3 AND id = ?1), "
+                  "(SELECT kernel FROM names WHERE project = ?3 AND name = ?1 "
+                  "AND revision <= ?2 ORDER BY revision DESC LIMIT 1))",
+                  ARGS(TEXT(id_or_name), INT(as_of), TEXT(tx.project)));
     Digest id = {0};
     if (rows_next(&rows) && row_text(&rows, 0))
         snprintf(id.hex, sizeof id.hex, "%s", row_text(&rows, 0));
@@ -79,9 +91,9 @@ static json_t *read_kernel_with_source(const Rows *rows) {
 
 int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **ret_kernel) {
     Tx tx = tx_begin(&store->reader, diag);
-    json_t *kernel =
-        sql_document(&tx, "SELECT source, document FROM kernels WHERE id = " SQL_KERNEL_NAMED,
-                     ARGS(TEXT(id_or_name)), read_kernel_with_source);
+    json_t *kernel = sql_document(
+        &tx, "SELECT source, document FROM kernels WHERE project = ?2 AND id = " SQL_KERNEL_NAMED,
+        ARGS(TEXT(id_or_name), TEXT(tx.project)), read_kernel_with_source);
     if (!kernel)
         fail_for_lack(&tx, id_or_name);
     return tx_end_with(&tx, kernel, ret_kernel);
@@ -89,8 +101,10 @@ int store_get_kernel(Store *store, const char *id_or_name, Diag *diag, json_t **
 
 int store_list_kernels(Store *store, Page page, Diag *diag, json_t **ret_list) {
     Tx tx = tx_begin(&store->reader, diag);
-    json_t *list =
-        sql_page(&tx, "SELECT recency, document FROM kernels WHERE recency < ?1 ORDER BY 1 DESC",
-                 ARGS(INT(page.after ? page.after : INT64_MAX)), page.limit, read_kernel);
+    json_t *list = sql_page(
+        &tx,
+        "SELECT recency, document FROM kernels WHERE project = ?2 AND recency < ?1 "
+        "ORDER BY 1 DESC",
+        ARGS(INT(page.after ? page.after : INT64_MAX), TEXT(tx.project)), page.limit, read_kernel);
     return tx_end_with(&tx, list, ret_list);
 }

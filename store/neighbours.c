@@ -44,8 +44,11 @@ void place_done(Place *place) {
 }
 
 int64_t family_find(Tx *tx, const ResultKey *key, const Place *place) {
-    return sql_int(tx, "SELECT id FROM families WHERE kernel = ?1 AND device = ?2 AND traits = ?3",
-                   ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place->traits)), 0);
+    return sql_int(
+        tx,
+        "SELECT id FROM families "
+        "WHERE kernel = ?1 AND device = ?2 AND traits = ?3 AND project = ?4",
+        ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place->traits), TEXT(tx->project)), 0);
 }
 
 /* One direction of the walk. */

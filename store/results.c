@@ -4,13 +4,13 @@
 #include "base/json.h"
 #include "store/neighbours.h"
 
-#define SELECT_RESULTS                                                                      \
-    "SELECT revision, document, job, promoted = 1 AND replaced IS NULL, created_ms, "       \
-    "(SELECT environment FROM environments WHERE kernel = r.kernel AND device = r.device) " \
-    "FROM results r "
-/* The result with the key that was current as of the revision ?4. */
+#define SELECT_RESULTS                                                                \
+    "SELECT revision, document, job, promoted = 1 AND replaced IS NULL, created_ms, " \
+    "(SELECT environment FROM environments "                                          \
+    "WHERE project = r.project AND kernel = r.kernel AND device = r.device) FROM results r "
+/* The result with the key that was current as of the revision ?5. */
 #define CURRENT_AS_OF \
-    "WHERE " SQL_HAS_KEY "AND revision <= ?4 AND promoted = 1 ORDER BY revision DESC LIMIT 1"
+    "WHERE " SQL_HAS_KEY "AND revision <= ?5 AND promoted = 1 ORDER BY revision DESC LIMIT 1"
 
 int store_get_revision(Store *store, Diag *diag, int64_t *ret_revision) {
     Tx tx = tx_begin(&store->reader, diag);
@@ -40,7 +40,8 @@ static json_t *read_result(const Rows *rows) {
 }
 
 json_t *result_of_job(Tx *tx, const char *job) {
-    return sql_document(tx, SELECT_RESULTS "WHERE job = ?1", ARGS(TEXT(job)), read_result);
+    return sql_document(tx, SELECT_RESULTS "WHERE job = ?1 AND project = ?2",
+                        ARGS(TEXT(job), TEXT(tx->project)), read_result);
 }
 
 json_t *result_of_revision(Tx *tx, int64_t revision) {
@@ -48,7 +49,8 @@ json_t *result_of_revision(Tx *tx, int64_t revision) {
 }
 
 static json_t *result_as_of(Tx *tx, const ResultKey *key, int64_t as_of) {
-    return sql_document(tx, SELECT_RESULTS CURRENT_AS_OF, ARGS(KEY(key), INT(as_of)), read_result);
+    return sql_document(tx, SELECT_RESULTS CURRENT_AS_OF, ARGS(KEY(tx, key), INT(as_of)),
+                        read_result);
 }
 
 /* A result that was not allowed to replace the current one still answers requests like its own.
@@ -60,7 +62,7 @@ json_t *result_answering(Tx *tx, const Submission *submission) {
                   SELECT_RESULTS "WHERE " SQL_HAS_KEY
                                  "AND revision >= (SELECT revision FROM results " CURRENT_AS_OF
                                  ") ORDER BY promoted DESC, revision DESC",
-                  ARGS(KEY(&submission->key), INT(REVISION_NEWEST)));
+                  ARGS(KEY(tx, &submission->key), INT(REVISION_NEWEST)));
     while (rows_next(&rows)) {
         json_auto_t *result = read_result(&rows);
         if (submission->is_answered_by(submission->context, result))
@@ -70,7 +72,8 @@ json_t *result_answering(Tx *tx, const Submission *submission) {
 }
 
 static json_t *read_key(const Rows *rows) {
-    return json_pack("[s, s, o]", row_text(rows, 0), row_text(rows, 1), row_json(rows, 2));
+    return json_pack("[s, s, o, s]", row_text(rows, 0), row_text(rows, 1), row_json(rows, 2),
+                     row_text(rows, 3));
 }
 
 /* Only as long as it takes to tell the results of one family apart. */
@@ -84,39 +87,68 @@ static Digest terms_of(const json_t *result) {
     return digest;
 }
 
-static void add_under_key(Tx *tx, const ResultKey *key, const char *job, const Ending *ending) {
+/* `artifact` names a blob that the store has, or is NULL; the ending's own is not looked at. */
+static void add_under_key(Tx *tx, const ResultKey *key, const char *job, const Ending *ending,
+                          const char *artifact) {
     json_auto_t *current = result_as_of(tx, key, REVISION_NEWEST);
     bool promoted = !current || ending->may_replace(ending->result, current);
     int64_t revision = revision_take(tx);
     if (promoted && current)
         sql_run(tx, "UPDATE results SET replaced = ?2 WHERE revision = ?1",
                 ARGS(INT(json_get_int(current, "revision", 0)), INT(revision)));
-    sql_run(tx, "DELETE FROM misses WHERE " SQL_HAS_KEY, ARGS(KEY(key)));
+    sql_run(tx, "DELETE FROM misses WHERE " SQL_HAS_KEY, ARGS(KEY(tx, key)));
     tx_announce(tx, CHANGE_RESULTS, key->kernel, revision);
 
     CLEANUP(place_done) Place place = place_of(key->problem);
     sql_run(tx,
-            "INSERT INTO families (kernel, device, traits) VALUES (?1, ?2, ?3) "
+            "INSERT INTO families (kernel, device, traits, project) VALUES (?1, ?2, ?3, ?4) "
             "ON CONFLICT DO NOTHING",
-            ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place.traits)));
-    Digest terms = terms_of(ending->result), artifact = {0};
-    if (ending->artifact)
-        artifact = blob_add(tx, ending->artifact, ending->artifact_bytes);
+            ARGS(TEXT(key->kernel), TEXT(key->device), JSON(place.traits), TEXT(tx->project)));
+    Digest terms = terms_of(ending->result);
+    if (artifact)
+        blob_grant(tx, artifact);
     sql_run(tx,
-            "INSERT INTO results (kernel, device, problem, revision, promoted, family, point, "
-            "size, terms, job, artifact, document, created_ms) "
-            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, " SQL_NOW ")",
-            ARGS(KEY(key), INT(revision), INT(promoted), INT(family_find(tx, key, &place)),
+            "INSERT INTO results (kernel, device, problem, project, revision, promoted, family, "
+            "point, size, terms, job, artifact, document, created_ms) "
+            "VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, " SQL_NOW ")",
+            ARGS(KEY(tx, key), INT(revision), INT(promoted), INT(family_find(tx, key, &place)),
                  BYTES(place.point, place.rank * sizeof(double)), REAL(place.size), TEXT(terms.hex),
-                 TEXT(job), TEXT(ending->artifact ? artifact.hex : NULL), JSON(ending->result)));
+                 TEXT(job), TEXT(artifact), JSON(ending->result)));
 }
 
 void result_add(Tx *tx, const char *job, const Ending *ending) {
-    json_auto_t *parts = sql_document(tx, "SELECT kernel, device, problem FROM jobs WHERE id = ?1",
-                                      ARGS(TEXT(job)), read_key);
-    ResultKey key;
-    if (parts && json_unpack(parts, "[s, s, o]", &key.kernel, &key.device, &key.problem) == 0)
-        add_under_key(tx, &key, job, ending);
+    json_auto_t *keys = sql_array(tx,
+                                  "SELECT kernel, device, problem, project FROM jobs "
+                                  "JOIN stakes ON job = id WHERE id = ?1 ORDER BY project",
+                                  ARGS(TEXT(job)), read_key);
+    Digest artifact = {0};
+    if (ending->artifact)
+        artifact = blob_add(tx, ending->artifact, ending->artifact_bytes);
+    const char *own = tx->project;
+    for (size_t i = 0; i < json_array_size(keys); i++) {
+        ResultKey key;
+        if (json_unpack(json_array_get(keys, i), "[s, s, o, s]", &key.kernel, &key.device,
+                        &key.problem, &tx->project) == 0)
+            add_under_key(tx, &key, job, ending, ending->artifact ? artifact.hex : NULL);
+    }
+    tx->project = own;
+}
+
+static json_t *read_original(const Rows *rows) {
+    return json_pack("{s:o, s:s?}", "result", row_json(rows, 0), "artifact", row_text(rows, 1));
+}
+
+bool result_adopt(Tx *tx, const char *job, const Submission *submission) {
+    json_auto_t *original =
+        sql_document(tx, "SELECT document, artifact FROM results WHERE job = ?1 LIMIT 1",
+                     ARGS(TEXT(job)), read_original);
+    const json_t *result = json_object_get(original, "result");
+    if (!result || !submission->is_answered_by(submission->context, result))
+        return false;
+    add_under_key(tx, &submission->key, job,
+                  &(Ending){result, .may_replace = submission->may_replace},
+                  json_get_string(original, "artifact", NULL));
+    return true;
 }
 
 int store_get_result(Store *store, const ResultKey *key, int64_t as_of, Diag *diag,
@@ -133,14 +165,16 @@ int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag
     /* The kernel's clause is left out, not made optional, so that it can use the index. */
     CLEANUP(freep)
     char *sql = xformat(SELECT_RESULTS "WHERE revision IN (SELECT revision FROM results WHERE %s "
-                                       "(?2 IS NULL OR device IN (?2, ?5)) AND revision > ?4 "
+                                       "project = ?2 AND (?7 IS NULL OR device IN (?7, ?5)) "
+                                       "AND revision > ?4 "
                                        "AND (?3 = 1 OR (promoted = 1 AND replaced IS NULL)) "
                                        "ORDER BY revision LIMIT ?6 + 1) ORDER BY revision",
                         filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "");
     Tx tx = tx_begin(&store->reader, diag);
-    json_t *list = sql_page(&tx, sql,
-                            ARGS(TEXT(filter->kernel), TEXT(filter->device), INT(filter->history),
-                                 INT(page.after), TEXT(filter->label), INT(page.limit)),
-                            page.limit, read_result);
+    json_t *list =
+        sql_page(&tx, sql,
+                 ARGS(TEXT(filter->kernel), TEXT(tx.project), INT(filter->history), INT(page.after),
+                      TEXT(filter->label), INT(page.limit), TEXT(filter->device)),
+                 page.limit, read_result);
     return tx_end_with(&tx, list, ret_list);
 }

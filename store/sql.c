@@ -10,7 +10,7 @@ static const Driver *driver_of(const Tx *tx) {
 }
 
 Tx tx_begin(const Gate *gate, Diag *diag) {
-    Tx tx = {.diag = diag};
+    Tx tx = {.diag = diag, .project = gate->project};
     tx.error = database_take(gate->database, gate->mode != TX_READ, diag, &tx.connection);
     if (tx.error < 0)
         return tx;
@@ -170,6 +170,10 @@ void sql_script(Tx *tx, const char *script) {
 int64_t sql_int(Tx *tx, const char *sql, const Arg *args, int64_t fallback) {
     CLEANUP(rows_done) Rows rows = sql_query(tx, sql, args);
     return rows_next(&rows) ? row_int(&rows, 0) : fallback;
+}
+
+json_t *read_first_text(const Rows *rows) {
+    return json_string(row_text(rows, 0));
 }
 
 json_t *read_first_column(const Rows *rows) {

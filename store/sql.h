@@ -50,11 +50,13 @@ typedef enum TxMode {
 typedef struct Gate {
     Database *database;
     TxMode mode;
+    const char *project;
 } Gate;
 
 typedef struct Tx {
     Connection *connection; /* NULL if none could be had */
     Diag *diag;
+    const char *project; /* whose rows it may read and write: see projects.h */
     int error;
     Arena arena;
     VEC(Change) changes;
@@ -129,8 +131,9 @@ int64_t sql_int(Tx *tx, const char *sql, const Arg *args, int64_t fallback);
 
 typedef json_t *RowReader(const Rows *rows);
 
-/* The RowReader for a query that selects JSON. */
+/* The RowReaders for a query that selects JSON, and for one that selects text. */
 json_t *read_first_column(const Rows *rows);
+json_t *read_first_text(const Rows *rows);
 
 /* What `read` makes of the first row, or NULL if there is none. */
 json_t *sql_document(Tx *tx, const char *sql, const Arg *args, RowReader *read);

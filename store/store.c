@@ -20,9 +20,7 @@ static int open_parts(Store *store, const char *path, Diag *diag) {
     if (r < 0)
         return r;
     Database *database = store->database;
-    store->reader = (Gate){database, TX_READ};
-    store->writer = (Gate){database, TX_WRITE};
-    store->row_writer = (Gate){database, TX_WRITE_ROWS};
+    views_init(store);
     r = schema_apply(&store_schema, database, diag);
     if (r == 0)
         r = database->driver->start(database, diag);
@@ -42,6 +40,7 @@ void store_free(Store *store) {
     if (!store)
         return;
     database_free(store->database);
+    views_free(store->views);
     free(store);
 }
 

@@ -10,6 +10,7 @@
  *                  ^---release or expiry---'          (cancel ends it at any point)
  *
  * A job that clients measure has no lease: see handouts.h. demand.h has the lookups that missed.
+ * A Store shows one project's part of all this: see projects.h.
  *
  * Beside the errors that it names, any call can give -EAGAIN (another program holds the write
  * lock), -EDQUOT (the disk is full) or -EIO. The caller owns the JSON that a call gives. */
@@ -126,6 +127,11 @@ typedef struct Submission {
     const char *environment;
     /* If set, it decides which jobs are one, in place of `request`. */
     const json_t *identity;
+    /* Set only if the job would be the same whichever project asked; others may then join it, or
+     * have its result, which takes the place of their current one as in an Ending. */
+    bool (*may_replace)(const json_t *result, const json_t *current);
+    /* The daemon's own idea: nobody waits for it, and no quota is touched. */
+    bool is_background;
 } Submission;
 
 /* Gives the job that measured a result that answers the request, and sets *ret_cached; else the
@@ -135,7 +141,7 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
                  bool *ret_cached);
 /* These give -ENOENT for an unknown job. */
 int store_get_job(Store *store, const char *id, Diag *diag, json_t **ret_job);
-/* Ends the job and voids its lease, unless it has ended already. */
+/* Ends the job and voids its lease, unless it has ended already or another project waits for it. */
 int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job);
 /* By number. Each document is what store_record_trial() was given, with `number`. */
 int store_list_trials(Store *store, const char *id, Page page, Diag *diag, json_t **ret_list);

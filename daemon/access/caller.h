@@ -1,6 +1,6 @@
 /* caller.h: who sent a request, and so what it may do and see. */
 #pragma once
-#include "store/store.h"
+#include "store/projects.h"
 
 /* Each includes those before it. */
 typedef enum Role {
@@ -15,6 +15,9 @@ typedef enum Role {
 extern const char *const role_names[ROLE_COUNT];
 /* In any letter case. ROLE_NONE if a token cannot have such a role. */
 Role role_named(const char *name);
+
+/* -EINVAL unless it is a name that a project can have. It is given in lower case. */
+int project_name_read(Arena *arena, const char *text, Diag *diag, const char **ret_name);
 
 enum { MOST_NAME_BYTES = 100 };
 

@@ -1,33 +1,113 @@
 #include "daemon/access/gate.h"
 
+#include <errno.h>
+#include <netdb.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/log.h"
 #include "daemon/access/patrol.h"
 #include "daemon/origin.h"
 #include "daemon/routes/routes.h"
+#include "store/tokens.h"
+
+static const char *action_of(Exchange *exchange) {
+    return arena_format(&exchange->arena, "%s %s", exchange->route->method, exchange->route->path);
+}
+
+/* A browser never adds a bearer token by itself, so only an open daemon has pages to fear. */
+static int refuse_pages(Exchange *exchange) {
+    const Service *service = exchange->service;
+    return origin_check(exchange_header(exchange, "Host"), exchange_header(exchange, "Origin"),
+                        service->tls != NULL, service->on_unix_socket, &exchange->diag);
+}
+
+static int switch_project(Exchange *exchange, const char *name) {
+    Caller *caller = &exchange->caller;
+    const char *project;
+    int r = project_name_read(&exchange->arena, name, &exchange->diag, &project);
+    if (r < 0 || streq(project, caller->project) ||
+        (r = caller_require(caller, ROLE_ADMIN, "acting for another project", &exchange->diag)) < 0)
+        return r;
+    caller->store = store_view(caller->store, project, store_allowance(caller->store));
+    caller->project = store_project(caller->store);
+    return 0;
+}
 
 int gate_admit(Exchange *exchange) {
-    const Service *service = exchange->service;
+    Keyring *keyring = exchange->service->keyring;
     const Route *route = exchange->route;
     Caller *caller = &exchange->caller;
-    Diag *diag = &exchange->diag;
-    bool is_open = keyring_is_open(service->keyring);
+    bool is_open = keyring_is_open(keyring);
     if (!is_open && route && route->role == ROLE_NONE)
         return 0;
-    /* A browser never adds a bearer token by itself, so only an open daemon has pages to fear. */
-    int r = is_open ? origin_check(exchange_header(exchange, "Host"),
-                                   exchange_header(exchange, "Origin"), service->tls != NULL,
-                                   service->on_unix_socket, diag)
-                    : 0;
-    if (r < 0 || (r = keyring_identify(service->keyring, exchange_header(exchange, "Authorization"),
-                                       diag, caller)) < 0)
+    int r = is_open ? refuse_pages(exchange) : 0;
+    if (r < 0 || (r = keyring_identify(keyring, exchange_header(exchange, "Authorization"),
+                                       &exchange->diag, caller)) < 0)
         return r;
     visit_welcome(visit_of(exchange->connection));
-    if (!route || caller->role >= route->role)
-        return 0;
-    return caller_require(caller, route->role,
-                          arena_format(&exchange->arena, "%s %s", route->method, route->path),
-                          diag);
+    if (route && caller->role < route->role)
+        return caller_require(caller, route->role, action_of(exchange), &exchange->diag);
+    const char *project = exchange_header(exchange, "Tunerd-Project");
+    return project && *project ? switch_project(exchange, project) : 0;
+}
+
+/* The time is spent whether or not the handler succeeds. */
+static int run_on_device(Exchange *exchange) {
+    Store *store = exchange->caller.store;
+    int r = store_check_device_time(store, &exchange->diag);
+    if (r < 0)
+        return r;
+    int64_t began_ns = clock_now_ns();
+    r = exchange->route->handler(exchange);
+    CLEANUP(diag_done) Diag diag = {0};
+    if (store_charge(store, (double)(clock_now_ns() - began_ns) * 1e-9, &diag) < 0)
+        log_at(LOG_WARNING, "cannot count a run's device time: %s", diag_message(&diag));
+    return r;
+}
+
+static const char *peer_of(Exchange *exchange) {
+    SocketAddress address;
+    socklen_t length = sizeof address;
+    char host[NI_MAXHOST];
+    if (exchange->service->on_unix_socket)
+        return "unix";
+    if (getpeername(exchange->socket, &address.any, &length) < 0 ||
+        getnameinfo(&address.any, length, host, sizeof host, NULL, 0, NI_NUMERICHOST) != 0)
+        return "unknown";
+    return arena_strdup(&exchange->arena, host);
+}
+
+/* The change is made by now, so an entry that the store refuses goes to the log instead. */
+static void record_deed(Exchange *exchange, const char *address) {
+    const Caller *caller = &exchange->caller;
+    json_auto_t *subject = json_text(exchange->id), *detail = json_text(exchange->audit_detail);
+    Deed deed = {caller->token,
+                 caller->name,
+                 caller->project,
+                 address,
+                 action_of(exchange),
+                 json_string_value(subject),
+                 json_string_value(detail)};
+    CLEANUP(diag_done) Diag diag = {0};
+    if (store_add_deed(caller->store, &deed, &diag) < 0)
+        log_at(LOG_ERROR, "missing from the audit trail: %s %s by the token %s of %s, from %s: %s",
+               deed.action, deed.subject ? deed.subject : "", deed.token, deed.project, address,
+               diag_message(&diag));
 }
 
 int gate_run_handler(Exchange *exchange) {
-    return exchange->route->handler(exchange);
+    const Route *route = exchange->route;
+    bool only_reads = route->role <= ROLE_READ || route->lane == LANE_HTTP;
+    if (only_reads || !*exchange->caller.token)
+        return route->handler(exchange);
+    const char *address = peer_of(exchange);
+    bool runs_code = route->lane == LANE_RUN;
+    int r = runs_code ? run_on_device(exchange) : route->handler(exchange);
+    /* Code that crashed has run all the same. */
+    bool has_acted =
+        (r == 0 && exchange->status < MHD_HTTP_BAD_REQUEST) || (runs_code && exchange->id);
+    if (has_acted && !exchange->is_routine)
+        record_deed(exchange, address);
+    return r;
 }

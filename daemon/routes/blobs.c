@@ -12,6 +12,7 @@ int post_blob(Exchange *exchange) {
                                 &exchange->diag, &sha256);
     if (r < 0)
         return r;
+    exchange->id = arena_strdup(&exchange->arena, sha256.hex);
     return exchange_reply_json(
         exchange, MHD_HTTP_OK,
         json_pack("{s:s, s:I}", "sha256", sha256.hex, "bytes", (json_int_t)exchange->body_bytes));

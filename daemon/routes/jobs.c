@@ -106,7 +106,12 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
     json_auto_t *job = NULL;
     json_t *provisional = NULL;
     bool cached = false;
-    int r = submit_request(exchange->caller.store, kernel, request, space != NULL, &exchange->diag,
+    int64_t revision = 0;
+    int r = *exchange->caller.token
+                ? store_get_revision(exchange->caller.store, &exchange->diag, &revision)
+                : 0;
+    if (r == 0)
+        r = submit_request(exchange->caller.store, kernel, request, space != NULL, &exchange->diag,
                            &job, &cached);
     if (r == 0 && takes_nearest)
         r = find_provisional(exchange, job, request, space, &provisional);
@@ -115,9 +120,14 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
     exchange->notes =
         json_pack("{s:O, s:o*}", "shape", json_object_get(request_canonical(request), "shape"),
                   "provisional", provisional);
+    exchange->id = arena_strdup(&exchange->arena, json_get_string(job, "id", ""));
+    exchange->audit_detail =
+        arena_format(&exchange->arena, "%.100s", json_get_string(job, "name", ""));
+    /* A copy of another project's result is a change, though it is answered from the cache. */
+    exchange->is_routine =
+        cached && json_get_int(json_object_get(job, "result"), "revision", 0) <= revision;
     if (cached || clock_now_ns() >= exchange->deadline_ns)
         return reply_with_job(exchange, job, cached);
-    exchange->id = arena_strdup(&exchange->arena, json_get_string(job, "id", ""));
     exchange->next = await_job;
     return 0;
 }

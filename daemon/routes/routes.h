@@ -31,6 +31,7 @@ Handler list_trials, get_explanation, post_ask, post_tell;
 Handler get_best, post_best, list_results, list_misses;
 Handler post_blob, get_blob;
 Handler list_targets, get_target, check_targets;
+Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;
 Handler post_compile, post_run;
 
 /* Adds to a stored job what depends on this node or this request. */

@@ -52,6 +52,16 @@ const Route routes[] = {
     {"GET",    "/v1/blobs/{sha256}",        ROLE_READ,  get_blob,        LANE_HTTP,    BODY_NONE},
     {"POST",   "/v1/compile",               ROLE_TUNE,  post_compile,    LANE_COMPILE, BODY_JSON},
     {"POST",   "/v1/runs",                  ROLE_TUNE,  post_run,        LANE_RUN,     BODY_JSON},
+
+    {"GET",    "/v1/caller",                ROLE_READ,  get_caller,      LANE_SEARCH,  BODY_NONE},
+    {"POST",   "/v1/tokens",                ROLE_ADMIN, post_token,      LANE_WRITE,   BODY_JSON},
+    {"GET",    "/v1/tokens",                ROLE_ADMIN, list_tokens,     LANE_SEARCH,  BODY_NONE,
+        {PAGING}},
+    {"DELETE", "/v1/tokens/{id}",           ROLE_ADMIN, revoke_token,    LANE_WRITE,   BODY_NONE},
+    {"GET",    "/v1/projects",              ROLE_ADMIN, list_projects,   LANE_SEARCH,  BODY_NONE,
+        {PAGING}},
+    {"GET",    "/v1/audit",                 ROLE_ADMIN, list_audit,      LANE_SEARCH,  BODY_NONE,
+        {"token", "project", "subject", PAGING}},
     {0},
 };
 // clang-format on

@@ -52,7 +52,7 @@ static int offer_trials(Exchange *exchange) {
     if (exchange->watch.is_over || socket_is_hung_up(exchange->socket))
         return -ECANCELED;
     Asked asked;
-    int r = sessions_ask(exchange->service->sessions, exchange->id,
+    int r = sessions_ask(exchange->service->sessions, exchange->caller.store, exchange->id,
                          (int)json_get_int(exchange->notes, "count", 1), &exchange->diag, &asked);
     if (r < 0)
         return refuse_unknown_job(exchange, r);
@@ -76,6 +76,7 @@ int post_ask(Exchange *exchange) {
     if (count && json_integer_value(count) < 1)
         return diag_fail(&exchange->diag, -EINVAL, "count must be a whole number from 1 up");
     json_int_t most = MIN(json_get_int(body, "count", 1), MOST_ASKED);
+    exchange->is_routine = true;
     exchange->notes = json_pack("{s:I}", "count", most);
     watch_start(&exchange->watch, exchange->service->watcher, exchange->connection, exchange->id,
                 false);
@@ -88,10 +89,11 @@ int post_tell(Exchange *exchange) {
     bool is_done = false;
     int r = answers_read(exchange->body, &exchange->diag, &trials);
     if (r == 0)
-        r = sessions_tell(exchange->service->sessions, exchange->id, trials, &exchange->diag, &kept,
-                          &is_done);
+        r = sessions_tell(exchange->service->sessions, exchange->caller.store, exchange->id, trials,
+                          &exchange->diag, &kept, &is_done);
     if (r < 0)
         return refuse_unknown_job(exchange, r);
+    exchange->is_routine = !is_done || kept == 0;
     return exchange_reply_json(exchange, MHD_HTTP_OK,
                                json_pack("{s:i, s:i, s:b}", "accepted", kept, "ignored",
                                          (int)json_array_size(trials) - kept, "done", is_done));

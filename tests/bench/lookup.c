@@ -32,12 +32,13 @@ static void add_results(Store *store, int first, int last, Diag *diag) {
         json_auto_t *problem = problem_for(number);
         CLEANUP(place_done) Place place = place_of(problem);
         if (number == 1)
-            sql_run(&tx, "INSERT INTO families VALUES (1, 'k', 'lab', ?1)",
+            sql_run(&tx, "INSERT INTO families VALUES (1, 'default', 'k', 'lab', ?1)",
                     ARGS(JSON(place.traits)));
         sql_run(&tx,
                 "INSERT INTO results (revision, kernel, device, problem, promoted, family, point, "
-                "size, terms, created_ms, document) "
-                "VALUES (?1, 'k', 'lab', ?2, 1, 1, ?3, ?4, printf('%016x', ?1 % 64), 0, '{}')",
+                "size, terms, created_ms, document, project) "
+                "VALUES (?1, 'k', 'lab', ?2, 1, 1, ?3, ?4, printf('%016x', ?1 % 64), 0, '{}', "
+                "'default')",
                 ARGS(INT(number), JSON(problem), BYTES(place.point, place.rank * sizeof(double)),
                      REAL(place.size)));
     }

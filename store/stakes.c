@@ -1,0 +1,67 @@
+/* Which projects have asked for a job, which of them still wait for it, and who pays. */
+#include <errno.h>
+
+#include "base/json.h"
+#include "store/internal.h"
+
+int store_view_for_job(Store *store, const char *job, Diag *diag, Store **ret_view) {
+    Tx tx = tx_begin(&store->reader, diag);
+    json_auto_t *owner =
+        sql_document(&tx, "SELECT owner FROM jobs WHERE id = ?1", ARGS(TEXT(job)), read_first_text);
+    if (!owner)
+        tx_fail(&tx, -ENOENT, "there is no job \"%.100s\"", job);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_view = store_view(store, json_string_value(owner), UNLIMITED);
+    return r;
+}
+
+void stake_take(Tx *tx, const char *job, const Stake *stake) {
+    sql_run(tx,
+            "INSERT INTO stakes (job, project, place, waits, urgency, most_ms) "
+            "SELECT id, ?2, sequence, ?3, ?4, ?5 FROM jobs WHERE id = ?1 "
+            "ON CONFLICT (job, project) DO UPDATE SET "
+            "urgency = CASE WHEN stakes.waits = 1 AND stakes.urgency > ?4 THEN stakes.urgency "
+            "ELSE ?4 END, "
+            "most_ms = CASE WHEN stakes.waits = 1 AND stakes.most_ms > ?5 THEN stakes.most_ms "
+            "ELSE ?5 END, waits = 1 WHERE ?3 = 1",
+            ARGS(TEXT(job), TEXT(tx->project), INT(stake->waits), INT(stake->urgency),
+                 INT(stake->most_ms)));
+}
+
+bool stake_withdraw(Tx *tx, const char *job) {
+    sql_run(tx, "UPDATE stakes SET waits = 0 WHERE job = ?1 AND project = ?2",
+            ARGS(TEXT(job), TEXT(tx->project)));
+    return sql_count(tx,
+                     "UPDATE jobs SET priority = "
+                     "(SELECT max(urgency) FROM stakes WHERE job = ?1 AND waits = 1) "
+                     "WHERE id = ?1 AND ended_ms IS NULL "
+                     "AND EXISTS (SELECT 1 FROM stakes WHERE job = ?1 AND waits = 1)",
+                     ARGS(TEXT(job))) > 0;
+}
+
+static json_t *read_payer(const Rows *rows) {
+    return json_pack("{s:s, s:I}", "project", row_text(rows, 0), "most_ms",
+                     (json_int_t)row_int(rows, 1));
+}
+
+int store_charge_job(Store *store, const char *job, double seconds, Diag *diag) {
+    Tx tx = tx_begin(seconds > 0 ? &store->row_writer : &store->reader, diag);
+    /* Always in one order, so that two chargers cannot lock each other out. */
+    json_auto_t *payers = sql_array(
+        &tx, "SELECT project, most_ms FROM stakes WHERE job = ?1 AND waits = 1 ORDER BY project",
+        ARGS(TEXT(job)), read_payer);
+    size_t count = json_array_size(payers);
+    bool is_affordable = count == 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *project = json_get_string(json_array_get(payers, i), "project", "");
+        int64_t most_ms = json_get_int(json_array_get(payers, i), "most_ms", 0);
+        if (seconds > 0)
+            device_time_add(&tx, project, seconds / (double)count);
+        is_affordable |= most_ms == NO_LIMIT || device_ms_of(&tx, project) < most_ms;
+    }
+    int r = tx_end(&tx);
+    if (r < 0 || is_affordable)
+        return r;
+    return diag_fail(diag, -ETIME, "the quota of device-seconds for today (UTC) is used up");
+}
