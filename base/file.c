@@ -61,9 +61,13 @@ static int write_and_rename(const char *path, const void *bytes, size_t length) 
 }
 
 int file_write(const char *path, const void *bytes, size_t length, Diag *diag) {
+    /* A link stays, and its file is replaced. But /dev/stdout stands for a file that is open. */
+    bool is_descriptor = starts_with(path, "/dev/") || starts_with(path, "/proc/");
+    CLEANUP(freep) char *resolved = is_descriptor ? NULL : realpath(path, NULL);
+    const char *file = resolved ? resolved : path;
     struct stat status;
-    bool special = lstat(path, &status) == 0 && !S_ISREG(status.st_mode);
-    int r = special ? write_in_place(path, bytes, length) : write_and_rename(path, bytes, length);
+    bool special = lstat(file, &status) == 0 && !S_ISREG(status.st_mode);
+    int r = special ? write_in_place(file, bytes, length) : write_and_rename(file, bytes, length);
     return r < 0 ? fail(diag, r, "write", path) : 0;
 }
 

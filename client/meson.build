@@ -42,9 +42,15 @@ endforeach
 formats_deps = [base_dep, dependency('zlib')]
 formats_lib = static_library(
   'formats',
+  'formats/csv.c',
+  'formats/import.c',
+  'formats/kernel_tuner.c',
   'formats/layout.c',
   'formats/lock.c',
+  'formats/peers.c',
   'formats/stream.c',
+  'formats/t4.c',
+  'formats/trials.c',
   dependencies: formats_deps,
 )
 formats_dep = declare_dependency(link_with: formats_lib, dependencies: formats_deps)
@@ -63,6 +69,8 @@ tunectl_lib = static_library(
   'tunectl/encoding.c',
   'tunectl/explain.c',
   'tunectl/export.c',
+  'tunectl/import.c',
+  'tunectl/library.c',
   'tunectl/lists.c',
   'tunectl/numerals.c',
   'tunectl/once.c',
@@ -74,6 +82,7 @@ tunectl_lib = static_library(
   'tunectl/report.c',
   'tunectl/request.c',
   'tunectl/scripting.c',
+  'tunectl/selection.c',
   'tunectl/shapes.c',
   'tunectl/source.c',
   'tunectl/sweep.c',

@@ -8,7 +8,7 @@
 #pragma once
 #include "base/diag.h"
 
-enum { LOCK_VERSION = 1, LOCK_MOST_BYTES = 256 << 20 };
+enum { LOCK_VERSION = 1, LOCK_MOST_BYTES = 128 << 20 };
 
 /* Two arrays, which it owns. Zeroed, it is empty. */
 typedef struct Lock {

@@ -18,7 +18,7 @@ struct Stream {
     gzFile file;
     bool is_wide;
     iconv_t converter;
-    int64_t total_bytes, line;
+    int64_t total_bytes, offset, line;
     size_t n_raw;
     char *next, *end; /* within `text` */
     char raw[CHUNK_BYTES], text[2 * CHUNK_BYTES];
@@ -128,7 +128,12 @@ static int look(Stream *stream) {
 }
 
 static void pass(Stream *stream) {
+    stream->offset++;
     stream->line += *stream->next++ == '\n';
+}
+
+int64_t stream_offset(const Stream *stream) {
+    return stream->offset;
 }
 
 int stream_peek(Stream *stream) {

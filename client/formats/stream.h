@@ -24,6 +24,8 @@ int stream_fail(Stream *stream, const char *format, ...) PRINTF(2, 3);
 /* As that, for text other than what is `expected`, or for its end. */
 int stream_unexpected(Stream *stream, const char *expected);
 
+/* How many bytes of text have been passed. */
+int64_t stream_offset(const Stream *stream);
 /* The next character that is not white space, or STREAM_END. */
 int stream_peek(Stream *stream);
 /* Passes that character if it is `wanted`. */

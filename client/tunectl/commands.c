@@ -46,12 +46,18 @@ static const Command commands[] = {
      "Build one variant for any target", "gemm.tile --target x86-64-v4 --emit asm -o gemm.s",
      "Without -o the code goes to standard output. With several targets, -o is a folder.\n"
      "--targets without --target builds for each of its records."},
-    {"export", command_export, "FILE_OR_NAME",
-     OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(FORMAT) |
-         OPT(FUNCTION) | OPT(OUTPUT),
-     "Write a kernel's tuned variants as a C library", "gemm.tile --format c -o lib",
-     "The library needs neither the daemon nor LLVM. It takes every result on one class\n"
-     "of devices, or those that agree with --shape and --workload."},
+    {"export", command_export, "[FILE_OR_NAME]",
+     (KEY_OPTIONS & ~OPT(ARG)) | OPT(FORMAT) | OPT(LOCK) | OPT(ARTIFACTS) | OPT(FUNCTION) |
+         OPT(OUTPUT),
+     "Write results out: as a C library, as a lock, or for other tools",
+     "gemm.tile --format c -o lib",
+     "It takes every result that agrees with the options, from the daemon or from --lock.\n"
+     "A library needs neither the daemon nor LLVM. From a daemon it is for one kernel on one\n"
+     "class of devices; from --lock and --artifacts, for all that the lock has."},
+    {"import", command_import, "FILE", OPT(NAME) | OPT(DEVICE) | OPT(SHAPE),
+     "Take in a Kernel Tuner cache, a T4 file or a lock", "cache.json.gz --shape N=1000000",
+     "The results are served as unverified, seed later searches, and never replace one that\n"
+     "was measured here. The options name the kernel, device and shape of another tuner's file."},
     {"devices", command_devices, NULL, 0, "List the daemon's devices"},
     {"targets", command_targets, "[TARGET]", OPT(TARGETS),
      "List what kernels can be compiled for, or show one target", "gfx942:xnack-",
@@ -158,7 +164,9 @@ int commands_dispatch(Cli *cli, char *const *words) {
     if (r < 0)
         return r;
     OptionSet allowed = COMMON_OPTIONS | (command ? command->options : 0);
-    cli->options.takes_any_shape = command && command->run == command_best;
+    cli->options.takes_any_shape =
+        command && (command->run == command_best || command->run == command_export ||
+                    command->run == command_import);
     cli->options.swept = allowed & OPT(SHAPES) ? OPT(SHAPE) | OPT(DEVICE) : 0;
     if (options_parse(&cli->options, words, allowed, &cli->diag) < 0)
         return misuse(cli, command);

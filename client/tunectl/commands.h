@@ -17,6 +17,7 @@ int command_run(Cli *cli);
 int command_compile(Cli *cli);
 
 int command_export(Cli *cli);
+int command_import(Cli *cli);
 
 int command_devices(Cli *cli);
 int command_targets(Cli *cli);

@@ -1,208 +1,184 @@
-/* The export command: fetches a kernel's results and artifacts, and writes them out as a library.
- */
-#include <dirent.h>
-#include <fnmatch.h>
+/* The export command: results as a library, a lock and its artifacts, or a file for other tools. */
 #include <string.h>
-#include <strings.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/json.h"
-#include "client/export/c_library.h"
-#include "client/export/c_names.h"
+#include "client/formats/csv.h"
+#include "client/formats/lock.h"
+#include "client/formats/peers.h"
 #include "client/tunectl/commands.h"
+#include "client/tunectl/library.h"
 #include "client/tunectl/report.h"
-#include "client/tunectl/request.h"
 #include "client/tunectl/terminal.h"
 
-enum { SOURCE_BYTES = 64 << 20 };
+static const char *output_of(const Cli *cli) {
+    const char *output = options_text(&cli->options, OPT_OUTPUT);
+    return output && !streq(output, "-") ? output : NULL;
+}
 
-/* A class that the daemon has no device of can still have results. */
-static int find_class(Cli *cli, const char **ret_class) {
-    json_t *devices, *device;
-    int r = cli_reply(cli, tunerd_devices(cli->client), &devices);
-    if (r < 0)
-        return r;
-    const char *wanted = options_text(&cli->options, OPT_DEVICE);
-    *ret_class = wanted;
+static bool wants(const Cli *cli, const char *format) {
+    return streq(options_text(&cli->options, OPT_FORMAT), format);
+}
+
+/* Without a path, it goes to standard output. */
+static int deliver(Cli *cli, const char *path, const Text *text) {
+    if (path)
+        return file_write(path, text->data, text->length, &cli->diag);
+    fwrite(text->data, 1, text->length, stdout);
+    return 0;
+}
+
+static void report_export(Cli *cli, const Selection *selection) {
+    size_t count = json_array_size(selection->results), i;
+    const char *output = output_of(cli);
+    bool is_quiet = !output || starts_with(output, "/dev/"), has_emulated = false;
+    json_t *result;
+    json_array_foreach (selection->results, i, result) {
+        has_emulated |= report_is_emulated(result);
+        if (!is_quiet && cli_has(cli, OPT_JSON))
+            say_json(result);
+    }
+    if (has_emulated)
+        say(stderr, STYLE_PLAIN, "note: times from an emulated device say nothing of speed\n");
+    if (!is_quiet && !cli_has(cli, OPT_JSON))
+        say(stdout, STYLE_PLAIN, "Wrote %s%zu result%s to %s\n",
+            wants(cli, "artifacts") ? "the artifacts of " : "", count, count == 1 ? "" : "s",
+            output);
+}
+
+/* Other locks may share the folder, so nothing is removed from it. */
+static int save_artifacts(Cli *cli, const Selection *selection, const char *folder) {
+    int r = file_make_folders(folder, 0777, &cli->diag);
+    for (size_t i = 0; r == 0 && i < json_array_size(selection->results); i++) {
+        const char *sha256 =
+            json_get_string(json_array_get(selection->results, i), "artifact", NULL);
+        CLEANUP(text_done) Text present = {0};
+        if (!sha256 || artifact_read(folder, sha256, &cli->diag, &present) == 0)
+            continue;
+        if ((!cli->client && (r = cli_connect(cli)) < 0) ||
+            (r = cli_reply(cli, tunerd_download(cli->client, sha256), NULL)) < 0)
+            break;
+        size_t length;
+        const char *code = tunerd_reply(cli->client, &length);
+        r = file_write(arena_format(&cli->arena, "%s/%s", folder, sha256), code, length,
+                       &cli->diag);
+    }
+    return r;
+}
+
+/* The artifacts come first, so that a lock never names one that is not there. */
+static int export_lock(Cli *cli, Selection *selection) {
+    CLEANUP(lock_done) Lock lock = {json_array(), json_array()};
+    const json_t *previous = NULL;
     size_t i;
-    json_array_foreach (json_object_get(devices, "items"), i, device) {
-        if (wanted ? streq(json_get_string(device, "id", ""), wanted)
-                   : json_get_bool(device, "default", false))
-            *ret_class = json_get_string(device, "class", NULL);
+    json_t *result, *kernel;
+    json_array_foreach (selection->results, i, result) {
+        int r = selection_kernel(cli, selection, result, &kernel);
+        if (r < 0)
+            return r;
+        if (kernel != previous)
+            json_array_append_new(lock.kernels, lock_kernel(kernel));
+        json_array_append_new(lock.results, lock_result(result));
+        previous = kernel;
     }
-    return *ret_class ? 0
-                      : diag_fail(&cli->diag, ERROR_USAGE,
-                                  "the daemon has no device; name a class with --device");
-}
-
-static bool is_selected(const Cli *cli, const json_t *result) {
-    const char *workload = options_text(&cli->options, OPT_WORKLOAD), *name;
-    json_t *value;
-    json_object_foreach (cli->options.values[OPT_SHAPE], name, value)
-        if (!json_equal(value, json_object_get(json_object_get(result, "shape"), name)))
-            return false;
-    json_object_foreach (cli->options.values[OPT_TYPE], name, value)
-        if (strcasecmp(json_string_value(value),
-                       json_get_string(json_object_get(result, "types"), name, "")) != 0)
-            return false;
-    return !workload || streq(workload, json_get_string(result, "workload", ""));
-}
-
-static int fetch_results(Cli *cli, json_t **ret_results) {
-    json_t *kernel, *list, *result;
-    const char *class;
-    int r = request_kernel_or_name(cli, &kernel);
-    if (r < 0 || (r = find_class(cli, &class)) < 0)
-        return r;
-    r = tunerd_results(cli->client, json_get_string(kernel, "id", ""), class);
-    if ((r = cli_reply(cli, r, &list)) < 0 && r != -ENOENT)
-        return r;
-    json_t *selected = cli_keep(cli, json_array());
-    size_t i;
-    json_array_foreach (r == 0 ? json_object_get(list, "items") : NULL, i, result)
-        if (is_selected(cli, result))
-            json_array_append(selected, result);
-    if (json_array_size(selected) == 0)
-        return diag_fail(&cli->diag, ERROR_MISS,
-                         "the cache has no %sresult for %s on %s; `tunectl tune` makes one",
-                         cli_has(cli, OPT_SHAPE) || cli_has(cli, OPT_TYPE) ||
-                                 cli_has(cli, OPT_WORKLOAD)
-                             ? "such "
-                             : "",
-                         json_get_string(kernel, "name", cli->operand), class);
-    *ret_results = selected;
-    return 0;
-}
-
-static int fetch_code(Cli *cli, Variants *variants, Variant *variant) {
-    for (const Variant *earlier = variants->all.items; earlier < variant; earlier++) {
-        if (streq(earlier->artifact, variant->artifact)) {
-            variant->code = earlier->code;
-            variant->code_bytes = earlier->code_bytes;
-            return 0;
-        }
-    }
-    int r = cli_reply(cli, tunerd_download(cli->client, variant->artifact), NULL);
-    if (r < 0)
-        return r;
-    const char *code = tunerd_reply(cli->client, &variant->code_bytes);
-    variant->code = arena_copy(&cli->arena, code, variant->code_bytes);
-    return 0;
-}
-
-static int name_function(Cli *cli, const char *kernel, const char **ret_function) {
-    const char *function = options_text(&cli->options, OPT_FUNCTION);
-    if (!function && c_name_is_taken(kernel)) {
-        function = arena_format(&cli->arena, "kernel_%s", kernel);
-        say(stderr, STYLE_PLAIN,
-            "note: C already uses the name %s, so the function is %s; --function sets another\n",
-            kernel, function);
-    }
-    *ret_function = function ? function : kernel;
-    if (!c_is_identifier(*ret_function) || c_name_is_taken(*ret_function))
-        return diag_fail(&cli->diag, ERROR_USAGE,
-                         "a C function cannot be called \"%s\"; pick a name with --function",
-                         *ret_function);
-    return 0;
-}
-
-static const char *path_in_folder(Cli *cli, const char *name) {
-    return arena_format(&cli->arena, "%s/%s", options_text(&cli->options, OPT_OUTPUT), name);
-}
-
-/* As much of the file as can be read, which is "" if it is missing. */
-static const char *read_source(Cli *cli, const char *name) {
     CLEANUP(text_done) Text text = {0};
-    file_read(path_in_folder(cli, name), SOURCE_BYTES, &cli->diag, &text);
-    return arena_strdup(&cli->arena, text_string(&text));
+    lock_print(&lock, &text);
+    const char *folder = options_text(&cli->options, OPT_ARTIFACTS);
+    int r = folder ? save_artifacts(cli, selection, folder) : 0;
+    return r < 0 ? r : deliver(cli, output_of(cli), &text);
 }
 
-static int check_replaceable(Cli *cli, const char *name) {
-    const char *old = read_source(cli, name);
-    if (!*old || starts_with(old, C_LIBRARY_MARK))
-        return 0;
-    return diag_fail(&cli->diag, -EEXIST,
-                     "%s was not made by an export, so it is left alone; choose another folder",
-                     path_in_folder(cli, name));
+static int export_csv(Cli *cli, const Selection *selection) {
+    CLEANUP(text_done) Text text = {0};
+    csv_write(selection->results, &text);
+    return deliver(cli, output_of(cli), &text);
 }
 
-typedef VEC(const char *) Strings;
-
-static Strings list_folder(Cli *cli, const char *pattern) {
-    Strings names = {0};
-    DIR *folder = opendir(path_in_folder(cli, ""));
-    if (!folder)
-        return names;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        if (fnmatch(pattern, entry->d_name, 0) == 0)
-            vec_push(&cli->arena, &names, arena_strdup(&cli->arena, entry->d_name));
-    closedir(folder);
-    return names;
+/* A result from a lock has no job, and an old one may have outlived its trials. */
+static int export_search(Cli *cli, Selection *selection, const json_t *result, const char *path) {
+    json_t *kernel;
+    int r = selection_kernel(cli, selection, result, &kernel);
+    const char *job = json_get_string(result, "job", NULL);
+    if (r < 0 ||
+        (job && (r = cli_reply(cli, tunerd_trials(cli->client, job), NULL)) < 0 && r != -ENOENT))
+        return r;
+    json_auto_t *list = job && r == 0 ? json_loads(tunerd_reply(cli->client, NULL), 0, NULL) : NULL;
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(text_done) Text text = {0};
+    Contest contest = contest_of(&arena, kernel, result, json_object_get(list, "items"));
+    if (wants(cli, "t4"))
+        t4_write(&contest, &text);
+    else if ((r = kernel_tuner_write(&contest, &cli->diag, &text)) < 0)
+        return r;
+    return deliver(cli, path, &text);
 }
 
-/* Removes the objects that a replaced source needed, and that no source in the folder needs now. */
-static int remove_old_objects(Cli *cli, const char *replaced) {
-    Strings sources = list_folder(cli, "*.c"), objects = list_folder(cli, "*.o");
-    vec_each (source, &sources)
-        *source = read_source(cli, *source);
-    vec_each (object, &objects) {
-        bool unused = c_library_needs(replaced, *object);
-        vec_each (source, &sources)
-            unused = unused && !c_library_needs(*source, *object);
-        const char *path = path_in_folder(cli, *object);
-        if (unused && unlink(path) < 0 && errno != ENOENT)
-            return diag_fail(&cli->diag, -errno, "cannot remove %s: %s", path, strerror(errno));
+static const char *file_for_result(Cli *cli, const json_t *result) {
+    CLEANUP(freep) char *key = lock_key(result);
+    const char *subject = report_subject(&cli->arena, result);
+    return arena_format(&cli->arena, "%s.json", file_name_for(&cli->arena, subject, key));
+}
+
+static int export_searches(Cli *cli, Selection *selection) {
+    const char *output = output_of(cli);
+    size_t count = json_array_size(selection->results);
+    struct stat status;
+    if (!output || (output[strlen(output) - 1] != '/' &&
+                    (stat(output, &status) < 0 || !S_ISDIR(status.st_mode)))) {
+        if (count > 1)
+            return diag_fail(
+                &cli->diag, ERROR_USAGE,
+                "a file of this format holds one search, and there are %zu; pick one "
+                "with a kernel, --device and --shape, or write them all with -o FOLDER/",
+                count);
+        return export_search(cli, selection, json_array_get(selection->results, 0), output);
     }
-    return 0;
-}
-
-/* New objects come first and old ones go last, so the folder builds at every moment between. */
-static int write_library(Cli *cli, const char *function, const LibraryFiles *files) {
-    const char *replaced = read_source(cli, arena_format(&cli->arena, "%s.c", function));
-    int r = file_make_folders(options_text(&cli->options, OPT_OUTPUT), 0777, &cli->diag);
-    vec_each (file, files)
-        if (r == 0 && file->is_source)
-            r = check_replaceable(cli, file->name);
-    vec_each (file, files)
-        if (r == 0)
-            r = file_write(path_in_folder(cli, file->name), file->bytes, file->length, &cli->diag);
-    return r < 0 ? r : remove_old_objects(cli, replaced);
-}
-
-static void print_library(Cli *cli, const Variants *variants, const char *function) {
-    if (report_is_emulated(variants->all.items->result))
-        say(stderr, STYLE_PLAIN,
-            "note: the device is emulated, so these variants were not chosen by measured speed\n");
-    if (cli_has(cli, OPT_JSON)) {
-        vec_each (variant, &variants->all)
-            say_json(variant->result);
-        return;
+    int r = file_make_folders(output, 0777, &cli->diag);
+    for (size_t i = 0; r == 0 && i < count; i++) {
+        const json_t *result = json_array_get(selection->results, i);
+        r = export_search(cli, selection, result,
+                          arena_format(&cli->arena, "%s/%s", output, file_for_result(cli, result)));
     }
-    const char *folder = options_text(&cli->options, OPT_OUTPUT);
-    say(stdout, STYLE_PLAIN, "%s/%s.h declares %s(), from %d result%s on %s. To build it:\n  %s\n",
-        folder, function, function, variants->all.count, variants->all.count == 1 ? "" : "s",
-        variants->device, c_library_command(&cli->arena, variants, folder, function));
+    return r;
+}
+
+static const char *find_misuse(const Cli *cli) {
+    const char *output = output_of(cli), *artifacts = options_text(&cli->options, OPT_ARTIFACTS);
+    if (!cli_has(cli, OPT_FORMAT))
+        return "export needs --format, and as a rule -o";
+    if ((output && !*output) || (artifacts && !*artifacts))
+        return "-o and --artifacts cannot be empty";
+    bool is_library = wants(cli, "c");
+    if (!output && (is_library || wants(cli, "artifacts")))
+        return "this format needs -o FOLDER";
+    if (is_library && cli_has(cli, OPT_LOCK) && !artifacts)
+        return "a library from a lock needs --artifacts FOLDER";
+    if (is_library && !cli_has(cli, OPT_LOCK) && !cli->operand)
+        return "export --format c needs its FILE_OR_NAME, or --lock";
+    if (artifacts && !is_library && !wants(cli, "lock"))
+        return "--artifacts goes with --format c or --format lock";
+    return cli_has(cli, OPT_FUNCTION) && !is_library ? "--function goes with --format c" : NULL;
 }
 
 int command_export(Cli *cli) {
-    const char *folder = options_text(&cli->options, OPT_OUTPUT), *function;
-    if (!cli_has(cli, OPT_FORMAT) || !folder || !*folder)
-        return diag_fail(&cli->diag, ERROR_USAGE, "export needs --format c and -o FOLDER");
-    json_t *results;
-    Variants variants;
-    int r = fetch_results(cli, &results);
-    if (r < 0 || (r = variants_read(&cli->arena, results, &cli->diag, &variants)) < 0 ||
-        (r = name_function(cli,
-                           json_get_string(variants.all.items->result, "export", variants.name),
-                           &function)) < 0)
+    const char *misuse = find_misuse(cli);
+    if (misuse)
+        return diag_fail(&cli->diag, ERROR_USAGE, "%s", misuse);
+    Selection selection;
+    int r = selection_read(cli, wants(cli, "c"), &selection);
+    if (r < 0 || ((wants(cli, "c") || wants(cli, "artifacts")) &&
+                  (r = selection_drop_codeless(cli, &selection)) < 0))
         return r;
-    vec_each (variant, &variants.all)
-        if ((r = fetch_code(cli, &variants, variant)) < 0)
-            return r;
-    LibraryFiles files = c_library_generate(&cli->arena, &variants, function);
-    r = write_library(cli, function, &files);
+    if (wants(cli, "c"))
+        return libraries_export(cli, &selection);
+    if (!cli_has(cli, OPT_LOCK) && (wants(cli, "lock") || wants(cli, "artifacts")))
+        selection_drop_outdated(cli, &selection);
+    r = wants(cli, "lock")        ? export_lock(cli, &selection)
+        : wants(cli, "artifacts") ? save_artifacts(cli, &selection, output_of(cli))
+        : wants(cli, "csv")       ? export_csv(cli, &selection)
+                                  : export_searches(cli, &selection);
     if (r == 0)
-        print_library(cli, &variants, function);
+        report_export(cli, &selection);
     return r;
 }

@@ -66,7 +66,11 @@ typedef enum ValueKind {
       "tile IR, LLVM IR, assembly or object code")                                                \
     X(LINE_INFO, "line-info", VALUE_NONE, "", "line_info",                                        \
       "mark the code with the source's lines")                                                    \
-    X(FORMAT, "format", VALUE_CHOICE, "c", NULL, "c is a library of C sources and object files")  \
+    X(FORMAT, "format", VALUE_CHOICE, "c|lock|artifacts|t4|kernel-tuner|csv", NULL,               \
+      "what to write")                                                                            \
+    X(LOCK, "lock", VALUE_TEXT, "FILE", NULL, "a lock, which `export --format lock` writes")      \
+    X(ARTIFACTS, "artifacts", VALUE_TEXT, "FOLDER", NULL, "the compiled code that a lock names")  \
+    X(NAME, "name", VALUE_TEXT, "NAME", NULL, "what to call it")                                  \
     X(FUNCTION, "function", VALUE_TEXT, "NAME", NULL,                                             \
       "the name of the function, if not the kernel's")                                            \
     X(OUTPUT, "output", VALUE_TEXT, "PATH", NULL, "where to write")                               \

@@ -5,6 +5,7 @@ suites += {
       'c_formula.c',
       'c_library.c',
       'events.c',
+      'formats.c',
       'libtunerd.c',
       'npy.c',
       'options.c',
