@@ -2,6 +2,7 @@ store_deps = [base_dep, dependency('sqlite3', version: '>=3.37')]
 store_lib = static_library(
   'store',
   'blobs.c',
+  'census.c',
   'demand.c',
   'driver.c',
   'file.c',
@@ -12,6 +13,7 @@ store_lib = static_library(
   'leases.c',
   'migrations.c',
   'neighbours.c',
+  'place.c',
   'projects.c',
   'results.c',
   'schema.c',

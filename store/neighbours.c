@@ -2,46 +2,9 @@
 
 #include <errno.h>
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-/* A search that finds nothing legal gives up after so much, so that it cannot hold up other reads
- * for long. Both count only what was current at its revision, so its answer repeats. */
-enum { MOST_ROWS = 100000, MOST_VERDICTS = 1024 };
 enum { ROWS_AT_ONCE = 128 };
-
-/* Distances that differ by less are a tie. It allows for the rounding in a sum of logarithms. */
-static const double tolerance = 1e-12;
-
-static int compare_names(const void *left, const void *right) {
-    return strcmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-Place place_of(const json_t *problem) {
-    Place place = {.traits = json_deep_copy(problem)};
-    json_t *shape = json_object_get(problem, "shape"), *value;
-    CLEANUP(freep)
-    const char **names = (const char **)xcalloc(json_object_size(shape) + 1, sizeof *names);
-    const char *name;
-    json_object_foreach (shape, name, value)
-        if (json_is_number(value))
-            names[place.rank++] = name;
-    qsort((void *)names, place.rank, sizeof *names, compare_names);
-
-    place.point = xcalloc(place.rank + 1, sizeof *place.point);
-    for (int i = 0; i < place.rank; i++) {
-        double number = json_number_value(json_object_get(shape, names[i]));
-        place.point[i] = copysign(log2(1 + fabs(number)), number);
-        place.size += place.point[i];
-        json_object_set_new(json_object_get(place.traits, "shape"), names[i], json_null());
-    }
-    return place;
-}
-
-void place_done(Place *place) {
-    json_decref(place->traits);
-    free(place->point);
-}
 
 int64_t family_find(Tx *tx, const ResultKey *key, const Place *place) {
     return sql_int(
@@ -88,12 +51,6 @@ static Neighbour side_neighbour(const Side *side, const Place *place) {
     return neighbour;
 }
 
-static bool is_closer(Neighbour a, Neighbour b) {
-    if (fabs(a.distance - b.distance) > tolerance)
-        return a.distance < b.distance;
-    return fabs(a.size - b.size) > tolerance ? a.size > b.size : a.revision < b.revision;
-}
-
 /* `verdicts` has those so far, by terms. */
 static bool passes(const Side *side, const NeighbourQuery *query, json_t *verdicts) {
     if (!query->is_legal)
@@ -113,14 +70,17 @@ int neighbours_find(Tx *tx, const NeighbourQuery *query, int most, Neighbour *re
     json_auto_t *verdicts = json_object();
     Neighbour *best = ret_neighbours;
     int count = 0;
-    for (int rows = 0; rows < MOST_ROWS && json_object_size(verdicts) < MOST_VERDICTS; rows++) {
+    for (int rows = 0; rows < MOST_NEIGHBOURS && json_object_size(verdicts) < MOST_VERDICTS;
+         rows++) {
         Side *side = up.gap <= down.gap ? &up : &down;
-        if (isinf(side->gap) || (count == most && side->gap > best[most - 1].distance + tolerance))
+        if (isinf(side->gap) ||
+            (count == most && side->gap > best[most - 1].distance + DISTANCE_TOLERANCE))
             break;
         Neighbour found = side_neighbour(side, query->place);
-        if ((count < most || is_closer(found, best[most - 1])) && passes(side, query, verdicts)) {
+        if ((count < most || neighbour_is_closer(found, best[most - 1])) &&
+            passes(side, query, verdicts)) {
             int at = count < most ? count++ : most - 1;
-            for (; at > 0 && is_closer(found, best[at - 1]); at--)
+            for (; at > 0 && neighbour_is_closer(found, best[at - 1]); at--)
                 best[at] = best[at - 1];
             best[at] = found;
         }

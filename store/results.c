@@ -2,12 +2,14 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "store/families.h"
 #include "store/neighbours.h"
 
-#define SELECT_RESULTS                                                                \
-    "SELECT revision, document, job, promoted = 1 AND replaced IS NULL, created_ms, " \
-    "(SELECT environment FROM environments "                                          \
-    "WHERE project = r.project AND kernel = r.kernel AND device = r.device) FROM results r "
+#define RESULT_COLUMNS                                                         \
+    "revision, document, job, promoted = 1 AND replaced IS NULL, created_ms, " \
+    "(SELECT environment FROM environments "                                   \
+    "WHERE project = r.project AND kernel = r.kernel AND device = r.device)"
+#define SELECT_RESULTS "SELECT " RESULT_COLUMNS " FROM results r "
 /* The result with the key that was current as of the revision ?5. */
 #define CURRENT_AS_OF \
     "WHERE " SQL_HAS_KEY "AND revision <= ?5 AND promoted = 1 ORDER BY revision DESC LIMIT 1"
@@ -158,6 +160,35 @@ int store_get_result(Store *store, const ResultKey *key, int64_t as_of, Diag *di
     if (!result)
         tx_fail(&tx, -ENOENT, "there is no such result");
     return tx_end_with(&tx, result, ret_result);
+}
+
+static json_t *read_environment(const Rows *rows) {
+    return json_string(row_text(rows, 0));
+}
+
+int store_follow_family(Store *store, const ResultKey *key, int64_t after, int limit, Diag *diag,
+                        json_t **ret_news) {
+    CLEANUP(place_done) Place place = place_of(key->problem);
+    Tx tx = tx_begin(&store->reader, diag);
+    json_t *items = json_array();
+    Rows rows = sql_query(&tx,
+                          "SELECT " RESULT_COLUMNS ", problem, terms FROM results r "
+                          "WHERE family = ?1 AND promoted = 1 AND replaced IS NULL "
+                          "AND revision > ?2 ORDER BY revision LIMIT ?3",
+                          ARGS(INT(family_find(&tx, key, &place)), INT(after), INT(limit)));
+    while (rows_next(&rows))
+        json_array_append_new(items,
+                              json_pack("{s:o, s:s, s:o}", "problem", row_json(&rows, 6), "terms",
+                                        row_text(&rows, 7), "result", read_result(&rows)));
+    rows_done(&rows);
+    json_t *environment = sql_document(
+        &tx,
+        "SELECT environment FROM environments WHERE kernel = ?1 AND device = ?2 AND project = ?3",
+        ARGS(TEXT(key->kernel), TEXT(key->device), TEXT(tx.project)), read_environment);
+    json_t *news = json_pack("{s:I, s:o?, s:o}", "revision",
+                             (json_int_t)sql_int(&tx, "SELECT newest FROM revision", NULL, 0),
+                             "environment", environment, "items", items);
+    return tx_end_with(&tx, news, ret_news);
 }
 
 int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag *diag,

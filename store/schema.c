@@ -154,6 +154,8 @@ static const char tuning_tables[] =
     ") STRICT;\n"
     "CREATE INDEX results_by_key ON results (project, kernel, device, problem, revision);\n"
     "CREATE INDEX results_by_project ON results (project, revision);\n"
+    "CREATE INDEX results_by_family ON results (family, revision)\n"
+    "  WHERE promoted = 1 AND replaced IS NULL;\n"
     "CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)\n"
     "  WHERE promoted = 1;\n"
 
