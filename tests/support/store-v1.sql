@@ -12,45 +12,54 @@ CREATE TABLE migrations (
 ) STRICT;
 INSERT INTO migrations VALUES(1,'0.1.0',1798201936742);
 CREATE TABLE kernels (
-  id TEXT PRIMARY KEY,
+  project TEXT NOT NULL,
+  id TEXT NOT NULL,
   name TEXT NOT NULL,
-  recency INTEGER NOT NULL UNIQUE, -- highest for the one that was sent last
+  recency INTEGER NOT NULL, -- highest for the one that was sent last
   language TEXT NOT NULL,
   created_ms INTEGER NOT NULL,
+  bytes INTEGER NOT NULL, -- of the next two
   document TEXT NOT NULL,
-  source TEXT NOT NULL -- the whole file, as it was sent last
+  source TEXT NOT NULL, -- the whole file, as it was sent last
+  PRIMARY KEY (project, id),
+  UNIQUE (project, recency)
 ) STRICT;
-INSERT INTO kernels VALUES('90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','scale',1,'tile',1798201936806,'{"dims":["M","N"],"id":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","language":"tile","name":"scale","params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"space":{"T":[32,64]},"space_size":2}',replace('@autotune(T in [32, 64])\nkernel scale(x: tensor<f32>[M, N], y: tensor<f32>[M, N], by: f32) {\n  let row = ctx.block.y\n  let col = ctx.block.x * T\n  y[row :+ 1, col :+ T] = by * x[row :+ 1, col :+ T]\n}\n','\n',char(10)));
-INSERT INTO kernels VALUES('5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','spin',2,'tile',1798201937657,'{"dims":[],"id":"5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1","language":"tile","name":"spin","params":[{"extents":[1],"kind":"tensor","name":"flag","read":true,"type":"i32","written":false},{"extents":[8],"kind":"tensor","name":"y","read":false,"type":"f32","written":true}],"space":{},"space_size":1}',replace('kernel spin(flag: tensor<i32>[1], y: tensor<f32>[8]) {\n  while load_acquire(flag, 0) == 0 { }\n  y[0 :+ 8] = 1.0\n}\n','\n',char(10)));
+INSERT INTO kernels VALUES('default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','scale',1,'tile',1798201936806,720,'{"dims":["M","N"],"id":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","language":"tile","name":"scale","params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"space":{"T":[32,64]},"space_size":2}',replace('@autotune(T in [32, 64])\nkernel scale(x: tensor<f32>[M, N], y: tensor<f32>[M, N], by: f32) {\n  let row = ctx.block.y\n  let col = ctx.block.x * T\n  y[row :+ 1, col :+ T] = by * x[row :+ 1, col :+ T]\n}\n','\n',char(10)));
+INSERT INTO kernels VALUES('default','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','spin',2,'tile',1798201937657,437,'{"dims":[],"id":"5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1","language":"tile","name":"spin","params":[{"extents":[1],"kind":"tensor","name":"flag","read":true,"type":"i32","written":false},{"extents":[8],"kind":"tensor","name":"y","read":false,"type":"f32","written":true}],"space":{},"space_size":1}',replace('kernel spin(flag: tensor<i32>[1], y: tensor<f32>[8]) {\n  while load_acquire(flag, 0) == 0 { }\n  y[0 :+ 8] = 1.0\n}\n','\n',char(10)));
 CREATE TABLE revision ( -- one row
   id INTEGER PRIMARY KEY CHECK (id = 1),
   newest INTEGER NOT NULL
 ) STRICT;
 INSERT INTO revision VALUES(1,1);
 CREATE TABLE names ( -- from which revision on a name means a kernel
+  project TEXT NOT NULL,
   name TEXT NOT NULL,
   revision INTEGER NOT NULL,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
-  PRIMARY KEY (name, revision)
+  kernel TEXT NOT NULL,
+  PRIMARY KEY (project, name, revision),
+  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO names VALUES('scale',0,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56');
-INSERT INTO names VALUES('spin',0,'5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1');
+INSERT INTO names VALUES('default','scale',0,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56');
+INSERT INTO names VALUES('default','spin',0,'5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1');
 CREATE TABLE environments ( -- the last that a client which measures has stated
-  kernel TEXT NOT NULL REFERENCES kernels (id),
+  project TEXT NOT NULL,
+  kernel TEXT NOT NULL,
   device TEXT NOT NULL,
   environment TEXT NOT NULL,
-  PRIMARY KEY (kernel, device)
+  PRIMARY KEY (project, kernel, device),
+  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
 ) STRICT, WITHOUT ROWID;
 CREATE TABLE jobs (
   sequence INTEGER PRIMARY KEY AUTOINCREMENT,
   id TEXT NOT NULL UNIQUE,
   state TEXT NOT NULL
     CHECK (state IN ('queued', 'running', 'done', 'failed', 'cancelled')),
-  kernel TEXT NOT NULL REFERENCES kernels (id),
+  owner TEXT NOT NULL, -- the project that asked first
+  kernel TEXT NOT NULL,
   device TEXT NOT NULL, -- a class
   problem TEXT NOT NULL, -- with kernel and device, the key of its result
   request TEXT NOT NULL,
-  fingerprint TEXT NOT NULL, -- SHA-256 of kernel, device and request
+  fingerprint TEXT NOT NULL, -- equal for jobs that do the same work
   external INTEGER NOT NULL, -- 1 if clients measure it; it is then never leased
   priority INTEGER NOT NULL,
   turn INTEGER NOT NULL, -- its place in the order of arrival
@@ -64,11 +73,12 @@ CREATE TABLE jobs (
   created_ms INTEGER NOT NULL,
   started_ms INTEGER,
   ended_ms INTEGER,
+  FOREIGN KEY (owner, kernel) REFERENCES kernels (project, id),
   CHECK ((ended_ms IS NULL) = (state IN ('queued', 'running')))
 ) STRICT;
-INSERT INTO jobs VALUES(1,'c284367ecda95def','done','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":4,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','b73194c6bfd95ad39b3f8b163739f9b7bea9613f6d57a06c254bd1d9075e6f2f',0,0,1,0,1,NULL,0,'{"best_ms":4.9061269999999997,"phase":"playoff","planned":2,"trials":2}','{"compiling":0.21066493300000003,"other":0.085048976999999859,"timing":0.44231894700000013,"verifying":0.03941752300000001}',NULL,1798201936825,1798201936837,1798201937638);
-INSERT INTO jobs VALUES(2,'4e2994f232d2d5e5','cancelled','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','lab','{"cache":"warm","pin":{},"shape":{},"workload":""}','{"args":{},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":100},"cache":"warm","expect":{},"force":false,"inputs":{"flag":{"fill":0}},"pin":{},"seed":0,"shape":{},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','8523affbba273bad4c6d2b42bdc874dd470afc96c19242956f3c0dff4279b77c',0,0,1,0,1,NULL,0,'{"best_ms":null,"phase":"searching","planned":1,"trials":0}',NULL,NULL,1798201937666,1798201937673,1798201937671);
-INSERT INTO jobs VALUES(3,'b24fb9da42cb5fe8','queued','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":5,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":5,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','4dbb29f8a2491d93667d09a9c0e22c4af53225dd589d192185bdc4483b98974d',0,0,1,0,0,NULL,0,NULL,NULL,NULL,1798201937688,NULL,NULL);
+INSERT INTO jobs VALUES(1,'c284367ecda95def','done','default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":4,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','b73194c6bfd95ad39b3f8b163739f9b7bea9613f6d57a06c254bd1d9075e6f2f',0,0,1,0,1,NULL,0,'{"best_ms":4.9061269999999997,"phase":"playoff","planned":2,"trials":2}','{"compiling":0.21066493300000003,"other":0.085048976999999859,"timing":0.44231894700000013,"verifying":0.03941752300000001}',NULL,1798201936825,1798201936837,1798201937638);
+INSERT INTO jobs VALUES(2,'4e2994f232d2d5e5','cancelled','default','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','lab','{"cache":"warm","pin":{},"shape":{},"workload":""}','{"args":{},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":100},"cache":"warm","expect":{},"force":false,"inputs":{"flag":{"fill":0}},"pin":{},"seed":0,"shape":{},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','8523affbba273bad4c6d2b42bdc874dd470afc96c19242956f3c0dff4279b77c',0,0,1,0,1,NULL,0,'{"best_ms":null,"phase":"searching","planned":1,"trials":0}',NULL,NULL,1798201937666,1798201937673,1798201937671);
+INSERT INTO jobs VALUES(3,'b24fb9da42cb5fe8','queued','default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":5,"N":64},"workload":""}','{"args":{"by":1.0},"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"cache":"warm","expect":{},"force":false,"inputs":{},"pin":{},"seed":0,"shape":{"M":5,"N":64},"strategy":"auto","verify":{"across_variants":true,"atol":null,"rtol":null},"workload":""}','4dbb29f8a2491d93667d09a9c0e22c4af53225dd589d192185bdc4483b98974d',0,0,1,0,0,NULL,0,NULL,NULL,NULL,1798201937688,NULL,NULL);
 CREATE TABLE drains (
   holder TEXT PRIMARY KEY
 ) STRICT;
@@ -111,15 +121,18 @@ CREATE TABLE variants ( -- a cache, which forgets in order of `position`
 ) STRICT;
 CREATE TABLE families ( -- keys that differ only in the numbers of their shapes
   id INTEGER PRIMARY KEY AUTOINCREMENT,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
+  project TEXT NOT NULL,
+  kernel TEXT NOT NULL,
   device TEXT NOT NULL,
   traits TEXT NOT NULL, -- a problem with null for each of those numbers
-  UNIQUE (kernel, device, traits)
+  UNIQUE (project, kernel, device, traits),
+  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
 ) STRICT;
-INSERT INTO families VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":null,"N":null},"workload":""}');
+INSERT INTO families VALUES(1,'default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":null,"N":null},"workload":""}');
 CREATE TABLE results (
   revision INTEGER PRIMARY KEY,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
+  project TEXT NOT NULL,
+  kernel TEXT NOT NULL,
   device TEXT NOT NULL,
   problem TEXT NOT NULL,
   promoted INTEGER NOT NULL, -- 1 if it became the current one under its key
@@ -128,15 +141,18 @@ CREATE TABLE results (
   point BLOB NOT NULL, -- log2(1 + n) for each number, by name, as little-endian doubles
   size REAL NOT NULL, -- their sum
   terms TEXT NOT NULL, -- equal for results that are legal for the same shapes
-  job TEXT UNIQUE REFERENCES jobs (id),
+  job TEXT REFERENCES jobs (id),
   artifact TEXT REFERENCES blobs (sha256),
   created_ms INTEGER NOT NULL,
-  document TEXT NOT NULL
+  document TEXT NOT NULL,
+  UNIQUE (job, project),
+  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
 ) STRICT;
-INSERT INTO results VALUES(1,'90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}',1,NULL,1,X'71a379094f930240d2c28596e7161840',8.3442959079158161017,'7ca6fdae21367364','c284367ecda95def','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',1798201937638,'{"artifact":"97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe","cache":"warm","ci95_ms":[1.7489049999999999,9.1694909999999989],"conditions":{"args":{"by":1.0},"expect":{},"inputs":{},"verify":{"across_variants":true,"atol":null,"rtol":null}},"config":{"T":32},"default_config":{"T":32},"default_time_ms":3.9770269999999996,"device":"lab","environment":"tunerd 0.1.0 build b608883c46eda509","finalists":[{"ci95_ms":[1.796675,7.237914],"config":{"T":64},"schedule":{},"tied":true,"time_ms":2.8906929999999997},{"ci95_ms":[1.7489049999999999,9.1694909999999989],"config":{"T":32},"schedule":{},"tied":true,"time_ms":3.9770269999999996}],"gbps":0.00051495752983321465,"gflops":6.4369691229151831e-5,"kernel":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","launch":{"grid":[2,4,1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","threads":1},"name":"scale","pin":{},"plan":{"assumptions":[],"cooperative":false,"features":["avx2","fma","bmi","bmi2"],"grid":[["ceil_div","N",32],"M",1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"scratch_bytes":["+",["*","$units",512],128],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","target":"x86-64-v3","threads":1},"schedule":{},"search":{"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"exhausted":true,"left_out":0,"rounds":11,"seed":0,"strategy":"auto","trials":2},"shape":{"M":4,"N":64},"tie":true,"time_ms":3.9770269999999996,"verification":{"atol":null,"checks":["agreement","interpreter_small_shape","interpreter_full_shape"],"rtol":5.0000000000000002e-5,"warnings":[]},"verified":true,"workload":""}');
+INSERT INTO results VALUES(1,'default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}',1,NULL,1,X'71a379094f930240d2c28596e7161840',8.3442959079158161017,'7ca6fdae21367364','c284367ecda95def','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',1798201937638,'{"artifact":"97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe","cache":"warm","ci95_ms":[1.7489049999999999,9.1694909999999989],"conditions":{"args":{"by":1.0},"expect":{},"inputs":{},"verify":{"across_variants":true,"atol":null,"rtol":null}},"config":{"T":32},"default_config":{"T":32},"default_time_ms":3.9770269999999996,"device":"lab","environment":"tunerd 0.1.0 build b608883c46eda509","finalists":[{"ci95_ms":[1.796675,7.237914],"config":{"T":64},"schedule":{},"tied":true,"time_ms":2.8906929999999997},{"ci95_ms":[1.7489049999999999,9.1694909999999989],"config":{"T":32},"schedule":{},"tied":true,"time_ms":3.9770269999999996}],"gbps":0.00051495752983321465,"gflops":6.4369691229151831e-5,"kernel":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","launch":{"grid":[2,4,1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","threads":1},"name":"scale","pin":{},"plan":{"assumptions":[],"cooperative":false,"features":["avx2","fma","bmi","bmi2"],"grid":[["ceil_div","N",32],"M",1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"scratch_bytes":["+",["*","$units",512],128],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","target":"x86-64-v3","threads":1},"schedule":{},"search":{"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"exhausted":true,"left_out":0,"rounds":11,"seed":0,"strategy":"auto","trials":2},"shape":{"M":4,"N":64},"tie":true,"time_ms":3.9770269999999996,"verification":{"atol":null,"checks":["agreement","interpreter_small_shape","interpreter_full_shape"],"rtol":5.0000000000000002e-5,"warnings":[]},"verified":true,"workload":""}');
 CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale one
   id INTEGER PRIMARY KEY AUTOINCREMENT,
-  kernel TEXT NOT NULL REFERENCES kernels (id),
+  project TEXT NOT NULL,
+  kernel TEXT NOT NULL,
   device TEXT NOT NULL,
   problem TEXT NOT NULL,
   shape TEXT NOT NULL, -- one that was asked for, and has this key
@@ -146,22 +162,82 @@ CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale
   last_ms INTEGER NOT NULL,
   job TEXT REFERENCES jobs (id), -- the one that the daemon began for it
   refusal TEXT, -- why it could begin none
-  UNIQUE (kernel, device, problem)
+  UNIQUE (project, kernel, device, problem),
+  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
+) STRICT;
+CREATE TABLE stakes ( -- the projects that have asked for a job, and so may see it
+  job TEXT NOT NULL REFERENCES jobs (id),
+  project TEXT NOT NULL,
+  place INTEGER NOT NULL, -- the job's sequence
+  waits INTEGER NOT NULL, -- 0 once it has cancelled, or if the daemon asked for it
+  urgency INTEGER NOT NULL, -- the priority that it asked for
+  most_ms INTEGER NOT NULL, -- its quota of device time when it asked
+  PRIMARY KEY (job, project)
+) STRICT, WITHOUT ROWID;
+INSERT INTO stakes VALUES('4e2994f232d2d5e5','default',2,1,0,9223372036854775807);
+INSERT INTO stakes VALUES('b24fb9da42cb5fe8','default',3,1,0,9223372036854775807);
+INSERT INTO stakes VALUES('c284367ecda95def','default',1,1,0,9223372036854775807);
+CREATE TABLE holdings ( -- the projects that have sent a blob, or had it made
+  project TEXT NOT NULL,
+  sha256 TEXT NOT NULL REFERENCES blobs (sha256) ON DELETE CASCADE,
+  bytes INTEGER NOT NULL,
+  PRIMARY KEY (project, sha256)
+) STRICT, WITHOUT ROWID;
+INSERT INTO holdings VALUES('default','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',11);
+CREATE TABLE device_time (
+  project TEXT NOT NULL,
+  day INTEGER NOT NULL, -- since 1970
+  used_ms INTEGER NOT NULL,
+  PRIMARY KEY (project, day)
+) STRICT, WITHOUT ROWID;
+CREATE TABLE tokens (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  hash TEXT NOT NULL, -- SHA-256 of the whole token
+  name TEXT NOT NULL,
+  role TEXT NOT NULL,
+  project TEXT NOT NULL,
+  top_priority INTEGER NOT NULL,
+  queued_jobs INTEGER NOT NULL,
+  device_ms INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  created_ms INTEGER NOT NULL,
+  expires_ms INTEGER,
+  revoked_ms INTEGER
+) STRICT;
+CREATE TABLE audit (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+  at_ms INTEGER NOT NULL,
+  token TEXT NOT NULL, -- its id
+  name TEXT NOT NULL,
+  project TEXT NOT NULL,
+  address TEXT NOT NULL,
+  action TEXT NOT NULL,
+  subject TEXT,
+  detail TEXT
 ) STRICT;
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('jobs',3);
 INSERT INTO sqlite_sequence VALUES('trials',2);
 INSERT INTO sqlite_sequence VALUES('families',1);
 INSERT INTO sqlite_sequence VALUES('misses',0);
-CREATE INDEX kernels_by_name ON kernels (name, recency);
+INSERT INTO sqlite_sequence VALUES('tokens',0);
+INSERT INTO sqlite_sequence VALUES('audit',0);
+CREATE INDEX kernels_by_name ON kernels (project, name, recency);
 CREATE UNIQUE INDEX jobs_in_flight ON jobs (fingerprint) WHERE ended_ms IS NULL;
+CREATE INDEX jobs_done ON jobs (fingerprint, sequence) WHERE state = 'done';
 CREATE INDEX jobs_by_priority ON jobs (device, priority DESC, turn)
   WHERE ended_ms IS NULL AND external = 0;
 CREATE INDEX jobs_by_turn ON jobs (device, turn) WHERE ended_ms IS NULL AND external = 0;
 CREATE INDEX handouts_out ON handouts (job, expires_ms) WHERE expires_ms IS NOT NULL;
 CREATE INDEX trials_in_sequence ON trials (job, sequence, status);
-CREATE INDEX results_by_key ON results (kernel, device, problem, revision);
+CREATE INDEX results_by_key ON results (project, kernel, device, problem, revision);
+CREATE INDEX results_by_project ON results (project, revision);
+CREATE INDEX results_by_family ON results (family, revision)
+  WHERE promoted = 1 AND replaced IS NULL;
 CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)
   WHERE promoted = 1;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
+CREATE INDEX stakes_by_project ON stakes (project, place);
+CREATE INDEX holdings_by_blob ON holdings (sha256);
 COMMIT;
