@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
+#include <unistd.h>
 
 #include "client/transport.h"
 
@@ -33,6 +34,8 @@ void tunerd_free(Tunerd *client) {
     curl_multi_cleanup(client->multi);
     arena_done(&client->addresses);
     free(client->authorization);
+    free(client->project);
+    free(client->ca_file);
     free(client->reply);
     diag_done(&client->error);
     free(client);
@@ -128,19 +131,43 @@ int tunerd_set_address(Tunerd *client, const char *address) {
     return 0;
 }
 
-int tunerd_set_token(Tunerd *client, const char *token) {
-    /* A token that was read from a file often ends with a line break. */
-    size_t length = token ? strlen(token) : 0;
-    while (length > 0 && strchr(" \t\r\n", token[length - 1]))
+static int set_header(Tunerd *client, char **line, const char *start, const char *what,
+                      const char *value) {
+    /* A word that was read from a file often ends with a line break. */
+    size_t length = value ? strlen(value) : 0;
+    while (length > 0 && strchr(" \t\r\n", value[length - 1]))
         length--;
     for (size_t i = 0; i < length; i++)
-        if (token[i] <= ' ' || token[i] > '~')
+        if (value[i] <= ' ' || value[i] > '~')
             return diag_fail(&client->error, -EINVAL,
-                             "the token has a space or a character that is not printable ASCII");
-    free(client->authorization);
-    client->authorization =
-        length ? xformat("Authorization: Bearer %.*s", (int)length, token) : NULL;
+                             "the %s has a space or a character that is not printable ASCII", what);
+    free(*line);
+    *line = length ? xformat("%s %.*s", start, (int)length, value) : NULL;
     return 0;
+}
+
+int tunerd_set_token(Tunerd *client, const char *token) {
+    return set_header(client, &client->authorization, "Authorization: Bearer", "token", token);
+}
+
+int tunerd_set_project(Tunerd *client, const char *project) {
+    return set_header(client, &client->project, "Tunerd-Project:", "project", project);
+}
+
+int tunerd_set_ca_file(Tunerd *client, const char *path) {
+    bool is_given = path && *path;
+    if (is_given && access(path, R_OK) < 0)
+        return diag_fail(&client->error, -EINVAL, "cannot read the CA file %s: %s", path,
+                         strerror(errno));
+    free(client->ca_file);
+    client->ca_file = is_given ? xstrdup(path) : NULL;
+    return 0;
+}
+
+int tunerd_read_environment(Tunerd *client) {
+    return tunerd_set_token(client, getenv("TUNERD_TOKEN"))
+               ?: tunerd_set_ca_file(client, getenv("TUNERD_CA_FILE"))
+               ?: tunerd_set_project(client, getenv("TUNERD_PROJECT"));
 }
 
 void tunerd_on_wait(Tunerd *client, TunerdWaitHook *hook, void *context) {

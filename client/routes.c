@@ -308,6 +308,37 @@ int tunerd_misses(Tunerd *client, const char *kernel, const char *device) {
     return gather_for(client, "/v1/misses", kernel, device);
 }
 
+int tunerd_caller(Tunerd *client) {
+    return get(client, "/v1/caller", SILENCE_SECONDS, NULL);
+}
+
+int tunerd_create_token(Tunerd *client, const char *request) {
+    return post(client, REPEAT_NEVER, "/v1/tokens", request, NULL);
+}
+
+int tunerd_revoke_token(Tunerd *client, const char *id) {
+    CLEANUP(text_done) Text path = item_path("/v1/tokens/", id, "");
+    return call(client, "DELETE", path.data, NULL, SILENCE_SECONDS);
+}
+
+int tunerd_tokens(Tunerd *client) {
+    return gather(client, "/v1/tokens");
+}
+
+int tunerd_projects(Tunerd *client) {
+    return gather(client, "/v1/projects");
+}
+
+int tunerd_audit(Tunerd *client, const char *project, const char *token_id, unsigned count,
+                 const char *after) {
+    CLEANUP(text_done) Text path = {0};
+    text_printf(&path, "/v1/audit?limit=%u", count);
+    url_add_query(&path, "project", project);
+    url_add_query(&path, "token", token_id);
+    url_add_query(&path, "after", after);
+    return get(client, path.data, SILENCE_SECONDS, NULL);
+}
+
 int tunerd_upload(Tunerd *client, const void *bytes, size_t length) {
     Exchange exchange = {.method = "POST",
                          .path = "/v1/blobs",

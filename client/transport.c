@@ -43,6 +43,8 @@ static struct curl_slist *make_headers(const Tunerd *client, const Exchange *exc
     struct curl_slist *headers = NULL;
     if (client->authorization)
         headers = curl_slist_append(headers, client->authorization);
+    if (client->project)
+        headers = curl_slist_append(headers, client->project);
     if (exchange->body_type) {
         CLEANUP(freep) char *line = xformat("Content-Type: %s", exchange->body_type);
         headers = curl_slist_append(headers, line);
@@ -61,6 +63,10 @@ static void configure(Attempt *attempt, const struct curl_slist *headers) {
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, attempt->endpoint->socket_path);
     if (attempt->endpoint->bypasses_proxy)
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
+    if (client->ca_file) {
+        curl_easy_setopt(easy, CURLOPT_CAINFO, client->ca_file);
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+    }
     curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, exchange->method);
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, headers);
     curl_easy_setopt(easy, CURLOPT_USERAGENT, "libtunerd/" TUNERD_VERSION);
@@ -117,6 +123,9 @@ static int explain_breakdown(const Attempt *attempt, CURLcode code) {
                          client->address);
     case CURLE_OPERATION_TIMEDOUT:
         return diag_fail(diag, -ETIMEDOUT, "%s does not answer: %s", client->address, cause);
+    case CURLE_PEER_FAILED_VERIFICATION:
+        return diag_fail(diag, -ECONNREFUSED, "cannot trust the daemon at %s: %s%s", client->address, cause,
+                         client->ca_file ? "" : "; TUNERD_CA_FILE names an authority of your own");
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
         return diag_fail(diag, -EPROTO, "%s does not speak HTTP", client->address);

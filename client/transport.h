@@ -22,7 +22,8 @@ struct Tunerd {
     Endpoints endpoints;
     int current;         /* the one that is tried first */
     const char *address; /* of the one that was tried last */
-    char *authorization; /* the header line, or NULL */
+    char *authorization, *project; /* header lines, or NULL */
+    char *ca_file;
 
     TunerdWaitHook *wait_hook;
     TunerdRetryHook *retry_hook;

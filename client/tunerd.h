@@ -47,6 +47,12 @@ void tunerd_free(Tunerd *client);
 int tunerd_set_address(Tunerd *client, const char *address);
 /* Sent as a bearer token. NULL or "" sends none. */
 int tunerd_set_token(Tunerd *client, const char *token);
+/* Trusts the certificates in this PEM file, and no others. NULL or "" trusts the system's again. */
+int tunerd_set_ca_file(Tunerd *client, const char *path);
+/* For an admin's token: acts for that project. NULL or "" is the token's own. */
+int tunerd_set_project(Tunerd *client, const char *project);
+/* Sets those three from TUNERD_TOKEN, TUNERD_CA_FILE and TUNERD_PROJECT. */
+int tunerd_read_environment(Tunerd *client);
 
 /* Called about ten times a second while a call waits. Anything but 0 ends the call. */
 typedef int TunerdWaitHook(void *context);
@@ -131,6 +137,18 @@ int tunerd_target(Tunerd *client, const char *name);
 int tunerd_upload(Tunerd *client, const void *bytes, size_t length);
 /* Replies with the blob, after checking it against its name. */
 int tunerd_download(Tunerd *client, const char *sha256);
+
+/* Replies with the token's {id, name, role, project, top_priority, quotas, usage}. */
+int tunerd_caller(Tunerd *client);
+/* The rest need the role admin. This takes {name, role, ...}; only its reply has the `token`. */
+int tunerd_create_token(Tunerd *client, const char *request);
+int tunerd_revoke_token(Tunerd *client, const char *id);
+int tunerd_tokens(Tunerd *client);
+int tunerd_projects(Tunerd *client);
+/* Replies with a page of at most `count` entries, newest first. `project` and `token_id` narrow it,
+ * and `after` is the `next` of an earlier page; each may be NULL. */
+int tunerd_audit(Tunerd *client, const char *project, const char *token_id, unsigned count,
+                 const char *after);
 
 /* Asks the daemon to exit. Only a daemon on a Unix socket takes this. */
 int tunerd_shutdown(Tunerd *client);
