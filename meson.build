@@ -33,7 +33,7 @@ subdir('daemon')
 subdir('client')
 
 # The programs are declared here so that they land at the top of the build folder.
-programs = []
+programs = [libtunerd]
 programs += executable(
   'tunerd-worker',
   'tuner/worker/main.c',

@@ -17,7 +17,9 @@ libtunerd = shared_library(
   link_args: '-Wl,--version-script=' + meson.current_source_dir() / 'libtunerd.map',
   link_depends: 'libtunerd.map',
   soversion: '0',
+  version: meson.project_version(),
   install: true,
+  install_tag: 'libtunerd',
 )
 install_headers('tunerd.h')
 import('pkgconfig').generate(
@@ -66,6 +68,7 @@ tunectl_lib = static_library(
   'export/variants.c',
   'tunectl/cli.c',
   'tunectl/commands.c',
+  'tunectl/compare.c',
   'tunectl/encoding.c',
   'tunectl/explain.c',
   'tunectl/export.c',
@@ -75,6 +78,7 @@ tunectl_lib = static_library(
   'tunectl/numerals.c',
   'tunectl/once.c',
   'tunectl/options.c',
+  'tunectl/plan.c',
   'tunectl/plot.c',
   'tunectl/points.c',
   'tunectl/private.c',

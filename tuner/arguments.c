@@ -217,6 +217,16 @@ int arguments_read_constants(Arguments *arguments, const json_t *object, const c
     return r;
 }
 
+Bindings arguments_complete_config(const Arguments *arguments, const Bindings *given) {
+    Bindings config = {0};
+    vec_each (choice, &arguments->kernel->constants) {
+        int64_t usual = bindings_get(&arguments->shape, choice->name, choice->values.items[0]);
+        bindings_set(&config, arguments->arena, choice->name,
+                     bindings_get(given, choice->name, usual));
+    }
+    return config;
+}
+
 int arguments_complete(Arguments *arguments, Diag *diag) {
     const Kernel *kernel = arguments->kernel;
     CLEANUP(text_done) Text missing = {0};

@@ -34,6 +34,9 @@ int arguments_bind(Arguments *arguments, const char *name, int64_t value, Diag *
  * `listed_only`, each value must be one of @autotune's. */
 int arguments_read_constants(Arguments *arguments, const json_t *object, const char *what,
                              bool listed_only, Diag *diag, Bindings *constants);
+/* A value for each @autotune name, in their order: the given one, the shape's, or else its first.
+ */
+Bindings arguments_complete_config(const Arguments *arguments, const Bindings *given);
 /* Gives an extent with one possible value that value; -EINVAL if any other name is missing. */
 int arguments_complete(Arguments *arguments, Diag *diag);
 /* -ENOMEM, with the sizes, unless the tensors fit when each that the kernel writes is held

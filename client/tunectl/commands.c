@@ -58,6 +58,20 @@ static const Command commands[] = {
      "Take in a Kernel Tuner cache, a T4 file or a lock", "cache.json.gz --shape N=1000000",
      "The results are served as unverified, seed later searches, and never replace one that\n"
      "was measured here. The options name the kernel, device and shape of another tuner's file."},
+    {"compare", command_compare, "FILE",
+     OPT(KERNEL) | OPT(LOCK) | OPT(ARTIFACTS) | OPT(MAX_SLOWDOWN) | OPT(RETUNE) | OPT(SHAPE) |
+         OPT(TYPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(ARG) | OPT(IN) | OPT(EXPECT) | OPT(RTOL) |
+         OPT(NO_CROSS_CHECK) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS),
+     "Time a lock's artifacts against the kernel as it is now",
+     "gemm.tile --lock tuning.lock --artifacts artifacts --max-slowdown 3%",
+     "It takes each of the kernel's results whose device the daemon has, or those that agree with\n"
+     "--shape, --type, --device and --workload. A slowdown gives exit status 5."},
+    {"plan", command_plan, "FILE",
+     OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(ARG) | OPT(DEVICES) | OPT(MEMORY) | OPT(LINK) |
+         OPT(DEVICE) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS),
+     "Choose the @cluster super-tile for several devices",
+     "gemm.tile --shape M=65536,N=65536,K=65536 --devices 8 --memory 80GiB --link 25GB/s",
+     "It tunes a step's work on --device for each candidate that may win, and models the rest."},
     {"devices", command_devices, NULL, 0, "List the daemon's devices"},
     {"targets", command_targets, "[TARGET]", OPT(TARGETS),
      "List what kernels can be compiled for, or show one target", "gfx942:xnack-",
@@ -92,7 +106,7 @@ static void describe_program(Text *out) {
               "\nThe daemon is the one at --server or TUNERD_URL, with the token in TUNERD_TOKEN.\n"
               "With neither, tunectl starts a private one, which exits when it is idle.\n"
               "\nExit status: 0 done, 1 the kernel or job failed, 2 wrong usage, 3 cache miss,\n"
-              "4 no daemon. `tunectl COMMAND --help` describes a command.\n");
+              "4 no daemon, 5 slower. `tunectl COMMAND --help` describes a command.\n");
 }
 
 static void describe_command(const Command *command, Text *out) {

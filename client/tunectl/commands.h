@@ -16,6 +16,9 @@ int command_check(Cli *cli);
 int command_run(Cli *cli);
 int command_compile(Cli *cli);
 
+int command_compare(Cli *cli);
+int command_plan(Cli *cli);
+
 int command_export(Cli *cli);
 int command_import(Cli *cli);
 

@@ -92,11 +92,6 @@ static const char *format_count(Arena *arena, double count) {
     return arena_format(arena, "%.0f", count);
 }
 
-static const char *format_bytes(Arena *arena, double bytes) {
-    return bytes < 1024 ? arena_format(arena, "%.0f B", bytes)
-                        : arena_format(arena, "%.4g KiB", bytes / 1024);
-}
-
 static const char *format_share(Arena *arena, double share) {
     return arena_format(arena, "%.0f%%", 100 * share);
 }

@@ -169,9 +169,11 @@ static int choose_separator(Reader *reader, const char *text, char *ret_separato
 static int take_header(Reader *reader, const Rows *rows) {
     for (int i = 0; i < reader->n_names; i++)
         reader->columns[i] = -1;
-    reader->width = rows->cells.count;
-    for (int column = 0; column < rows->cells.count; column++) {
-        int name = find_name(reader, rows->cells.items[column]);
+    /* numpy.savetxt() writes "# M N" above two columns. */
+    int skipped = rows->separator == ' ' && streq(rows->cells.items[0], "#");
+    reader->width = rows->cells.count - skipped;
+    for (int column = 0; column < reader->width; column++) {
+        int name = find_name(reader, rows->cells.items[skipped + column]);
         if (name < 0)
             continue;
         if (reader->columns[name] >= 0)

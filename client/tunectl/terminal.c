@@ -92,6 +92,14 @@ const char *format_ms(Arena *arena, double ms) {
     return arena_format(arena, "%.*f %s", (value < 99.95) + (value < 9.995), value, units[unit]);
 }
 
+const char *format_bytes(Arena *arena, double bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB"};
+    size_t unit = 0;
+    for (; bytes >= 1024 && unit + 1 < COUNT_OF(units); unit++)
+        bytes /= 1024;
+    return arena_format(arena, "%.4g %s", bytes, units[unit]);
+}
+
 const char *format_value(Arena *arena, const json_t *value) {
     if (!value || json_is_null(value))
         return "";

@@ -29,6 +29,8 @@ void say_json(const json_t *document);
 
 /* Three digits and a unit: "9.12 ms". */
 const char *format_ms(Arena *arena, double ms);
+/* "512 B", "1.5 MiB" */
+const char *format_bytes(Arena *arena, double bytes);
 /* An object as an option would give it: "M=512,N=64". */
 const char *format_pairs(Arena *arena, const json_t *object);
 /* A string as it is; any other value as JSON; "" for none. */

@@ -10,9 +10,11 @@ compiler_sources += files(
   'formula.c',
   'ir.c',
   'print.c',
+  'ranges.c',
   'reuse.c',
   'rewrite.c',
   'rows.c',
   'simplify.c',
+  'tasks.c',
   'verify.c',
 )

@@ -16,6 +16,7 @@ suites += {
       'export.c',
       'export_cuda.c',
       'export_hip.c',
+      'installed.c',
       'reports.c',
       'tunectl.c',
       'tunectl_fleet.c',

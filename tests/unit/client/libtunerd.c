@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -15,7 +16,7 @@
 
 #define REPLY(status, body) "HTTP/1.1 " #status " X\r\nConnection: close\r\n\r\n" body
 
-/* Gives each connection the next reply, and hangs up. */
+/* Gives each connection the next reply, and hangs up. After the last it takes no more. */
 typedef struct Script {
     Folder folder;
     const char *const *replies;
@@ -32,11 +33,18 @@ static void *serve(void *context) {
         if (fd < 0)
             break;
         size_t start = script->heard.length;
-        for (char c;
-             !strstr(text_string(&script->heard) + start, "\r\n\r\n") && read(fd, &c, 1) == 1;)
+        char c;
+        while (!strstr(text_string(&script->heard) + start, "\r\n\r\n") && read(fd, &c, 1) == 1)
+            text_append(&script->heard, &c, 1);
+        /* A body that is left unread would turn the hang-up into a reset. */
+        const char *length = strstr(text_string(&script->heard) + start, "Content-Length:");
+        for (long left = length ? strtol(strchr(length, ':') + 1, NULL, 10) : 0;
+             left > 0 && read(fd, &c, 1) == 1; left--)
             text_append(&script->heard, &c, 1);
         send(fd, *reply, strlen(*reply), MSG_NOSIGNAL);
     }
+    if (*script->replies)
+        shutdown(script->listener, SHUT_RDWR);
     return NULL;
 }
 
@@ -139,6 +147,47 @@ Test(libtunerd, follows_a_job_through_a_dropped_stream_and_a_restart) {
     cr_assert_eq(failures, 2);
     cr_assert_str_eq(tunerd_reply(script.client, NULL), "{\"state\": \"done\"}");
     script_finish(&script, STRINGS("/v1/jobs/9/events", "/v1/jobs/9/events"));
+}
+
+/* Has the first script's client try that script, and then the second. */
+static Tunerd *join_scripts(Script *first, const Script *second) {
+    const char *list = arena_format(&first->folder.arena, "unix:%s/a,b , unix:%s/s,unix:%s/s,",
+                                    first->folder.path, first->folder.path, second->folder.path);
+    cr_assert_eq(tunerd_set_address(first->client, list), 0);
+    return first->client;
+}
+
+Test(libtunerd, moves_on_from_a_503_a_broken_wait_and_a_dropped_stream) {
+    Script a, b;
+    script_start(&a,
+                 STRINGS(REPLY(503, "{\"code\": \"store_busy\"}"), REPLY(200, "{}"),
+                         "HTTP/1.1 200 X\r\nContent-Length: 999\r\n\r\nevent: job\ndata: 1\n\n"));
+    script_start(&b, STRINGS(REPLY(200, "{}"), "", REPLY(200, "{\"state\": \"running\"}"),
+                             REPLY(200, "event: job\ndata: 2\n\n"),
+                             REPLY(200, "{\"state\": \"done\"}")));
+    Tunerd *client = join_scripts(&a, &b);
+    CLEANUP(text_done) Text seen = {0};
+    cr_assert_eq(tunerd_submit(client, "{}", 0), 0, "%s", tunerd_error(client));
+    cr_assert_eq(tunerd_job(client, "7", 30), 0, "%s", tunerd_error(client));
+    cr_assert_eq(tunerd_follow(client, "7", record_event, &seen), 0, "%s", tunerd_error(client));
+    cr_assert_str_eq(seen.data, "job1 job2 ");
+    script_finish(&a, STRINGS("POST /v1/jobs", "/v1/jobs/7?wait=30", "/events"));
+    script_finish(&b, STRINGS("POST /v1/jobs", "/v1/jobs/7?wait=30", "/events"));
+}
+
+Test(libtunerd, never_repeats_what_may_have_been_carried_out) {
+    Script a, b;
+    script_start(&a, STRINGS("", REPLY(503, "{\"code\": \"store_busy\"}")));
+    script_start(&b,
+                 STRINGS(REPLY(502, "<html>"), REPLY(202, "{\"id\": \"7\"}"), REPLY(200, "{}")));
+    Tunerd *client = join_scripts(&a, &b);
+    cr_assert_eq(tunerd_request(client, "POST", "/v1/tokens", "{}"), -ECONNREFUSED);
+    cr_assert(strstr(tunerd_error(client), "not sent again"), "%s", tunerd_error(client));
+    cr_assert_eq(tunerd_submit(client, "{\"force\": true}", 0), -ECONNREFUSED);
+    cr_assert_eq(tunerd_submit(client, "{\"force\": true}", 9), 0, "a 503 was not carried out");
+    cr_assert_eq(tunerd_shutdown(client), -ECONNREFUSED, "only the first address may be stopped");
+    script_finish(&a, STRINGS("POST /v1/tokens", "POST /v1/jobs "));
+    script_finish(&b, STRINGS("POST /v1/jobs ", "POST /v1/jobs ", "GET /v1/jobs/7?wait=9"));
 }
 
 static int give_up_soon(void *calls) {

@@ -11,6 +11,7 @@ suites += {
       'options.c',
       'plot.c',
       'report.c',
+      'shapes.c',
       'source.c',
       'terminal.c',
     ) + shared_object,
