@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 #include <sys/param.h>
 
 /* The second comes to about a tenth of a second. */
@@ -15,6 +16,8 @@ typedef struct Slice {
     int64_t low[MAX_RANK], end[MAX_RANK];
 } Slice;
 
+typedef VEC(Slice) Slices;
+
 typedef struct Extents {
     int64_t along[MAX_RANK];
 } Extents;
@@ -27,7 +30,8 @@ typedef struct Survey {
     Extents *extents; /* by parameter */
     bool *is_stepped; /* by op: a loop that is cut, or has one inside */
     Range block[3], *ranges;
-    VEC(Slice) slices; /* of the open scopes: the task's, then each step's */
+    Slices *last_step; /* by op: the slices of a loop's previous trip */
+    Slices slices;     /* of the open scopes: the task's, then each step's */
     int scope_start;
     double inner_bytes; /* the most that a step within the scope has held */
     Task task;
@@ -159,8 +163,16 @@ static void note_spans(Survey *survey, const Slice *slice) {
 
 static const IrOp *run_block(Survey *survey, const IrBlock *block);
 
-/* Gives the most that it holds at once. */
-static double run_scope(Survey *survey, const IrBlock *block) {
+static bool is_among(const Slice *slice, const Slices *slices) {
+    vec_each (other, slices)
+        if (memcmp(slice, other, sizeof *slice) == 0)
+            return true;
+    return false;
+}
+
+/* Gives the most that it holds at once. A step has a `last`, whose slices are there already, and
+ * which it replaces. */
+static double run_scope(Survey *survey, const IrBlock *block, Slices *last) {
     int outer_start = survey->scope_start;
     double outer_inner_bytes = survey->inner_bytes;
     survey->scope_start = survey->slices.count;
@@ -169,10 +181,16 @@ static double run_scope(Survey *survey, const IrBlock *block) {
     double held = survey->inner_bytes;
     for (int i = survey->scope_start; i < survey->slices.count; i++) {
         const Slice *slice = &survey->slices.items[i];
-        *(slice->use == USE_HOLD ? &held : &survey->task.traffic_bytes) +=
-            slice_bytes(survey, slice);
+        if (slice->use == USE_HOLD)
+            held += slice_bytes(survey, slice);
+        else if (!last || !is_among(slice, last))
+            survey->task.traffic_bytes += slice_bytes(survey, slice);
         note_spans(survey, slice);
     }
+    if (last)
+        last->count = 0;
+    for (int i = survey->scope_start; last && i < survey->slices.count; i++)
+        vec_push(&survey->arena, last, survey->slices.items[i]);
     survey->slices.count = survey->scope_start;
     survey->scope_start = outer_start;
     survey->inner_bytes = outer_inner_bytes;
@@ -182,10 +200,12 @@ static double run_scope(Survey *survey, const IrBlock *block) {
 /* A trip counts as a step unless it has steps of its own. No `break` is counted on. */
 static void run_steps(Survey *survey, const IrOp *loop, int64_t low, int64_t end, int64_t step) {
     const IrBlock *body = loop->regions[0];
+    Slices *last = &survey->last_step[loop->id];
+    last->count = 0;
     for (int64_t index = low; index < end && survey->work < MOST_WORK;) {
         int64_t steps_before = survey->task.steps;
         survey->ranges[body->args.items[0]->id] = range_exact(index);
-        double held = run_scope(survey, body);
+        double held = run_scope(survey, body, last);
         survey->inner_bytes = fmax(survey->inner_bytes, held);
         survey->task.steps += survey->task.steps == steps_before;
         if (__builtin_add_overflow(index, step, &index))
@@ -297,7 +317,7 @@ static Task run_task(Survey *survey, const int64_t counts[3], int64_t number) {
         number /= counts[axis];
     }
     survey->task = (Task){0};
-    double held = run_scope(survey, survey->kernel->body);
+    double held = run_scope(survey, survey->kernel->body, NULL);
     return (Task){MAX(survey->task.steps, 1), survey->task.traffic_bytes, held};
 }
 
@@ -307,6 +327,7 @@ int tasks_survey(Arena *arena, const IrKernel *kernel, const IrKernel *probe, co
     Tasks tasks = {.spans = survey.spans = arena_array(arena, int64_t, kernel->plan.params.count)};
     survey.extents = arena_array(&survey.arena, Extents, kernel->plan.params.count);
     survey.is_stepped = arena_array(&survey.arena, bool, kernel->n_ops);
+    survey.last_step = arena_array(&survey.arena, Slices, kernel->n_ops);
     survey.ranges = arena_array(&survey.arena, Range, kernel->n_values);
     int r = measure(&survey, diag);
     if (r < 0)

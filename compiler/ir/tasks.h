@@ -15,7 +15,7 @@
 
 typedef struct Task {
     int64_t steps; /* at least 1 */
-    /* A slice moves once for each step that touches it, or once if that is outside the steps. */
+    /* A slice moves once, and again with each step in which it is another. */
     double traffic_bytes;
     double memory_bytes; /* the slices from outside the steps, and those of the largest step */
 } Task;
