@@ -66,6 +66,7 @@ tunectl_lib = static_library(
   'export/c_platform.c',
   'export/c_signature.c',
   'export/variants.c',
+  'tunectl/access.c',
   'tunectl/cli.c',
   'tunectl/commands.c',
   'tunectl/compare.c',

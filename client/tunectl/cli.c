@@ -40,8 +40,12 @@ int cli_open(Cli *cli, const char *address) {
     cli->client = tunerd_new();
     if (!cli->client)
         return diag_fail(&cli->diag, -ENOMEM, "libcurl cannot start");
+    const char *ca_file = options_text(&cli->options, OPT_CA_FILE);
+    const char *project = options_text(&cli->options, OPT_PROJECT);
     if (tunerd_set_address(cli->client, address) < 0 ||
-        tunerd_set_token(cli->client, cli_server(cli) ? getenv("TUNERD_TOKEN") : NULL) < 0)
+        (cli_server(cli) && tunerd_read_environment(cli->client) < 0) ||
+        (ca_file && tunerd_set_ca_file(cli->client, ca_file) < 0) ||
+        (project && tunerd_set_project(cli->client, project) < 0))
         return diag_fail(&cli->diag, ERROR_USAGE, "%s", tunerd_error(cli->client));
     return 0;
 }

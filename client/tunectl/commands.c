@@ -2,6 +2,7 @@
 #include "client/tunectl/commands.h"
 
 #include <stdio.h>
+#include <string.h>
 
 typedef struct Command {
     const char *name;
@@ -91,6 +92,15 @@ static const Command commands[] = {
     {"drain", command_drain, "DEVICE", 0, "Have a device take no more work", "cuda:1",
      "It passes its job to another device of its class, or else finishes it."},
     {"resume", command_resume, "DEVICE", 0, "Have a drained device take work again", "cuda:1"},
+    {"token", command_token, "ACTION [NAME_OR_ID]",
+     OPT(ROLE) | OPT(EXPIRES) | OPT(TOP_PRIORITY) | OPT(MAX_JOBS) | OPT(MAX_DEVICE_SECONDS) |
+         OPT(MAX_BYTES),
+     "Create, list, revoke or show tokens", "create ci --role tune --project vision --expires 90d",
+     "ACTION is `create NAME`, which prints the token, `revoke ID`, `list`, or `show`\n"
+     "for the token in use. All but the last need the role admin."},
+    {"projects", command_projects, NULL, 0, "List the projects, with what they use"},
+    {"audit", command_audit, NULL, OPT(BY) | OPT(LAST), "Show who changed what, newest first",
+     "--project vision --last 200"},
     {"stop", command_stop, NULL, 0, "Stop the private daemon", NULL,
      "Its jobs resume when it next starts."},
 };
@@ -154,9 +164,11 @@ static int find_command(Cli *cli, const char *name, const Command **ret_command)
 static int take_operand(Cli *cli, const Command *command) {
     const char *const *operands = cli->options.operands.items;
     int count = cli->options.operands.count, wanted = command->operand ? 2 : 1;
-    if (count > wanted) {
+    /* A second operand may always be left out, and is the command's to read. */
+    int most = wanted + (command->operand && strchr(command->operand, ' '));
+    if (count > most) {
         diag_set(&cli->diag, "%s does not know what to do with \"%s\"", command->name,
-                 operands[wanted]);
+                 operands[most]);
         return misuse(cli, command);
     }
     if (count < wanted && command->operand && *command->operand == '[')

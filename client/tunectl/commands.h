@@ -32,5 +32,9 @@ int command_drain(Cli *cli);
 int command_resume(Cli *cli);
 int command_stop(Cli *cli);
 
+int command_token(Cli *cli);
+int command_projects(Cli *cli);
+int command_audit(Cli *cli);
+
 /* Reads a command line, less the program's name, and does what it says. */
 int commands_dispatch(Cli *cli, char *const *words);

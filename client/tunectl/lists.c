@@ -1,4 +1,6 @@
 /* The commands about the daemon as a whole: its lists, its devices, and stop. */
+#include "client/tunectl/lists.h"
+
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -9,12 +11,6 @@
 #include "client/tunectl/terminal.h"
 
 enum { EXIT_SECONDS = 60, POLL_MICROSECONDS = 20000 };
-
-typedef struct Column {
-    const char *heading; /* NULL ends a list of them */
-    const char *member;
-    const char *(*format)(Arena *arena, const json_t *value); /* given the item if no member is */
-} Column;
 
 static const char *format_names(Arena *arena, const json_t *names) {
     CLEANUP(text_done) Text text = {0};
@@ -55,11 +51,7 @@ static void print_table(const json_t *items, const Column *columns) {
     table_print(&table, "", stdout);
 }
 
-/* Takes what a libtunerd call for a list returned. */
-static int print_list(Cli *cli, int r, const char *plural, const Column *columns) {
-    json_t *page;
-    if ((r = cli_reply(cli, r, &page)) < 0)
-        return r;
+void list_print(const Cli *cli, const json_t *page, const char *plural, const Column *columns) {
     const json_t *items = json_object_get(page, "items");
     if (cli_has(cli, OPT_JSON)) {
         for (size_t i = 0; i < json_array_size(items); i++)
@@ -75,10 +67,17 @@ static int print_list(Cli *cli, int r, const char *plural, const Column *columns
     json_array_foreach (json_object_get(page, "unavailable"), i, absent)
         say(stderr, STYLE_DIM, "No %s %s: %s\n", json_get_string(absent, "backend", "other"),
             plural, json_get_string(absent, "reason", "no reason is given"));
-    return 0;
 }
 
-static int list(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
+/* Takes what a libtunerd call for a list returned. */
+static int print_list(Cli *cli, int r, const char *plural, const Column *columns) {
+    json_t *page;
+    if ((r = cli_reply(cli, r, &page)) == 0)
+        list_print(cli, page, plural, columns);
+    return r;
+}
+
+int list_show(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
     int r = cli_connect(cli);
     return r < 0 ? r : print_list(cli, fetch(cli->client), plural, columns);
 }
@@ -103,7 +102,7 @@ int command_devices(Cli *cli) {
         {"REASON", "reason", format_value},
         {0},
     };
-    return list(cli, tunerd_devices, "devices", columns);
+    return list_show(cli, tunerd_devices, "devices", columns);
 }
 
 int command_kernels(Cli *cli) {
@@ -114,7 +113,7 @@ int command_kernels(Cli *cli) {
         {"ID", "id", format_value},
         {0},
     };
-    return list(cli, tunerd_kernels, "kernels", columns);
+    return list_show(cli, tunerd_kernels, "kernels", columns);
 }
 
 int command_jobs(Cli *cli) {
@@ -128,7 +127,7 @@ int command_jobs(Cli *cli) {
         {"DEVICE", "device", format_value},
         {0},
     };
-    return list(cli, tunerd_jobs, "jobs", columns);
+    return list_show(cli, tunerd_jobs, "jobs", columns);
 }
 
 /* A column that is empty throughout is left out. */

@@ -153,6 +153,16 @@ static int choose_address(State *state, Diag *diag, PrivateDaemon *daemon) {
                      "XDG_RUNTIME_DIR to one");
 }
 
+/* The socket is its owner's alone, so what is meant to guard a served daemon is left out. */
+static char *const *daemon_environment(Arena *arena) {
+    VEC(char *) kept = {0};
+    for (char **entry = environ; *entry; entry++)
+        if (!starts_with(*entry, "TUNERD_ADMIN_TOKEN") && !starts_with(*entry, "TUNERD_TLS_"))
+            vec_push(arena, &kept, *entry);
+    vec_push(arena, &kept, NULL);
+    return kept.items;
+}
+
 /* The daemon keeps nothing of the caller's: no terminal, pipe, or signal setting. */
 static int spawn(State *state, const char *log_path, Diag *diag, PrivateDaemon *daemon) {
     CLEANUP(freep) char *beside = file_beside_program("tunerd");
@@ -181,8 +191,9 @@ static int spawn(State *state, const char *log_path, Diag *diag, PrivateDaemon *
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setflags(&attributes,
                              POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
-    int error =
-        posix_spawnp(&daemon->pid, program, &files, &attributes, (char *const *)words, environ);
+    CLEANUP(arena_done) Arena arena = {0};
+    int error = posix_spawnp(&daemon->pid, program, &files, &attributes, (char *const *)words,
+                             daemon_environment(&arena));
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&files);
     if (error)

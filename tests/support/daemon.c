@@ -102,7 +102,14 @@ HttpReply daemon_http(const TestDaemon *daemon, HttpCall call) {
     for (const char *const *header = call.headers; header && *header; header++)
         headers = curl_slist_append(headers, *header);
 
+    CLEANUP(freep)
+    char *bearer = xformat("Authorization: Bearer %s", daemon->token ? daemon->token : "");
+    if (daemon->token)
+        headers = curl_slist_append(headers, bearer);
+
     CURL *curl = curl_easy_init();
+    if (daemon->ca_file)
+        curl_easy_setopt(curl, CURLOPT_CAINFO, daemon->ca_file);
     curl_easy_setopt(curl, CURLOPT_URL, url);
     curl_easy_setopt(curl, CURLOPT_PROXY, "");
     curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
@@ -163,6 +170,8 @@ json_t *daemon_tune(const TestDaemon *daemon, const json_t *request) {
 
 Outcome daemon_tunectl(const TestDaemon *daemon, const char *const *arguments) {
     CLEANUP(arena_done) Arena arena = {0};
-    return process_run(join_arguments(&arena, STRINGS("tunectl"), arguments),
-                       STRINGS(arena_format(&arena, "TUNERD_URL=%s", daemon->url)));
+    return process_run(
+        join_arguments(&arena, STRINGS("tunectl"), arguments),
+        STRINGS(arena_format(&arena, "TUNERD_URL=%s", daemon->url),
+                arena_format(&arena, "TUNERD_TOKEN=%s", daemon->token ? daemon->token : "")));
 }

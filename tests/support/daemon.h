@@ -15,7 +15,8 @@ typedef struct TestDaemon {
     const char *url;    /* "http://127.0.0.1:PORT" or "unix:PATH"; changes at each start */
     const char *socket; /* the PATH of a Unix socket, else NULL */
     int port;
-    pid_t pid; /* 0 unless it runs */
+    const char *token, *ca_file; /* NULL, or what requests to it use; the test sets them */
+    pid_t pid;                   /* 0 unless it runs */
 } TestDaemon;
 
 /* A daemon that is running with the default settings. */
