@@ -127,6 +127,8 @@ static Problem problem_for(const Exchange *exchange, int error) {
     case -EBUSY:
     case -ENODEV:
         return PROBLEM_DEVICE_UNAVAILABLE;
+    case -ENOSYS:
+        return PROBLEM_NO_SANDBOX;
     case -EDQUOT:
         return PROBLEM_STORE_FULL;
     default:

@@ -24,6 +24,7 @@
     X(STORE_BUSY, "store_busy", 503)                 \
     X(STORE_FULL, "store_full", 503)                 \
     X(DEVICE_UNAVAILABLE, "device_unavailable", 503) \
+    X(NO_SANDBOX, "no_sandbox", 503)                 \
     X(SHUTTING_DOWN, "shutting_down", 503)
 
 #define AS_ENUM(id, ...) PROBLEM_##id,

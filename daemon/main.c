@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "daemon/http.h"
 #include "daemon/listener.h"
+#include "daemon/notify.h"
 
 enum { EXIT_USAGE = 2, IDLE_CHECK_NS = 100000000 };
 
@@ -37,10 +38,12 @@ static sigset_t take_signals(void) {
 
 static void reload(const Service *service) {
     CLEANUP(diag_done) Diag diag = {0};
+    notify_reloading();
     if (!service->tls)
         log_at(LOG_INFO, "there is no certificate to reload");
     else if (tls_reload(service->tls, &diag) < 0)
         log_at(LOG_ERROR, "keeping the old certificate: %s", diag_message(&diag));
+    notify_ready();
 }
 
 /* Gives the signal that says to stop, or 0 once there has been no client and no job for that many
@@ -98,9 +101,11 @@ static int serve(const Settings *settings, Diag *diag) {
 
     log_at(LOG_INFO, "tunerd " TUNERD_VERSION " with the store %s is listening on %s",
            settings->store, listener.url);
+    notify_ready();
     int number =
         await_signal_or_idleness(&signals, &service, server, settings->exit_when_idle_seconds);
     log_at(LOG_INFO, "stopping: %s", number ? strsignal(number) : "idle");
+    notify_stopping();
     if (number == 0) {
         /* A client may have connected just now. Let no more in, and see that one out. */
         listener_withdraw(&listener);

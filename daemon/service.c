@@ -6,6 +6,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/catalog.h"
+#include "daemon/confinement.h"
 
 #define AS_INFO(id, ...) [LANE_##id] = {__VA_ARGS__},
 static const struct {
@@ -54,7 +55,9 @@ static void log_devices(const Tuner *tuner) {
 int service_start(Service *service, const Settings *settings, bool on_unix_socket, Diag *diag) {
     service->settings = settings;
     service->on_unix_socket = on_unix_socket;
-    TunerOptions options = {.devices = settings->devices, .shares_gpus = settings->shares_gpus};
+    TunerOptions options = {.devices = settings->devices,
+                            .shares_gpus = settings->shares_gpus,
+                            .sandbox = settings->sandbox};
     int r = tuner_new(&options, diag, &service->tuner);
     if (r == 0)
         r = open_store(service, diag);
@@ -70,6 +73,7 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
         return r;
 
     log_devices(service->tuner);
+    confinement_log(settings, service->tuner);
     service->scheduler = scheduler_new(service->store, service->tuner, settings);
     service->catalog = catalog_new();
     service->sessions = sessions_new();

@@ -10,6 +10,7 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "daemon/confinement.h"
 
 enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 
@@ -31,6 +32,10 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
       "exit after so long with no client and no job; 0 is never")                                 \
     X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T")   \
     X(VARIANT_CACHE, "variant-cache", "BYTES", "1G", "room for the code and times of variants")   \
+    X(SANDBOX, "sandbox", "yes|no", "yes", "confine workers and their compilers")                 \
+    X(SANDBOX_READ, "sandbox-read", "PATHS", NULL, "more that workers may read, between colons")  \
+    X(SANDBOX_WRITE, "sandbox-write", "PATHS", NULL, "more that they may write")                  \
+    X(SANDBOX_VARIABLES, "sandbox-variables", "NAMES", NULL, "more variables that they get")      \
     X(LOG_LEVEL, "log-level", "LEVEL", "info", "debug, info, warning or error")
 
 #define AS_ENUM(id, ...) SETTING_##id,
@@ -290,6 +295,19 @@ static int convert_access(const Loader *loader, Settings *settings) {
     return read_admin_token(loader, settings);
 }
 
+/* It comes last, as the other settings say which files are secret. */
+static int convert_sandbox(const Loader *loader, Settings *settings) {
+    const Given *given = loader->given;
+    bool is_on;
+    if (!parse_switch(given[SETTING_SANDBOX].text, &is_on))
+        return refuse_value(loader, SETTING_SANDBOX, "yes or no");
+    settings->config = given[SETTING_CONFIG].text;
+    settings->sandbox = (SandboxOptions){
+        !is_on, given[SETTING_SANDBOX_READ].text, given[SETTING_SANDBOX_WRITE].text,
+        given[SETTING_SANDBOX_VARIABLES].text, confinement_secrets(settings)};
+    return 0;
+}
+
 static int convert(Loader *loader, Settings *settings) {
     Given *given = loader->given;
     for (int i = 0; i < SETTING_COUNT; i++)
@@ -312,7 +330,7 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_MAX_BLOB_SIZE, "a size, such as 512M");
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
         return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);
-    return convert_access(loader, settings) ?: choose_store(loader, settings);
+    return convert_access(loader, settings) ?: choose_store(loader, settings) ?: convert_sandbox(loader, settings);
 }
 
 int settings_load(Settings *settings, const char *const *arguments, const char *const *environment,

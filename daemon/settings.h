@@ -3,10 +3,12 @@
  * (exit-when-idle). A flag overrides a variable, and a variable the file. */
 #pragma once
 #include "base/diag.h"
+#include "tuner/sandbox/sandbox.h"
 
 typedef struct Settings {
     Arena arena;
     const char *listen, *store;
+    const char *config;                         /* or NULL */
     const char *devices;                        /* NULL for all */
     const char *admin_token, *admin_token_file; /* the first is also what the file holds */
     const char *tls_cert, *tls_key;             /* both or neither */
@@ -15,6 +17,7 @@ typedef struct Settings {
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds;
     int64_t max_blob_bytes, variant_cache_bytes;
+    SandboxOptions sandbox;
     bool wants_help, wants_version; /* if so, the rest is not filled in */
 } Settings;
 

@@ -4,11 +4,17 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 int mapping_open(int fd, const json_t *place, Diag *diag, Mapping *ret_mapping) {
     int64_t offset = json_integer_value(json_array_get(place, 0));
     size_t length = json_integer_value(json_array_get(place, 1));
+    /* A worker's native code can name any place, and reading past a file's end is SIGBUS. */
+    struct stat file;
+    if (fstat(fd, &file) < 0 || offset < 0 || offset > file.st_size ||
+        length > (size_t)(file.st_size - offset))
+        return diag_fail(diag, -EBADMSG, "tensor data lies outside its file");
     size_t slack = offset % sysconf(_SC_PAGESIZE);
     char *start = mmap(NULL, slack + length + 1, PROT_READ, MAP_SHARED, fd, offset - slack);
     if (start == MAP_FAILED)

@@ -1,3 +1,5 @@
+seccomp_dep = dependency('libseccomp', version: '>=2.5')
+
 # What the daemon links: no LLVM, and it runs no kernel.
 tuner_lib = static_library(
   'tuner',
@@ -21,6 +23,11 @@ tuner_lib = static_library(
   'node.c',
   'once.c',
   'request.c',
+  'sandbox/cell.c',
+  'sandbox/environment.c',
+  'sandbox/filter.c',
+  'sandbox/scratch.c',
+  'sandbox/warden.c',
   'search/axes.c',
   'search/explain.c',
   'search/guided.c',
@@ -36,9 +43,10 @@ tuner_lib = static_library(
   'visit.c',
   'worker/message.c',
   'worker/process.c',
-  dependencies: compiler_dep,
+  'worker/spawner.c',
+  dependencies: [compiler_dep, seccomp_dep],
 )
-tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: compiler_dep)
+tuner_dep = declare_dependency(link_with: tuner_lib, dependencies: [compiler_dep, seccomp_dep])
 
 # The GPUs' drivers, through dlopen.
 drivers_lib = static_library(
@@ -86,6 +94,10 @@ worker_lib = static_library(
   'device/gpu/backend.c',
   'device/gpu/stopwatch.c',
   'device/peak.c',
+  'sandbox/enter.c',
+  'sandbox/landlock.c',
+  'sandbox/namespaces.c',
+  'sandbox/reach.c',
   'worker/bench.c',
   'worker/checks.c',
   'worker/launcher.c',

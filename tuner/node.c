@@ -1,7 +1,6 @@
 #include "tuner/node.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -12,7 +11,7 @@
 #include "compiler/front/front.h"
 #include "compiler/target/narrow.h"
 
-enum { MOST_HELPERS = 16, LISTING_SECONDS = 60 };
+enum { MOST_HELPERS = MOST_AWAITED_WORKERS, LISTING_SECONDS = 60 };
 
 json_t *device_to_json(const DeviceInfo *device) {
     json_t *json = json_pack(
@@ -61,7 +60,7 @@ static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
 /* Takes over the request. */
 static int ask(Tuner *tuner, Worker *worker, json_t *request, Diag *diag, Message *reply) {
     json_auto_t *owned = request;
-    int r = worker_start(worker, tuner->spawner, NULL, diag);
+    int r = worker_start(worker, tuner->spawner, (Post){DUTY_LIST}, NULL, diag);
     if (r < 0)
         return r;
     r = worker_call(worker, &(Outgoing){.json = owned},
@@ -114,6 +113,10 @@ json_t *tuner_absences(const Tuner *tuner) {
     return list;
 }
 
+json_t *tuner_sandbox(const Tuner *tuner) {
+    return tuner->sandbox;
+}
+
 static int narrow_devices(Tuner *tuner, const char *list, Diag *diag) {
     bool *wanted = arena_array(&tuner->arena, bool, tuner->devices.count);
     char *rest = streq(list, "none") ? NULL : arena_strdup(&tuner->arena, list);
@@ -144,9 +147,10 @@ int tuner_new(const TunerOptions *options, Diag *diag, Tuner **ret_tuner) {
     CLEANUP(tuner_freep) Tuner *tuner = xcalloc(1, sizeof *tuner);
     CLEANUP(freep) char *beside = file_beside_program("tunerd-worker");
     pthread_mutex_init(&tuner->lock, NULL);
-    int r =
-        spawner_new(options->worker_path ? options->worker_path : beside, diag, &tuner->spawner);
-    if (r < 0 || (r = list_devices(tuner, options->devices, diag)) < 0 ||
+    int r = spawner_new(options->worker_path ? options->worker_path : beside, &options->sandbox,
+                        diag, &tuner->spawner);
+    if (r < 0 || (r = worker_try_sandbox(tuner->spawner, diag, &tuner->sandbox)) < 0 ||
+        (r = list_devices(tuner, options->devices, diag)) < 0 ||
         (r = tuner_find_device(tuner, "cpu", diag, &tuner->cpu)) < 0)
         return r;
     tuner->shares_gpus = options->shares_gpus;
@@ -171,6 +175,7 @@ void tuner_free(Tuner *tuner) {
     for (int i = 0; i < tuner->processors.capacity; i++)
         worker_stop(&tuner->helpers[i].worker);
     spawner_free(tuner->spawner);
+    json_decref(tuner->sandbox);
     arena_done(&tuner->arena);
     free(tuner);
 }
@@ -295,18 +300,19 @@ static void lane_begin(Lane *lane, Errand *errand, const KernelSource *source, P
 
 /* Waits a moment, and ends the errands that are answered or late. Gives how many go on. */
 static int crew_collect(Crew *crew) {
-    struct pollfd watches[MOST_HELPERS];
+    Worker *workers[MOST_HELPERS];
+    bool has_spoken[MOST_HELPERS] = {0};
     int n_busy = 0;
     for (int i = 0; i < crew->n_lanes; i++) {
         const Lane *lane = &crew->lanes[i];
-        watches[i] = (struct pollfd){lane->errand ? lane->helper->worker.socket : -1, POLLIN, 0};
+        workers[i] = lane->errand ? &lane->helper->worker : NULL;
         n_busy += lane->errand != NULL;
     }
     if (n_busy > 0)
-        poll(watches, crew->n_lanes, STOP_POLL_MS);
+        workers_await(workers, crew->n_lanes, has_spoken);
     for (int i = 0; i < crew->n_lanes; i++) {
         Lane *lane = &crew->lanes[i];
-        if (!lane->errand || (!watches[i].revents && clock_now_ns() < lane->patience.deadline_ns))
+        if (!lane->errand || (!has_spoken[i] && clock_now_ns() < lane->patience.deadline_ns))
             continue;
         Errand *errand = TAKE(lane->errand);
         errand->error =
@@ -317,6 +323,13 @@ static int crew_collect(Crew *crew) {
     return n_busy;
 }
 
+/* A helper gets only the kernel's own text, so all who have that kernel can share it. */
+static Post helpers_post(const Kernel *kernel) {
+    char start[17] = {0};
+    memcpy(start, kernel->id.hex, sizeof start - 1);
+    return (Post){DUTY_COMPILE, kernel->unsafe ? strtoull(start, NULL, 16) | 1 : 0};
+}
+
 int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSource *source,
                      double seconds, const Host *host, Diag *diag) {
     CLEANUP(crew_done) Crew crew = {.tuner = tuner};
@@ -325,12 +338,13 @@ int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSourc
     if (r < 0)
         return r;
     crew_hire(&crew);
+    Post post = helpers_post(source->kernel);
 
     for (int next = 0, n_busy = 0; next < count || n_busy > 0;) {
         for (Lane *lane = crew.lanes; lane < crew.lanes + crew.n_lanes && next < count; lane++) {
             if (lane->errand)
                 continue;
-            if ((r = worker_start(&lane->helper->worker, tuner->spawner, host, diag)) < 0)
+            if ((r = worker_start(&lane->helper->worker, tuner->spawner, post, host, diag)) < 0)
                 return r;
             lane_begin(lane, &errands[next++], source,
                        (Patience){clock_deadline_ns(seconds), host});

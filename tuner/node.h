@@ -9,11 +9,15 @@
 typedef struct Device {
     DeviceInfo info;
     Gate jobs;  /* one at a time */
-    Gate turns; /* likewise, at a GPU's worker */
+    Gate turns; /* likewise, at its worker */
 
     /* These two are for whoever has the turn: see visit.h. */
     Worker worker;
     pid_t attached; /* the worker that has opened the GPU */
+
+    /* The job in progress, as the tenant of a worker, and whether it has been one. */
+    Tenant stay;
+    bool stay_is_native;
 
     _Atomic DeviceState state; /* changes, with `reason`, under the tuner's lock */
     Text reason;
@@ -37,6 +41,7 @@ typedef struct Helper {
 struct Tuner {
     Arena arena;
     Spawner *spawner;
+    json_t *sandbox;
     VEC(Device *) devices;
     VEC(Absence) absences;
     bool shares_gpus;

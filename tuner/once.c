@@ -287,7 +287,7 @@ static int run_on_device(Once *once, double seconds) {
     json_object_set(run->request, "plan", json_object_get(compiled->json, "plan"));
 
     Visit visit = {once->tuner, node_device(once->tuner, once->device), once->host, send_run, once,
-                   seconds};
+                   seconds,     .kernel = once->source.kernel};
     run->error = visit_device(&visit, &run->diag);
     if (run->error == 0)
         device_forgive(visit.device);

@@ -4,6 +4,7 @@
 #pragma once
 #include "base/diag.h"
 #include "base/hash.h"
+#include "tuner/sandbox/sandbox.h"
 
 typedef struct Tuner Tuner;
 struct Target;
@@ -43,6 +44,7 @@ typedef struct TunerOptions {
     const char *worker_path; /* NULL for tunerd-worker beside this program */
     const char *devices;     /* ids between commas, or "none"; NULL for all */
     bool shares_gpus;        /* works on a GPU even while another process is on it */
+    SandboxOptions sandbox;  /* its strings must outlive the Tuner */
 } TunerOptions;
 
 /* Asks a worker what devices there are. -EINVAL if `devices` names one that is absent. */
@@ -65,6 +67,8 @@ int device_target(Arena *arena, const DeviceInfo *device, Diag *diag,
                   const struct Target **ret_target);
 /* Why devices of some kind are missing: [{backend, reason}]. The caller owns it. */
 json_t *tuner_absences(const Tuner *tuner);
+/* What confines workers, as sandbox_enter() reports it. The Tuner owns it. */
+json_t *tuner_sandbox(const Tuner *tuner);
 
 typedef enum DeviceState { DEVICE_AVAILABLE, DEVICE_WAITING, DEVICE_OUT_OF_SERVICE } DeviceState;
 

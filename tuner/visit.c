@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/rng.h"
+#include "compiler/front/front.h"
 
 enum {
     MOST_FAILURES = 3,
@@ -16,23 +17,25 @@ enum {
 };
 
 typedef struct Turn {
-    Pass first, second;
+    Pass worker, run_workers, processors;
 } Turn;
 
 static void turn_done(Turn *turn) {
-    gate_leave(&turn->second);
-    gate_leave(&turn->first);
+    gate_leave(&turn->processors);
+    gate_leave(&turn->run_workers);
+    gate_leave(&turn->worker);
 }
 
 static int take_turn(Tuner *tuner, Device *device, const Host *host, Diag *diag, Turn *turn) {
-    if (device->info.is_gpu) {
-        int r = gate_enter(&device->turns, 1, host, diag, &turn->first);
-        return r < 0 ? r : gate_enter(&tuner->run_workers, 1, host, diag, &turn->second);
-    }
-    int r = gate_enter(&tuner->run_workers, tuner->run_workers.capacity, host, diag, &turn->first);
-    if (r < 0)
+    bool is_gpu = device->info.is_gpu;
+    int r = gate_enter(&device->turns, 1, host, diag, &turn->worker);
+    if (r == 0)
+        r = gate_enter(&tuner->run_workers, is_gpu ? 1 : tuner->run_workers.capacity, host, diag,
+                       &turn->run_workers);
+    if (r < 0 || is_gpu)
         return r;
-    return gate_enter(&tuner->processors, tuner->processors.capacity, host, diag, &turn->second);
+    return gate_enter(&tuner->processors, tuner->processors.capacity, host, diag,
+                      &turn->processors);
 }
 
 /* The state of a device. */
@@ -113,27 +116,49 @@ static int attach(Visit *visit, Diag *diag) {
     int r = worker_call(&device->worker, &(Outgoing){.json = request},
                         (Patience){clock_deadline_ns(ATTACH_SECONDS), visit->host}, diag, &reply);
     device->attached = r == 0 ? device->worker.pid : 0;
+    if (r < 0 && r != -EBUSY && r != -ECANCELED && !spawner_options(visit->tuner->spawner)->is_off)
+        log_at(LOG_WARNING,
+               "%s was found outside the sandbox and cannot be opened inside it; if it works with "
+               "--sandbox no, its driver needs a path in --sandbox-read or --sandbox-write",
+               device->info.id);
     if (r == -ECHILD || r == -ETIMEDOUT)
         return diag_fail(diag, -ENODEV, "its driver %s", diag_message(diag));
     return r;
 }
 
+static Tenant new_tenant(void) {
+    static _Atomic Tenant last;
+    return ++last;
+}
+
+static Post post_of(const Visit *visit) {
+    Device *device = visit->device;
+    Post post = {device->info.is_gpu ? DUTY_GPU : DUTY_CPU};
+    if (!visit->kernel->unsafe)
+        return post;
+    if (visit->is_of_job)
+        device->stay_is_native = true;
+    post.tenant = visit->is_of_job ? device->stay : new_tenant();
+    return post;
+}
+
 static int try_once(Visit *visit, Diag *diag) {
     Device *device = visit->device;
     Worker *worker = &device->worker;
+    Post post = post_of(visit);
     CLEANUP(turn_done) Turn turn = {0};
     int r = take_turn(visit->tuner, device, visit->host, diag, &turn);
-    if (r < 0 || (r = worker_start(worker, visit->tuner->spawner, visit->host, diag)) < 0)
+    if (r < 0 || (r = worker_start(worker, visit->tuner->spawner, post, visit->host, diag)) < 0)
         return r;
-    if (!device->info.is_gpu)
-        return visit->work(visit->context);
     /* A worker that only looks has no context, and can stay to look again. */
-    if (device->attached != worker->pid && (r = attach(visit, diag)) == -EBUSY)
+    if (device->info.is_gpu && device->attached != worker->pid &&
+        (r = attach(visit, diag)) == -EBUSY)
         return r;
     if (r == 0)
         r = visit->work(visit->context);
     /* Two daemons that each kept a context while they waited would wait for each other. */
-    if (r == -EBUSY || r == -ENODEV || !device->has_job)
+    bool frees_gpu = device->info.is_gpu && (r == -EBUSY || r == -ENODEV || !device->has_job);
+    if (frees_gpu || (post.tenant && !visit->is_of_job))
         worker_stop(worker);
     return r;
 }
@@ -187,6 +212,8 @@ int visit_device(Visit *visit, Diag *diag) {
 /* Jobs. */
 
 void device_begin_job(Device *device) {
+    device->stay = new_tenant();
+    device->stay_is_native = false;
     device->has_job = true;
 }
 
@@ -202,7 +229,7 @@ static bool must_leave(void *context) {
 
 /* Ending a worker disturbs no measurement enough to wait for one. Whoever has the turn instead of
  * the job ends the worker after it. */
-static void release_gpu(Device *device, const Host *host, Diag *diag) {
+static void release_worker(Device *device, const Host *host, Diag *diag) {
     CLEANUP(gate_leave) Pass pass = {0};
     if (gate_enter(&device->turns, 1, host, diag, &pass) == 0)
         worker_stop(&device->worker);
@@ -223,8 +250,8 @@ void device_end_job(Tuner *tuner, Device *device, const Host *host, bool used_wo
     CLEANUP(diag_done) Diag diag = {0};
     Host patient = {&(Closing){host, clock_deadline_ns(0.1)}, must_leave};
     device->has_job = false;
-    if (device->info.is_gpu)
-        release_gpu(device, &patient, &diag);
+    if (device->info.is_gpu || device->stay_is_native)
+        release_worker(device, &patient, &diag);
     else if (used_worker)
         close_bench(tuner, device, &patient, &diag);
 }

@@ -3,7 +3,8 @@
  * Whose turn it is: a CPU is measured with nothing else at work in any worker. A GPU is measured
  * while helpers compile and other GPUs work, but never while the CPU is measured.
  *
- * A GPU's worker holds a context for as long as it lives, so it lives only while there is work. */
+ * A GPU's worker holds a context for as long as it lives, so it lives only while there is work.
+ * A worker that gets a native kernel is new, and ends with that job or run. */
 #pragma once
 #include "tuner/node.h"
 
@@ -19,6 +20,8 @@ typedef struct Visit {
     void *context;
     double most_seconds; /* of waiting */
     bool may_move;       /* gives up waiting if another device of the class is free */
+    const struct Kernel *kernel;
+    bool is_of_job; /* and not of a single run */
     double waited_seconds;
 } Visit;
 

@@ -76,8 +76,9 @@ int list_devices(Exchange *exchange) {
                                   describe_device(service, tuner_device_at(service->tuner, i)));
     }
     return exchange_reply_json(exchange, MHD_HTTP_OK,
-                               json_pack("{s:o, s:o?, s:o}", "items", items, "next", next,
-                                         "unavailable", tuner_absences(service->tuner)));
+                               json_pack("{s:o, s:o?, s:o, s:O}", "items", items, "next", next,
+                                         "unavailable", tuner_absences(service->tuner), "sandbox",
+                                         tuner_sandbox(service->tuner)));
 }
 
 int post_shutdown(Exchange *exchange) {

@@ -105,7 +105,7 @@ Test(bench, ptx) {
     CLEANUP(daemon_done) TestDaemon daemon = {.folder = folder_make()};
     Folder *folder = &daemon.folder;
     const char *build = getenv("TUNERD_TEST_BUILD");
-    daemon_start(&daemon, NULL,
+    daemon_start(&daemon, STRINGS("--sandbox-write", folder_write(folder, "launches", "")),
                  STRINGS(arena_format(&folder->arena, "LD_LIBRARY_PATH=%s/emulator",
                                       build ? build : "build"),
                          arena_format(&folder->arena, "EMULATED_REPORT=%s/launches", folder->path),

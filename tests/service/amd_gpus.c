@@ -15,10 +15,10 @@ static const char *class_at(int index) {
 
 static void put_file(const char *name, const char *text) {
     CLEANUP(diag_done) Diag diag = {0};
-    const char *path = folder_path(&tunerd.folder, name);
+    const char *path = format("%s/%s", machine_folder(), name);
     cr_assert_eq(
         file_make_folders(format("%.*s", (int)(strrchr(path, '/') - path), path), 0700, &diag), 0);
-    folder_write(&tunerd.folder, name, text);
+    folder_write(&tunerd.folder, format("machine/%s", name), text);
 }
 
 /* The driver's files for a CPU, and for the first two partitions of the first card. */
@@ -37,7 +37,7 @@ static const char *put_sysfs(void) {
     put_file(CARD "hwmon/hwmon3/temp2_crit", "100000\n");
     put_file(CARD "hwmon/hwmon3/temp2_input", "45000\n");
     put_file("sys/module/amdgpu/version", "6.10.5\n");
-    return format("EMULATED_SYSFS=%s", tunerd.folder.path);
+    return format("EMULATED_SYSFS=%s", machine_folder());
 }
 
 Test(amd_gpus, one_daemon_serves_both_vendors_and_the_cpu) {
@@ -156,7 +156,7 @@ Test(amd_gpus, a_job_waits_for_another_process_and_reports_heat) {
     const char *job = submit(doubling_request(100, "'budget': {'trials': 1, 'trial_seconds': 2}"));
     WAIT_UNTIL(device_is(0, "waiting"));
     EXPECT_CONTAINS(string_at(device_at(0), "reason"), "another process is on hip:0");
-    cr_assert_eq(unlink(folder_path(&tunerd.folder, KFD "proc/1/queues/0/gpuid")), 0);
+    cr_assert_eq(unlink(folder_path(&tunerd.folder, "machine/" KFD "proc/1/queues/0/gpuid")), 0);
     EXPECT_CONTAINS(string_at(await(job), "result.measurement.warning"), "throttled by heat");
 }
 

@@ -1,7 +1,9 @@
 #include "tests/service/gpu_fixture.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -11,21 +13,31 @@ const char doubling_source[] = "@autotune(T in [32, 64, 128]) @launch(T)\n"
                                "  y[ctx.block.x * T :+ T] = 2.0 * x[ctx.block.x * T :+ T]\n"
                                "}\n";
 
+const char *machine_folder(void) {
+    const char *path = folder_path(&tunerd.folder, "machine");
+    mkdir(path, 0700);
+    return path;
+}
+
 void start_with_gpus(const char *gpus, const char *const *more) {
     if (tunerd.pid)
         cr_assert_eq(daemon_stop(&tunerd, SIGTERM), 0, "%s", daemon_log(&tunerd));
-    daemon_start_with_gpus(&tunerd, gpus, more);
+    CLEANUP(arena_done) Arena arena = {0};
+    VEC(const char *) variables = {0};
+    vec_push(&arena, &variables, format("TUNERD_SANDBOX_WRITE=%s", machine_folder()));
+    for (; more && *more; more++)
+        vec_push(&arena, &variables, *more);
+    vec_push(&arena, &variables, NULL);
+    daemon_start_with_gpus(&tunerd, gpus, variables.items);
 }
 
 const char *trouble_variable(const char *name) {
-    return format("%s=%s", name, folder_path(&tunerd.folder, name));
+    return format("%s=%s/%s", name, machine_folder(), name);
 }
 
 void set_trouble(const char *name, bool is_on) {
-    if (is_on)
-        folder_write(&tunerd.folder, name, "");
-    else
-        cr_assert_eq(unlink(folder_path(&tunerd.folder, name)), 0);
+    const char *path = format("%s/%s", machine_folder(), name);
+    cr_assert_eq(is_on ? close(creat(path, 0600)) : unlink(path), 0);
 }
 
 json_t *doubling_request(int n, const char *more) {

@@ -19,3 +19,5 @@ bool device_is(int index, const char *state);
 json_t *trials_of(const json_t *job);
 /* How many of the daemon's children have loaded the driver. */
 int count_driver_users(void);
+/* Holds the files of the emulated machine, which workers may read and write. */
+const char *machine_folder(void);

@@ -68,6 +68,8 @@ static const char *error_code(int error) {
         return "out_of_memory";
     if (error == -ENODEV)
         return "device_failed";
+    if (error == -ENOSYS)
+        return "no_sandbox";
     return error == -EINVAL || error == -EBADMSG || error == -ENOENT ? "bad_input"
                                                                      : "worker_failed";
 }

@@ -201,9 +201,15 @@ int session_call(Job *job, Variant *variant, json_t *request, Activity activity,
         job->opening_config = &variant->candidate.config;
     Step step = {job, variant, owned, activity, reply};
     /* An assistant that would have to wait gives its variant back. */
-    Visit visit = {job->tuner,      job->device, &job->hooks->host,
-                   take_step,       &step,       job->is_assistant ? 0 : INFINITY,
-                   .may_move = true};
+    Visit visit = {job->tuner,
+                   job->device,
+                   &job->hooks->host,
+                   take_step,
+                   &step,
+                   job->is_assistant ? 0 : INFINITY,
+                   .may_move = true,
+                   .kernel = job->source->kernel,
+                   .is_of_job = true};
     int r = visit_device(&visit, job->diag);
     /* Waiting costs no budget. */
     job->began_ns += (int64_t)(visit.waited_seconds * 1e9);

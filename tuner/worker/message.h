@@ -1,13 +1,14 @@
 /* message.h: what the daemon and a worker say to each other over a stream socket.
  * A frame is three 32-bit lengths, a JSON object, a source and code, and may carry one descriptor.
  *
- * A worker first says {} when it is ready. Then it answers each {op, ...} in turn, with a reply or
- * with {error, message, notes}, where `error` is a negative errno. serve.c lists the ops. */
+ * A worker is first told its cell, and answers from inside it (sandbox.h). Then it answers each
+ * {op, ...} in turn, with a reply or with {error, message, notes}, where `error` is a negative
+ * errno. serve.c lists the ops. */
 #pragma once
 #include "tuner/tuner.h"
 
-/* The descriptor on which a worker finds its socket. */
-enum { WORKER_SOCKET_FD = 3 };
+/* The descriptors on which a worker finds its socket, and the program that it was started from. */
+enum { WORKER_SOCKET_FD = 3, WORKER_PROGRAM_FD };
 /* How many variants a run worker holds at once, and how many outputs. */
 enum { BENCH_SLOTS = 12, MOST_VOTERS = 7 };
 

@@ -2,10 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
+#include <poll.h>
 #include <signal.h>
-#include <spawn.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -13,166 +11,28 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/log.h"
+#include "tuner/sandbox/environment.h"
 
-enum {
-    PROGRAM_FD = WORKER_SOCKET_FD + 1,
-    FIRST_SPARE_FD = PROGRAM_FD + 1,
-    START_SECONDS = 60,
-    LAST_WORDS_BYTES = 400,
-};
+enum { START_SECONDS = 60, LAST_WORDS_BYTES = 400, MOST_OUTPUT_BYTES = 1 << 16 };
 
-typedef struct Order {
-    int socket, errors;
-    pid_t pid;
-    int error;
-    bool filled;
-} Order;
-
-struct Spawner {
-    char *path;
-    int program;
-    pthread_t thread;
-    pthread_mutex_t lock;
-    pthread_cond_t changed;
-    Order *order;
-    bool closing;
-};
-
-/* A descriptor that the child's own numbers cannot collide with. */
-static int move_up(int fd) {
-    int moved = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, FIRST_SPARE_FD);
-    int error = errno;
-    closep(&fd);
-    errno = error;
-    return moved;
-}
-
-/* The daemon's own, less its settings, which may be secret. Idle OpenMP threads spin only about as
- * long as it takes to ask for the next launch, and a team never shrinks by itself. */
-static char **worker_environment(Arena *arena) {
-    static const char *const dropped[] = {"TUNERD_",      "GOMP_SPINCOUNT=",   "OMP_WAIT_POLICY=",
-                                          "OMP_DYNAMIC=", "OMP_THREAD_LIMIT=", "OMP_DISPLAY_"};
-    VEC(char *) variables = {0};
-    for (char **variable = environ; *variable; variable++) {
-        bool kept = true;
-        for (size_t i = 0; i < COUNT_OF(dropped); i++)
-            kept &= !starts_with(*variable, dropped[i]);
-        if (kept)
-            vec_push(arena, &variables, *variable);
-    }
-    vec_push(arena, &variables, (char *)"GOMP_SPINCOUNT=30000");
-    vec_push(arena, &variables, NULL);
-    return variables.items;
-}
-
-/* In a process group of its own, a worker does not hear the Ctrl-C that is meant for the daemon. */
-static void fill_order(const Spawner *spawner, Order *order) {
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
-    posix_spawn_file_actions_adddup2(&actions, order->errors, STDOUT_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, order->errors, STDERR_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, order->socket, WORKER_SOCKET_FD);
-    posix_spawn_file_actions_adddup2(&actions, spawner->program, PROGRAM_FD);
-    posix_spawn_file_actions_addclosefrom_np(&actions, FIRST_SPARE_FD);
-
-    sigset_t none, all;
-    sigemptyset(&none);
-    sigfillset(&all);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                              POSIX_SPAWN_SETPGROUP);
-
-    CLEANUP(arena_done) Arena arena = {0};
-    order->error =
-        posix_spawn(&order->pid, arena_format(&arena, "/proc/self/fd/%d", PROGRAM_FD), &actions,
-                    &attributes, (char *[]){spawner->path, NULL}, worker_environment(&arena));
-    posix_spawnattr_destroy(&attributes);
-    posix_spawn_file_actions_destroy(&actions);
-}
-
-static void *serve_orders(void *context) {
-    Spawner *spawner = context;
-    pthread_mutex_lock(&spawner->lock);
-    while (!spawner->closing) {
-        if (spawner->order) {
-            fill_order(spawner, spawner->order);
-            TAKE(spawner->order)->filled = true;
-            pthread_cond_broadcast(&spawner->changed);
-        }
-        pthread_cond_wait(&spawner->changed, &spawner->lock);
-    }
-    pthread_mutex_unlock(&spawner->lock);
-    return NULL;
-}
-
-static void place_order(Spawner *spawner, Order *order) {
-    pthread_mutex_lock(&spawner->lock);
-    while (spawner->order)
-        pthread_cond_wait(&spawner->changed, &spawner->lock);
-    spawner->order = order;
-    pthread_cond_broadcast(&spawner->changed);
-    while (!order->filled)
-        pthread_cond_wait(&spawner->changed, &spawner->lock);
-    pthread_mutex_unlock(&spawner->lock);
-}
-
-int spawner_new(const char *path, Diag *diag, Spawner **ret_spawner) {
-    int program = move_up(open(path, O_PATH | O_CLOEXEC));
-    if (program < 0)
-        return diag_fail(diag, -ENOENT, "cannot open the worker program %s: %m", path);
-    Spawner *spawner = xmalloc(sizeof *spawner);
-    *spawner = (Spawner){.path = xstrdup(path),
-                         .program = program,
-                         .lock = PTHREAD_MUTEX_INITIALIZER,
-                         .changed = PTHREAD_COND_INITIALIZER};
-
-    /* Signals are for the program's own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&spawner->thread, NULL, serve_orders, spawner);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (error) {
-        spawner->closing = true;
-        spawner_free(spawner);
-        return diag_fail(diag, -EAGAIN, "cannot start a thread: %s", strerror(error));
-    }
-    *ret_spawner = spawner;
-    return 0;
-}
-
-void spawner_free(Spawner *spawner) {
-    if (!spawner)
-        return;
-    if (!spawner->closing) {
-        pthread_mutex_lock(&spawner->lock);
-        spawner->closing = true;
-        pthread_cond_broadcast(&spawner->changed);
-        pthread_mutex_unlock(&spawner->lock);
-        pthread_join(spawner->thread, NULL);
-    }
-    close(spawner->program);
-    free(spawner->path);
-    free(spawner);
-}
-
-/* Gives its wait status. One that is already on its way out keeps its own cause. */
+/* Ends all of its process group, which the filter lets nobody leave, and gives its own wait status.
+ * One that is already on its way out keeps its own cause. */
 static int kill_and_wait(const Worker *worker) {
-    int status = 0;
-    kill(worker->pid, SIGKILL);
-    while (waitpid(worker->pid, &status, 0) < 0 && errno == EINTR)
-        continue;
+    int status = 0, any;
+    kill(-worker->pid, SIGKILL);
+    for (pid_t pid; (pid = waitpid(-worker->pid, &any, 0)) > 0 || errno == EINTR;)
+        status = pid == worker->pid ? any : status;
     return status;
 }
 
 static void forget(Worker *worker) {
-    close(worker->socket);
-    close(worker->errors);
+    const int fds[] = {worker->socket, worker->errors, worker->warden.listener, worker->lifeline[0],
+                       worker->lifeline[1]};
+    for (size_t i = 0; i < COUNT_OF(fds); i++)
+        closep(&fds[i]);
+    scratch_done(&worker->scratch);
     *worker = (Worker){0};
 }
 
@@ -184,15 +44,17 @@ void worker_stop(Worker *worker) {
 }
 
 bool worker_is_alive(Worker *worker) {
-    if (worker->pid && waitpid(worker->pid, NULL, WNOHANG) != 0)
-        forget(worker);
+    siginfo_t end = {0};
+    if (worker->pid &&
+        (waitid(P_PID, worker->pid, &end, WEXITED | WNOHANG | WNOWAIT) < 0 || end.si_pid))
+        worker_stop(worker);
     return worker->pid != 0;
 }
 
 /* The first line that it wrote, which for LLVM or a sanitizer names the cause. */
 static void add_last_words(const Worker *worker, Text *out) {
     char words[LAST_WORDS_BYTES + 1] = {0};
-    if (pread(worker->errors, words, LAST_WORDS_BYTES, 0) <= 0)
+    if (pread(worker->errors, words, LAST_WORDS_BYTES, 0) <= 0 || !*words)
         return;
     const char *line = words + strspn(words, "=\n");
     text_printf(out, ": %.*s", (int)strcspn(line, "\n"), line);
@@ -227,8 +89,35 @@ int worker_send(Worker *worker, const Outgoing *request, Patience patience, Diag
     return r < 0 ? give_up(worker, r, diag) : 0;
 }
 
+void workers_await(Worker *const *workers, int count, bool *ret_has_spoken) {
+    struct pollfd watches[2 * MOST_AWAITED_WORKERS], *questions = watches + count;
+    for (int i = 0; i < count; i++) {
+        watches[i] = (struct pollfd){workers[i] ? workers[i]->socket : -1, POLLIN};
+        questions[i] = (struct pollfd){workers[i] ? workers[i]->warden.listener : -1, POLLIN};
+    }
+    poll(watches, 2 * count, STOP_POLL_MS);
+    for (int i = 0; i < count; i++) {
+        if (workers[i] && questions[i].revents & POLLIN)
+            warden_answer(&workers[i]->warden, workers[i]->pid);
+        ret_has_spoken[i] = watches[i].revents != 0;
+    }
+}
+
+static int await_reply(Worker *worker, Patience patience) {
+    for (bool has_spoken = false; !host_wants_stop(patience.host);) {
+        workers_await(&worker, 1, &has_spoken);
+        if (has_spoken)
+            return 0;
+        if (patience.deadline_ns && clock_now_ns() > patience.deadline_ns)
+            return -ETIMEDOUT;
+    }
+    return -ECANCELED;
+}
+
 int worker_receive(Worker *worker, Patience patience, Diag *diag, Message *reply) {
-    int r = message_receive(worker->socket, patience, reply);
+    int r = await_reply(worker, patience);
+    if (r == 0)
+        r = message_receive(worker->socket, patience, reply);
     if (r < 0)
         return give_up(worker, r, diag);
     r = error_from_json(reply->json, diag);
@@ -243,31 +132,94 @@ int worker_call(Worker *worker, const Outgoing *request, Patience patience, Diag
     return r < 0 ? r : worker_receive(worker, patience, diag, reply);
 }
 
-static int spawn(Worker *worker, Spawner *spawner) {
-    int pair[2];
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-        return -errno;
-    CLEANUP(closep) int theirs = move_up(pair[1]);
-    Order order = {.socket = theirs, .errors = move_up(memfd_create("tunerd-errors", MFD_CLOEXEC))};
-    if (order.socket < 0 || order.errors < 0)
-        order.error = errno;
-    else
-        place_order(spawner, &order);
-    *worker = (Worker){.pid = order.pid, .socket = pair[0], .errors = order.errors};
-    if (order.error)
-        forget(worker);
-    return -order.error;
+/* What does not fit is lost, so a kernel that prints for ever fills no memory. */
+static int make_errors_file(void) {
+    int fd = memfd_create("tunerd-errors", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, MOST_OUTPUT_BYTES) == 0)
+        fcntl(fd, F_ADD_SEALS, F_SEAL_GROW | F_SEAL_SEAL);
+    return fd;
 }
 
-int worker_start(Worker *worker, Spawner *spawner, const Host *host, Diag *diag) {
+/* PR_SET_PDEATHSIG ends a worker with the daemon, but not the compiler that it waits for. So the
+ * daemon holds both ends of a pipe, each set to send SIGKILL to the worker's group when the other
+ * closes. The kernel closes them however the daemon ends, and the worker cannot reach them. */
+static int tie_lifeline(Worker *worker) {
+    if (pipe2(worker->lifeline, O_CLOEXEC) < 0)
+        return -errno;
+    for (int i = 0; i < 2; i++) {
+        int end = worker->lifeline[i];
+        if (fcntl(end, F_SETOWN, -worker->pid) < 0 || fcntl(end, F_SETSIG, SIGKILL) < 0 ||
+            fcntl(end, F_SETFL, O_ASYNC) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
+static int spawn(Worker *worker, Spawner *spawner, const Cell *cell) {
+    CLEANUP(arena_done) Arena arena = {0};
+    int pair[2];
+    if ((worker->errors = make_errors_file()) < 0 ||
+        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return -errno;
+    worker->socket = pair[0];
+    pid_t pid = spawner_start(spawner, pair[1], worker->errors, environment_for(&arena, cell));
+    close(pair[1]);
+    if (pid < 0)
+        return pid;
+    worker->pid = pid;
+    return tie_lifeline(worker);
+}
+
+/* The greeting is the worker's report on its sandbox. */
+static int start(Worker *worker, Spawner *spawner, Post post, const Host *host, Diag *diag,
+                 Message *greeting) {
+    *worker = (Worker){
+        .socket = -1, .errors = -1, .lifeline = {-1, -1}, .warden = {-1}, .tenant = post.tenant};
+    int r = scratch_make(&worker->scratch, diag);
+    Cell cell = {*spawner_options(spawner), post.duty, post.tenant != 0, worker->scratch.path};
+    if (r == 0 && (r = spawn(worker, spawner, &cell)) < 0)
+        diag_set(diag, "cannot start %s: %s", spawner_path(spawner), strerror(-r));
+    if (r < 0) {
+        if (worker->pid)
+            kill_and_wait(worker);
+        forget(worker);
+        return -EAGAIN;
+    }
+    json_auto_t *orders = cell_to_json(&cell);
+    r = worker_call(worker, &(Outgoing){.json = orders},
+                    (Patience){clock_deadline_ns(START_SECONDS), host}, diag, greeting);
+    if (r < 0 && r != -ECANCELED)
+        return diag_fail(diag, -EAGAIN, "starting %s %s", spawner_path(spawner),
+                         diag_message(diag));
+    return r;
+}
+
+int worker_start(Worker *worker, Spawner *spawner, Post post, const Host *host, Diag *diag) {
+    if (worker->tenant != post.tenant)
+        worker_stop(worker);
     if (worker_is_alive(worker))
         return 0;
-    int r = spawn(worker, spawner);
-    if (r < 0)
-        return diag_fail(diag, -EAGAIN, "cannot start %s: %s", spawner->path, strerror(-r));
     CLEANUP(message_done) Message greeting = NO_MESSAGE;
-    r = worker_receive(worker, (Patience){clock_deadline_ns(START_SECONDS), host}, diag, &greeting);
-    if (r < 0 && r != -ECANCELED)
-        return diag_fail(diag, -EAGAIN, "starting %s %s", spawner->path, diag_message(diag));
+    int r = start(worker, spawner, post, host, diag, &greeting);
+    if (r < 0)
+        return r;
+    worker->warden.listener = greeting.fd;
+    greeting.fd = -1;
+    const char *gap = json_get_string(greeting.json, "gap", NULL);
+    if (!gap || !post.tenant)
+        return 0;
+    worker_stop(worker);
+    return diag_fail(diag, -ENOSYS,
+                     "this node refuses native code, as it cannot confine it: %s. An operator who "
+                     "trusts all users can start tunerd with --sandbox no",
+                     gap);
+}
+
+int worker_try_sandbox(Spawner *spawner, Diag *diag, json_t **ret_report) {
+    CLEANUP(worker_stop) Worker worker = {0};
+    CLEANUP(message_done) Message greeting = NO_MESSAGE;
+    int r = start(&worker, spawner, (Post){DUTY_COMPILE}, NULL, diag, &greeting);
+    if (r == 0)
+        *ret_report = TAKE(greeting.json);
     return r;
 }

@@ -1,31 +1,43 @@
 /* process.h: the daemon's side of a worker: starting it, calling it, and ending it. */
 #pragma once
-#include <sys/types.h>
-
+#include "tuner/sandbox/scratch.h"
+#include "tuner/sandbox/warden.h"
 #include "tuner/worker/message.h"
+#include "tuner/worker/spawner.h"
 
-/* Starts workers from a thread of its own, because a child dies with the thread that started it.
- * It keeps the program open, so all workers are of one build even if the file is replaced. */
 /* How a call explains the end of a worker that something else killed. */
 #define WORKER_WAS_KILLED "was killed, perhaps for lack of memory"
 
-typedef struct Spawner Spawner;
+/* Whose native code a worker gets, or 0 for the kernels that can do no harm. Such code could read
+ * what earlier work left in a worker, and stay to meddle with later work, so a worker has one
+ * tenant for all its life. */
+typedef uint64_t Tenant;
 
-int spawner_new(const char *path, Diag *diag, Spawner **ret_spawner);
-void spawner_free(Spawner *spawner);
+/* What a worker is wanted for. */
+typedef struct Post {
+    Duty duty;
+    Tenant tenant;
+} Post;
 
-/* Zeroed, it is not running. One thread at a time may use it. */
+/* Zeroed, it is not running. One thread at a time may use it, and for one duty. */
 typedef struct Worker {
-    pid_t pid;
+    pid_t pid; /* of its process group too */
     int socket;
     int errors; /* a memory file with its standard error */
+    int lifeline[2];
+    Tenant tenant;
+    Scratch scratch;
+    Warden warden;
 } Worker;
 
-/* Starts the worker unless it is running, and waits until it is ready; -EAGAIN if it cannot. */
-int worker_start(Worker *worker, Spawner *spawner, const Host *host, Diag *diag);
+/* Starts the worker unless it is running for that tenant, and waits until it is ready; -EAGAIN if
+ * it cannot, and -ENOSYS if it has a tenant and its sandbox has a gap. */
+int worker_start(Worker *worker, Spawner *spawner, Post post, const Host *host, Diag *diag);
+/* Starts a worker only for its report from sandbox_enter(). */
+int worker_try_sandbox(Spawner *spawner, Diag *diag, json_t **ret_report);
 /* False also for one that has died since its last call, which is then cleared away. */
 bool worker_is_alive(Worker *worker);
-/* Kills it, and returns only when it is gone. */
+/* Kills it and its children, and returns only when they and its scratch folder are gone. */
 void worker_stop(Worker *worker);
 
 /* With -ETIMEDOUT, -ECANCELED and -ECHILD (it died or is broken), these leave the worker stopped.
@@ -35,3 +47,9 @@ int worker_send(Worker *worker, const Outgoing *request, Patience patience, Diag
 int worker_receive(Worker *worker, Patience patience, Diag *diag, Message *reply);
 int worker_call(Worker *worker, const Outgoing *request, Patience patience, Diag *diag,
                 Message *reply);
+
+enum { MOST_AWAITED_WORKERS = 16 };
+
+/* Waits for STOP_POLL_MS at most, and says which workers have a reply or have died. It answers
+ * their filters meanwhile. Any of them may be NULL. */
+void workers_await(Worker *const *workers, int count, bool *ret_has_spoken);

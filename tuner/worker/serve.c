@@ -1,6 +1,7 @@
 #include "tuner/worker/serve.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <link.h>
 #include <malloc.h>
 #include <signal.h>
@@ -9,8 +10,10 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/json.h"
+#include "tuner/sandbox/sandbox.h"
 #include "tuner/worker/bench.h"
 #include "tuner/worker/single.h"
 
@@ -214,6 +217,8 @@ static int answer(Server *server, const Message *request) {
 /* The daemon alone decides when a worker ends, unless memory runs out: then the worker goes first.
  * A daemon that died before this has closed the socket, so the loop ends at once. */
 static void become_a_worker(void) {
+    close(WORKER_PROGRAM_FD);
+    fcntl(WORKER_SOCKET_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     prctl(PR_SET_NAME, "tunerd-worker");
     signal(SIGTERM, SIG_IGN);
@@ -223,6 +228,19 @@ static void become_a_worker(void) {
         fputs("1000", score);
         fclose(score);
     }
+}
+
+static int enter_cell(void) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(message_done) Message orders = NO_MESSAGE;
+    CLEANUP(message_done) Message greeting = NO_MESSAGE;
+    int r = message_receive(WORKER_SOCKET_FD, (Patience){0}, &orders);
+    if (r < 0)
+        return r;
+    Cell cell = cell_from_json(&arena, orders.json);
+    greeting.json = sandbox_enter(&cell, &greeting.fd);
+    return message_send(WORKER_SOCKET_FD, &(Outgoing){.json = greeting.json, .fd = &greeting.fd},
+                        (Patience){0});
 }
 
 int worker_serve(const Backend *const *backends) {
@@ -235,8 +253,7 @@ int worker_serve(const Backend *const *backends) {
 
     Server server = {.backends = backends};
     CLEANUP(message_done) Message request = NO_MESSAGE;
-    json_auto_t *ready = json_object();
-    int r = message_send(WORKER_SOCKET_FD, &(Outgoing){.json = ready}, (Patience){0});
+    int r = enter_cell();
     while (r == 0 && (r = message_receive(WORKER_SOCKET_FD, (Patience){0}, &request)) == 0)
         r = answer(&server, &request);
 

@@ -113,7 +113,9 @@ Test(once, devices_can_be_narrowed) {
     CLEANUP(freep) char *worker = file_beside_program("unit/tuner/mock-worker");
     Tuner *tuner;
     setenv("MOCK_SCRIPT", "{\"driver\": \"driver 7\"}", true);
-    cr_assert_eq(tuner_new(&(TunerOptions){worker, "mock"}, &diag, &tuner), 0);
+    cr_assert_eq(tuner_new(&(TunerOptions){worker, "mock", .sandbox.variables = "MOCK_SCRIPT"},
+                           &diag, &tuner),
+                 0);
     cr_assert(strstr(tuner_device_at(tuner, 0)->environment, ", driver 7"));
     cr_assert_null(tuner_device_at(tuner, 1));
     tuner_free(tuner);

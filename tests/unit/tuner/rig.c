@@ -29,8 +29,13 @@ static Rig rig_with_worker(const char *source, const char *worker, const char *s
     /* A GPU would be the default device. */
     setenv("CUDA_VISIBLE_DEVICES", "", true);
     CLEANUP(freep) char *path = file_beside_program(worker);
-    cr_assert_eq(tuner_new(&(TunerOptions){.worker_path = path}, &rig.diag, &rig.tuner), 0, "%s",
-                 diag_message(&rig.diag));
+    json_auto_t *roles = json_loads(getenv("MOCK_SCRIPT"), 0, NULL);
+    SandboxOptions sandbox = {.write = arena_format(&rig.arena, "%s:%s",
+                                                    json_get_string(roles, "overlaps", ""),
+                                                    json_get_string(roles, "compilations", "")),
+                              .variables = "MOCK_SCRIPT"};
+    cr_assert_eq(tuner_new(&(TunerOptions){path, .sandbox = sandbox}, &rig.diag, &rig.tuner), 0,
+                 "%s", diag_message(&rig.diag));
     rig_use(&rig, source);
     return rig;
 }
