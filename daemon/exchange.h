@@ -20,6 +20,8 @@
     X(CRASHED, "crashed", 422)                       \
     X(ASSERT_FAILED, "assert_failed", 422)           \
     X(QUOTA_EXCEEDED, "quota_exceeded", 429)         \
+    X(WRONG_OUTPUT, "wrong_output", 422)             \
+    X(UNKNOWN_ARTIFACT, "unknown_artifact", 422)     \
     X(INTERNAL, "internal_error", 500)               \
     X(STORE_BUSY, "store_busy", 503)                 \
     X(STORE_FULL, "store_full", 503)                 \

@@ -78,16 +78,6 @@ static int read_variant(Once *once, const json_t *json) {
                               "schedule", once->diag);
 }
 
-static void complete_config(Once *once) {
-    Bindings given = once->config;
-    once->config = (Bindings){0};
-    vec_each (choice, &once->source.kernel->constants) {
-        int64_t usual = bindings_get(&once->arguments.shape, choice->name, choice->values.items[0]);
-        bindings_set(&once->config, &once->arena, choice->name,
-                     bindings_get(&given, choice->name, usual));
-    }
-}
-
 /* Conditions on a dimension that is not known are left to the launch. */
 static int check_conditions(Once *once) {
     Bindings values = {0};
@@ -168,7 +158,7 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, 
     if (line_info && !json_is_boolean(line_info) && !json_is_null(line_info))
         return diag_fail(diag, -EINVAL, "line_info must be true or false");
     once.line_info = json_is_true(line_info);
-    complete_config(&once);
+    once.config = arguments_complete_config(&once.arguments, &once.config);
 
     const Message *compiled = &once.compilation.reply;
     Digest blob;
@@ -255,7 +245,7 @@ static int read_run(Once *once, const json_t *body, FindResult *find_result) {
     if (seconds <= 0 || seconds > MOST_RUN_SECONDS)
         return diag_fail(diag, -EINVAL, "seconds must be a number above 0 and at most %d",
                          MOST_RUN_SECONDS);
-    complete_config(once);
+    once->config = arguments_complete_config(&once->arguments, &once->config);
 
     once->run.fd = &once->blobs.fd;
     once->run.request = variant_request(once->device ? "run" : "interpret", &once->source,

@@ -1,4 +1,4 @@
-/* One variant, compiled or run outside any job. */
+/* Work on a kernel outside any job: one variant compiled or run, two compared, or a plan. */
 #include "tuner/once.h"
 
 #include <errno.h>
@@ -7,6 +7,8 @@
 #include "daemon/kernel.h"
 #include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
+#include "tuner/cluster.h"
+#include "tuner/comparison.h"
 
 int post_compile(Exchange *exchange) {
     CLEANUP(arena_done) Arena arena = {0};
@@ -62,5 +64,42 @@ int post_run(Exchange *exchange) {
         exchange->printed = arena_strdup(&exchange->arena, json_get_string(reply, "printed", ""));
         json_decref(reply);
     }
+    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
+}
+
+int post_comparison(Exchange *exchange) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Tuner *tuner = exchange->service->tuner;
+    Diag *diag = &exchange->diag;
+    KernelSource source;
+    const char *name;
+    const DeviceInfo *device;
+    int r = comparison_has_artifact(exchange->body)
+                ? caller_require(&exchange->caller, ROLE_NATIVE, "running an artifact", diag)
+                : 0;
+    if (r < 0 ||
+        (r = kernel_from_body(&arena, &exchange->caller, exchange->body, diag, &source)) < 0 ||
+        (r = avoid_drained(exchange)) < 0 ||
+        (r = member_string(exchange->body, "device", diag, &name)) < 0 ||
+        (r = tuner_find_device(tuner, name, diag, &device)) < 0)
+        return r;
+    exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
+    Host host = exchange_host(exchange);
+    json_t *reply;
+    r = tuner_compare(tuner, &source, device, exchange->body, &host, diag, &reply);
+    if (r == -EILSEQ || r == -ENODATA)
+        return exchange_refuse(exchange,
+                               r == -EILSEQ ? PROBLEM_WRONG_OUTPUT : PROBLEM_UNKNOWN_ARTIFACT);
+    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
+}
+
+int post_plan(Exchange *exchange) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Host host = exchange_host(exchange);
+    KernelSource source;
+    json_t *reply = NULL;
+    int r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
+    if (r == 0)
+        r = cluster_plan(source.kernel, exchange->body, &host, &exchange->diag, &reply);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
 }

@@ -32,7 +32,7 @@ Handler get_best, post_best, list_results, list_misses;
 Handler post_blob, get_blob;
 Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;
-Handler post_compile, post_run;
+Handler post_compile, post_run, post_comparison, post_plan;
 
 /* Adds to a stored job what depends on this node or this request. */
 void present_job(const Service *service, json_t *job, bool cached);

@@ -52,6 +52,8 @@ const Route routes[] = {
     {"GET",    "/v1/blobs/{sha256}",        ROLE_READ,  get_blob,        LANE_HTTP,    BODY_NONE},
     {"POST",   "/v1/compile",               ROLE_TUNE,  post_compile,    LANE_COMPILE, BODY_JSON},
     {"POST",   "/v1/runs",                  ROLE_TUNE,  post_run,        LANE_RUN,     BODY_JSON},
+    {"POST",   "/v1/comparisons",           ROLE_TUNE,  post_comparison, LANE_RUN,     BODY_JSON},
+    {"POST",   "/v1/plans",                 ROLE_TUNE,  post_plan,       LANE_COMPILE, BODY_JSON},
 
     {"GET",    "/v1/caller",                ROLE_READ,  get_caller,      LANE_SEARCH,  BODY_NONE},
     {"POST",   "/v1/tokens",                ROLE_ADMIN, post_token,      LANE_WRITE,   BODY_JSON},

@@ -9,6 +9,8 @@ suites += {
   'tuner': [
     files(
       'checks.c',
+      'cluster.c',
+      'duel.c',
       'evidence.c',
       'explain.c',
       'faults.c',
