@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from kernels import BLOCKS, Timer, Tuned, configs
-from servers import IS_SOAKING, Gateway, dead_address
+from servers import IS_SOAKING, Daemon, Gateway, dead_address
 
 import tunerd.triton
 from tunerd.triton import LocalTuningWarning, configure, device
@@ -199,7 +199,7 @@ def test_a_daemon_that_was_away_is_left_alone_and_then_tried_again(daemon, jobs)
             assert Tuned()() == 64 and len(jobs()) == shared
 
 
-@pytest.mark.parametrize("status", [403, 429, 503])
+@pytest.mark.parametrize("status", [429, 503])
 def test_the_cache_still_answers_if_jobs_are_refused(daemon, status):
     Tuned()()
     with Gateway(daemon.url, [(status, {}, b'{"code": "no", "detail": "not now"}')]) as gateway:
@@ -236,3 +236,16 @@ def test_processes_on_one_gpu_take_turns_to_time(tmp_path, monkeypatch):
         return Tuned(Timer(time_of=time_of))(n)
 
     assert [wait() for wait in [start(rank, n) for n in (4, 5, 6)]] == [16] * 3
+
+
+def test_a_token_that_may_only_read_gets_its_projects_results(tmp_path):
+    admin = "a-token-of-this-test-alone"
+    with Daemon(tmp_path, "--devices", "none", env={"TUNERD_ADMIN_TOKEN": admin}) as daemon:
+        configure(client := tunerd.Client(daemon.url, token=admin))
+        Tuned()()
+        reader = client.request("POST", "/v1/tokens", {"name": "reader", "role": "read"})
+        configure(tunerd.Client(daemon.url, token=reader["token"]))
+        tuned = Tuned(Timer(best=16))
+        assert (tuned(), tuned.timed) == (64, [])
+        with pytest.warns(LocalTuningWarning, match="tune"):
+            assert tuned(8) == 16
