@@ -33,6 +33,11 @@ void views_free(Views *views);
 #define KEY(tx, key) \
     TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem), TEXT((tx)->project)
 
+/* Adds or rewrites a kernel's row, as the newest. Only the second moves the name. */
+void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel);
+void kernel_make_newest(Tx *tx, const char *name, const char *id);
+
+JobId job_new_id(void);
 /* Fails the transaction unless its project has a stake in such a job. */
 void job_require(Tx *tx, const char *id);
 /* The same, and keeps other writers off the job and its trials. */

@@ -162,13 +162,18 @@ static void check_quotas(Tx *tx, const Allowance *allowance, const Submission *s
 }
 
 /* Begins the job, or joins the equal one in flight. */
+JobId job_new_id(void) {
+    unsigned long long random;
+    JobId id;
+    randombytes_buf(&random, sizeof random);
+    snprintf(id.text, sizeof id.text, "%016llx", random);
+    return id;
+}
+
 static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint,
                          const Stake *stake) {
     const ResultKey *key = &submission->key;
-    unsigned long long random;
-    JobId fresh;
-    randombytes_buf(&random, sizeof random);
-    snprintf(fresh.text, sizeof fresh.text, "%016llx", random);
+    JobId fresh = job_new_id();
     json_auto_t *id = sql_document(
         tx,
         "INSERT INTO jobs (kernel, device, problem, owner, id, request, priority, fingerprint, "

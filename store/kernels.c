@@ -6,17 +6,45 @@
 #include "store/internal.h"
 
 /* The first kernel of a name has always had it, so only a later one takes a revision. */
-static void give_name(Tx *tx, const KernelRecord *kernel) {
+static void give_name(Tx *tx, const char *name, const char *id) {
     int64_t has_it = sql_int(tx,
                              "SELECT kernel = ?2 FROM names WHERE project = ?3 AND name = ?1 "
                              "ORDER BY revision DESC LIMIT 1",
-                             ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(tx->project)), -1);
+                             ARGS(TEXT(name), TEXT(id), TEXT(tx->project)), -1);
     if (has_it > 0)
         return;
     int64_t revision = has_it ? 0 : revision_take(tx);
     sql_run(tx, "INSERT INTO names (name, kernel, revision, project) VALUES (?1, ?2, ?3, ?4)",
-            ARGS(TEXT(kernel->name), TEXT(kernel->id), INT(revision), TEXT(tx->project)));
-    tx_announce(tx, CHANGE_NAME, kernel->name, revision);
+            ARGS(TEXT(name), TEXT(id), INT(revision), TEXT(tx->project)));
+    tx_announce(tx, CHANGE_NAME, name, revision);
+}
+
+void kernel_make_newest(Tx *tx, const char *name, const char *id) {
+    sql_run(
+        tx,
+        "UPDATE kernels SET recency = (SELECT max(recency) + 1 FROM kernels WHERE project = ?2) "
+        "WHERE project = ?2 AND id = ?3 AND id <> " SQL_KERNEL_NAMED,
+        ARGS(TEXT(name), TEXT(tx->project), TEXT(id)));
+    give_name(tx, name, id);
+}
+
+void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel) {
+    CLEANUP(freep) char *document = json_canonical(kernel->document);
+    int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
+    if (allowance->bytes != NO_LIMIT)
+        quota_require_bytes(
+            tx, allowance,
+            bytes - sql_int(tx, "SELECT bytes FROM kernels WHERE project = ?1 AND id = ?2",
+                            ARGS(TEXT(tx->project), TEXT(kernel->id)), 0));
+    sql_run(tx,
+            "INSERT INTO kernels (id, name, language, source, document, project, bytes, recency, "
+            "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, "
+            "(SELECT coalesce(max(recency), 0) + 1 FROM kernels WHERE project = ?6), " SQL_NOW ") "
+            "ON CONFLICT (project, id) DO UPDATE SET source = excluded.source, bytes = ?7, "
+            "document = excluded.document, recency = excluded.recency",
+            ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
+                 TEXT(document), TEXT(tx->project), INT(bytes)));
+    tx_announce(tx, CHANGE_RESULTS, kernel->id, 0);
 }
 
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
@@ -34,23 +62,8 @@ int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
 
     /* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
     tx = tx_begin(&store->writer, diag);
-    CLEANUP(freep) char *document = json_canonical(kernel->document);
-    int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
-    if (store->allowance.bytes != NO_LIMIT)
-        quota_require_bytes(
-            &tx, &store->allowance,
-            bytes - sql_int(&tx, "SELECT bytes FROM kernels WHERE project = ?1 AND id = ?2",
-                            ARGS(TEXT(tx.project), TEXT(kernel->id)), 0));
-    sql_run(&tx,
-            "INSERT INTO kernels (id, name, language, source, document, project, bytes, recency, "
-            "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, "
-            "(SELECT coalesce(max(recency), 0) + 1 FROM kernels WHERE project = ?6), " SQL_NOW ") "
-            "ON CONFLICT (project, id) DO UPDATE SET source = excluded.source, bytes = ?7, "
-            "document = excluded.document, recency = excluded.recency",
-            ARGS(TEXT(kernel->id), TEXT(kernel->name), TEXT(kernel->language), TEXT(kernel->source),
-                 TEXT(document), TEXT(tx.project), INT(bytes)));
-    tx_announce(&tx, CHANGE_RESULTS, kernel->id, 0);
-    give_name(&tx, kernel);
+    kernel_write(&tx, &store->allowance, kernel);
+    give_name(&tx, kernel->name, kernel->id);
     return tx_end(&tx);
 }
 

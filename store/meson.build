@@ -8,6 +8,7 @@ store_lib = static_library(
   'file.c',
   'handouts.c',
   'history.c',
+  'imports.c',
   'jobs.c',
   'kernels.c',
   'leases.c',

@@ -88,6 +88,8 @@ static int64_t bytes_of(Tx *tx, const char *project) {
     return sql_int(
         tx,
         "SELECT CAST((SELECT coalesce(sum(bytes), 0) FROM holdings WHERE project = ?1) + "
+        "(SELECT coalesce(sum(imported_bytes), 0) FROM results WHERE project = ?1 "
+        "AND imported_bytes > 0) + "
         "(SELECT coalesce(sum(bytes), 0) FROM kernels WHERE project = ?1) AS INTEGER)",
         ARGS(TEXT(project)), 0);
 }

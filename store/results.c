@@ -93,7 +93,8 @@ static Digest terms_of(const json_t *result) {
 static void add_under_key(Tx *tx, const ResultKey *key, const char *job, const Ending *ending,
                           const char *artifact) {
     json_auto_t *current = result_as_of(tx, key, REVISION_NEWEST);
-    bool promoted = !current || ending->may_replace(ending->result, current);
+    bool promoted =
+        !current || !ending->may_replace || ending->may_replace(ending->result, current);
     int64_t revision = revision_take(tx);
     if (promoted && current)
         sql_run(tx, "UPDATE results SET replaced = ?2 WHERE revision = ?1",

@@ -149,6 +149,7 @@ static const char tuning_tables[] =
     "  artifact TEXT REFERENCES blobs (sha256),\n"
     "  created_ms INTEGER NOT NULL,\n"
     "  document TEXT NOT NULL,\n"
+    "  imported_bytes INTEGER NOT NULL DEFAULT 0, -- with its trials; 0 if it was measured here\n"
     "  UNIQUE (job, project),\n"
     "  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)\n"
     ") STRICT;\n"
@@ -156,6 +157,8 @@ static const char tuning_tables[] =
     "CREATE INDEX results_by_project ON results (project, revision);\n"
     "CREATE INDEX results_by_family ON results (family, revision)\n"
     "  WHERE promoted = 1 AND replaced IS NULL;\n"
+    "CREATE INDEX results_imported ON results (project, kernel, imported_bytes)\n"
+    "  WHERE imported_bytes > 0;\n"
     "CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)\n"
     "  WHERE promoted = 1;\n"
 

@@ -186,7 +186,8 @@ int store_record_progress(Store *store, const Lease *lease, const json_t *progre
 typedef struct Ending {
     const json_t *result, *error; /* exactly one */
     const json_t *seconds;        /* may be NULL */
-    /* With a result: its code if it has any, and whether it takes the place of the current one. */
+    /* With a result: its code if it has any, and whether it takes the place of the current one;
+     * it does if `may_replace` is NULL. */
     const void *artifact;
     size_t artifact_bytes;
     bool (*may_replace)(const json_t *result, const json_t *current);

@@ -339,8 +339,9 @@ static bool is_looser(const json_t *result, const json_t *incumbent, const char 
 }
 
 bool result_may_replace(const json_t *result, const json_t *incumbent) {
-    if (!incumbent || !json_equal(json_object_get(result, "environment"),
-                                  json_object_get(incumbent, "environment")))
+    if (!incumbent || json_object_get(incumbent, "imported") ||
+        !json_equal(json_object_get(result, "environment"),
+                    json_object_get(incumbent, "environment")))
         return true;
     bool verified = json_get_bool(result, "verified", false);
     if (verified != json_get_bool(incumbent, "verified", false))

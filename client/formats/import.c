@@ -213,7 +213,8 @@ static int convert_search(Import *import, Trials *trials, json_t *subject,
     if (trials->count == 0)
         return 0;
     if (trials->items->outcome != OUTCOME_OK)
-        return diag_fail(diag, -EINVAL, "none of its %d configurations has a time", trials->count);
+        return diag_fail(diag, -EINVAL, "none of its %d configurations ran and has a \"time\"",
+                         trials->count);
     if (trials->is_sample)
         warn(import,
              arena_format(&import->arena,

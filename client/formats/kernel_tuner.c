@@ -1,6 +1,5 @@
 /* Kernel Tuner's cache files, as its util.py reads and writes them. */
 #include <errno.h>
-#include <math.h>
 #include <string.h>
 
 #include "base/json.h"
@@ -44,7 +43,7 @@ int kernel_tuner_read_entry(const json_t *head, const json_t *entry, Diag *diag,
     if (json_get_bool(entry, "untried", false))
         return 0;
     const char *error = find_error(entry);
-    double ms = json_get_number(entry, "time", NAN);
+    double ms = trial_number(json_object_get(entry, "time"));
     return trials_add(trials, config,
                       error || ms >= failed_ms ? outcome_named(error, DIALECT_KERNEL_TUNER)
                                                : OUTCOME_OK,

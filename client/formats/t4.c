@@ -37,12 +37,10 @@ static const json_t *find_time(const json_t *entry) {
 /* Of a number or of an array of them; else NAN. */
 static double mean_of(const json_t *value) {
     if (!json_is_array(value))
-        return json_is_number(value) ? json_number_value(value) : NAN;
+        return trial_number(value);
     double sum = 0;
     for (size_t i = 0; i < json_array_size(value); i++)
-        sum += json_is_number(json_array_get(value, i))
-                   ? json_number_value(json_array_get(value, i))
-                   : NAN;
+        sum += trial_number(json_array_get(value, i));
     return json_array_size(value) ? sum / (double)json_array_size(value) : NAN;
 }
 
@@ -58,7 +56,10 @@ int t4_read_entry(const json_t *entry, Diag *diag, Trials *in_ms, Trials *in_fil
     const json_t *time = find_time(entry), *correctness = json_object_get(entry, "correctness");
     double value = mean_of(time ? json_object_get(time, "value")
                                 : json_object_get(json_object_get(entry, "times"), "runtimes"));
-    Outcome outcome = outcome_named(json_get_string(entry, "invalidity", "correct"), DIALECT_T4);
+    const char *invalidity = json_get_string(entry, "invalidity", "correct");
+    Outcome outcome = outcome_named(invalidity, DIALECT_T4);
+    if (strcasecmp(invalidity, outcome_name(outcome, DIALECT_T4)) != 0)
+        return diag_fail(diag, -EBADMSG, "\"%.100s\" is not an invalidity that T4 has", invalidity);
     if (outcome == OUTCOME_OK && (json_is_false(correctness) || mean_of(correctness) == 0))
         outcome = OUTCOME_WRONG;
     const char *unit = json_get_string(time, "unit", "");

@@ -26,6 +26,13 @@ Outcome outcome_named(const char *word, Dialect dialect) {
     return OUTCOME_CRASHED;
 }
 
+double trial_number(const json_t *value) {
+    json_auto_t *parsed =
+        json_is_string(value) ? json_loads(json_string_value(value), JSON_DECODE_ANY, NULL) : NULL;
+    const json_t *number = parsed ? parsed : value;
+    return json_is_number(number) ? json_number_value(number) : NAN;
+}
+
 static char *config_to_text(const json_t *config) {
     json_auto_t *plain = json_copy((json_t *)config);
     const char *name;

@@ -27,6 +27,9 @@ const char *outcome_name(Outcome outcome, Dialect dialect);
 /* In any letter case. A word that is not known, or NULL, is a crash. */
 Outcome outcome_named(const char *word, Dialect dialect);
 
+/* A number, also one that is written as a string; else NAN. */
+double trial_number(const json_t *value);
+
 typedef struct Trial {
     char *config; /* as JSON */
     Outcome outcome;

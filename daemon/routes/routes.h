@@ -28,7 +28,7 @@ Handler get_health, get_readiness, list_devices, post_drain, post_resume, post_s
 Handler post_check, post_kernel, get_kernel, list_kernels;
 Handler post_job, get_job, list_jobs, cancel_job, stream_events;
 Handler list_trials, get_explanation, post_ask, post_tell;
-Handler get_best, post_best, list_results, list_misses;
+Handler get_best, post_best, list_results, list_misses, post_import;
 Handler post_blob, get_blob;
 Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;

@@ -40,6 +40,7 @@ const Route routes[] = {
         {"match", "as_of"}},
     {"GET",    "/v1/results",               ROLE_READ,  list_results,    LANE_HTTP,    BODY_NONE,
         {"kernel", "device", "history", PAGING}},
+    {"POST",   "/v1/imports",               ROLE_TUNE,  post_import,     LANE_UPLOAD,  BODY_RAW},
     {"GET",    "/v1/misses",                ROLE_READ,  list_misses,     LANE_WRITE,   BODY_NONE,
         {"kernel", "device", PAGING}},
 

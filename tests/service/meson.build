@@ -7,6 +7,10 @@ suites += {
     files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c'),
     [support_dep],
   ],
+  'formats': [
+    files('external_fixture.c', 'fixture.c', 'imports.c', 'locks.c', 'tunectl_support.c'),
+    [support_dep],
+  ],
   'gpu-service': [
     files('amd_gpus.c', 'fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpu_search.c', 'gpus.c'),
     [support_dep],

@@ -27,6 +27,22 @@ static Bindings find_cautious(void *context, Arena *arena, const Bindings *confi
     return ir ? schedule_cautious(arena, ir, job->target) : (Bindings){0};
 }
 
+/* Another tuner's trial may have parameters that this kernel lacks, and booleans for 0 and 1. */
+static bool recall_candidate(const Job *job, Arena *arena, const json_t *trial,
+                             Candidate *ret_candidate) {
+    json_t *config = json_object();
+    json_auto_t *own =
+        json_pack("{s:o, s:O*}", "config", config, "schedule", json_object_get(trial, "schedule"));
+    vec_each (choice, &job->source->kernel->constants) {
+        json_t *value = json_object_get(json_object_get(trial, "config"), choice->name);
+        if (json_is_boolean(value))
+            json_object_set_new(config, choice->name, json_integer(json_is_true(value)));
+        else if (json_is_number(value))
+            json_object_set(config, choice->name, value);
+    }
+    return candidate_from_json(arena, own, ret_candidate);
+}
+
 static void recall_job(Job *job, const json_t *trials) {
     CLEANUP(arena_done) Arena arena = {0};
     VEC(Observation) observations = {0};
@@ -36,7 +52,7 @@ static void recall_job(Job *job, const json_t *trials) {
         Observation observation = {.time_ms = trial_status_of(trial) == TRIAL_OK
                                                   ? json_get_number(trial, "time_ms", NAN)
                                                   : NAN};
-        if (candidate_from_json(&arena, trial, &observation.candidate))
+        if (recall_candidate(job, &arena, trial, &observation.candidate))
             vec_push(&arena, &observations, observation);
     }
     search_recall(job->search, observations.items, observations.count);

@@ -150,7 +150,8 @@ Test(formats, t4_times_are_in_their_units_and_only_right_answers_win) {
         "{'configuration': {'U': 2}, 'invalidity': 'correct', 'times': {'runtimes': [2000, 3000]}},"
         "{'configuration': {'U': 3}, 'invalidity': 'timeout', 'times': {'runtimes': [1]}},"
         "{'configuration': {'U': 4}, 'correctness': 0, 'times': {'runtimes': [1]}},"
-        "{'configuration': {'U': 5}, 'measurements': [{'name': 'time', 'value': 3000, 'unit': ''}]}"
+        "{'configuration': {'U': 5}, 'measurements': [{'name': 'time', 'value': '3000', 'unit': "
+        "''}]}"
         "], 'metadata': {'timeunit': 'Microseconds'}, 'schema_version': '1.0.0'}");
     EXPECT_JSON(read.lines, "0.kernel.name", "'Sum.v2'");
     EXPECT_JSON(read.lines, "1.result", "{'config': {'U': 2}, 'time_ms': 2.5}");
@@ -176,6 +177,7 @@ Test(formats, a_torn_or_foreign_file_is_refused_with_its_cause) {
         {"{'results': [{'configuration': {}}], 'schema_version': '2.0.0'}", "T4 of version 2"},
         {"{'results': [{'configuration': {}}], 'metadata': {'timeunit': 'cycles'}}",
          "\"cycles\" is not a unit"},
+        {"{'results': [{'configuration': {}, 'invalidity': 'fine'}]}", "not an invalidity"},
         {LOCK(2, ""), "a lock of version 2"},
         {LOCK(1, RESULT(1) "}, " RESULT(1) "}"),
          "result 2 is damaged: an earlier one has the same key"},
