@@ -8,6 +8,7 @@
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/kernel.h"
+#include "daemon/metrics.h"
 #include "tuner/job.h"
 
 /* How often a running job is charged for, and so how far it can overrun a quota. */
@@ -30,7 +31,7 @@ typedef struct Attempt {
 static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
     bool stalled = store_is_troubled(r);
     if (stalled && !attempt->is_stalled)
-        log_at(LOG_WARNING, "job %s waits: %s", attempt->lease->job.text, diag_message(diag));
+        log_at(LOG_WARNING, "the job waits: %s", diag_message(diag));
     attempt->is_stalled = stalled;
     attempt->is_lost |= r == -ESTALE;
     if (!stalled || attempt->workshop->stopping)
@@ -81,6 +82,8 @@ static int record_trial(void *context, int number, const json_t *trial, Diag *di
         diag_done(diag);
         r = store_record_trial(attempt->store, attempt->lease, number, trial, diag);
     } while (should_retry(attempt, r, diag));
+    if (r == 0)
+        metrics_count(COUNTER_TRIALS, json_get_string(trial, "status", ""));
     if (r == 0 && attempt->is_searching && attempt->yield == YIELD_NOT)
         attempt->yield = attempt->policy(attempt->policy_context,
                                          (double)(clock_now_ns() - attempt->began_ns) * 1e-9);
@@ -141,8 +144,8 @@ static int tune_request(Attempt *attempt, const KernelSource *source, const Tune
         return r;
     diag_done(diag);
 
-    log_at(LOG_INFO, "job %s: tuning %s on %s from trial %zu", attempt->lease->job.text,
-           source->kernel->name, attempt->device->id, json_array_size(trials));
+    log_at(LOG_INFO, "the job tunes %s on %s from trial %zu", source->kernel->name,
+           attempt->device->id, json_array_size(trials));
     JobHooks hooks = {.host = {attempt, should_stop, fetch_blob},
                       .prior_trials = trials,
                       .incumbent = incumbent,
@@ -190,16 +193,17 @@ static void finish(Attempt *attempt, const JobOutcome *outcome) {
         r = store_finish(attempt->store, attempt->lease, &ending, &diag);
     } while (should_retry(attempt, r, &diag));
 
-    const char *id = attempt->lease->job.text;
+    if (r == 0)
+        metrics_count(COUNTER_JOBS, outcome->result ? "done" : "failed");
     if (r < 0)
-        log_at(LOG_INFO, "job %s: %s", id, diag_message(&diag));
+        log_at(LOG_INFO, "the job is left: %s", diag_message(&diag));
     else if (outcome->result && attempt->device->is_emulated)
-        log_at(LOG_INFO, "job %s: done", id);
+        log_at(LOG_INFO, "the job is done");
     else if (outcome->result)
-        log_at(LOG_INFO, "job %s: done, %.4g ms", id,
+        log_at(LOG_INFO, "the job is done, at %.4g ms",
                json_get_number(outcome->result, "time_ms", 0));
     else
-        log_at(LOG_INFO, "job %s: failed: %s", id, json_get_string(outcome->error, "detail", ""));
+        log_at(LOG_INFO, "the job has failed: %s", json_get_string(outcome->error, "detail", ""));
 }
 
 /* If this fails, the next daemon to open the store does it. */
@@ -211,8 +215,7 @@ static void release(Attempt *attempt) {
         r = (attempt->yield == YIELD_TO_THE_BACK ? store_yield : store_release)(
             attempt->store, attempt->lease, &diag);
     } while (should_retry(attempt, r, &diag));
-    log_at(LOG_INFO, "job %s: %s", attempt->lease->job.text,
-           r == 0 ? "queued again" : diag_message(&diag));
+    log_at(LOG_INFO, "the job is left: %s", r == 0 ? "queued again" : diag_message(&diag));
 }
 
 bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
@@ -228,8 +231,7 @@ bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *leas
     charge(&attempt);
 
     if (r == -EBUSY)
-        log_at(LOG_INFO, "job %s: moves to another device, as %s", lease->job.text,
-               diag_message(&diag));
+        log_at(LOG_INFO, "the job moves to another device, as %s", diag_message(&diag));
     bool has_yielded = r == -ECANCELED && attempt.yield != YIELD_NOT;
     if (r == -EBUSY || has_yielded || attempt.is_lost || (workshop->stopping && !outcome.result)) {
         release(&attempt);

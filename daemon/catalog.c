@@ -45,10 +45,6 @@ int catalog_find(Shelf *catalog, Store *store, const char *id, const json_t *typ
     if (!loan.item) {
         json_auto_t *document = NULL;
         int r = store_get_kernel(store, id, diag, &document);
-        if (r == 0 && is_external(document)) {
-            *ret_listing = (Listing){.external = TAKE(document)};
-            return 0;
-        }
         if (r < 0 || (r = check(catalog, name, document, types, diag, &loan)) < 0)
             return r;
     }
@@ -57,6 +53,5 @@ int catalog_find(Shelf *catalog, Store *store, const char *id, const json_t *typ
 }
 
 void listing_done(Listing *listing) {
-    json_decref(listing->external);
     loan_end(&listing->loan);
 }

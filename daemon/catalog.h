@@ -5,15 +5,15 @@
 #include "daemon/shelf.h"
 #include "store/store.h"
 
-/* Zeroed, it is empty. It has one of `kernel` and `external`. */
+/* Zeroed, it is empty. */
 typedef struct Listing {
     const Kernel *kernel;
-    json_t *external; /* the document of a kernel that clients measure */
     Loan loan;
 } Listing;
 
 Shelf *catalog_new(void);
-/* The stored kernel with that id, and with `types` (which may be NULL) if it is generic. */
+/* The stored kernel with that id, which has a source; and with `types` (which may be NULL) if it is
+ * generic. */
 int catalog_find(Shelf *catalog, Store *store, const char *id, const json_t *types, Diag *diag,
                  Listing *ret_listing);
 void listing_done(Listing *listing);

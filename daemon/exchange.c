@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -30,8 +31,7 @@ static int append_json(const char *bytes, size_t length, void *out) {
 }
 
 void document_print(const json_t *document, Text *out) {
-    /* With 15 digits, 0.1 comes back as 0.1. */
-    json_dump_callback(document, append_json, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_dump_callback(document, append_json, out, JSON_AS_SENT);
     text_puts(out, "\n");
 }
 
@@ -54,24 +54,24 @@ static Text print_and_drop(json_t *document) {
     return text;
 }
 
-static int reply_as(Exchange *exchange, unsigned status, const char *type, Text text) {
+int exchange_reply_text(Exchange *exchange, unsigned status, const char *type, Text text) {
     return exchange_reply(
         exchange, status, type,
         MHD_create_response_from_buffer(text.length, text.data, MHD_RESPMEM_MUST_FREE));
 }
 
 int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document) {
-    return reply_as(exchange, status, "application/json", print_and_drop(document));
+    return exchange_reply_text(exchange, status, "application/json", print_and_drop(document));
 }
 
-int exchange_reply_tagged(Exchange *exchange, json_t *document) {
-    Text text = print_and_drop(document);
-    const char *tag =
-        arena_format(&exchange->arena, "\"%.32s\"", hash_bytes(text.data, text.length).hex);
+int exchange_reply_tagged(Exchange *exchange, Text text) {
+    char tag[40];
+    snprintf(tag, sizeof tag, "\"%.32s\"", hash_briefly(text.data, text.length).hex);
     const char *known = exchange_header(exchange, "If-None-Match");
     bool unchanged = known && (streq(known, "*") || strstr(known, tag));
     /* libmicrohttpd sends no body with a 304. */
-    reply_as(exchange, unchanged ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK, "application/json", text);
+    exchange_reply_text(exchange, unchanged ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK,
+                        "application/json", text);
     exchange_add_header(exchange, "ETag", tag);
     exchange_add_header(exchange, "Cache-Control", "no-cache");
     return 0;
@@ -89,7 +89,7 @@ int exchange_refuse(Exchange *exchange, Problem problem) {
         json_object_set_new(document, "printed", json_text(exchange->printed));
     if (problem == PROBLEM_INTERNAL || problem == PROBLEM_STORE_FULL)
         log_at(LOG_ERROR, "a request failed: %s", detail);
-    reply_as(exchange, status, "application/problem+json", print_and_drop(document));
+    exchange_reply_text(exchange, status, "application/problem+json", print_and_drop(document));
     if (status == MHD_HTTP_SERVICE_UNAVAILABLE)
         exchange_add_header(exchange, "Retry-After", "1");
     if (status == MHD_HTTP_UNAUTHORIZED)

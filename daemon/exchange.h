@@ -44,6 +44,8 @@ struct Exchange {
     struct MHD_Connection *connection;
     int socket;
     const struct Route *route;
+    char request_id[65];
+    int64_t began_ns;
     Caller caller; /* reach the store through it, so that projects stay apart */
     Arena arena;   /* lasts as long as the exchange */
     Diag diag;
@@ -71,12 +73,13 @@ struct Exchange {
     struct MHD_Response *response;
 };
 
-/* Each of these leaves an answer and gives 0. The first three take over their last argument. */
+/* Each of these leaves an answer and gives 0. The first four take over their last argument. */
 int exchange_reply(Exchange *exchange, unsigned status, const char *type,
                    struct MHD_Response *response);
+int exchange_reply_text(Exchange *exchange, unsigned status, const char *type, Text text);
 int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document);
-/* With an ETag; or 304 if the request has that tag. */
-int exchange_reply_tagged(Exchange *exchange, json_t *document);
+/* JSON with an ETag; or 304 if the request has that tag. */
+int exchange_reply_tagged(Exchange *exchange, Text text);
 /* Both take the `detail` from the exchange's Diag. */
 int exchange_refuse(Exchange *exchange, Problem problem);
 int exchange_fail(Exchange *exchange, int error);

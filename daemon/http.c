@@ -15,6 +15,7 @@
 #include "daemon/access/patrol.h"
 #include "daemon/intake.h"
 #include "daemon/routes/routes.h"
+#include "daemon/trace.h"
 
 enum {
     HTTP_THREADS = 2,
@@ -36,9 +37,11 @@ struct HttpServer {
 static void run_handler(Exchange *exchange, Handler *handler) {
     exchange->next = NULL;
     exchange->is_next_in_lane = false;
+    log_tag(LOG_REQUEST, exchange->request_id);
     int r = handler(exchange);
     if (r < 0)
         exchange_fail(exchange, r);
+    log_tag(LOG_REQUEST, NULL);
 }
 
 static int handle_route(Exchange *exchange) {
@@ -70,13 +73,15 @@ static void hand_to_lane(Exchange *exchange) {
 }
 
 static enum MHD_Result send_answer(Exchange *exchange, const char *method, const char *path) {
-    log_at(LOG_DEBUG, "%.20s %.200s: %u", method, path, exchange->status);
+    trace_end(exchange, method, path);
     return MHD_queue_response(exchange->connection, exchange->status, exchange->response);
 }
 
 /* With the whole request in hand; and again after each suspension. */
 static enum MHD_Result advance(Exchange *exchange, const char *method, const char *path) {
     visit_excuse(visit_of(exchange->connection));
+    if (exchange->next == handle_route && exchange->route->at_once)
+        exchange->route->at_once(exchange);
     if (exchange->next && exchange->is_next_in_lane) {
         hand_to_lane(exchange);
         return MHD_YES;
@@ -92,6 +97,7 @@ static enum MHD_Result advance(Exchange *exchange, const char *method, const cha
  * connection on a client that may still be sending, so only an oversized body gets it. */
 static enum MHD_Result begin(Exchange *exchange, const char *method, const char *path) {
     visit_expect(visit_of(exchange->connection));
+    trace_begin(exchange);
     exchange->next = handle_route;
     int r = intake_head(exchange, method, path);
     if (r < 0)

@@ -6,12 +6,20 @@
 #include "daemon/catalog.h"
 #include "daemon/external/request.h"
 #include "daemon/fit.h"
+#include "daemon/index/shortcuts.h"
 #include "daemon/kernel.h"
+#include "daemon/metrics.h"
 
 const DeviceInfo *local_device(const Service *service, const char *name) {
     CLEANUP(diag_done) Diag diag = {0};
     const DeviceInfo *device;
     return tuner_find_device(service->tuner, name, &diag, &device) == 0 ? device : NULL;
+}
+
+/* What a fresh result for that class has been measured under; NULL if nothing says. */
+static const char *environment_of(const Service *service, const char *class) {
+    const DeviceInfo *device = local_device(service, class);
+    return device ? device->environment : NULL;
 }
 
 static void judge_freshness(json_t *result, const char *environment) {
@@ -23,8 +31,7 @@ void present_result(const Service *service, json_t *result) {
     json_object_set_new(result, "match", json_string("exact"));
     if (is_external(result))
         return;
-    const DeviceInfo *device = local_device(service, json_get_string(result, "device", ""));
-    judge_freshness(result, device ? device->environment : NULL);
+    judge_freshness(result, environment_of(service, json_get_string(result, "device", "")));
 }
 
 static bool is_legal(const void *context, const json_t *result) {
@@ -37,18 +44,20 @@ int question_answer(const Service *service, Store *store, const Question *questi
                     json_t **ret_result) {
     json_auto_t *result = NULL;
     const char *match = "bucket";
-    int r = store_get_result(store, &question->key, question->as_of, diag, &result);
+    int r = index_get_result(service->index, store, &question->key, question->as_of, NULL, NULL,
+                             diag, &result);
     if (r == 0 && !is_legal(question, result)) {
         json_decref(TAKE(result));
         r = -ENOENT;
     }
     if (r == -ENOENT && question->takes_nearest) {
         match = "nearest";
-        r = store_get_nearest(store, &question->key, question->as_of, is_legal, question, diag,
-                              &result);
+        r = index_get_result(service->index, store, &question->key, question->as_of, is_legal,
+                             question, diag, &result);
     }
     if (r < 0)
         return r;
+    json_object_set_new(result, "current", json_true());
     present_result(service, result);
     result_refit(result, question->shape, match);
     *ret_result = TAKE(result);
@@ -57,7 +66,7 @@ int question_answer(const Service *service, Store *store, const Question *questi
 
 /* A lookup that has been checked against its kernel. */
 typedef struct Lookup {
-    Digest kernel;
+    Meaning meaning;
     Listing listing;
     const char *name, *device, *environment;
     bool is_remote; /* the daemon measures the kernel, but has no such device */
@@ -65,6 +74,7 @@ typedef struct Lookup {
 } Lookup;
 
 static void lookup_done(Lookup *lookup) {
+    meaning_done(&lookup->meaning);
     listing_done(&lookup->listing);
     json_decref(lookup->problem);
     json_decref(lookup->shape);
@@ -86,7 +96,7 @@ static int read_external(Lookup *lookup, const json_t *asked, bool from_query, D
     json_object_foreach (shape, name, text)
         json_object_set_new(
             shape, name,
-            client_value_from_text(lookup->listing.external, name, json_string_value(text)));
+            client_value_from_text(lookup->meaning.external, name, json_string_value(text)));
     int r = client_key(body, diag, &lookup->problem);
     lookup->shape = json_incref(json_object_get(lookup->problem, "shape"));
     lookup->device = lookup->device && *lookup->device ? lookup->device : UNKNOWN_DEVICE;
@@ -115,26 +125,51 @@ static int read_lookup(const Service *service, Store *store, Lookup *lookup, con
         return r;
     if (!kernel)
         return diag_fail(diag, -EINVAL, "a lookup needs \"kernel\", an id or a name");
-    if ((r = store_name_kernel(store, kernel, as_of, diag, &lookup->kernel)) < 0 ||
-        (r = catalog_find(service->catalog, store, lookup->kernel.hex,
-                          json_get_given(asked, "types"), diag, &lookup->listing)) < 0)
+    r = index_get_meaning(service->index, store, kernel, as_of, diag, &lookup->meaning);
+    const json_t *external = lookup->meaning.external;
+    if (r == 0 && !external)
+        r = catalog_find(service->catalog, store, lookup->meaning.id.hex,
+                         json_get_given(asked, "types"), diag, &lookup->listing);
+    if (r < 0)
         return r == -ENOENT ? -ESRCH : r;
-
-    const Listing *listing = &lookup->listing;
-    lookup->name =
-        listing->kernel ? listing->kernel->name : json_get_string(listing->external, "name", "");
-    return listing->kernel ? read_tile(service, lookup, asked, diag)
-                           : read_external(lookup, asked, from_query, diag);
+    lookup->name = external ? json_get_string(external, "name", "") : lookup->listing.kernel->name;
+    return external ? read_external(lookup, asked, from_query, diag)
+                    : read_tile(service, lookup, asked, diag);
 }
 
-int lookup_answer(const Service *service, Store *store, const json_t *asked, bool from_query,
+/* These come last and in this order, as in lookup_print(), so that both give the same ETag. */
+static void add_verdict(json_t *result) {
+    json_auto_t *verdict =
+        json_pack("{s:s, s:b, s:b}", "match", json_get_string(result, "match", ""), "stale",
+                  json_get_bool(result, "stale", false), "current", true);
+    json_object_del(result, "match");
+    json_object_del(result, "stale");
+    json_object_del(result, "current");
+    json_object_update(result, verdict);
+}
+
+static const char *outcome_of(const json_t *result) {
+    const char *match = json_get_string(result, "match", "miss");
+    return json_get_bool(result, "stale", false) && !streq(match, "nearest") ? "stale" : match;
+}
+
+static void leave_shortcut(const Service *service, const Store *store, const json_t *query,
+                           const Lookup *lookup, const Question *question) {
+    const char *environment = lookup->environment || lookup->meaning.external
+                                  ? lookup->environment
+                                  : environment_of(service, lookup->device);
+    shortcut_add(service->shortcuts, store, query,
+                 &(Reading){&lookup->meaning, &question->key, question->as_of, environment});
+}
+
+int lookup_answer(const Service *service, Store *store, const json_t *asked, const json_t *query,
                   int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result) {
     CLEANUP(lookup_done) Lookup lookup = {0};
-    int r = read_lookup(service, store, &lookup, asked, from_query, as_of, diag);
+    int r = read_lookup(service, store, &lookup, asked, query != NULL, as_of, diag);
     if (r < 0)
         return r;
     Question question = {
-        {lookup.kernel.hex, lookup.device, lookup.problem}, lookup.shape, as_of, takes_nearest};
+        {lookup.meaning.id.hex, lookup.device, lookup.problem}, lookup.shape, as_of, takes_nearest};
     json_t *result = NULL;
     r = question_answer(service, store, &question, diag, &result);
     if (r < 0 && r != -ENOENT)
@@ -142,15 +177,26 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, boo
     if (result && lookup.environment)
         judge_freshness(result, lookup.environment);
 
-    if (!result || streq(json_get_string(result, "match", ""), "nearest"))
-        tally_add(service->tally, store_project(store), &question.key, lookup.shape, 0);
-    else if (json_get_bool(result, "stale", false))
+    const char *outcome = outcome_of(result);
+    metrics_count(COUNTER_LOOKUPS, outcome);
+    if (query && streq(outcome, "exact"))
+        leave_shortcut(service, store, query, &lookup, &question);
+    if (!result || streq(outcome, "nearest") || streq(outcome, "stale"))
         tally_add(service->tally, store_project(store), &question.key, lookup.shape,
-                  json_get_int(result, "revision", 0));
+                  streq(outcome, "stale") ? json_get_int(result, "revision", 0) : 0);
     if (!result)
         return diag_fail(diag, -ENOENT, "%.100s has no result %s that shape on %.100s%s",
                          lookup.name, takes_nearest ? "that is legal for" : "for", lookup.device,
                          lookup.is_remote ? ", which is not a device of this node" : "");
+    add_verdict(result);
     *ret_result = result;
     return 0;
+}
+
+bool lookup_print(const Service *service, const Store *store, const json_t *query, Text *out) {
+    if (!shortcut_print(service->shortcuts, service->index, store, query, out))
+        return false;
+    text_puts(out, ",\"match\":\"exact\",\"stale\":false,\"current\":true}\n");
+    metrics_count(COUNTER_LOOKUPS, "exact");
+    return true;
 }

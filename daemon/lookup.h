@@ -19,10 +19,12 @@ int question_answer(const Service *service, Store *store, const Question *questi
                     json_t **ret_result);
 
 /* Answers a client's {kernel, device, shape, types, pin, cache, workload, environment}, and notes a
- * miss. With `from_query`, the values of the shape are all text. -ENOENT is a miss, -ESRCH a kernel
- * that the store has never seen, and -EINVAL a wrong lookup. */
-int lookup_answer(const Service *service, Store *store, const json_t *asked, bool from_query,
+ * miss. `query` is NULL, or what query_read_lookup() made it from. -ENOENT is a miss, -ESRCH a
+ * kernel that the store has never seen, and -EINVAL a wrong lookup. */
+int lookup_answer(const Service *service, Store *store, const json_t *asked, const json_t *query,
                   int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result);
+/* Appends the same answer as text, if it can without a wait: see index/shortcuts.h. */
+bool lookup_print(const Service *service, const Store *store, const json_t *query, Text *out);
 
 /* Adds `match`, and whether this node's device of its class has another environment. */
 void present_result(const Service *service, json_t *result);

@@ -1,5 +1,6 @@
 daemon_deps = [tuner_dep, store_dep, dependency('libmicrohttpd', version: '>=0.9.71'), dependency('inih')]
 daemon_deps += dependency('gnutls', version: '>=3.6.5')
+daemon_deps += dependency('liblz4', version: '>=1.9')
 daemon_lib = static_library(
   'daemon',
   'access/caller.c',
@@ -21,19 +22,27 @@ daemon_lib = static_library(
   'fit.c',
   'http.c',
   'imports.c',
+  'index/family.c',
+  'index/index.c',
+  'index/shortcuts.c',
+  'index/stamps.c',
+  'index/tree.c',
   'intake.c',
   'kernel.c',
   'listener.c',
   'lookup.c',
   'notify.c',
+  'metrics.c',
   'origin.c',
   'pool.c',
+  'query.c',
   'routes/best.c',
   'routes/blobs.c',
   'routes/events.c',
   'routes/imports.c',
   'routes/jobs.c',
   'routes/kernels.c',
+  'routes/metrics.c',
   'routes/node.c',
   'routes/once.c',
   'routes/results.c',
@@ -47,6 +56,7 @@ daemon_lib = static_library(
   'shelf.c',
   'submit.c',
   'tally.c',
+  'trace.c',
   'watch.c',
   dependencies: daemon_deps,
 )

@@ -149,7 +149,9 @@ static int take_turn(Slot *slot) {
                         &diag, &lease);
     if (r == 0) {
         set_work(slot, lease.job, false);
+        log_tag(LOG_JOB, lease.job.text);
         bool has_kept = attempt_job(workshop, slot->device, &lease, decide_yield, slot);
+        log_tag(LOG_JOB, NULL);
         set_work(slot, (JobId){0}, false);
         return has_kept ? 0 : -EBUSY;
     }

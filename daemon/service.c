@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "daemon/catalog.h"
 #include "daemon/confinement.h"
+#include "daemon/index/shortcuts.h"
 
 #define AS_INFO(id, ...) [LANE_##id] = {__VA_ARGS__},
 static const struct {
@@ -66,6 +67,8 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     if (r == 0 && settings->tls_cert)
         r = tls_new(settings->tls_cert, settings->tls_key, diag, &service->tls);
     if (r == 0)
+        r = index_new(settings->lookup_memory_bytes, diag, &service->index);
+    if (r == 0)
         r = watcher_new(diag, &service->watcher);
     for (Lane lane = LANE_HTTP + 1; r == 0 && lane < LANE_COUNT; lane++)
         r = pool_new(lanes[lane].name, lanes[lane].threads, diag, &service->pools[lane]);
@@ -76,7 +79,10 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     confinement_log(settings, service->tuner);
     service->scheduler = scheduler_new(service->store, service->tuner, settings);
     service->catalog = catalog_new();
+    service->shortcuts = shortcuts_new();
     service->sessions = sessions_new();
+    /* The index hears first, so that whoever hears that a job has ended finds its result. */
+    store_observe(service->store, index_notify, service->index);
     store_observe(service->store, pass_on_change, service);
     r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
     return r < 0 ? r : scheduler_start(service->scheduler, diag);
@@ -99,6 +105,8 @@ void service_done(Service *service) {
     tally_free(service->tally);
     sessions_free(service->sessions);
     shelf_free(service->catalog);
+    shelf_free(service->shortcuts);
+    index_free(service->index);
     scheduler_free(service->scheduler);
     watcher_free(service->watcher);
     tuner_free(service->tuner);

@@ -3,6 +3,7 @@
 #include "daemon/access/keyring.h"
 #include "daemon/access/tls.h"
 #include "daemon/external/sessions.h"
+#include "daemon/index/index.h"
 #include "daemon/pool.h"
 #include "daemon/scheduler.h"
 #include "daemon/settings.h"
@@ -39,7 +40,8 @@ typedef struct Service {
     Tuner *tuner;
     Scheduler *scheduler;
     Watcher *watcher;
-    Shelf *catalog;
+    Index *index;
+    Shelf *catalog, *shortcuts;
     Sessions *sessions;
     Tally *tally;
     Pool *pools[LANE_COUNT];

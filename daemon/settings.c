@@ -36,6 +36,8 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
     X(SANDBOX_READ, "sandbox-read", "PATHS", NULL, "more that workers may read, between colons")  \
     X(SANDBOX_WRITE, "sandbox-write", "PATHS", NULL, "more that they may write")                  \
     X(SANDBOX_VARIABLES, "sandbox-variables", "NAMES", NULL, "more variables that they get")      \
+    X(LOOKUP_MEMORY, "lookup-memory", "BYTES", "768M", "the most memory for results to look up")  \
+    X(LOG_FORMAT, "log-format", "FORMAT", "text", "text or json")                                 \
     X(LOG_LEVEL, "log-level", "LEVEL", "info", "debug, info, warning or error")
 
 #define AS_ENUM(id, ...) SETTING_##id,
@@ -328,6 +330,11 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_EXIT_WHEN_IDLE, "a number of seconds");
     if (!parse_bytes(given[SETTING_MAX_BLOB_SIZE].text, 1024, &settings->max_blob_bytes))
         return refuse_value(loader, SETTING_MAX_BLOB_SIZE, "a size, such as 512M");
+    if (!streq(given[SETTING_LOOKUP_MEMORY].text, "0") &&
+        !parse_bytes(given[SETTING_LOOKUP_MEMORY].text, 1024, &settings->lookup_memory_bytes))
+        return refuse_value(loader, SETTING_LOOKUP_MEMORY, "a size, such as 512M");
+    if (!log_set_format(given[SETTING_LOG_FORMAT].text))
+        return refuse_value(loader, SETTING_LOG_FORMAT, table[SETTING_LOG_FORMAT].help);
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
         return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);
     return convert_access(loader, settings) ?: choose_store(loader, settings) ?: convert_sandbox(loader, settings);

@@ -16,7 +16,7 @@ typedef struct Settings {
     bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds;
-    int64_t max_blob_bytes, variant_cache_bytes;
+    int64_t max_blob_bytes, variant_cache_bytes, lookup_memory_bytes;
     SandboxOptions sandbox;
     bool wants_help, wants_version; /* if so, the rest is not filled in */
 } Settings;

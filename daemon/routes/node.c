@@ -27,7 +27,7 @@ static const char *state_name(DeviceState state, const SlotView *slot) {
     return state == DEVICE_WAITING ? "waiting" : "out_of_service";
 }
 
-static json_t *describe_device(const Service *service, const DeviceInfo *info) {
+json_t *describe_device(const Service *service, const DeviceInfo *info) {
     CLEANUP(text_done) Text reason = {0};
     SlotView slot = scheduler_view(service->scheduler, info);
     DeviceState state = tuner_device_state(service->tuner, info, &reason);

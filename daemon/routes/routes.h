@@ -19,6 +19,8 @@ typedef struct Route {
     Lane lane;
     BodyKind body;
     const char *parameters[12]; /* those of the query, NULL-terminated */
+    /* May be NULL. It comes first, on the connection's thread, and need not leave an answer. */
+    Handler *at_once;
 } Route;
 
 /* Ends with a zeroed row. */
@@ -28,7 +30,8 @@ Handler get_health, get_readiness, list_devices, post_drain, post_resume, post_s
 Handler post_check, post_kernel, get_kernel, list_kernels;
 Handler post_job, get_job, list_jobs, cancel_job, stream_events;
 Handler list_trials, get_explanation, post_ask, post_tell;
-Handler get_best, post_best, list_results, list_misses, post_import;
+Handler get_metrics;
+Handler get_best, get_best_at_once, post_best, list_results, list_misses, post_import;
 Handler post_blob, get_blob;
 Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;
@@ -38,3 +41,5 @@ Handler post_compile, post_run, post_comparison, post_plan;
 void present_job(const Service *service, json_t *job, bool cached);
 /* Reads the query's `match`. */
 int read_match(Exchange *exchange, bool *ret_takes_nearest);
+/* One of this node's devices, with its state. */
+json_t *describe_device(const Service *service, const DeviceInfo *info);

@@ -6,6 +6,7 @@
 const Route routes[] = {
     {"GET",    "/healthz",                  ROLE_NONE,  get_health,      LANE_HTTP,    BODY_NONE},
     {"GET",    "/readyz",                   ROLE_NONE,  get_readiness,   LANE_HTTP,    BODY_NONE},
+    {"GET",    "/metrics",                  ROLE_READ,  get_metrics,     LANE_CHECK,   BODY_NONE},
     {"GET",    "/v1/devices",               ROLE_READ,  list_devices,    LANE_HTTP,    BODY_NONE,
         {PAGING}},
     {"POST",   "/v1/devices/{id}/drain",    ROLE_ADMIN, post_drain,      LANE_WRITE,   BODY_NONE},
@@ -35,7 +36,7 @@ const Route routes[] = {
 
     {"GET",    "/v1/best",                  ROLE_READ,  get_best,        LANE_LOOKUP,  BODY_NONE,
         {"kernel", "device", "shape", "types", "pin", "cache", "workload", "environment", "match",
-         "as_of"}},
+         "as_of"}, get_best_at_once},
     {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_CHECK,   BODY_JSON,
         {"match", "as_of"}},
     {"GET",    "/v1/results",               ROLE_READ,  list_results,    LANE_HTTP,    BODY_NONE,

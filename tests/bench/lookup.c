@@ -1,92 +1,173 @@
-/* How lookups slow down as one kernel's results grow from a thousand to a million. */
-#include <criterion/criterion.h>
+/* Lookups over HTTP, beside nginx, as one kernel's results grow from ten thousand to a million. */
 #include <math.h>
-#include <time.h>
+#include <netinet/in.h>
+#include <unistd.h>
 
-#include "base/json.h"
+#include "base/file.h"
 #include "base/rng.h"
 #include "store/neighbours.h"
 #include "tests/bench/report.h"
-#include "tests/support/folder.h"
+#include "tests/service/external_fixture.h"
 
-enum { FEW = 1000, MANY = 1000000, LOOKUPS = 500 };
+enum { FEW = 10000, MANY = 1000000, ROUNDS = 3 };
 
-#define MOST_EXACT_RATIO 5.0
-#define MOST_NEAREST_MS 10.0
+static const double least_of_nginx = 0.8, least_of_few = 0.5, most_bytes = 1e9;
 
-/* The same number always gives the same shape, whose dimensions spread evenly from 2^4 to 2^16. */
-static json_t *problem_for(int number) {
+/* The same number always gives the same shape, whose dimensions spread evenly from 2^4 to 2^16. The
+ * first is the number itself, so that no two are alike. */
+static json_t *shape_for(int number) {
     Rng rng = {number};
-    json_t *shape = json_object();
-    for (const char *name = "MNK"; *name; name++)
-        json_object_set_new(shape, (char[]){*name, '\0'},
-                            json_integer((json_int_t)exp2(4 + 12 * rng_unit(&rng))));
-    return json_pack("{s:o}", "shape", shape);
+    int n = (int)exp2(4 + 12 * rng_unit(&rng)), k = (int)exp2(4 + 12 * rng_unit(&rng));
+    return json_pack("{s:i, s:i, s:i}", "M", number, "N", n, "K", k);
 }
 
-/* In one transaction and without jobs, since a million commits would take an hour. */
-static void add_results(Store *store, int first, int last, Diag *diag) {
-    Tx tx = tx_begin(&store->writer, diag);
-    sql_script(&tx, "PRAGMA cache_size = -400000");
-    for (int number = first; number <= last; number++) {
-        json_auto_t *problem = problem_for(number);
-        CLEANUP(place_done) Place place = place_of(problem);
-        if (number == 1)
-            sql_run(&tx, "INSERT INTO families VALUES (1, 'default', 'k', 'lab', ?1)",
-                    ARGS(JSON(place.traits)));
-        sql_run(&tx,
-                "INSERT INTO results (revision, kernel, device, problem, promoted, family, point, "
-                "size, terms, created_ms, document, project) "
-                "VALUES (?1, 'k', 'lab', ?2, 1, 1, ?3, ?4, printf('%016x', ?1 % 64), 0, '{}', "
-                "'default')",
-                ARGS(INT(number), JSON(problem), BYTES(place.point, place.rank * sizeof(double)),
-                     REAL(place.size)));
-    }
-    cr_assert_eq(tx_end(&tx), 0, "%s", diag_message(diag));
+static const char *write_file(const char *name, const char *text) {
+    CLEANUP(diag_done) Diag diag = {0};
+    const char *path = folder_path(&tunerd.folder, name);
+    cr_assert_eq(file_write(path, text, strlen(text), &diag), 0, "%s", diag_message(&diag));
+    return path;
 }
 
-static bool accept_all(const void *context, const json_t *result) {
-    (void)context, (void)result;
-    return true;
-}
-
-/* Of the processor, for each lookup. */
-static double lookup_ms(Store *store, int count, bool is_exact, Diag *diag) {
-    clock_t began = clock();
-    for (int i = 0; i < LOOKUPS; i++) {
-        json_auto_t *problem = problem_for(is_exact ? 1 + i * (count / LOOKUPS) : MANY + 1 + i);
-        json_auto_t *result = NULL;
-        ResultKey key = {"k", "lab", problem};
-        int r = is_exact ? store_get_result(store, &key, REVISION_NEWEST, diag, &result)
-                         : store_get_nearest(store, &key, REVISION_NEWEST, accept_all, NULL, diag,
-                                             &result);
-        cr_assert_eq(r, 0, "%s", diag_message(diag));
-    }
-    return (double)(clock() - began) * 1e3 / CLOCKS_PER_SEC / LOOKUPS;
-}
-
-Test(bench, lookup) {
-    CLEANUP(folder_done) Folder folder = folder_make();
+/* Copies of result 1, with shapes, winners and times of their own. They go in with one transaction
+ * and without jobs, since a million commits would take an hour. */
+static void add_results(int first, int last) {
     CLEANUP(diag_done) Diag diag = {0};
     CLEANUP(store_freep) Store *store = NULL;
-    json_auto_t *document = json_object();
-    cr_assert_eq(store_open(folder_path(&folder, "store.db"), &diag, &store), 0);
-    cr_assert_eq(store_put_kernel(store, &(KernelRecord){"k", "k", "tile", "", document}, &diag),
-                 0);
-
-    const int counts[] = {FEW, MANY};
-    double exact_ms[2], nearest_ms[2];
-    for (int i = 0; i < 2; i++) {
-        add_results(store, i ? FEW + 1 : 1, counts[i], &diag);
-        exact_ms[i] = lookup_ms(store, counts[i], true, &diag);
-        nearest_ms[i] = lookup_ms(store, counts[i], false, &diag);
-        report("%7d results: %.3f ms for an exact lookup, %.3f ms for the nearest", counts[i],
-               exact_ms[i], nearest_ms[i]);
+    cr_assert_eq(store_open(store_file(), &diag, &store), 0, "%s", diag_message(&diag));
+    Tx tx = tx_begin(&store->writer, &diag);
+    sql_script(&tx, "PRAGMA cache_size = -1000000");
+    json_auto_t *result = sql_document(&tx, "SELECT document FROM results WHERE revision = 1", NULL,
+                                       read_first_column);
+    json_auto_t *problem = sql_document(&tx, "SELECT problem FROM results WHERE revision = 1", NULL,
+                                        read_first_column);
+    Rng rng = {first};
+    for (int number = first; number <= last; number++) {
+        json_object_set_new(problem, "shape", shape_for(number));
+        json_object_set(result, "shape", json_object_get(problem, "shape"));
+        json_object_set_new(result, "config", json_pack("{s:i}", "T", number % 64));
+        json_object_set_new(result, "time_ms", json_real(rng_unit(&rng)));
+        CLEANUP(place_done) Place place = place_of(problem);
+        sql_run(&tx,
+                "INSERT INTO results (revision, problem, point, size, document, terms, project, "
+                "kernel, device, promoted, family, created_ms) "
+                "SELECT ?1, ?2, ?3, ?4, ?5, printf('%016x', ?1 % 64), project, kernel, device, 1, "
+                "family, " SQL_NOW " FROM results WHERE revision = 1",
+                ARGS(INT(number), JSON(problem), BYTES(place.point, place.rank * sizeof(double)),
+                     REAL(place.size), JSON(result)));
     }
-    report_target(exact_ms[1] < MOST_EXACT_RATIO * exact_ms[0],
-                  "an exact lookup takes %.1f times as long, for a target of under %.0f",
-                  exact_ms[1] / exact_ms[0], MOST_EXACT_RATIO);
-    report_target(nearest_ms[1] < MOST_NEAREST_MS,
-                  "a nearest lookup takes %.1f ms, for a target of under %.0f", nearest_ms[1],
-                  MOST_NEAREST_MS);
+    sql_run(&tx, "UPDATE revision SET newest = ?1", ARGS(INT(last)));
+    cr_assert_eq(tx_end(&tx), 0, "%s", diag_message(&diag));
+}
+
+static void print_shape(int number, Text *out) {
+    json_auto_t *shape = shape_for(number);
+    text_printf(out, "M=%d,N=%d,K=%d", number, (int)json_get_int(shape, "N", 0),
+                (int)json_get_int(shape, "K", 0));
+}
+
+/* The queries of the load: that many stored shapes, each as likely as any other. */
+static void write_shapes(int count) {
+    CLEANUP(text_done) Text shapes = {0};
+    Rng rng = {count};
+    for (int i = 0; i < MANY; i++) {
+        print_shape(1 + (int)rng_below(&rng, count), &shapes);
+        text_puts(&shapes, "\n");
+    }
+    write_file("shapes", shapes.data);
+}
+
+/* Requests a second. The digit after the last dimension, if any, makes a shape that nobody has. */
+static double rate(const char *url, const char *path, const char *digit) {
+    const char *script =
+        format("local shapes = io.open('%s')\n"
+               "request = function()\n"
+               "  local shape = shapes:read()\n"
+               "  if not shape then shapes:seek('set'); shape = shapes:read() end\n"
+               "  return wrk.format('GET', '%s&shape=' .. shape .. '%s')\n"
+               "end\n",
+               folder_path(&tunerd.folder, "shapes"), path, digit);
+    CLEANUP(outcome_done)
+    Outcome wrk = process_run(
+        STRINGS("wrk", "-t1", "-c64", "-d3s", "-s", write_file("load.lua", script), url), NULL);
+    const char *figure = strstr(wrk.out.data, "Requests/sec:");
+    cr_assert(figure && !strstr(wrk.out.data, "Non-2xx") && !strstr(wrk.out.data, "errors"), "%s%s",
+              wrk.out.data, wrk.err.data);
+    return strtod(strchr(figure, ':') + 1, NULL);
+}
+
+static pid_t start_nginx(const char **ret_url) {
+    struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    int fd = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert(bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
+              getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0);
+    close(fd);
+    const char *folder = folder_path(&tunerd.folder, "");
+    const char *settings =
+        format("daemon off; master_process off; pid nginx.pid; error_log nginx.log; events {}\n"
+               "http { access_log off; open_file_cache max=10; keepalive_requests 100000000;\n"
+               "       server { listen 127.0.0.1:%d; root .; } }\n",
+               ntohs(address.sin_port));
+    *ret_url = format("http://127.0.0.1:%d", ntohs(address.sin_port));
+    return process_start(
+        STRINGS("/usr/sbin/nginx", "-p", folder, "-c", write_file("nginx.conf", settings)), NULL,
+        STDERR_FILENO, STDERR_FILENO);
+}
+
+typedef struct Rates {
+    double exact, nearest, nginx, bytes, load_seconds;
+} Rates;
+
+/* Until the results are all in memory, the store answers. */
+static void await_memory(void) {
+    CLEANUP(text_done) Text shape = {0};
+    print_shape(1, &shape);
+    CLEANUP(http_reply_done)
+    HttpReply reply =
+        daemon_http(&tunerd, (HttpCall){"GET", format("/v1/best?kernel=k&shape=%s", shape.data)});
+    write_file("best.json", text_string(&reply.body));
+    for (double before = -1, now; (now = metric("tunerd_lookup_memory_bytes")) != before;) {
+        before = now;
+        usleep(500000);
+    }
+}
+
+static Rates measure_rates(int count, const char *nginx_url) {
+    write_shapes(count);
+    daemon_start(&tunerd, STRINGS("--devices", "none"), NULL);
+    int64_t began_ns = clock_now_ns();
+    await_memory();
+    Rates best = {.load_seconds = (double)(clock_now_ns() - began_ns) * 1e-9};
+    for (int round = 0; round < ROUNDS; round++) {
+        best.exact = fmax(best.exact, rate(tunerd.url, "/v1/best?kernel=k", ""));
+        best.nginx = fmax(best.nginx, rate(nginx_url, "/best.json?kernel=k", ""));
+        best.nearest = fmax(best.nearest, rate(tunerd.url, "/v1/best?kernel=k&match=nearest", "1"));
+    }
+    best.bytes = metric("process_resident_memory_bytes");
+    daemon_stop(&tunerd, SIGTERM);
+    report("%7d results: %.0f exact and %.0f nearest lookups/s, nginx %.0f; %.0f MB after %.0f s",
+           count, best.exact, best.nearest, best.nginx, best.bytes / 1e6, best.load_seconds);
+    return best;
+}
+
+Test(bench, lookup, .init = start_without_devices, .fini = tear_down) {
+    const char *nginx_url;
+    pid_t nginx = start_nginx(&nginx_url);
+    json_t *request = external_request("'space': {'T': [1]}");
+    json_object_set_new(request, "shape", shape_for(1));
+    measure(request, by_t);
+    daemon_stop(&tunerd, SIGTERM);
+
+    add_results(2, FEW);
+    Rates few = measure_rates(FEW, nginx_url);
+    add_results(FEW + 1, MANY);
+    Rates many = measure_rates(MANY, nginx_url);
+    kill(nginx, SIGTERM);
+    process_wait(nginx);
+
+    report_target(few.exact >= least_of_nginx * few.nginx, "%.2f of nginx, for a target of %.1f",
+                  few.exact / few.nginx, least_of_nginx);
+    report_target(fmin(many.exact / few.exact, many.nearest / few.nearest) >= least_of_few,
+                  "a million keep %.2f and %.2f of the rates, for a target of %.1f",
+                  many.exact / few.exact, many.nearest / few.nearest, least_of_few);
+    report_target(many.bytes <= most_bytes, "within %.0f MB", most_bytes / 1e6);
 }

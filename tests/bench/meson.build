@@ -3,6 +3,8 @@
 executable(
   'bench',
   files(
+    '../service/external_fixture.c',
+    '../service/fixture.c',
     '../unit/tuner/landscape.c',
     'compile.c',
     'exported.c',

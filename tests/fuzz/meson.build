@@ -1,7 +1,10 @@
 # Only clang can link them. Lint compiles them with any compiler.
 fuzzers = {
+  'imports': tunectl_dep,
   'npy': base_dep,
+  'query': daemon_dep,
   'records': compiler_dep,
+  'shapes': tunectl_dep,
   'source': compiler_dep,
 }
 foreach name, dep : fuzzers

@@ -163,3 +163,10 @@ json_t *end_get(int fd) {
     cr_assert_not_null(document, "no JSON in: %s", answer);
     return kept(document);
 }
+
+double metric(const char *sample) {
+    CLEANUP(http_reply_done) HttpReply reply = daemon_http(&tunerd, (HttpCall){"GET", "/metrics"});
+    const char *line = strstr(text_string(&reply.body), format("\n%s ", sample));
+    cr_assert(line, "no %s in %s", sample, text_string(&reply.body));
+    return strtod(line + strlen(sample) + 2, NULL);
+}

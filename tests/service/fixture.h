@@ -31,6 +31,8 @@ json_t *post(int status, const char *path, const json_t *request);
 /* Requires a problem document with that status and code, whose detail has `cause`. */
 json_t *expect_problem(const char *method, const char *path, const json_t *request, int status,
                        const char *code, const char *cause);
+/* The value of a sample in /metrics, which must be there. */
+double metric(const char *sample);
 /* Gives the blob's hash. */
 const char *upload(const void *bytes, size_t length);
 

@@ -4,7 +4,7 @@ suites += {
     [support_dep],
   ],
   'fleet': [
-    files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c'),
+    files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c', 'watching.c'),
     [support_dep],
   ],
   'formats': [

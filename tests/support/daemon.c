@@ -35,7 +35,7 @@ static bool find_address(TestDaemon *daemon) {
         return false;
     }
     at += strlen(marker);
-    daemon->url = arena_strndup(&daemon->folder.arena, at, strcspn(at, "\n"));
+    daemon->url = arena_strndup(&daemon->folder.arena, at, strcspn(at, "\"\n"));
     bool is_unix = starts_with(daemon->url, "unix:");
     daemon->socket = is_unix ? daemon->url + strlen("unix:") : NULL;
     daemon->port = is_unix ? 0 : (int)strtol(strrchr(daemon->url, ':') + 1, NULL, 10);
