@@ -122,6 +122,8 @@ static Problem problem_for(const Exchange *exchange, int error) {
         return PROBLEM_CRASHED;
     case -EDOM:
         return PROBLEM_ASSERT_FAILED;
+    case -ENOBUFS:
+        return PROBLEM_OVERLOADED;
     case -EAGAIN:
         return PROBLEM_STORE_BUSY;
     case -EBUSY:

@@ -23,6 +23,7 @@
     X(WRONG_OUTPUT, "wrong_output", 422)             \
     X(UNKNOWN_ARTIFACT, "unknown_artifact", 422)     \
     X(INTERNAL, "internal_error", 500)               \
+    X(OVERLOADED, "overloaded", 503)                 \
     X(STORE_BUSY, "store_busy", 503)                 \
     X(STORE_FULL, "store_full", 503)                 \
     X(DEVICE_UNAVAILABLE, "device_unavailable", 503) \

@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/file.h"
 #include "daemon/access/gate.h"
+#include "daemon/access/patrol.h"
 #include "daemon/routes/routes.h"
 
 /* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. A
@@ -122,6 +124,9 @@ static int check_size(Exchange *exchange, int64_t bytes) {
 }
 
 int intake_check_length(Exchange *exchange) {
+    const char *expectation = exchange_header(exchange, "Expect");
+    if (!exchange->next && expectation && strcasecmp(expectation, "100-continue") == 0)
+        return -E2BIG;
     const char *text = exchange_header(exchange, "Content-Length");
     /* Other faults in the header are libmicrohttpd's to answer. */
     unsigned long long bytes = text ? strtoull(text, NULL, 10) : 0;
@@ -131,6 +136,11 @@ int intake_check_length(Exchange *exchange) {
 int intake_add(Exchange *exchange, const char *bytes, size_t length) {
     exchange->body_bytes += length;
     int r = check_size(exchange, (int64_t)exchange->body_bytes);
+    size_t held = r == 0 && exchange->route->body >= BODY_JSON ? exchange->body_bytes : 0;
+    if (!visit_hold(visit_of(exchange->connection), held))
+        return diag_fail(&exchange->diag, -ENOBUFS,
+                         "the large bodies now arriving fill the %d MiB that there is for them",
+                         MOST_HELD_BYTES >> 20);
     if (r < 0)
         return r;
     if (exchange->route->body >= BODY_JSON)
@@ -203,6 +213,7 @@ int intake_parse(Exchange *exchange) {
     exchange->body =
         json_loadb(text + skipped, length, JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &error);
     text_done(&exchange->body_text);
+    visit_hold(visit_of(exchange->connection), 0);
     if (!exchange->body)
         return explain_bad_json(exchange, &error, found);
     if (!json_is_object(exchange->body))

@@ -5,7 +5,8 @@
 
 /* Admits the request, finds its route and reads its query. With no route, it leaves the answer. */
 int intake_head(Exchange *exchange, const char *method, const char *path);
-/* -E2BIG if Content-Length promises more than the route takes. */
+/* -E2BIG if Content-Length promises more than the route takes, or if the request has been refused
+ * and its client asks before it sends the body. */
 int intake_check_length(Exchange *exchange);
 /* Takes the next piece of the body. */
 int intake_add(Exchange *exchange, const char *bytes, size_t length);

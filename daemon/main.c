@@ -65,14 +65,23 @@ static int await_signal_or_idleness(const sigset_t *signals, const Service *serv
     }
 }
 
-/* Only once the store has been read is it known whether there is a token. */
+static int refuse_to_listen(const char *address, Diag *diag) {
+    return diag_fail(diag, -EINVAL,
+                     "cannot listen on %s: with no token to guard it, tunerd listens only on "
+                     "loopback or on a Unix socket; set TUNERD_ADMIN_TOKEN",
+                     address);
+}
+
+/* A store may hold tokens, but one that is yet to be made does not. */
+static bool may_have_token(const Settings *settings) {
+    return settings->admin_token || strstr(settings->store, "://") ||
+           access(settings->store, F_OK) == 0;
+}
+
 static int listen_in_public(Listener *listener, const Service *service, Diag *diag) {
     const char *address = service->settings->listen;
     if (keyring_is_open(service->keyring))
-        return diag_fail(diag, -EINVAL,
-                         "cannot listen on %s: with no token to guard it, tunerd listens only on "
-                         "loopback or on a Unix socket; set TUNERD_ADMIN_TOKEN",
-                         address);
+        return refuse_to_listen(address, diag);
     if (!service->tls)
         log_at(LOG_WARNING, "without tls-cert, tokens and kernels cross the network in the clear");
     return listener_open(listener, address, service->tls != NULL, diag);
@@ -84,6 +93,8 @@ static int serve(const Settings *settings, Diag *diag) {
      * store, and once the socket has gone after a stop, the store is free. */
     CLEANUP(listener_done) Listener listener = {0};
     bool is_public = address_is_public(settings->listen);
+    if (is_public && !may_have_token(settings))
+        return refuse_to_listen(settings->listen, diag);
     int r = is_public
                 ? 0
                 : listener_open(&listener, settings->listen, settings->tls_cert != NULL, diag);

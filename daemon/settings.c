@@ -115,7 +115,7 @@ static int read_variables(Loader *loader) {
         const char *variable = arena_strndup(loader->arena, *entry, equals - *entry);
         const char *name = variable + strlen(prefix);
         if (streq(name, "URL") || streq(name, "TOKEN") || streq(name, "CA_FILE") ||
-            starts_with(name, "TRITON_") || starts_with(name, "TEST_"))
+            streq(name, "PROJECT") || starts_with(name, "TRITON_") || starts_with(name, "TEST_"))
             continue;
         int index = find_setting(loader, plain_name(loader->arena, name, strlen(name)), variable);
         /* A slip here would leave the daemon open, or its traffic plain. */

@@ -1,8 +1,9 @@
 /* projects.h: keeping projects apart, and within their quotas.
  *
- * A Store is one project's *view* of the database. Through it, kernels, names, blobs, jobs, results
- * and misses are that project's, and those of others are absent. store_open() gives the view of
- * DEFAULT_PROJECT. Leases, drains, variants, revisions, tokens and the audit trail are common.
+ * A Store is one project's *view* of the database. Through it, kernels, names, blobs, jobs,
+ * results, misses and variants are that project's, and those of others are absent. store_open()
+ * gives the view of DEFAULT_PROJECT. Leases, drains, revisions, tokens and the audit trail are
+ * common.
  *
  * Only jobs are shared. Each project that has asked for a job has a *stake* in it, and gets its own
  * copy of the result. So nothing but a project's own requests changes what its lookups give. */

@@ -6,6 +6,11 @@
 #include "base/json.h"
 #include "store/internal.h"
 
+/* What one project's trials found, such as a crash or a slow time, says nothing to another's. */
+static const char *own_key(Tx *tx, const char *key) {
+    return arena_format(&tx->arena, "%s/%s", tx->project, key);
+}
+
 int store_put_variant(Store *store, const char *key, const json_t *document, const Text *bytes,
                       int64_t capacity, Diag *diag) {
     CLEANUP(freep) char *text = json_canonical(document);
@@ -15,17 +20,18 @@ int store_put_variant(Store *store, const char *key, const json_t *document, con
     int64_t position = sql_int(&tx, "SELECT max(position) FROM variants", NULL, 0) +
                        (int64_t)(strlen(key) + strlen(text) + length);
     sql_run(&tx, "DELETE FROM variants WHERE position <= ?1 OR key = ?2",
-            ARGS(INT(position - capacity), TEXT(key)));
+            ARGS(INT(position - capacity), TEXT(own_key(&tx, key))));
     sql_run(&tx, "INSERT INTO variants (position, key, document, data) VALUES (?1, ?2, ?3, ?4)",
-            ARGS(INT(position), TEXT(key), TEXT(text), BYTES(length ? bytes->data : NULL, length)));
+            ARGS(INT(position), TEXT(own_key(&tx, key)), TEXT(text),
+                 BYTES(length ? bytes->data : NULL, length)));
     return tx_end(&tx);
 }
 
 int store_get_variant(Store *store, const char *key, Text *bytes, Diag *diag,
                       json_t **ret_document) {
     Tx tx = tx_begin(&store->reader, diag);
-    Rows rows =
-        sql_query(&tx, "SELECT document, data FROM variants WHERE key = ?1", ARGS(TEXT(key)));
+    Rows rows = sql_query(&tx, "SELECT document, data FROM variants WHERE key = ?1",
+                          ARGS(TEXT(own_key(&tx, key))));
     json_t *document = NULL;
     if (rows_next(&rows)) {
         size_t length;

@@ -14,6 +14,7 @@ endforeach
 subdir('emulator/checks')
 subdir('conformance')
 subdir('service')
+subdir('access')
 subdir('examples')
 subdir('python')
 subdir('bench')

@@ -9,7 +9,7 @@
 #include "daemon/pool.h"
 #include "daemon/watch.h"
 
-enum { MOST_STRANGERS = 2048, LEAST_BYTES_PER_SECOND = 16 << 10 };
+enum { MOST_STRANGERS = 2048, LEAST_BYTES_PER_SECOND = 16 << 10, SMALL_BODY_BYTES = 64 << 10 };
 
 typedef TAILQ_HEAD(Visits, Visit) Visits;
 
@@ -18,6 +18,7 @@ struct Visit {
     int socket;
     Certificate *certificate;
     _Atomic int64_t deadline_ns;
+    size_t held_bytes;
     bool is_welcome;
     Visits *list; /* the one that it is in; NULL once it has been shown out */
     TAILQ_ENTRY(Visit) link;
@@ -27,6 +28,7 @@ struct Patrol {
     double timeout_seconds;
     unsigned most_strangers;
     Tls *tls;
+    atomic_size_t held_bytes;
     pthread_t thread;
     pthread_mutex_t lock; /* guards what follows, and each visit's `list` and `link` */
     pthread_cond_t changed;
@@ -114,6 +116,7 @@ Visit *visit_begin(Patrol *patrol, struct MHD_Connection *connection) {
 }
 
 void visit_end(Visit *visit) {
+    visit_hold(visit, 0);
     pthread_mutex_lock(&visit->patrol->lock);
     move(visit, NULL);
     pthread_mutex_unlock(&visit->patrol->lock);
@@ -139,7 +142,20 @@ static void set_deadline(Visit *visit, int64_t deadline_ns) {
     atomic_store_explicit(&visit->deadline_ns, deadline_ns, memory_order_relaxed);
 }
 
+bool visit_hold(Visit *visit, size_t bytes) {
+    size_t counted = bytes > SMALL_BODY_BYTES ? bytes : 0;
+    if (counted == visit->held_bytes)
+        return true;
+    bool fits = (visit->patrol->held_bytes += counted - visit->held_bytes) <= MOST_HELD_BYTES ||
+                counted == 0;
+    if (!fits)
+        visit->patrol->held_bytes -= counted;
+    visit->held_bytes = fits ? counted : 0;
+    return fits;
+}
+
 void visit_expect(Visit *visit) {
+    visit_hold(visit, 0);
     set_deadline(visit, clock_deadline_ns(visit->patrol->timeout_seconds));
 }
 

@@ -9,6 +9,8 @@
 #pragma once
 #include "daemon/access/tls.h"
 
+enum { MOST_HELD_BYTES = 128 << 20 };
+
 typedef struct Patrol Patrol;
 /* One connection. Only the thread that serves it may make the calls below. */
 typedef struct Visit Visit;
@@ -27,9 +29,12 @@ Visit *visit_of(struct MHD_Connection *connection);
 
 /* The client is no stranger. */
 void visit_welcome(Visit *visit);
-/* It is the client's turn, to send a head or a body. */
+/* It is the client's turn, to send a head or a body. The last body is no longer held. */
 void visit_expect(Visit *visit);
 /* So much of a body has come, and is wanted. */
 void visit_credit(Visit *visit, size_t bytes);
+/* Notes how much of a body is now in memory. False, with none noted, if it is a large one and all
+ * such together would pass MOST_HELD_BYTES. */
+bool visit_hold(Visit *visit, size_t bytes);
 /* It is the daemon's turn. */
 void visit_excuse(Visit *visit);

@@ -67,7 +67,11 @@ int post_kernel(Exchange *exchange) {
         r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
     if (r == 0)
         r = kernel_keep(store, &source, &exchange->diag);
-    return r != 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, kernel_to_json(source.kernel));
+    if (r != 0)
+        return r;
+    exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
+    exchange->audit_detail = arena_format(&exchange->arena, "%.100s", source.kernel->name);
+    return exchange_reply_json(exchange, MHD_HTTP_OK, kernel_to_json(source.kernel));
 }
 
 int get_kernel(Exchange *exchange) {

@@ -1,0 +1,82 @@
+#include <stdlib.h>
+
+#include "tests/access/fixture.h"
+
+TestSuite(quotas, .init = start_guarded, .fini = tear_down);
+
+static void expect_429(HttpReply reply, const char *cause) {
+    static const char header[] = "Retry-After: ";
+    cr_expect_eq(reply.status, 429, "%s", reply.body.data);
+    EXPECT_JSON(reply.json, "code", "'quota_exceeded'");
+    EXPECT_CONTAINS(string_at(reply.json, "detail"), cause);
+    const char *pause = strstr(reply.headers.data, header);
+    long seconds = pause ? strtol(pause + strlen(header), NULL, 10) : 0;
+    cr_expect(seconds >= 1 && seconds <= 86400, "%s", reply.headers.data);
+    http_reply_done(&reply);
+}
+
+static json_t *request_for(int n, int priority) {
+    return external_request(
+        format("'shape': {'N': %d}, 'space': {'T': [1]}, 'priority': %d", n, priority));
+}
+
+Test(quotas, of_queued_jobs_and_the_top_priority) {
+    submit(request_for(1, 0));
+    tunerd.token = token_for("p", "tune", "'top_priority': 3, 'quotas': {'queued_jobs': 2}");
+    measure(request_for(9, 0), by_t);
+    const char *job = submit(request_for(1, -5));
+    EXPECT_JSON(post(202, "/v1/jobs", request_for(2, 100)), "priority", "3");
+    expect_429(send_request("POST", "/v1/jobs", request_for(3, 0)), "2 jobs");
+
+    /* What needs no new job is still served. */
+    EXPECT_JSON(post(202, "/v1/jobs", request_for(1, 1)), "priority", "1");
+    EXPECT_JSON(post(200, "/v1/jobs", request_for(9, 0)), "cached", "true");
+    cancel(job);
+    submit(request_for(3, 0));
+}
+
+Test(quotas, of_bytes) {
+    static const char bytes[3000] = {0};
+    upload(bytes, 1500);
+    tunerd.token = token_for("p", "tune", "'quotas': {'bytes': 2000}");
+    upload(bytes, 1000);
+    expect_429(daemon_http(&tunerd, (HttpCall){"POST", "/v1/blobs", bytes, 3000}), "2000");
+    expect_429(daemon_http(&tunerd, (HttpCall){"POST", "/v1/blobs", bytes, 1500}), "keeps 1000");
+    expect_429(send_request("POST", "/v1/kernels",
+                            body(format("// %01000d\n%s", 0, scale_source), "%s", "")),
+               "keeps 1000");
+    upload(bytes, 999);
+    upload(bytes, 1000);
+    EXPECT_JSON(get("/v1/caller"), "usage.bytes", "1999");
+    EXPECT_JSON(get("/v1/kernels"), "items", "[]");
+}
+
+Test(quotas, of_device_seconds) {
+    tunerd.token = token_for("p", "tune", "'quotas': {'device_seconds': 0.001}");
+    const char *limited = tunerd.token;
+    tunerd.token = ADMIN_TOKEN;
+    post(200, "/v1/devices/cpu/drain", NULL);
+    tunerd.token = limited;
+    json_t *request = scale_request(4, "'pin': {'T': 32}");
+    const char *paid = submit(request), *unpaid = submit(scale_request(5, ""));
+    tunerd.token = ADMIN_TOKEN;
+    post(200, "/v1/devices/cpu/resume", NULL);
+
+    /* A queue that was filled in time is no way round the quota. */
+    tunerd.token = limited;
+    EXPECT_JSON(await(paid), "state", "'done'");
+    EXPECT_JSON(await(unpaid), "error.code", "'quota_exceeded'");
+    expect_429(send_request("POST", "/v1/jobs", scale_request(6, "")), "device-seconds");
+    json_t *run = body(scale_source, "'device': 'interp', 'shape': {'M': 4, 'N': 64}");
+    expect_429(send_request("POST", "/v1/runs", run), "device-seconds");
+    EXPECT_JSON(post(200, "/v1/jobs", request), "cached", "true");
+    submit(request_for(1, 0));
+
+    tunerd.token = token_for("q", "tune", "'quotas': {'device_seconds': 0.001}");
+    post(200, "/v1/runs", run);
+    expect_429(send_request("POST", "/v1/runs", run), "device-seconds");
+
+    /* The next day. */
+    database_ask(&tunerd.folder.arena, store_file(), "UPDATE device_time SET day = day - 1");
+    post(200, "/v1/runs", run);
+}
