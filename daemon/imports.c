@@ -196,13 +196,13 @@ static json_t *describe_result(const Reader *reader, const json_t *given, const 
                     {"launch", JSON_OBJECT},      {"plan", JSON_OBJECT},
                     {"resources", JSON_OBJECT},   {"units", JSON_INTEGER}};
     const KernelRecord *kernel = &last_kernel(reader)->record;
-    json_t *result =
-        json_pack("{s:s, s:s, s:s, s:O*, s:s, s:O, s:{}, s:f, s:b, s:b, s:n, s:n, s:{s:s}}",
-                  "kernel", kernel->id, "name", kernel->name, "language", kernel->language,
-                  "version", json_object_get(reader->kernel, "version"), "device", device, "config",
-                  json_object_get(given, "config"), "schedule", "time_ms",
-                  json_get_number(given, "time_ms", 0), "verified", false, "stale", false,
-                  "artifact", "launch", "imported", "format", format);
+    json_t *result = json_pack(
+        "{s:s, s:s, s:s, s:O*, s:s, s:O, s:o*, s:f, s:b, s:b, s:n, s:n, s:{s:s}}", "kernel",
+        kernel->id, "name", kernel->name, "language", kernel->language, "version",
+        json_object_get(reader->kernel, "version"), "device", device, "config",
+        json_object_get(given, "config"), "schedule", reader->checked ? json_object() : NULL,
+        "time_ms", json_get_number(given, "time_ms", 0), "verified", false, "stale", false,
+        "artifact", "launch", "imported", "format", format);
     for (size_t i = 0; i < COUNT_OF(optional); i++) {
         json_t *value = json_object_get(given, optional[i].name);
         if (value && json_typeof(value) == optional[i].type)

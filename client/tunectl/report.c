@@ -291,7 +291,10 @@ void report_result(const json_t *result, FILE *stream) {
     report_speed(&arena, result, stream);
     report_line(stream, "resources", STYLE_PLAIN, describe_resources(&arena, result));
     report_line(stream, "note", STYLE_PLAIN, json_get_string(result, "note", ""));
-    if (streq(json_get_string(result, "language", ""), "external"))
+    if (json_get_given(result, "imported"))
+        report_line(stream, "note", STYLE_PLAIN,
+                    "it was imported, and not measured or checked here");
+    else if (streq(json_get_string(result, "language", ""), "external"))
         report_line(stream, "note", STYLE_PLAIN,
                     "clients measured it; the daemon checked no output");
     else if (!json_get_bool(result, "verified", false))

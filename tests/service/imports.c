@@ -1,6 +1,5 @@
 /* Results in and out of a real daemon, through tunectl. */
 #include <math.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "tests/service/external_fixture.h"
@@ -156,4 +155,54 @@ Test(imports, take_back_what_was_exported) {
         EXPECT_JSON(item, "trials", "3");
     }
     cr_expect_str_eq(folder_read(folder, "old", NULL), "old");
+}
+
+Test(imports, belong_to_a_project_and_count_against_its_quota) {
+    const char *admin = "an-admin-token-that-is-long-enough";
+    daemon_stop(&tunerd, SIGTERM);
+    daemon_start(&tunerd, STRINGS("--devices", "none", "--admin-token", admin), NULL);
+    static const char *const requests[] = {
+        "'role': 'tune', 'project': 'a'", "'role': 'read', 'project': 'a'",
+        "'role': 'tune', 'project': 'b', 'quotas': {'bytes': 4000}"};
+    const char *url = format("TUNERD_URL=%s", tunerd.url), *tokens[COUNT_OF(requests)];
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        CLEANUP(freep)
+        char *text = json_canonical(kept(json_of("{'name': 't%zu', %s}", i, requests[i])));
+        CLEANUP(http_reply_done)
+        HttpReply reply =
+            daemon_http(&tunerd, (HttpCall){"POST", "/v1/tokens", text, strlen(text),
+                                            STRINGS(format("Authorization: Bearer %s", admin))});
+        tokens[i] = format("TUNERD_TOKEN=%s", string_at(reply.json, "token"));
+    }
+    Folder *folder = &tunerd.folder;
+    const char *const *large = STRINGS("import", write_cache("cache.json", "}}"));
+    tunectl_with(folder, STRINGS(url, tokens[1]), 1, large);
+    tunectl_with(folder, STRINGS(url, tokens[0]), 0, large);
+    tunectl_with(folder, STRINGS(url, tokens[1]), 0, STRINGS("export", "--format", "csv"));
+    tunectl_with(folder, STRINGS(url, tokens[2]), 3, STRINGS("export", "--format", "csv"));
+
+    const char *small =
+        folder_write(folder, "small.json",
+                     "{\"results\": [{\"configuration\": {}, \"times\": {\"runtimes\": [1]}}]}");
+    for (int n = 0;; n++) {
+        CLEANUP(outcome_done)
+        Outcome outcome =
+            process_run(STRINGS("tunectl", "import", small, "--shape", format("N=%d", n)),
+                        STRINGS(url, tokens[2]));
+        cr_assert(n < 12 && (n > 0 || outcome.status == 0));
+        if (outcome.status != 0) {
+            require_text(outcome.err.data, "quota of 4000");
+            break;
+        }
+    }
+}
+
+Test(imports, seed_a_kernel_that_the_daemon_compiles) {
+    restart(SIGTERM);
+    import(write_cache("cache.json", "}}"));
+    json_t *job = tune(body("@autotune(A in [1, 2, 3, 5, 8, 19], B in [1, 2, 4, 6, 7, 15]) "
+                            "kernel k(x: tensor<f32>[N]) { x[ctx.block.x * A * B :+ A * B] = 1.0 }",
+                            "'shape': {'N': 500}, 'budget': {'trials': 2}"));
+    EXPECT_JSON(get("/v1/jobs/%s/trials", string_at(job, "id")), "items.1.config",
+                "{'A': 19, 'B': 7}");
 }
