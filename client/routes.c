@@ -83,6 +83,20 @@ int tunerd_plan(Tunerd *client, const char *request) {
     return call(client, "POST", "/v1/plans", request, ANY_SILENCE);
 }
 
+int tunerd_import(Tunerd *client, const char *lines) {
+    return call(client, "POST", "/v1/imports", lines, ANY_SILENCE);
+}
+
+int tunerd_ready(Tunerd *client) {
+    return get(client, "/readyz", SILENCE_SECONDS, NULL);
+}
+
+int tunerd_metrics(Tunerd *client) {
+    Exchange exchange = with_json("GET", "/metrics", NULL, SILENCE_SECONDS);
+    exchange.repetition = REPEAT_AT_FIRST;
+    return transport_exchange(client, &exchange);
+}
+
 int tunerd_shutdown(Tunerd *client) {
     Exchange exchange = {.method = "POST",
                          .path = "/v1/shutdown",
@@ -281,6 +295,11 @@ int tunerd_target(Tunerd *client, const char *name) {
 
 int tunerd_kernels(Tunerd *client) {
     return gather(client, "/v1/kernels");
+}
+
+int tunerd_kernel(Tunerd *client, const char *id) {
+    CLEANUP(text_done) Text path = item_path("/v1/kernels/", id, "");
+    return get(client, path.data, SILENCE_SECONDS, NULL);
 }
 
 int tunerd_jobs(Tunerd *client) {

@@ -81,6 +81,10 @@ int tunerd_compile(Tunerd *client, const char *request);
 int tunerd_run(Tunerd *client, const char *request);
 int tunerd_compare(Tunerd *client, const char *request);
 int tunerd_plan(Tunerd *client, const char *request);
+/* Takes lines of JSON: kernels, results and trials. To import them again changes nothing. */
+int tunerd_import(Tunerd *client, const char *lines);
+/* Replies with a kernel and its source. */
+int tunerd_kernel(Tunerd *client, const char *id);
 
 /* Each replies with the job, after waiting at most `wait_seconds` for it to end. */
 int tunerd_submit(Tunerd *client, const char *request, unsigned wait_seconds);
@@ -149,6 +153,11 @@ int tunerd_projects(Tunerd *client);
  * and `after` is the `next` of an earlier page; each may be NULL. */
 int tunerd_audit(Tunerd *client, const char *project, const char *token_id, unsigned count,
                  const char *after);
+
+/* 0 if a daemon answers and can reach its store. */
+int tunerd_ready(Tunerd *client);
+/* Replies with the first address's metrics, as Prometheus text. */
+int tunerd_metrics(Tunerd *client);
 
 /* Asks the daemon to exit. Only a daemon on a Unix socket takes this. */
 int tunerd_shutdown(Tunerd *client);

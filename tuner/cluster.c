@@ -86,6 +86,10 @@ static int check_times(const json_t *times, Diag *diag) {
 
 static int check_kernel(const Kernel *kernel, Diag *diag) {
     double count = 1;
+    if (kernel->foreign)
+        return diag_fail(diag, -EINVAL,
+                         "only the slices of a tile kernel can be followed, and %s is not one",
+                         kernel->name);
     if (kernel->super_tiles.count == 0)
         return diag_fail(diag, -EINVAL,
                          "kernel %s has no @cluster, which gives the super-tiles to choose from",

@@ -26,12 +26,13 @@ static void gate_done(Gate *gate) {
 
 /* Which results. */
 
+/* A name that the result lacks may be one that @key ignores, and then needs a value. */
 static bool agrees_in(const Gate *gate, const json_t *result, const char *member) {
     json_t *wanted = json_object_get(gate->request, member), *value;
     const json_t *own = json_object_get(result, member);
     const char *name;
     json_object_foreach (wanted, name, value)
-        if (!json_equal(value, json_object_get(own, name)))
+        if (json_object_get(own, name) && !json_equal(value, json_object_get(own, name)))
             return false;
     return !json_is_string(wanted) || json_equal(wanted, own);
 }
@@ -58,16 +59,17 @@ static const char *device_for(const Gate *gate, const json_t *devices, const cha
 
 /* The data is what the result was tuned on, except where the options say otherwise. */
 static json_t *make_problem(const Gate *gate, const json_t *result, const char *device) {
-    static const char *const of_key[] = {"shape", "types", "cache"};
-    json_t *request = cli_keep(gate->cli, json_deep_copy(gate->request)), *given;
+    json_t *request = cli_keep(gate->cli, json_deep_copy(gate->request)), *value;
+    json_auto_t *locked = json_pack("{s:O*, s:O*}", "shape", json_object_get(result, "shape"),
+                                    "types", json_object_get(result, "types"));
+    json_object_update(locked, json_object_get(result, "conditions"));
     const char *member;
-    json_object_foreach (json_object_get(result, "conditions"), member, given) {
-        json_t *merged = json_deep_copy(given);
+    json_object_foreach (locked, member, value) {
+        json_t *merged = json_deep_copy(value);
         json_object_update(merged, json_object_get(request, member));
         json_object_set_new(request, member, merged);
     }
-    for (size_t i = 0; i < COUNT_OF(of_key); i++)
-        json_object_set(request, of_key[i], json_object_get(result, of_key[i]));
+    json_object_set(request, "cache", json_object_get(result, "cache"));
     json_object_set_new(request, "device", json_string(device));
     json_object_del(request, "max_slowdown");
     json_object_del(request, "workload");

@@ -67,8 +67,7 @@ int command_import(Cli *cli) {
     }
     json_t *reply;
     if ((r = cli_connect(cli)) < 0 ||
-        (r = cli_reply(cli, tunerd_request(cli->client, "POST", "/v1/imports", import.body.data),
-                       &reply)) < 0)
+        (r = cli_reply(cli, tunerd_import(cli->client, import.body.data), &reply)) < 0)
         return r;
     if (cli_has(cli, OPT_JSON))
         say_json(reply);

@@ -184,8 +184,7 @@ int selection_kernel(Cli *cli, Selection *selection, const json_t *result, json_
     if (!kernel) {
         if (!is_digest(id))
             return diag_fail(&cli->diag, -EBADMSG, "a result does not name its kernel");
-        const char *path = arena_format(&cli->arena, "/v1/kernels/%s", id);
-        int r = cli_reply(cli, tunerd_request(cli->client, "GET", path, NULL), &kernel);
+        int r = cli_reply(cli, tunerd_kernel(cli->client, id), &kernel);
         if (r < 0)
             return r;
         json_object_set(selection->kernels, id, kernel);

@@ -23,6 +23,7 @@ suites += {
       'installed.c',
       'reports.c',
       'tunectl.c',
+      'tunectl_farm.c',
       'tunectl_fleet.c',
       'tunectl_gpu.c',
       'tunectl_private.c',
