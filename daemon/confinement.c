@@ -6,12 +6,13 @@
 
 #include "base/json.h"
 #include "base/log.h"
+#include "store/store.h"
 
 const char *const *confinement_secrets(Settings *settings) {
     Arena *arena = &settings->arena;
     const char *home = getenv("HOME");
     const char *const files[] = {
-        strstr(settings->store, "://") ? NULL : settings->store,
+        store_location_is_url(settings->store) ? NULL : settings->store,
         settings->config,
         settings->admin_token_file,
         settings->tls_key,

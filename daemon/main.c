@@ -74,7 +74,7 @@ static int refuse_to_listen(const char *address, Diag *diag) {
 
 /* A store may hold tokens, but one that is yet to be made does not. */
 static bool may_have_token(const Settings *settings) {
-    return settings->admin_token || strstr(settings->store, "://") ||
+    return settings->admin_token || store_location_is_url(settings->store) ||
            access(settings->store, F_OK) == 0;
 }
 
@@ -111,7 +111,7 @@ static int serve(const Settings *settings, Diag *diag) {
         return r;
 
     log_at(LOG_INFO, "tunerd " TUNERD_VERSION " with the store %s is listening on %s",
-           settings->store, listener.url);
+           store_name(service.store), listener.url);
     notify_ready();
     int number =
         await_signal_or_idleness(&signals, &service, server, settings->exit_when_idle_seconds);

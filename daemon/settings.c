@@ -17,7 +17,7 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 /* id, name, what the value is, default, help */
 #define SETTINGS(X)                                                                               \
     X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "HOST:PORT, or unix:PATH")                   \
-    X(STORE, "store", "FILE", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")        \
+    X(STORE, "store", "FILE|URL", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")    \
     X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")       \
     X(ADMIN_TOKEN, "admin-token", "TOKEN", NULL, "the first token; without any, all is open")     \
     X(ADMIN_TOKEN_FILE, "admin-token-file", "FILE", NULL, "a file that holds it instead")         \
@@ -88,7 +88,8 @@ static int read_flags(Loader *loader, const char *const *arguments, Settings *se
         if (settings->wants_help || settings->wants_version)
             return 0;
         if (!starts_with(word, "--"))
-            return diag_fail(loader->diag, -EINVAL, "%s: not a flag; see tunerd --help", word);
+            return diag_fail(loader->diag, -EINVAL, "%.*s: not a flag; see tunerd --help",
+                             (int)strcspn(word, ":="), word);
 
         size_t length = strcspn(word, "=");
         const char *flag = arena_strndup(loader->arena, word, length);
@@ -242,9 +243,9 @@ static int choose_store(const Loader *loader, Settings *settings) {
     const char *state = path_variable(loader, "XDG_STATE_HOME=");
     const char *home = path_variable(loader, "HOME=");
     /* The rest of a URL may hold a password. */
-    if (store && strstr(store, "://"))
+    if (store && strstr(store, "://") && !starts_with(store, "postgres"))
         return diag_fail(loader->diag, -ENOTSUP,
-                         "%s: %.*s:// is not supported; this tunerd keeps its store in a file",
+                         "%s: %.*s:// is not supported; a store is a file or postgresql://",
                          loader->given[SETTING_STORE].origin, (int)strcspn(store, ":"), store);
     if (!store && !state && !home)
         return diag_fail(loader->diag, -EINVAL,

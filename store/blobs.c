@@ -8,7 +8,6 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-#include "store/driver.h"
 #include "store/internal.h"
 
 enum { PIECE_BYTES = 64 << 10, TRANSACTION_BYTES = 64 * PIECE_BYTES };
@@ -129,14 +128,19 @@ int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest 
     return put_blob(store, &source, diag, ret_sha256);
 }
 
-/* Beside the store, whose disk must have room for the blob anyway; /tmp may be memory. */
+/* Beside a store's file, whose disk must have room for the blob anyway; /tmp may be memory. */
 int store_open_spool(Store *store, Diag *diag) {
-    CLEANUP(freep) char *path = xformat("%s-upload-XXXXXX", store->database->name);
+    const char *folder = getenv("TMPDIR");
+    CLEANUP(freep)
+    char *path = store_is_shared(store)
+                     ? xformat("%s/tunerd-upload-XXXXXX", folder && *folder ? folder : "/var/tmp")
+                     : xformat("%s-upload-XXXXXX", store_name(store));
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0) {
         int error = errno;
-        return diag_fail(diag, error == ENOSPC ? -EDQUOT : -EIO,
-                         "cannot create a file beside the store: %s", strerror(error));
+        return diag_fail(diag, error == ENOSPC ? -EDQUOT : -EIO, "cannot create a file %s: %s",
+                         store_is_shared(store) ? "in $TMPDIR or /var/tmp" : "beside the store",
+                         strerror(error));
     }
     unlink(path);
     return fd;

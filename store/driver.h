@@ -61,8 +61,9 @@ typedef struct Driver {
     void (*disconnect)(Connection *connection);
 
     void (*begin)(Tx *tx);
-    /* Optional, as is announce(): NULL means that there is one node, and one writer at a time. */
+    /* These three are NULL where there is one node, and one writer at a time. */
     void (*lock)(Tx *tx, const char *name);
+    void (*prolong)(Tx *tx);
     void (*announce)(Tx *tx, const Change *change);
     /* Commits or, as it is called even after an error, rolls back. */
     void (*end)(Tx *tx);
@@ -83,6 +84,8 @@ typedef struct Driver {
     void (*set_marks)(Tx *tx, Marks marks);
 } Driver;
 
+/* Gives the database that a file's path or a URL names, with its schema as it is. */
+int database_locate(const char *location, Diag *diag, Database **ret_database);
 /* Takes `name`. */
 void database_init(Database *database, const Driver *driver, char *name);
 void database_done(Database *database);

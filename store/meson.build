@@ -1,4 +1,9 @@
-store_deps = [base_dep, dependency('sqlite3', version: '>=3.37')]
+# libpq is loaded when it is needed, so only its headers are used here.
+store_deps = [
+  base_dep,
+  dependency('sqlite3', version: '>=3.37'),
+  dependency('libpq', version: '>=14', include_type: 'system').partial_dependency(compile_args: true),
+]
 store_lib = static_library(
   'store',
   'blobs.c',
@@ -15,6 +20,13 @@ store_lib = static_library(
   'migrations.c',
   'neighbours.c',
   'place.c',
+  'postgres/address.c',
+  'postgres/dialect.c',
+  'postgres/libpq.c',
+  'postgres/postgres.c',
+  'postgres/server.c',
+  'postgres/values.c',
+  'postgres/wire.c',
   'projects.c',
   'results.c',
   'schema.c',

@@ -1,9 +1,12 @@
 #include "store/sql.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "store/driver.h"
+
+enum { MOST_PER_BATCH = 1000 };
 
 static const Driver *driver_of(const Tx *tx) {
     return tx->connection->database->driver;
@@ -24,6 +27,11 @@ Tx tx_begin(const Gate *gate, Diag *diag) {
 void tx_lock(Tx *tx, const char *name) {
     if (tx->error == 0 && driver_of(tx)->lock)
         driver_of(tx)->lock(tx, name);
+}
+
+void tx_prolong(Tx *tx) {
+    if (tx->error == 0 && driver_of(tx)->prolong)
+        driver_of(tx)->prolong(tx);
 }
 
 void tx_announce(Tx *tx, ChangeKind kind, const char *subject, int64_t revision) {
@@ -194,7 +202,7 @@ json_t *sql_array(Tx *tx, const char *sql, const Arg *args, RowReader *read) {
 }
 
 json_t *sql_page(Tx *tx, const char *sql, const Arg *args, int limit, RowReader *read) {
-    CLEANUP(rows_done) Rows rows = sql_stream(tx, sql, args, limit + 1);
+    CLEANUP(rows_done) Rows rows = sql_stream(tx, sql, args, MIN(limit, MOST_PER_BATCH) + 1);
     json_t *items = json_array();
     int64_t cursor = 0;
     bool more;

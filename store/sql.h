@@ -66,6 +66,8 @@ typedef struct Tx {
 Tx tx_begin(const Gate *gate, Diag *diag);
 /* Waits for the writers that have locked this name, and holds it until the transaction ends. */
 void tx_lock(Tx *tx, const char *name);
+/* Lets statements, and the pauses between them, take as long as copying a whole store needs. */
+void tx_prolong(Tx *tx);
 /* Has the observers on all nodes told of a change, once and if the transaction commits. */
 void tx_announce(Tx *tx, ChangeKind kind, const char *subject, int64_t revision);
 /* Sets the error, unless there is one. */

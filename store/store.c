@@ -2,10 +2,30 @@
 #include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
+#include <strings.h>
 
 #include "store/internal.h"
 #include "store/migrations.h"
+#include "store/postgres/postgres.h"
 #include "store/sqlite.h"
+
+static int refuse_location(const char *name, int error, Diag *diag) {
+    return diag_fail(diag, error, "cannot use %s as the store: %s", name, diag_message(diag));
+}
+
+/* What may hold a password is never taken for a file's name, which messages would show. */
+bool store_location_is_url(const char *location) {
+    return strstr(location, "://") || strstr(location, "password=") ||
+           strncasecmp(location, "postgres:", 9) == 0 ||
+           strncasecmp(location, "postgresql:", 11) == 0;
+}
+
+int database_locate(const char *location, Diag *diag, Database **ret_database) {
+    bool is_url = store_location_is_url(location);
+    int r = (is_url ? postgres_open : sqlite_open)(location, diag, ret_database);
+    return r < 0 ? refuse_location(is_url ? "that URL" : location, r, diag) : 0;
+}
 
 /* The claim on the file proves that whoever worked on it before is gone. */
 static int recover(Store *store, Diag *diag) {
@@ -15,8 +35,9 @@ static int recover(Store *store, Diag *diag) {
     return tx_end(&tx);
 }
 
-static int open_parts(Store *store, const char *path, Diag *diag) {
-    int r = sqlite_open(path, diag, &store->database);
+int store_open(const char *location, Diag *diag, Store **ret_store) {
+    CLEANUP(store_freep) Store *store = xcalloc(1, sizeof *store);
+    int r = database_locate(location, diag, &store->database);
     if (r < 0)
         return r;
     Database *database = store->database;
@@ -24,16 +45,20 @@ static int open_parts(Store *store, const char *path, Diag *diag) {
     r = schema_apply(&store_schema, database, diag);
     if (r == 0)
         r = database->driver->start(database, diag);
-    return r < 0 ? r : recover(store, diag);
-}
-
-int store_open(const char *path, Diag *diag, Store **ret_store) {
-    CLEANUP(store_freep) Store *store = xcalloc(1, sizeof *store);
-    int r = open_parts(store, path, diag);
+    if (r == 0 && !store_is_shared(store))
+        r = recover(store, diag);
     if (r < 0)
-        return diag_fail(diag, r, "cannot use %s as the store: %s", path, diag_message(diag));
+        return refuse_location(database->name, r, diag);
     *ret_store = TAKE(store);
     return 0;
+}
+
+const char *store_name(const Store *store) {
+    return store->database->name;
+}
+
+bool store_is_shared(const Store *store) {
+    return store->database->driver->announce;
 }
 
 void store_free(Store *store) {

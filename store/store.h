@@ -13,7 +13,8 @@
  * A Store shows one project's part of all this: see projects.h.
  *
  * Beside the errors that it names, any call can give -EAGAIN (another program holds the write
- * lock), -EDQUOT (the disk is full) or -EIO. The caller owns the JSON that a call gives. */
+ * lock, or the database is away; in that case a write may have happened all the same), -EDQUOT (the
+ * disk is full) or -EIO. The caller owns the JSON that a call gives. */
 #pragma once
 #include "base/diag.h"
 #include "base/hash.h"
@@ -21,12 +22,18 @@
 
 typedef struct Store Store;
 
-/* Opens the file, creating it and bringing its schema up to date as needed, and queues again the
- * jobs that were running. -EBUSY if another daemon has it. -EMEDIUMTYPE if it is not a store, or
- * is one that only a later version can use; the file is then left as it was. */
-int store_open(const char *path, Diag *diag, Store **ret_store);
+/* Opens a SQLite file or a postgresql:// URL, creating the store and bringing its schema up to date
+ * as needed. In a file, it queues again the jobs that were running; -EBUSY if another daemon has
+ * it. -EMEDIUMTYPE if it is not a store, or is one that only a later version can use; it is then
+ * left as it was. */
+int store_open(const char *location, Diag *diag, Store **ret_store);
 void store_free(Store *store);
 DEFINE_CLEANUP(Store *, store_free)
+/* A URL may hold a password, so show the name instead. */
+bool store_location_is_url(const char *location);
+const char *store_name(const Store *store);
+/* Whether other nodes may be using it too. */
+bool store_is_shared(const Store *store);
 /* Whether a read succeeds. */
 int store_ping(Store *store, Diag *diag);
 

@@ -32,5 +32,15 @@ foreach name, suite : suites
   suite_programs += {name: program}
 endforeach
 
+# The store's suite again, on the other database. `./dev soak postgres` does so with the service's.
+test(
+  'store-postgres',
+  find_program('support/with-postgres'),
+  args: [suite_programs['store'], '--filter', '!(opening)/*'],
+  env: test_env,
+  depends: programs,
+  timeout: 900,
+)
+
 # It holds one of those programs.
 subdir('bundle')

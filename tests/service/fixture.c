@@ -62,7 +62,7 @@ const char *format(const char *form, ...) {
 }
 
 const char *store_file(void) {
-    return folder_path(&tunerd.folder, "store.db");
+    return database_of(&tunerd.folder);
 }
 
 json_t *body(const char *source, const char *members, ...) {

@@ -53,8 +53,7 @@ Test(once, a_run_takes_the_tuned_configuration) {
     json_t *request = scale_request(4, "");
     EXPECT_JSON(post(200, "/v1/runs", request), "config", "{'T': 32}");
     tune(request);
-    database_ask(&tunerd.folder.arena, store_file(),
-                 "UPDATE results SET document = json_set(document, '$.config.T', 64)");
+    database_edit_results(&tunerd.folder, "config.T", "64");
     EXPECT_JSON(post(200, "/v1/runs", request), "config", "{'T': 64}");
 }
 

@@ -85,9 +85,7 @@ Test(results, one_from_another_build_is_stale_until_tuned_again) {
     const char *fresh_tag = revalidate("\"other\"", 200);
     revalidate(format("\"other\", W/%s", fresh_tag), 304);
 
-    database_ask(
-        &tunerd.folder.arena, store_file(),
-        "UPDATE results SET document = json_set(document, '$.environment', 'another build')");
+    database_edit_results(&tunerd.folder, "environment", "\"another build\"");
     restart(SIGTERM);
     EXPECT_JSON(get(best), "stale", "true");
     const char *stale_tag = revalidate(fresh_tag, 200);

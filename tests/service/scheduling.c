@@ -55,8 +55,7 @@ static bool has_results(size_t count) {
 Test(scheduling, idle_devices_tune_what_was_missed_and_what_has_gone_stale) {
     daemon_start(&tunerd, STRINGS("--tune-misses", "yes"), NULL);
     tune(scale_request(1, "'budget': {'trials': 1}, 'args': {'by': 3}, 'force': true"));
-    database_ask(&tunerd.folder.arena, store_file(),
-                 "UPDATE results SET document = json_set(document, '$.environment', 'old')");
+    database_edit_results(&tunerd.folder, "environment", "\"old\"");
     const char *stale = "/v1/best?kernel=scale&shape=M=1,N=64";
     const char *missed = "/v1/best?kernel=scale&shape=M=2,N=64&pin=T=64";
     for (int i = 0; i < 3; i++)

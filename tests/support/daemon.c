@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "tests/support/database.h"
 
 enum { PATIENCE_MS = 180000 };
 
@@ -48,7 +49,7 @@ void daemon_start(TestDaemon *daemon, const char *const *flags, const char *cons
         *folder = folder_make();
     const char *const *argv = join_arguments(
         &folder->arena,
-        STRINGS("tunerd", "--listen", "127.0.0.1:0", "--store", folder_path(folder, "store.db")),
+        STRINGS("tunerd", "--listen", "127.0.0.1:0", "--store", database_of(folder)),
         flags);
     CLEANUP(closep)
     int log = open(folder_path(folder, "log"), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -84,6 +85,7 @@ void daemon_done(TestDaemon *daemon) {
         int status = daemon_stop(daemon, SIGTERM);
         cr_expect_eq(status, 0, "tunerd exited with %d: %s", status, daemon_log(daemon));
     }
+    database_drop(&daemon->folder);
     folder_done(&daemon->folder);
 }
 

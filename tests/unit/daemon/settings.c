@@ -101,7 +101,7 @@ Test(settings, what_cannot_be_honoured_is_refused_without_showing_secrets) {
     expect_refusal(load(nothing, STRINGS("TUNERD_ADMIN_TOKEN=a secret")), "TUNERD_ADMIN_TOKEN");
     cr_expect_null(strstr(diag_message(&diag), "secret"));
     expect_refusal(load(nothing, STRINGS("TUNERD_ADMIN_TOKN=secret")), "did you mean admin-token");
-    expect_refusal(load(STRINGS("--store", "postgresql://me:secret@localhost/x"), home),
-                   "postgresql:// is not supported");
+    expect_refusal(load(STRINGS("--store", "mysql://me:secret@localhost/x"), home),
+                   "mysql:// is not supported");
     cr_expect_null(strstr(diag_message(&diag), "secret"));
 }

@@ -44,15 +44,17 @@ Test(blobs, one_that_was_cut_short_is_unseen_and_swept) {
     Digest whole, sha256 = hash_bytes(bytes, length);
     int64_t size;
     OK(store_put_blob(store, "whole", 5, &diag, &whole));
-    database_ask(&folder.arena, store_path,
-                 "CREATE TRIGGER fault BEFORE INSERT ON blobs BEGIN SELECT raise(FAIL, 'no'); END");
+    database_break(&folder, "INSERT ON blobs");
     cr_expect_eq(store_put_blob(store, bytes, length, &diag, &sha256), -EIO);
     cr_expect_eq(store_get_blob_size(store, sha256.hex, &diag, &size), -ENOENT);
 
-    const char *count = "SELECT count(*) FROM blob_pieces; DROP TRIGGER IF EXISTS fault";
+    database_break(&folder, NULL);
+    const char *count = "SELECT count(*) FROM blob_pieces";
     cr_expect_str_eq(database_ask(&folder.arena, store_path, count), "65\n");
     reopen();
-    cr_expect_str_eq(database_ask(&folder.arena, store_path, count), "1\n");
+    /* In a shared store, the pieces may be those of another node's upload. */
+    cr_expect_str_eq(database_ask(&folder.arena, store_path, count),
+                     store_is_shared(store) ? "65\n" : "1\n");
     expect_blob(&whole, "whole", 5);
     OK(store_put_blob(store, bytes, length, &diag, &sha256));
     expect_blob(&sha256, bytes, length);

@@ -14,6 +14,7 @@ void make_folder(void) {
 
 void make_store(void) {
     make_folder();
+    store_path = database_of(&folder);
     reopen();
     put_kernel("k1", "copy", "first text");
 }
@@ -22,6 +23,7 @@ void tear_down(void) {
     store_free(TAKE(store));
     json_decref(kept_values);
     diag_done(&diag);
+    database_drop(&folder);
     folder_done(&folder);
 }
 

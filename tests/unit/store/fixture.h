@@ -14,7 +14,7 @@ extern Diag diag;
 
 #define OK(call) cr_assert_eq(call, 0, "%s", diag_message(&diag))
 
-/* As a suite's .init and .fini. The first leaves the store unopened. */
+/* As a suite's .init and .fini. The first leaves the store unopened, and in a file. */
 void make_folder(void);
 void make_store(void);
 void tear_down(void);

@@ -105,6 +105,11 @@ Test(jobs, release_and_reopening_queue_a_job_with_its_trials) {
     OK(record(&second, 1, "wrong"));
 
     reopen();
+    if (store_is_shared(store)) {
+        /* The holder may be another node, so only its own word or the clock ends the lease. */
+        EXPECT_JSON(job_named(second.job.text), "state", "'running'");
+        OK(store_release(store, &second, &diag));
+    }
     EXPECT_JSON(job_named(first.job.text), "state", "'queued'");
     Lease third = lease_next(60);
     cr_expect_eq(record(&second, 2, "ok"), -ESTALE);
@@ -155,12 +160,11 @@ Test(jobs, only_commits_are_announced) {
 Test(jobs, a_finish_that_fails_at_its_last_step_leaves_nothing) {
     submit(8, 0, 0);
     Lease lease = lease_next(60);
-    database_ask(&folder.arena, store_path,
-                 "CREATE TRIGGER fault BEFORE UPDATE ON jobs BEGIN SELECT raise(FAIL, 'no'); END");
+    database_break(&folder, "UPDATE ON jobs");
     cr_expect_eq(finish(&lease, 0), -EIO);
     cr_expect_str_eq(database_ask(&folder.arena, store_path,
-                                  "SELECT count(*) FROM results; SELECT count(*) FROM blobs;"
-                                  "DROP TRIGGER fault"),
+                                  "SELECT count(*) FROM results; SELECT count(*) FROM blobs"),
                      "0\n0\n");
+    database_break(&folder, NULL);
     OK(finish(&lease, 0));
 }
