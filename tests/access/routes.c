@@ -75,6 +75,12 @@ Test(routes, native_code_needs_its_role_by_source_and_by_id) {
                       "%s, request %zu: %s", route->path, i, reply.body.data);
         }
     }
+    expect_problem("POST", "/v1/imports",
+                   kept(json_pack("{s:O}", "kernel", body(unchecked_source, "'name': 'raw'"))), 403,
+                   "forbidden", "role native");
+    expect_problem("POST", "/v1/comparisons",
+                   body(scale_source, "'baseline': {'artifact': '%064d', 'plan': {}}", 0), 403,
+                   "forbidden", "role native");
     EXPECT_JSON(post(200, "/v1/check", requests[0]), "items.0.unsafe", "['@unchecked']");
     post(200, "/v1/kernels", body(scale_source, "%s", ""));
 }
