@@ -11,6 +11,7 @@ emulator_lib = static_library(
   'nvidia/gpus.c',
   'ptx/async.c',
   'ptx/body.c',
+  'ptx/collective.c',
   'ptx/control.c',
   'ptx/convert.c',
   'ptx/floating.c',

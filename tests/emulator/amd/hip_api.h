@@ -103,6 +103,8 @@ hipError_t hipModuleLoadData(hipModule_t *ret_module, const void *image);
 hipError_t hipModuleLoadDataEx(hipModule_t *ret_module, const void *image, unsigned n_options,
                                const int *options, void **values);
 hipError_t hipModuleUnload(hipModule_t module);
+hipError_t hipModuleGetGlobal(void **ret_address, size_t *ret_bytes, hipModule_t module,
+                              const char *name);
 hipError_t hipModuleGetFunction(hipFunction_t *ret_function, hipModule_t module, const char *name);
 hipError_t hipFuncGetAttribute(int *ret_value, int attribute, hipFunction_t function);
 hipError_t hipModuleOccupancyMaxActiveBlocksPerMultiprocessor(int *ret_blocks,

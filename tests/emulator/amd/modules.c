@@ -100,6 +100,16 @@ hipError_t hipModuleGetFunction(hipFunction_t *ret_function, hipModule_t module,
     return call.error ?: hipErrorNotFound;
 }
 
+hipError_t hipModuleGetGlobal(void **ret_address, size_t *ret_bytes, hipModule_t module,
+                              const char *name) {
+    CLEANUP(call_end) Call call = module_call_begin(module);
+    *ret_address = NULL;
+    *ret_bytes = 0;
+    return call.error
+               ?: refuse(hipErrorNotFound, "a module's variables, such as %s, are not emulated",
+                         name);
+}
+
 hipError_t hipFuncGetAttribute(int *ret_value, int attribute, hipFunction_t function) {
     CLEANUP(call_end) Call call = kernel_call_begin(function);
     if (call.error)

@@ -22,8 +22,9 @@ typedef uint32_t WarpSet;
 
 /* Declares `it`, each member of a set of lanes or warps in turn. */
 // NOLINTBEGIN(bugprone-macro-parentheses): `it` is a declarator
-#define set_each(it, set) \
-    for (uint64_t left_ = (set), it; left_ && (it = __builtin_ctzll(left_), 1); left_ &= left_ - 1)
+#define set_each(it, set)                                                                   \
+    for (uint64_t it##_left = (set), it; it##_left && (it = __builtin_ctzll(it##_left), 1); \
+         it##_left &= it##_left - 1)
 // NOLINTEND(bugprone-macro-parentheses)
 
 typedef enum Action {

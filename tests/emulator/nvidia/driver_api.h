@@ -141,6 +141,8 @@ CUresult cuModuleLoadData(CUmodule *ret_module, const void *image);
 CUresult cuModuleLoadDataEx(CUmodule *ret_module, const void *image, unsigned n_options,
                             const int *options, void **values);
 CUresult cuModuleUnload(CUmodule module);
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *ret_address, size_t *ret_bytes, CUmodule module,
+                              const char *name);
 CUresult cuModuleGetFunction(CUfunction *ret_function, CUmodule module, const char *name);
 CUresult cuFuncGetAttribute(int *ret_value, int attribute, CUfunction function);
 CUresult cuFuncSetAttribute(CUfunction function, int attribute, int value);

@@ -181,6 +181,23 @@ CUresult cuModuleGetFunction(CUfunction *ret_function, CUmodule module, const ch
     return CUDA_ERROR_NOT_FOUND;
 }
 
+CUresult cuModuleGetGlobal_v2(CUdeviceptr *ret_address, size_t *ret_bytes, CUmodule module,
+                              const char *name) {
+    CLEANUP(call_end) Call call = call_begin();
+    if (call.error || !context_owns(call.context, module, destroy_module))
+        return call.error ?: CUDA_ERROR_INVALID_HANDLE;
+    vec_each (variable, &module->module->exports) {
+        if (!streq(variable->name, name))
+            continue;
+        if (ret_address)
+            *ret_address = variable->address;
+        if (ret_bytes)
+            *ret_bytes = variable->bytes;
+        return CUDA_SUCCESS;
+    }
+    return CUDA_ERROR_NOT_FOUND;
+}
+
 CUresult cuFuncGetAttribute(int *ret_value, int attribute, CUfunction function) {
     CLEANUP(call_end) Call call = function_call_begin(function);
     if (call.error)

@@ -339,6 +339,15 @@ static int copy_function(Body *body, const Symbol *function, const Addresses *ad
     return r;
 }
 
+static int append_trap(Body *body, Instruction instruction, Operand guard) {
+    Reader *reader = body->reader;
+    int r = find_opcode(reader, reader_name(reader, "trap", strlen("trap")), &instruction.op);
+    if (r == 0)
+        append(body, instruction, guard);
+    return r;
+}
+
+/* Of the driver's own functions, printf prints nothing and an assert that fails traps. */
 static int read_call(Body *body, Instruction instruction, Operand guard) {
     Reader *reader = body->reader;
     Addresses addresses = {0};
@@ -347,13 +356,16 @@ static int read_call(Body *body, Instruction instruction, Operand guard) {
         return r;
     reader_accept(reader, ",");
     const Name *name = reader_take(reader);
-    if (!name->symbol || name->symbol->kind != SYMBOL_FUNCTION)
+    bool is_defined = name->symbol && name->symbol->kind == SYMBOL_FUNCTION;
+    if (!is_defined && !streq(name->text, "vprintf") && !streq(name->text, "__assertfail"))
         return reader_fail(reader, "the function '%s' is not defined", name->text);
     if (body->kernel->code.count > MAX_CODE)
         return reader_fail(reader, "the calls make too much code");
     reader_accept(reader, ",");
     if ((r = read_arguments(reader, &addresses)) < 0 || (r = reader_expect(reader, ";")) < 0)
         return r;
+    if (!is_defined)
+        return streq(name->text, "vprintf") ? 0 : append_trap(body, instruction, guard);
     Symbol *end = arena_new(&reader->arena, Symbol);
     instruction.guard_value = !instruction.guard_value;
     if (instruction.guarded && (r = append_jump(body, instruction, guard, end)) < 0)

@@ -143,6 +143,42 @@ static void is_infinite(const Opcode *op, uint64_t *out, const uint64_t *const i
         out[lane] = isinf(real_from_bits(in[0][lane], op->types[0])) != 0;
 }
 
+static void is_finite(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    for (int lane = 0; lane < LANES; lane++)
+        out[lane] = isfinite(real_from_bits(in[0][lane], op->types[0])) != 0;
+}
+
+static bool comes_out(const Opcode *op, double x, double y) {
+    return op->outcomes & (x < y    ? OUTCOME_LESS
+                           : x == y ? OUTCOME_EQUAL
+                           : x > y  ? OUTCOME_GREATER
+                                    : OUTCOME_UNORDERED);
+}
+
+/* Where the comparison holds, a float gets 1 and an integer all ones, in each half of a pair. */
+static void set_to_truth(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    int parts = type_info[op->types[1]].count;
+    uint64_t truth = type_info[op->types[0]].class == CLASS_F
+                         ? real_to_bits(1, real_scalar_type(op->types[0]))
+                     : parts == 2 ? UINT16_MAX
+                                  : UINT32_MAX;
+    Row packed = {0};
+    for (int part = 0; part < parts; part++) {
+        double x[LANES], y[LANES];
+        unpack(op, 0, in[0], part, x);
+        unpack(op, 1, in[1], part, y);
+        for (int lane = 0; lane < LANES; lane++)
+            packed[lane] |= comes_out(op, x[lane], y[lane]) ? truth << 16 * part : 0;
+    }
+    memcpy(out, packed, sizeof packed);
+}
+
+static bool prepare_set(Opcode *op) {
+    prepare_comparison(op);
+    op->narrow_sources = 2;
+    return op->outcomes && op->n_types == 2 && type_info[op->types[1]].class == CLASS_F;
+}
+
 /* A packed comparison has a predicate for each half. */
 static void compare(Warp *warp, const Instruction *instruction, uint32_t mask) {
     const Opcode *op = instruction->op;
@@ -152,13 +188,8 @@ static void compare(Warp *warp, const Instruction *instruction, uint32_t mask) {
         unpack(op, 0, row_of(warp, instruction, parts), part, x);
         unpack(op, 1, row_of(warp, instruction, parts + 1), part, y);
         Row holds;
-        for (int lane = 0; lane < LANES; lane++) {
-            unsigned outcome = x[lane] < y[lane]    ? OUTCOME_LESS
-                               : x[lane] == y[lane] ? OUTCOME_EQUAL
-                               : x[lane] > y[lane]  ? OUTCOME_GREATER
-                                                    : OUTCOME_UNORDERED;
-            holds[lane] = (outcome & op->outcomes) != 0;
-        }
+        for (int lane = 0; lane < LANES; lane++)
+            holds[lane] = comes_out(op, x[lane], y[lane]);
         write_row(row_of(warp, instruction, part), holds, mask);
     }
 }
@@ -227,12 +258,16 @@ const Form float_forms[] = {
     APPROXIMATE("rsqrt", FLOATS, reciprocal_root_approx),
     APPROXIMATE("ex2", T(f32), exp2_approx),
     APPROXIMATE("ex2", HALVES, exp2_approx, .version = 70),
+    APPROXIMATE("tanh", BRAINS, tanh_approx, .sm = 90),
     APPROXIMATE("ex2", BRAINS, exp2_approx, .sm = 90),
     APPROXIMATE("lg2", T(f32), log2_approx),
     APPROXIMATE("sin", T(f32), sin_approx),
     APPROXIMATE("cos", T(f32), cos_approx),
     APPROXIMATE("tanh", T(f32) | HALVES, tanh_approx, .version = 70),
     {"testp", M(infinite), 0, FLOATS, "ds", is_infinite},
+    {"testp", M(finite), 0, FLOATS, "ds", is_finite},
+    {"set", 0, COMPARISONS | M(ftz), FLOATS | HALVES | BRAINS | T(u32) | T(s32), "dss",
+     set_to_truth, .prepare = prepare_set},
     {"setp", 0, COMPARISONS | M(ftz), FLOATS | HALVES, "Dss", .execute = compare,
      .prepare = prepare_comparison},
     {"setp", 0, COMPARISONS, BRAINS, "Dss", .execute = compare, .sm = 90,

@@ -114,6 +114,8 @@ LANEWISE(multiply_high, high_product(x, y, bits, width))
 LANEWISE(multiply_high_add, high_product(x, y, bits, width) + c)
 LANEWISE(divide, quotient(x, y, width))
 LANEWISE(remainder_of, x - quotient(x, y, width) * y)
+LANEWISE(multiply_24, extract_field(a, 0, 24, width) * extract_field(b, 0, 24, width))
+LANEWISE(add_distance, c + (less(x, y, width) ? y - x : x - y))
 LANEWISE(negate, -a)
 LANEWISE(absolute, less(x, 0, width) ? -x : x)
 LANEWISE(minimum, rectify(op, less(x, y, width) ? x : y))
@@ -158,7 +160,7 @@ static bool prepare_halves(Opcode *op) {
     return op->n_types == 1;
 }
 
-/* add.cc, addc, sub.cc and subc, from which LLVM builds wider integers. */
+/* add.cc, addc and their kin for sub and mad, from which compilers build wider integers. */
 static void add_with_carry(Warp *warp, const Instruction *instruction, uint32_t mask) {
     const Opcode *op = instruction->op;
     bool subtracts = op->form->root[0] == 's', takes_carry = op->form->root[3] == 'c';
@@ -166,6 +168,13 @@ static void add_with_carry(Warp *warp, const Instruction *instruction, uint32_t 
     set_each (lane, mask) {
         unsigned __int128 x = row_of(warp, instruction, 1)[lane] & op->width.mask;
         unsigned __int128 y = row_of(warp, instruction, 2)[lane] & op->width.mask;
+        if (has(op, M(lo) | M(hi))) {
+            uint64_t a = extend(x, op->width), b = extend(y, op->width);
+            x = (has(op, M(lo)) ? a * b
+                                : high_product(a, b, type_info[op->types[0]].bits, op->width)) &
+                op->width.mask;
+            y = row_of(warp, instruction, 3)[lane] & op->width.mask;
+        }
         y += takes_carry ? carry[lane] : 0;
         x = subtracts ? x - y : x + y;
         row_of(warp, instruction, 0)[lane] = x;
@@ -207,6 +216,17 @@ static void dot_bytes(const Opcode *op, uint64_t *out, const uint64_t *const in[
     }
 }
 
+/* The halves of the first source, times the low or the high two bytes of the second. */
+static void dot_halves(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    Width a = type_width(op->types[0] == TYPE_s32 ? TYPE_s16 : TYPE_u16);
+    Width b = type_width(op->types[1] == TYPE_s32 ? TYPE_s8 : TYPE_u8);
+    for (int lane = 0; lane < LANES; lane++) {
+        uint64_t bytes = in[1][lane] >> (has(op, M(hi)) ? 16 : 0);
+        out[lane] = in[2][lane] + extend(in[0][lane], a) * extend(bytes, b) +
+                    extend(in[0][lane] >> 16, a) * extend(bytes >> 8, b);
+    }
+}
+
 static bool prepare_two_types(Opcode *op) {
     return op->n_types == 2;
 }
@@ -232,6 +252,13 @@ const Form integer_forms[] = {
     {"mad", M(hi), 0, INTEGERS, "dsss", multiply_high_add},
     {"mad", M(wide), 0, NARROW_INTEGERS, "dsss", multiply_add},
     {"dp4a", 0, 0, T(u32) | T(s32), "dsss", dot_bytes, .prepare = prepare_two_types},
+    {"dp2a", 0, M(lo) | M(hi), T(u32) | T(s32), "dsss", dot_halves, .prepare = prepare_two_types},
+    {"mad", M(lo) | M(cc), 0, WIDE_INTEGERS, "dsss", .execute = add_with_carry},
+    {"mad", M(hi) | M(cc), 0, WIDE_INTEGERS, "dsss", .execute = add_with_carry},
+    {"madc", M(lo), M(cc), WIDE_INTEGERS, "dsss", .execute = add_with_carry},
+    {"madc", M(hi), M(cc), WIDE_INTEGERS, "dsss", .execute = add_with_carry},
+    {"mul24", M(lo), 0, T(u32) | T(s32), "dss", multiply_24},
+    {"sad", 0, 0, INTEGERS, "dsss", add_distance},
     {"div", 0, 0, INTEGERS, "dss", divide},
     {"rem", 0, 0, INTEGERS, "dss", remainder_of},
     {"neg", 0, 0, SIGNED, "ds", negate},

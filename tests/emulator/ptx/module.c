@@ -7,6 +7,7 @@
 
 #include "tests/emulator/ptx/reader.h"
 #include "tests/emulator/ptx/registers.h"
+#include "tests/emulator/ptx/spaces.h"
 
 enum { MAX_PARAMETER_BYTES = 4096, MAX_CONST_BYTES = 64 << 10 };
 
@@ -51,6 +52,28 @@ static int read_heading(Reader *reader, int max_version) {
     return r < 0 ? r : reader_expect(reader, "64");
 }
 
+/* A number, or the address of an earlier variable, as in `generic(table)+8`. */
+static int read_initial_value(Reader *reader, uint64_t *ret_value) {
+    bool is_generic = reader_accept(reader, "generic") && reader_accept(reader, "(");
+    const Symbol *symbol = reader_peek(reader)->name->symbol;
+    if (!symbol || symbol->kind != SYMBOL_ADDRESS)
+        return reader_number(reader, ret_value);
+    reader_take(reader);
+    uint64_t offset = 0;
+    int r = is_generic ? reader_expect(reader, ")") : 0;
+    if (r == 0 && reader_accept(reader, "+"))
+        r = reader_number(reader, &offset);
+    *ret_value = symbol->value + offset + (is_generic ? symbol->window : 0);
+    return r;
+}
+
+static void export_variable(Module *module, const Variable *variable, uint64_t address,
+                            bool is_const) {
+    vec_push(
+        &module->arena, &module->exports,
+        {arena_strdup(&module->arena, variable->name->text), address, variable->bytes, is_const});
+}
+
 /* `data` is zeroed, and has room for the variable. */
 static int read_initialiser(Reader *reader, const Variable *variable, uint8_t *data) {
     if (!reader_accept(reader, "="))
@@ -59,7 +82,7 @@ static int read_initialiser(Reader *reader, const Variable *variable, uint8_t *d
     uint32_t at = 0, step = type_bytes(variable->type);
     do {
         uint64_t value;
-        int r = reader_number(reader, &value);
+        int r = read_initial_value(reader, &value);
         if (r < 0)
             return r;
         if (at == variable->bytes)
@@ -76,6 +99,7 @@ static int define_global(Reader *reader, const Variable *variable) {
     if (!address)
         return diag_fail(reader->diag, -ENOMEM, "no memory for '%s'", variable->name->text);
     vec_push(&module->arena, &module->globals, address);
+    export_variable(module, variable, address, false);
     reader_declare(reader, variable->name, (Symbol){SYMBOL_ADDRESS, address});
     uint8_t *data = memory_locate(module->memory, address, variable->bytes);
     return read_initialiser(reader, variable, memset(data, 0, variable->bytes));
@@ -89,7 +113,9 @@ static int define_const(Reader *reader, const Variable *variable) {
         return reader_fail(reader, "too much constant data");
     while ((uint32_t)module->const_space.count < size)
         vec_push(&module->arena, &module->const_space, 0);
-    reader_declare(reader, variable->name, (Symbol){SYMBOL_ADDRESS, offset});
+    export_variable(module, variable, offset, true);
+    reader_declare(reader, variable->name,
+                   (Symbol){SYMBOL_ADDRESS, offset, .window = space_window(SPACE_CONST)});
     return read_initialiser(reader, variable, module->const_space.items + offset);
 }
 
@@ -141,7 +167,7 @@ static int read_counts(Reader *reader, uint32_t *ret_counts, int most) {
 }
 
 static int read_directives(Reader *reader, Kernel *kernel) {
-    while (!reader_sees(reader, "{")) {
+    while (!reader_sees(reader, "{") && !reader_sees(reader, ";")) {
         const char *word = reader_take(reader)->text;
         int r =
             streq(word, ".reqntid")        ? read_counts(reader, kernel->required_threads, 3)
@@ -168,10 +194,13 @@ static int read_kernel(Reader *reader) {
     kernel->name = arena_strdup(&module->arena, reader_take(reader)->text);
     const Symbol *scope = reader->last_declared;
     int r;
-    if ((r = read_parameters(reader, kernel)) < 0 || (r = read_directives(reader, kernel)) < 0 ||
-        (r = read_body(reader, kernel)) < 0)
+    if ((r = read_parameters(reader, kernel)) < 0 || (r = read_directives(reader, kernel)) < 0)
         return r;
+    bool is_only_declared = reader_accept(reader, ";");
+    r = is_only_declared ? 0 : read_body(reader, kernel);
     reader_leave_scope(reader, scope);
+    if (r < 0 || is_only_declared)
+        return r;
     if (kernel->static_shared_bytes > MAX_STATIC_SHARED_BYTES && !module->sm_specific)
         return reader_fail(reader, "'%s' uses too much shared data (%u bytes, %d at most)",
                            kernel->name, kernel->static_shared_bytes, MAX_STATIC_SHARED_BYTES);
@@ -231,13 +260,34 @@ static int read_item(Reader *reader) {
 static void declare_specials(Reader *reader) {
 #define AXES(name) name ".x", name ".y", name ".z"
     static const char *const names[] = {
-        AXES("%tid"),       AXES("%ntid"),       AXES("%ctaid"),         AXES("%nctaid"),
-        AXES("%clusterid"), AXES("%nclusterid"), AXES("%cluster_ctaid"), AXES("%cluster_nctaid"),
-        "%laneid",          "%cluster_ctarank",  "%cluster_nctarank",    "_"};
+        AXES("%tid"),           AXES("%ntid"),           AXES("%ctaid"),
+        AXES("%nctaid"),        AXES("%clusterid"),      AXES("%nclusterid"),
+        AXES("%cluster_ctaid"), AXES("%cluster_nctaid"), "%laneid",
+        "%cluster_ctarank",     "%cluster_nctarank",     "%warpid",
+        "%lanemask_eq",         "%lanemask_lt",          "%lanemask_le",
+        "%lanemask_gt",         "%lanemask_ge",          "_"};
 #undef AXES
     for (size_t i = 0; i < COUNT_OF(names); i++)
         reader_declare(reader, reader_name(reader, names[i], strlen(names[i])),
                        (Symbol){SYMBOL_SPECIAL, i});
+    reader_declare(reader, reader_name(reader, "WARP_SZ", strlen("WARP_SZ")),
+                   (Symbol){SYMBOL_ADDRESS, LANES});
+}
+
+/* The host fills constants by copying to them. */
+static int place_constants(Module *module, Diag *diag) {
+    uint32_t bytes = module->const_space.count;
+    if (bytes == 0)
+        return 0;
+    uint64_t base = memory_allocate(module->memory, bytes, false);
+    if (!base)
+        return diag_fail(diag, -ENOMEM, "no memory for the constants");
+    vec_push(&module->arena, &module->globals, base);
+    module->const_space.items =
+        memcpy(memory_locate(module->memory, base, bytes), module->const_space.items, bytes);
+    vec_each (variable, &module->exports)
+        variable->address += variable->is_const ? base : 0;
+    return 0;
 }
 
 int module_load(const char *text, int max_version, Memory *memory, Diag *diag,
@@ -252,7 +302,7 @@ int module_load(const char *text, int max_version, Memory *memory, Diag *diag,
     int r = read_heading(&reader, max_version);
     while (r == 0 && !reader_at_end(&reader))
         r = read_item(&reader);
-    if (r < 0)
+    if (r < 0 || (r = place_constants(module, diag)) < 0)
         return r;
 
     module->constants = arena_array(&module->arena, Row, reader.constants.count);

@@ -25,8 +25,10 @@ typedef enum Special {
     SPECIAL_LANEID = 24,
     SPECIAL_CLUSTER_CTARANK,
     SPECIAL_CLUSTER_NCTARANK,
-    SPECIAL_SINK,  /* the destination `_` */
-    SPECIAL_CARRY, /* of add.cc and its kin */
+    SPECIAL_WARPID,
+    SPECIAL_LANEMASK,                    /* eq, lt, le, gt and ge */
+    SPECIAL_SINK = SPECIAL_LANEMASK + 5, /* the destination `_` */
+    SPECIAL_CARRY,                       /* of add.cc and its kin */
     SPECIAL_COUNT,
 } Special;
 
@@ -69,6 +71,14 @@ typedef struct Kernel {
     bool asynchronous, has_wgmma;
 } Kernel;
 
+/* A variable of the global or the constant space, as the driver shows it. */
+typedef struct Export {
+    const char *name;
+    uint64_t address;
+    uint32_t bytes;
+    bool is_const;
+} Export;
+
 typedef struct Module {
     Arena arena;
     const char *text;
@@ -76,7 +86,8 @@ typedef struct Module {
     bool sm_specific; /* as in sm_90a: it runs on that processor alone */
     VEC(Kernel *) kernels;
     Row *constants;
-    VEC(uint8_t) const_space;
+    VEC(uint8_t) const_space; /* once it is loaded, it lies in `memory` */
+    VEC(Export) exports;
     Memory *memory;
     VEC(uint64_t) globals; /* the addresses of its variables in `memory` */
 } Module;

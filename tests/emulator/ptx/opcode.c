@@ -42,7 +42,8 @@ static Modifiers find_modifier(const char *word, Opcode *op) {
         op->rank = *word - '0';
         return M(rank);
     }
-    if (starts_with(word, "L1::") || starts_with(word, "L2::") || streq(word, "cs"))
+    if (starts_with(word, "L1::") || starts_with(word, "L2::") || streq(word, "cs") ||
+        streq(word, "lu") || streq(word, "cv") || streq(word, "wb") || streq(word, "wt"))
         return M(hint);
     for (Modifier modifier = 0; modifier < MODIFIER_COUNT; modifier++)
         if (streq(word, modifier_names[modifier]))
@@ -96,9 +97,10 @@ static bool decode_as(const Form *form, Opcode *op) {
 }
 
 bool opcode_decode(const char *text, Opcode *ret_op) {
-    static const Form *const families[] = {
-        integer_forms, float_forms,    convert_forms, transfer_forms,  control_forms,
-        matrix_forms,  mbarrier_forms, tensor_forms,  warpgroup_forms, wgmma_forms};
+    static const Form *const families[] = {integer_forms,  float_forms,     convert_forms,
+                                           transfer_forms, control_forms,   matrix_forms,
+                                           mbarrier_forms, tensor_forms,    warpgroup_forms,
+                                           wgmma_forms,    collective_forms};
     for (size_t i = 0; i < COUNT_OF(families); i++) {
         for (const Form *form = families[i]; form->root; form++) {
             if (*form->root != *text)

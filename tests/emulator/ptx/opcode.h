@@ -94,7 +94,8 @@ static inline uint64_t extend(uint64_t value, Width width) {
     X(x1) X(x2) X(x4) X(trans) X(row) X(col) X(load) X(store) X(mma) X(a) X(b) X(c) X(d)           \
     X(m8n8) X(m8n8k16) X(m16n8k8) X(m16n8k16) X(m16n8k32) X(m16n16k16) X(m64) X(m16n8k4)       \
     X(rna) X(cluster) X(parity) X(expect_tx) X(complete_tx) X(bulk_group) X(rank) X(tile) X(read)  \
-    X(tensormap) X(inc) X(dec)
+    X(tensormap) X(inc) X(dec) X(all) X(any) X(ballot) X(popc) X(finite)                           \
+    X(m32n8k16) X(m8n32k16) X(m16n16k8)
 // clang-format on
 
 #define AS_ENUM(name) MODIFIER_##name,
@@ -191,10 +192,13 @@ enum { OUTCOME_LESS = 1, OUTCOME_EQUAL = 2, OUTCOME_GREATER = 4, OUTCOME_UNORDER
 /* A Form.prepare for comparisons. */
 bool prepare_comparison(Opcode *op);
 
+/* What an atomic instruction or a reduction makes of two values; `c` is for a swap. */
+uint64_t combine_values(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, bool global);
+
 /* Each ends with a zeroed Form. */
 extern const Form integer_forms[], float_forms[], convert_forms[], transfer_forms[],
-    control_forms[], matrix_forms[], mbarrier_forms[], tensor_forms[], warpgroup_forms[],
-    wgmma_forms[];
+    control_forms[], collective_forms[], matrix_forms[], mbarrier_forms[], tensor_forms[],
+    warpgroup_forms[], wgmma_forms[];
 Lanewise run_realwise;
 
 /* False if the emulator lacks the instruction. `text` must outlive the opcode. */

@@ -18,6 +18,7 @@ typedef struct Symbol {
     SymbolKind kind;
     uint64_t value;
     uint32_t count, bytes, alignment;
+    uint64_t window; /* makes the address of a module's variable a generic one */
     struct Name *name;
     struct Symbol *shadowed, *declared_before;
 } Symbol;

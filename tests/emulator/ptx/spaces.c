@@ -18,6 +18,11 @@ Space space_of(const Opcode *op) {
                                 : SPACE_GENERIC;
 }
 
+Space space_of_address(uint64_t address) {
+    uint64_t window = address >> WINDOW_SHIFT;
+    return window >= SPACE_SHARED && window <= SPACE_PARAM ? window : SPACE_GLOBAL;
+}
+
 uint64_t space_window(Space space) {
     return space == SPACE_GLOBAL ? 0 : (uint64_t)space << WINDOW_SHIFT;
 }
@@ -74,8 +79,7 @@ uint8_t *transfer_locate(Transfer *transfer, int lane, const void *new) {
     Space space = transfer->space;
     uint64_t address = transfer->addresses[lane];
     if (space == SPACE_GENERIC) {
-        uint64_t window = address >> WINDOW_SHIFT;
-        space = window >= SPACE_SHARED && window <= SPACE_PARAM ? window : SPACE_GLOBAL;
+        space = space_of_address(address);
         address -= space_window(space);
     }
     transfer->access.lane = lane;

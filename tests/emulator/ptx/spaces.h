@@ -15,6 +15,8 @@ typedef enum Space {
 
 /* The space that an instruction names. */
 Space space_of(const Opcode *op);
+/* The space that a generic address lies in. */
+Space space_of_address(uint64_t address);
 /* What turns an address in the space into a generic one, when added to it. */
 uint64_t space_window(Space space);
 

@@ -87,7 +87,7 @@ static uint64_t add_floats(Type packed, uint64_t a, uint64_t b, bool flushes) {
 }
 
 /* An atomic sum of f32 in global memory flushes subnormals. */
-static uint64_t combine(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, bool global) {
+uint64_t combine_values(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, bool global) {
     Type type = op->types[0];
     if (type_info[type].class == CLASS_F)
         return add_floats(type, old, b, global && type == TYPE_f32);
@@ -109,24 +109,41 @@ static uint64_t combine(const Opcode *op, uint64_t old, uint64_t b, uint64_t c, 
 static void update(Warp *warp, const Instruction *instruction, uint32_t mask) {
     const Opcode *op = instruction->op;
     int address = instruction->n_destinations, bytes = type_bytes(op->types[0]);
-    const uint64_t *b = row_of(warp, instruction, address + 1);
+    int length = op->lengths[1] ?: 1;
     const uint64_t *c = row_of(warp, instruction, instruction->n_operands - 1);
     Transfer transfer;
-    transfer_init(&transfer, warp, instruction, address, space_of(op), ACTION_WRITE, bytes);
+    transfer_init(&transfer, warp, instruction, address, space_of(op), ACTION_WRITE,
+                  length * bytes);
     transfer.access.strong = true;
     set_each (lane, mask) {
         uint8_t *data = transfer_locate(&transfer, lane, NULL);
         if (!data)
             return;
-        uint64_t old = get_bits(data, bytes);
-        uint64_t new = combine(op, old, b[lane], c[lane], transfer.global_lanes >> lane & 1);
-        memcpy(data, &new, bytes);
-        if (instruction->n_destinations)
-            row_of(warp, instruction, 0)[lane] = old;
+        uint64_t olds[MAX_ACCESS_BYTES / 2];
+        for (int i = 0; i < length; i++) {
+            olds[i] = get_bits(data + i * bytes, bytes);
+            uint64_t new =
+                combine_values(op, olds[i], row_of(warp, instruction, address + 1 + i)[lane],
+                               c[lane], transfer.global_lanes >> lane & 1);
+            memcpy(data + i * bytes, &new, bytes);
+        }
+        for (int i = 0; i < length && instruction->n_destinations; i++)
+            row_of(warp, instruction, i)[lane] = olds[i];
     }
     transfer_count(&transfer);
     if (instruction->n_destinations)
         warp_poll(warp);
+}
+
+static bool prepare_vector_update(Opcode *op) {
+    bool fits = prepare_vector(op);
+    op->lengths[2] = op->lengths[1];
+    return fits;
+}
+
+static void is_in_space(const Opcode *op, uint64_t *out, const uint64_t *const in[4]) {
+    for (int lane = 0; lane < LANES; lane++)
+        out[lane] = space_of_address(in[0][lane]) == space_of(op);
 }
 
 /* The optional fourth operand is how much to read, or a predicate that says to read nothing. The
@@ -211,9 +228,16 @@ const Form transfer_forms[] = {
     {"ld", 0, MOVE_OPTIONS | M(nc), STORABLE, "Dm", .execute = load, .prepare = prepare_vector},
     {"st", 0, MOVE_OPTIONS, STORABLE, "mS", .execute = store, .prepare = prepare_vector},
     {"cvta", 0, SPACES | M(to), T(u64), "ds", convert_address},
+    {"isspacep", 0, SPACES, 0, "ds", is_in_space},
+    {"prefetch.global.L2", 0, 0, 0, "m"},
+    {"prefetch.global.L1", 0, 0, 0, "m"},
     ATOMIC(M(add), T(u32) | T(s32) | T(u64) | FLOATS),
     ATOMIC(M(add) | M(noftz), T(f16) | T(f16x2)),
     ATOMIC(M(add) | M(noftz), T(bf16) | T(bf16x2), .sm = 90),
+    {"atom", M(add) | M(global), STRONG | SCOPES | M(v2) | M(v4), T(f32), "DmS", .execute = update,
+     .sm = 90, .prepare = prepare_vector_update},
+    {"red", M(add) | M(global), STRONG | SCOPES | M(v2) | M(v4), T(f32), "mS", .execute = update,
+     .sm = 90, .prepare = prepare_vector_update},
     ATOMIC(M(inc), T(u32)),
     ATOMIC(M(dec), T(u32)),
     ATOMIC(M(min), ORDERED),

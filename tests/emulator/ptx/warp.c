@@ -219,6 +219,7 @@ static void set_block_specials(Warp *warp) {
 static void set_specials(Warp *warp) {
     const Grid *grid = &warp->launch->grid;
     set_block_specials(warp);
+    set_special(warp, SPECIAL_WARPID, warp->index);
     warp->live = 0;
     for (uint32_t lane = 0; lane < LANES; lane++) {
         uint32_t rest = warp->index * LANES + lane;
@@ -227,6 +228,10 @@ static void set_specials(Warp *warp) {
             rest /= grid->threads[axis];
         }
         warp->specials[SPECIAL_LANEID][lane] = lane;
+        uint32_t own = 1u << lane, below = own - 1;
+        const uint32_t masks[] = {own, below, below | own, ~(below | own), ~below};
+        for (size_t i = 0; i < COUNT_OF(masks); i++)
+            warp->specials[SPECIAL_LANEMASK + i][lane] = masks[i];
         warp->live |= (uint32_t)(rest == 0) << lane;
     }
 }
@@ -264,6 +269,7 @@ static void *start_warp(Block *block, int index, void *used) {
     set_specials(warp);
     move_lanes(warp, UINT32_MAX, 0);
     warp->resting = warp->copies.count = 0;
+    warp->ballots = (Ballots){0};
     if (kernel->asynchronous)
         start_asynchronous(warp);
     return warp;

@@ -24,6 +24,18 @@ typedef struct Membership {
     int last_line;
 } Membership;
 
+/* A warp's part in one bar.red, and in its last two. */
+typedef struct Ballot {
+    uint32_t round;
+    int ayes, noes;
+} Ballot;
+
+typedef struct Ballots {
+    Ballot cast[2];
+    uint32_t round;
+    bool is_waiting;
+} Ballots;
+
 struct Warp {
     Launch *launch;
     Block *block;
@@ -49,6 +61,7 @@ struct Warp {
     uint32_t bulk_groups[LANES];
     VEC(Issued) products;
     Membership group;
+    Ballots ballots;
 };
 
 static inline uint64_t *row_of(const Warp *warp, const Instruction *instruction, int operand) {
