@@ -7,10 +7,14 @@
 #include "base/file.h"
 #include "base/json.h"
 
-static const char language[] = "tile";
-
 bool is_external(const json_t *document) {
     return strcasecmp(json_get_string(document, "language", ""), EXTERNAL_LANGUAGE) == 0;
+}
+
+bool is_foreign(const json_t *document) {
+    Language language = LANGUAGE_TILE;
+    language_from_name(json_get_string(document, "language", ""), &language);
+    return language != LANGUAGE_TILE;
 }
 
 int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value) {
@@ -22,18 +26,11 @@ int member_string(const json_t *body, const char *key, Diag *diag, const char **
 }
 
 static int check_language(const json_t *body, Diag *diag) {
-    const char *asked;
-    int r = member_string(body, "language", diag, &asked);
-    if (is_external(body))
-        return diag_fail(diag, -EINVAL,
-                         "a kernel that clients measure has no source; it serves only for "
-                         "lookups, and for jobs whose language is \"external\"");
-    if (r == 0 && asked && strcasecmp(asked, language) != 0)
-        return diag_fail(diag, -EINVAL,
-                         "the language \"%.100s\" is not supported; this tunerd has \"%s\" and "
-                         "\"" EXTERNAL_LANGUAGE "\"",
-                         asked, language);
-    return r;
+    if (!is_external(body))
+        return 0;
+    return diag_fail(diag, -EINVAL,
+                     "a kernel that clients measure has no source; it serves only for "
+                     "lookups, and for jobs whose language is \"external\"");
 }
 
 int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program) {
@@ -45,7 +42,7 @@ int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **re
         return r;
     if (!text)
         return diag_fail(diag, -EINVAL, "the request needs \"source\", the text of a kernel");
-    return program_parse(arena, text, strlen(text), diag, ret_program);
+    return program_read(arena, text, strlen(text), body, diag, ret_program);
 }
 
 int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelSource *ret_source) {
@@ -87,6 +84,9 @@ static int find_kernel(Arena *arena, Store *store, const json_t *body, Diag *dia
         r = member_string(body, "source", diag, &text);
     if (r < 0)
         return r;
+    if (json_get_given(body, "files") || json_get_given(body, "options"))
+        return diag_fail(diag, -EINVAL,
+                         "files and options belong to a source, and cannot go with \"kernel\"");
     if (text)
         return diag_fail(diag, -EINVAL,
                          "the request has both \"source\" and \"kernel\"; to pick a kernel from "
@@ -98,27 +98,32 @@ static int find_kernel(Arena *arena, Store *store, const json_t *body, Diag *dia
     if (name && !streq(name, source.kernel->name))
         return diag_fail(diag, -EINVAL, "the kernel %.100s is named \"%s\", not \"%.100s\"", id,
                          source.kernel->name, name);
+    const char *language = language_info[kernel_language(source.kernel)].name;
+    if (json_get_given(body, "language") &&
+        strcasecmp(json_get_string(body, "language", ""), language) != 0)
+        return diag_fail(diag, -EINVAL, "the language of the kernel %.100s is \"%s\"", id,
+                         language);
     *ret_source = source;
     return 0;
 }
 
-/* By its language alone, so that nothing is done with a source that the caller may not send. */
-static int admit_language(const Caller *caller, const json_t *body, Diag *diag) {
-    static const char *const native[] = {"c", "cuda", "hip"};
-    for (size_t i = 0; i < COUNT_OF(native); i++)
-        if (strcasecmp(json_get_string(body, "language", ""), native[i]) == 0)
-            return caller_require(caller, ROLE_NATIVE, "a kernel in C, CUDA C or HIP", diag);
-    return 0;
+static const char foreign_kernel[] = "a kernel in C, CUDA C or HIP";
+
+int kernel_admit_language(const Caller *caller, const json_t *body, Diag *diag) {
+    return is_foreign(body) ? caller_require(caller, ROLE_NATIVE, foreign_kernel, diag) : 0;
 }
 
 int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Diag *diag,
                      KernelSource *ret_source) {
     KernelSource source;
-    int r = admit_language(caller, body, diag);
+    int r = kernel_admit_language(caller, body, diag);
     if (r == 0)
         r = find_kernel(arena, caller->store, body, diag, &source);
-    if (r == 0 && source.kernel->unsafe)
-        r = caller_require(caller, ROLE_NATIVE, "a kernel with @unchecked, assume or @intrinsic",
+    if (r == 0 && kernel_is_native(source.kernel))
+        r = caller_require(caller, ROLE_NATIVE,
+                           source.kernel->foreign
+                               ? foreign_kernel
+                               : "a kernel with @unchecked, assume or @intrinsic",
                            diag);
     if (r == 0)
         *ret_source = source;
@@ -128,7 +133,10 @@ int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Dia
 int kernel_keep(Store *store, const KernelSource *source, Diag *diag) {
     const Kernel *kernel = source->kernel;
     json_auto_t *document = kernel_to_json(kernel);
-    KernelRecord record = {kernel->id.hex, kernel->name, language, source->text, document};
+    if (kernel->foreign)
+        json_object_update_new(document, foreign_source_to_json(kernel->foreign));
+    KernelRecord record = {kernel->id.hex, kernel->name,
+                           language_info[kernel_language(kernel)].name, source->text, document};
     return store_put_kernel(store, &record, diag);
 }
 
@@ -149,7 +157,8 @@ json_t *kernel_to_json(const Kernel *kernel) {
     }
     json_t *document =
         json_pack("{s:s, s:s, s:s, s:o, s:o, s:I}", "id", kernel->id.hex, "name", kernel->name,
-                  "language", language, "dims", dims, "space", space, "space_size", size);
+                  "language", language_info[kernel_language(kernel)].name, "dims", dims, "space",
+                  space, "space_size", size);
     json_object_update_new(document, kernel_heading_to_json(kernel));
     return document;
 }

@@ -10,13 +10,17 @@
 
 /* Whether a body, a kernel, a job or a result has that language. */
 bool is_external(const json_t *document);
+/* Whether its language is C, CUDA C or HIP. */
+bool is_foreign(const json_t *document);
 
 /* A member that must be a string if it is there. *ret_value is NULL if it is absent or null. */
 int member_string(const json_t *body, const char *key, Diag *diag, const char **ret_value);
 
-/* Parses a body's `source`, once its `language` has passed. */
+/* -EACCES if the caller may not send a source in the body's language. */
+int kernel_admit_language(const Caller *caller, const json_t *body, Diag *diag);
+/* Parses a body's `source`, with its `language`, `files` and `options`. */
 int kernel_parse_body(Arena *arena, const json_t *body, Diag *diag, Program **ret_program);
-/* From any document with `source`, and perhaps `name` and `language`. */
+/* From any document with `source`, and perhaps `name`, `language`, `files` and `options`. */
 int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelSource *ret_source);
 /* By a body's `source` and `name`, or by its `kernel`, in order to keep, compile or run it. -EACCES
  * if it is native and the caller's role is not. */
@@ -25,7 +29,7 @@ int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Dia
 /* -ENOENT if the store has no such kernel. */
 int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *diag,
                       KernelSource *ret_source);
-/* Stores the kernel as the newest of its name. */
+/* Stores the kernel as the newest of its name, with any `files` and `options`. */
 int kernel_keep(Store *store, const KernelSource *source, Diag *diag);
 /* {id, name, language, dims, space, space_size, symbol, params, types, key, unsafe} */
 json_t *kernel_to_json(const Kernel *kernel);

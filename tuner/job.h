@@ -36,7 +36,7 @@ typedef struct JobOutcome {
     /* Exactly one of these two is set. The result lacks only `job`, `match`, `stale` and
      * `revision`; its `artifact` is the SHA-256 of the bytes below. */
     json_t *result;
-    json_t *error; /* {code, detail, reasons: [{status, count, reason}]} */
+    json_t *error; /* {code, detail, reasons: [{status, count, reason}], diagnostics?} */
     Text artifact;
     json_t *seconds; /* {compiling, verifying, timing, other} */
 } JobOutcome;

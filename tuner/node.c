@@ -24,6 +24,10 @@ json_t *device_to_json(const DeviceInfo *device) {
         device->is_gpu ? "cold" : "warm");
     if (device->code_object_version)
         json_object_set_new(json, "code_object_version", json_integer(device->code_object_version));
+    if (device->toolkit)
+        json_object_set_new(json, "toolkit", json_text(device->toolkit));
+    if (device->toolkit_absence)
+        json_object_set_new(json, "toolkit_absence", json_text(device->toolkit_absence));
     return json;
 }
 
@@ -37,16 +41,25 @@ int device_target(Arena *arena, const DeviceInfo *device, Diag *diag, const Targ
     return r;
 }
 
+static const char *copy_given(Arena *arena, const json_t *json, const char *key) {
+    const char *text = json_get_string(json, key, NULL);
+    return text ? arena_strdup(arena, text) : NULL;
+}
+
 static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
-    const char *uuid = json_get_string(json, "uuid", NULL);
+    const char *toolkit = copy_given(arena, json, "toolkit");
     return (DeviceInfo){
         .id = arena_strdup(arena, json_get_string(json, "id", "")),
         .class_slug = arena_strdup(arena, json_get_string(json, "class", "")),
         .backend = arena_strdup(arena, json_get_string(json, "backend", "")),
         .name = arena_strdup(arena, json_get_string(json, "name", "")),
         .arch = arena_strdup(arena, json_get_string(json, "arch", "")),
-        .uuid = uuid ? arena_strdup(arena, uuid) : NULL,
+        .uuid = copy_given(arena, json, "uuid"),
         .environment = arena_strdup(arena, json_get_string(json, "environment", "")),
+        .toolkit = toolkit,
+        .toolkit_absence = copy_given(arena, json, "toolkit_absence"),
+        .foreign_environment = arena_format(
+            arena, "%s, %s", json_get_string(json, "environment", ""), toolkit ?: "no toolkit"),
         .memory_bytes = json_get_int(json, "memory_bytes", 0),
         .cache_bytes = json_get_int(json, "cache_bytes", 0),
         .flush_bytes = json_get_int(json, "flush_bytes", 0),
@@ -205,7 +218,8 @@ int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
     const Device *found = NULL;
     vec_each (device, &tuner->devices) {
         const DeviceInfo *info = &(*device)->info;
-        bool matches = name ? streq(name, info->id) || streq(name, info->class_slug)
+        bool matches = name ? streq(name, info->id) || streq(name, info->class_slug) ||
+                                  streq(name, info->backend)
                             : streq(info->backend, tuner->devices.items[0]->info.backend);
         if (matches && (!found || (found->state == DEVICE_OUT_OF_SERVICE &&
                                    (*device)->state != DEVICE_OUT_OF_SERVICE)))
@@ -238,7 +252,9 @@ void errand_done(Errand *errand) {
 
 json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,
                         const Bindings *schedule) {
-    return json_pack("{s:s, s:s, s:o*, s:o, s:o}", "op", op, "name", source->kernel->name, "types",
+    const ForeignSource *foreign = source->kernel->foreign;
+    return json_pack("{s:s, s:s, s:o*, s:o*, s:o, s:o}", "op", op, "name", source->kernel->name,
+                     "foreign", foreign ? foreign_source_to_json(foreign) : NULL, "types",
                      kernel_types_to_json(source->kernel), "config", bindings_to_json(config),
                      "schedule", bindings_to_json(schedule));
 }

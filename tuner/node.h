@@ -81,6 +81,7 @@ int node_width(const Tuner *tuner);
 int node_run_errands(Tuner *tuner, Errand *errands, int count, const KernelSource *source,
                      double seconds, const Host *host, Diag *diag);
 
-/* {op, name, config, schedule}: how every op that takes a variant of a kernel names it. */
+/* {op, name, foreign?, types?, config, schedule}: how every op that takes a variant of a kernel
+ * names it. */
 json_t *variant_request(const char *op, const KernelSource *source, const Bindings *config,
                         const Bindings *schedule);

@@ -145,7 +145,7 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, 
                   Diag *diag, json_t **ret_reply) {
     static const char *const keys[] = {"source",    "kernel",  "name",  "language", "target",
                                        "emit",      "config",  "shape", "schedule", "types",
-                                       "line_info", "targets", NULL};
+                                       "line_info", "targets", "files", "options",  NULL};
     CLEANUP(once_done) Once once = once_make(tuner, source, host, diag);
     const char *emit = "bin";
     const Target *target = NULL;
@@ -203,11 +203,14 @@ static int read_device(Once *once, const json_t *body, const DeviceInfo **ret_me
     if (r < 0)
         return r;
     *ret_memory = once->tuner->cpu;
+    const Kernel *kernel = once->source.kernel;
     if (name && streq(name, "interp"))
-        return 0;
-    r = tuner_find_device(once->tuner, name, once->diag, &once->device);
+        return kernel->foreign
+                   ? diag_fail(once->diag, -EINVAL, "the interpreter runs only tile kernels")
+                   : 0;
+    r = tuner_find_device(once->tuner, name ?: kernel_backend(kernel), once->diag, &once->device);
     *ret_memory = once->device;
-    return r;
+    return r < 0 ? r : request_check_device(kernel, once->device, once->diag);
 }
 
 /* What the request says of the variant has the last word. */
@@ -224,9 +227,9 @@ static int prefer_tuned_variant(Once *once, const json_t *body, FindResult *find
 }
 
 static int read_run(Once *once, const json_t *body, FindResult *find_result) {
-    static const char *const keys[] = {"source", "kernel",  "name",    "language", "device",
-                                       "shape",  "types",   "config",  "schedule", "args",
-                                       "inputs", "outputs", "seconds", NULL};
+    static const char *const keys[] = {
+        "source",   "kernel", "name",   "language", "device",  "shape", "types",   "config",
+        "schedule", "args",   "inputs", "outputs",  "seconds", "files", "options", NULL};
     const Kernel *kernel = once->source.kernel;
     Diag *diag = once->diag;
     json_auto_t *outputs = json_object();

@@ -21,6 +21,7 @@ enum {
 };
 
 static const char *const strategy_names[] = {"auto", "exhaustive", "random", NULL};
+static const char *const rule_names[] = {"compare", "sum", "ignore", NULL};
 static const char *const cache_names[] = {"warm", "cold", NULL};
 
 /* Members. Each of these leaves its value alone when the member is absent or null. */
@@ -90,15 +91,42 @@ static int read_budget(TuneRequest *request, const json_t *json, Diag *diag) {
     return 0;
 }
 
-static int read_verify(VerifyOptions *verify, const json_t *json, Diag *diag) {
-    static const char *const keys[] = {"rtol", "atol", "across_variants", NULL};
-    *verify = (VerifyOptions){.rtol = NAN, .atol = NAN, .across_variants = true};
+static int read_outputs(const Arguments *arguments, const json_t *json, Diag *diag,
+                        OutputRule *rules) {
+    const Params *params = &arguments->kernel->params;
+    if (json && !json_is_object(json))
+        return diag_fail(diag, -EINVAL, "outputs must be a JSON object");
+    const char *name;
+    json_t *word;
+    json_object_foreach ((json_t *)json, name, word) {
+        int index = params_find(params, name), rule = OUTPUT_COMPARE;
+        if (index < 0 || !params->items[index].written)
+            return diag_fail(diag, -EINVAL,
+                             "outputs names %.100s, which is not a written tensor of kernel %s",
+                             name, arguments->kernel->name);
+        if (read_word(json, name, rule_names, diag, &rule) < 0)
+            return diag_fail(diag, -EINVAL, "outputs.%s", diag_message(diag));
+        if (rule == OUTPUT_IGNORE && arguments->expected[index].kind != DATA_ABSENT)
+            return diag_fail(diag, -EINVAL, "outputs ignores %s, but expect has it", name);
+        rules[index] = rule;
+    }
+    return 0;
+}
+
+static int read_verify(TuneRequest *request, const json_t *json, Diag *diag) {
+    static const char *const keys[] = {"rtol", "atol", "across_variants", "outputs", NULL};
+    VerifyOptions *verify = &request->verify;
+    *verify = (VerifyOptions){
+        NAN, NAN, true,
+        arena_array(&request->arena, OutputRule, request->arguments.kernel->params.count)};
     int r = json ? json_check_keys(json, "verify", keys, diag) : 0;
     if (r < 0)
         return r;
     if ((r = read_amount(json, "rtol", true, diag, &verify->rtol)) < 0 ||
         (r = read_amount(json, "atol", true, diag, &verify->atol)) < 0 ||
-        (r = read_flag(json, "across_variants", diag, &verify->across_variants)) < 0)
+        (r = read_flag(json, "across_variants", diag, &verify->across_variants)) < 0 ||
+        (r = read_outputs(&request->arguments, json_get_given(json, "outputs"), diag,
+                          verify->outputs)) < 0)
         return diag_fail(diag, r, "verify.%s", diag_message(diag));
     return 0;
 }
@@ -212,13 +240,24 @@ json_t *request_effort_to_json(const TuneRequest *request) {
                      (json_int_t)request->seed, "force", request->force);
 }
 
+/* NULL if every tensor is compared as usual. */
+static json_t *outputs_to_json(const TuneRequest *request) {
+    const Params *params = &request->arguments.kernel->params;
+    json_auto_t *json = json_object();
+    for (int i = 0; i < params->count; i++)
+        if (request->verify.outputs[i] != OUTPUT_COMPARE)
+            json_object_set_new(json, params->items[i].name,
+                                json_string(rule_names[request->verify.outputs[i]]));
+    return json_object_size(json) > 0 ? TAKE(json) : NULL;
+}
+
 static void write_documents(TuneRequest *request) {
     const VerifyOptions *verify = &request->verify;
     request->conditions = arguments_data_to_json(&request->arguments);
     json_object_set_new(request->conditions, "verify",
-                        json_pack("{s:o, s:o, s:b}", "rtol", json_finite(verify->rtol), "atol",
-                                  json_finite(verify->atol), "across_variants",
-                                  verify->across_variants));
+                        json_pack("{s:o, s:o, s:b, s:o*}", "rtol", json_finite(verify->rtol),
+                                  "atol", json_finite(verify->atol), "across_variants",
+                                  verify->across_variants, "outputs", outputs_to_json(request)));
     request->canonical = request_effort_to_json(request);
     json_object_update(request->canonical, request->key);
     json_object_set_new(request->canonical, "shape", arguments_shape_to_json(&request->arguments));
@@ -230,6 +269,22 @@ static int read_blobs(Arguments *arguments, const Host *host, Diag *diag) {
     return host ? blobs_gather(&blobs, arguments, host, diag) : 0;
 }
 
+int request_check_device(const Kernel *kernel, const DeviceInfo *device, Diag *diag) {
+    if (!kernel->foreign)
+        return 0;
+    const LanguageInfo *language = &language_info[kernel_language(kernel)];
+    if (!streq(device->backend, language->backend))
+        return diag_fail(diag, -EINVAL,
+                         "kernel %s is in %s, which runs on a %s device and not on %s",
+                         kernel->name, language->title, language->backend, device->id);
+    return device->toolkit_absence ? diag_fail(diag, -ENOENT, "%s", device->toolkit_absence) : 0;
+}
+
+const char *request_environment(const TuneRequest *request) {
+    const Kernel *kernel = request->arguments.kernel;
+    return device_environment(request->device, kernel && kernel->foreign);
+}
+
 int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
                   TuneRequest **ret_request) {
     return request_admit(body, kernel, device, NULL, diag, ret_request);
@@ -237,19 +292,19 @@ int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *de
 
 int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *device,
                   const Host *host, Diag *diag, TuneRequest **ret_request) {
-    static const char *const keys[] = {"source", "kernel", "name",     "language", "device",
-                                       "shape",  "types",  "args",     "inputs",   "expect",
-                                       "verify", "pin",    "workload", "budget",   "strategy",
-                                       "cache",  "seed",   "priority", "force",    NULL};
+    static const char *const keys[] = {
+        "source", "kernel",   "name",   "language", "device",   "shape",  "types",    "args",
+        "inputs", "expect",   "verify", "pin",      "workload", "budget", "strategy", "cache",
+        "seed",   "priority", "force",  "files",    "options",  NULL};
     CLEANUP(request_freep) TuneRequest *request = xcalloc(1, sizeof *request);
     request->device = device;
     int r = json_check_keys(body, "a tuning request", keys, diag);
-    if (r < 0 ||
+    if (r < 0 || (r = request_check_device(kernel, device, diag)) < 0 ||
         (r = arguments_read(&request->arena, kernel, body, diag, &request->arguments)) < 0 ||
         (r = read_blobs(&request->arguments, host, diag)) < 0 ||
         (r = read_key(&request->arguments, body, device, diag, &request->pins, &request->key)) <
             0 ||
-        (r = read_verify(&request->verify, json_get_given(body, "verify"), diag)) < 0 ||
+        (r = read_verify(request, json_get_given(body, "verify"), diag)) < 0 ||
         (r = request_read_effort(request, body, diag)) < 0 ||
         (r = check_feasible(request, diag)) < 0)
         return r;
@@ -311,7 +366,7 @@ bool request_answered_by(const TuneRequest *request, const json_t *result) {
     int64_t expiry = json_get_int(json_object_get(result, "measurement"), "expires_at", INT64_MAX);
     return !request->force && time(NULL) < expiry &&
            is_as_thorough(request, json_object_get(result, "search")) &&
-           streq(json_get_string(result, "environment", ""), request->device->environment) &&
+           streq(json_get_string(result, "environment", ""), request_environment(request)) &&
            json_equal(json_object_get(result, "conditions"), request->conditions);
 }
 

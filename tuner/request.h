@@ -4,9 +4,13 @@
 #include "tuner/arguments.h"
 #include "tuner/search/search.h"
 
+/* How a tensor is compared with `expect` and among variants. */
+typedef enum OutputRule { OUTPUT_COMPARE, OUTPUT_SUM, OUTPUT_IGNORE } OutputRule;
+
 typedef struct VerifyOptions {
     double rtol, atol; /* NAN where the tuner is to choose */
     bool across_variants;
+    OutputRule *outputs; /* for each parameter */
 } VerifyOptions;
 
 typedef struct Budget {
@@ -30,7 +34,7 @@ typedef struct TuneRequest {
     json_t *key, *conditions, *canonical;
 } TuneRequest;
 
-/* Reads every member but `source`, `kernel`, `name`, `language` and `device`, which it lets pass.
+/* Reads every member but those that give the kernel, and `device`, which it lets pass.
  * -EINVAL names what is wrong or unknown; -ENOMEM means a shape past the device's memory.
  * The request borrows `kernel` and `device`. */
 int request_parse(const json_t *body, const Kernel *kernel, const DeviceInfo *device, Diag *diag,
@@ -43,6 +47,11 @@ DEFINE_CLEANUP(TuneRequest *, request_free)
  * tensor: -ENOENT, -EBADMSG or -EINVAL if not. */
 int request_admit(const json_t *body, const Kernel *kernel, const DeviceInfo *device,
                   const Host *host, Diag *diag, TuneRequest **ret_request);
+
+/* -EINVAL unless the device runs the kernel's language; -ENOENT if it lacks the toolkit. */
+int request_check_device(const Kernel *kernel, const DeviceInfo *device, Diag *diag);
+/* Under any other, the request's result is stale. */
+const char *request_environment(const TuneRequest *request);
 
 /* What every kind of request has. The first reads `strategy`, `budget`, `seed`, `priority` and
  * `force`; the second gives them, less `priority`, in a form that the first takes back. */

@@ -30,12 +30,15 @@ typedef struct DeviceInfo {
     const char *uuid;       /* NULL on a CPU */
     /* The worker's build and the driver: under another, a result is stale. */
     const char *environment;
-    int64_t memory_bytes;      /* what a job may use */
-    int64_t host_memory_bytes; /* for a GPU, what it may use beside that; 0 if unknown */
-    int64_t cache_bytes;       /* of the last level */
-    int64_t flush_bytes;       /* written to empty that cache; 0 where it is flushed by address */
-    int units;                 /* threads or multiprocessors */
-    int code_object_version;   /* the newest that an AMD GPU's runtime loads; else 0 */
+    /* The compilers of its foreign language, or else why it has none. Only the daemon has these. */
+    const char *toolkit, *toolkit_absence;
+    const char *foreign_environment; /* the environment and the toolkit, for a foreign result */
+    int64_t memory_bytes;            /* what a job may use */
+    int64_t host_memory_bytes;       /* for a GPU, what it may use beside that; 0 if unknown */
+    int64_t cache_bytes;             /* of the last level */
+    int64_t flush_bytes;     /* written to empty that cache; 0 where it is flushed by address */
+    int units;               /* threads or multiprocessors */
+    int code_object_version; /* the newest that an AMD GPU's runtime loads; else 0 */
     bool is_gpu, is_emulated;
     Peak rated; /* from a GPU's attributes; only a worker has it */
 } DeviceInfo;
@@ -55,13 +58,19 @@ DEFINE_CLEANUP(Tuner *, tuner_free)
 
 /* Devices never change, and live as long as the Tuner. NULL past the last. */
 const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
-/* By id or by class; NULL picks the default device. Of several, it prefers one that is in service.
- * -ENOENT, listing the devices, otherwise. */
+/* By id, class or back end; NULL picks the default device. Of several, it prefers one that is in
+ * service. -ENOENT, listing the devices, otherwise. */
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device);
 /* {id, class, backend, name, arch, uuid, environment, memory_bytes, cache_bytes, flush_bytes,
- *  units, gpu, emulated, default_cache}, and code_object_version if it has one */
+ *  units, gpu, emulated, default_cache}, and any code_object_version, toolkit and toolkit_absence
+ */
 json_t *device_to_json(const DeviceInfo *device);
+/* Under any other, a result of the kernel's kind is stale. */
+static inline const char *device_environment(const DeviceInfo *device, bool is_foreign) {
+    return is_foreign && device->foreign_environment ? device->foreign_environment
+                                                     : device->environment;
+}
 /* What its code is compiled for. */
 int device_target(Arena *arena, const DeviceInfo *device, Diag *diag,
                   const struct Target **ret_target);

@@ -95,8 +95,7 @@ static Bindings sample_config(Checker *c, int sample) {
     return config;
 }
 
-/* Whether the constants break a condition on their own. */
-static bool is_ruled_out(const Kernel *kernel, const Bindings *config) {
+bool kernel_rules_out(const Kernel *kernel, const Bindings *config) {
     vec_each (condition, &kernel->conditions) {
         int64_t holds = 0;
         if (formula_evaluate(condition->holds, config, &holds) != -ENOENT && !holds)
@@ -115,7 +114,7 @@ static void excuse_misfits(Checker *c, Faults *faults) {
     int sample = 1, n_tried = 0;
     for (; sample < n_configs && sample < MOST_SAMPLES && c->work < MOST_SEARCH_WORK; sample++) {
         Bindings config = sample_config(c, sample);
-        if (is_ruled_out(c->kernel, &config))
+        if (kernel_rules_out(c->kernel, &config))
             continue;
         const Faults *found = &judge_config(c, &config)->faults;
         keep_shared(&common, found);

@@ -62,6 +62,11 @@ static inline Language kernel_language(const Kernel *kernel) {
     return kernel->foreign ? kernel->foreign->language : LANGUAGE_TILE;
 }
 
+/* The only back end whose devices run it, or NULL if any does. */
+static inline const char *kernel_backend(const Kernel *kernel) {
+    return language_info[kernel_language(kernel)].backend;
+}
+
 /* Whether to run it is to run its author's own code, which may do whatever a process can. */
 static inline bool kernel_is_native(const Kernel *kernel) {
     return kernel->unsafe != 0;
@@ -102,6 +107,8 @@ json_t *kernel_heading_to_json(const Kernel *kernel);
 
 /* Like its id, but the same whatever values @autotune offers. */
 Digest kernel_template_id(const Kernel *kernel);
+/* Whether a configuration breaks a condition on its own, whatever the shape. */
+bool kernel_rules_out(const Kernel *kernel, const Bindings *config);
 /* Whether a constant is a tensor's extent, and so is chosen by the shape and not by a search. */
 bool kernel_constant_is_extent(const Kernel *kernel, const char *name);
 

@@ -164,7 +164,8 @@ int post_job(Exchange *exchange) {
     if (r == 0)
         r = member_string(body, "device", diag, &device_name);
     if (r == 0)
-        r = tuner_find_device(service->tuner, device_name, diag, &device);
+        r = tuner_find_device(service->tuner, device_name ?: kernel_backend(source.kernel), diag,
+                              &device);
     if (r == 0)
         r = request_admit(body, source.kernel, device, &host, diag, &request);
     if (r == 0)

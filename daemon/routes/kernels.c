@@ -1,27 +1,44 @@
 #include <errno.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "daemon/kernel.h"
 #include "daemon/routes/routes.h"
+#include "tuner/check.h"
 
-static int check_fields(Exchange *exchange) {
-    static const char *const fields[] = {"source", "name", "language", NULL};
-    return json_check_keys(exchange->body, "the request", fields, &exchange->diag);
+/* Only a check has `compile`. */
+static int check_fields(Exchange *exchange, bool is_check) {
+    static const char *const fields[] = {"compile", "source",  "name", "language",
+                                         "files",   "options", NULL};
+    const json_t *compile = json_get_given(exchange->body, "compile");
+    if (is_check && compile && !json_is_boolean(compile))
+        return diag_fail(&exchange->diag, -EINVAL, "compile must be true or false");
+    return json_check_keys(exchange->body, "the request", fields + !is_check, &exchange->diag);
+}
+
+static int ask_compiler(Exchange *exchange, const Kernel *kernel, Diag *diag) {
+    const char *text = json_get_string(exchange->body, "source", "");
+    Host host = exchange_host(exchange);
+    return tuner_check(exchange->service->tuner, &(KernelSource){kernel, text, strlen(text)}, &host,
+                       diag);
 }
 
 /* Adds the kernel's document to `items`, or its faults to those that `diag` has. */
-static int check_one(const Program *program, const char *name, int64_t *work, Diag *diag,
+static int check_one(Exchange *exchange, const Program *program, const char *name, int64_t *work,
                      json_t *items) {
+    Diag *diag = &exchange->diag;
     CLEANUP(arena_done) Arena arena = {0};
     CLEANUP(diag_done) Diag own = {0};
     const Kernel *kernel;
     int r = program_check_next(&arena, program, name, work, &own, &kernel);
+    if (r == 0 && json_get_bool(exchange->body, "compile", false))
+        r = ask_compiler(exchange, kernel, &own);
     if (r == 0)
         json_array_append_new(items, kernel_to_json(kernel));
     else if (!diag->message)
         diag_set(diag, "%s", diag_message(&own));
     vec_each (note, &own.notes)
-        diag_note(diag, note->pos, "%s", note->message);
+        diag_note_in(diag, note->file, note->pos, "%s", note->message);
     return r;
 }
 
@@ -30,7 +47,9 @@ int post_check(Exchange *exchange) {
     Diag *diag = &exchange->diag;
     Program *program = NULL;
     const char *name = NULL;
-    int r = check_fields(exchange);
+    int r = check_fields(exchange, true);
+    if (r == 0 && json_get_bool(exchange->body, "compile", false))
+        r = kernel_admit_language(&exchange->caller, exchange->body, diag);
     if (r == 0)
         r = member_string(exchange->body, "name", diag, &name);
     if (r == 0)
@@ -42,12 +61,12 @@ int post_check(Exchange *exchange) {
     int count = name ? 0 : program_kernel_count(program);
     int64_t work = 0;
     if (count == 0)
-        r = check_one(program, name, &work, diag, items);
+        r = check_one(exchange, program, name, &work, items);
     Host host = exchange_host(exchange);
     for (int i = 0; i < count; i++) {
         if (i > 0 && host.should_stop(exchange))
             return -ECANCELED;
-        int error = check_one(program, program_kernel_name(program, i), &work, diag, items);
+        int error = check_one(exchange, program, program_kernel_name(program, i), &work, items);
         r = r < 0 ? r : error;
         if (error == -E2BIG)
             break;
@@ -62,9 +81,12 @@ int post_kernel(Exchange *exchange) {
     CLEANUP(arena_done) Arena arena = {0};
     Store *store = exchange->caller.store;
     KernelSource source;
-    int r = check_fields(exchange);
+    int r = check_fields(exchange, false);
     if (r == 0)
         r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
+    /* Another node may have the toolkit that this one lacks. */
+    if (r == 0 && (r = ask_compiler(exchange, source.kernel, &exchange->diag)) == -ENOENT)
+        r = 0;
     if (r == 0)
         r = kernel_keep(store, &source, &exchange->diag);
     if (r != 0)
@@ -86,5 +108,8 @@ int list_kernels(Exchange *exchange) {
     int r = exchange_page(exchange, &page);
     if (r == 0)
         r = store_list_kernels(exchange->caller.store, page, &exchange->diag, &list);
+    const json_t *items = json_object_get(list, "items");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        json_object_del(json_array_get(items, i), "files");
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }

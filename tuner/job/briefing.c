@@ -17,14 +17,16 @@ static Choices find_knobs(void *context, Arena *arena, const Bindings *config) {
     const Job *job = context;
     CLEANUP(arena_done) Arena scratch = {0};
     const IrKernel *ir = job_lower(job, &scratch, config, &job->request->arguments.shape);
-    return ir ? schedule_knobs(arena, ir, job->target) : (Choices){0};
+    return ir && !job->source->kernel->foreign ? schedule_knobs(arena, ir, job->target)
+                                               : (Choices){0};
 }
 
 static Bindings find_cautious(void *context, Arena *arena, const Bindings *config) {
     const Job *job = context;
     CLEANUP(arena_done) Arena scratch = {0};
     const IrKernel *ir = job_lower(job, &scratch, config, &job->request->arguments.shape);
-    return ir ? schedule_cautious(arena, ir, job->target) : (Bindings){0};
+    return ir && !job->source->kernel->foreign ? schedule_cautious(arena, ir, job->target)
+                                               : (Bindings){0};
 }
 
 /* Another tuner's trial may have parameters that this kernel lacks, and booleans for 0 and 1. */

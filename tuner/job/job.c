@@ -13,8 +13,8 @@ static void enter_phase(Job *job, const char *phase) {
 }
 
 static json_t *error_make(Job *job, const char *code, const char *detail) {
-    return json_pack("{s:s, s:o, s:o}", "code", code, "detail", json_text(detail), "reasons",
-                     trials_reasons(job));
+    return json_pack("{s:s, s:o, s:o, s:O*}", "code", code, "detail", json_text(detail), "reasons",
+                     trials_reasons(job), "diagnostics", job->diagnostics);
 }
 
 static json_t *explain_no_winner(Job *job) {

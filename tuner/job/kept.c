@@ -20,7 +20,7 @@ static Digest digest_of(json_t *parts) {
 /* The values that @autotune offers have no part in it, so adding one keeps the code of the rest. */
 Digest kept_recipe(const Job *job, const json_t *compile_request) {
     const Kernel *kernel = job->source->kernel;
-    return digest_of(json_pack("[s, s, s, o, O]", "code", job->device->info.environment,
+    return digest_of(json_pack("[s, s, s, o, O]", "code", request_environment(job->request),
                                kernel_template_id(kernel).hex, params_to_json(&kernel->params),
                                compile_request));
 }
@@ -30,7 +30,7 @@ static Digest launch_key(const Job *job, const Variant *variant) {
     const TuneRequest *request = job->request;
     const DeviceInfo *device = &job->device->info;
     return digest_of(json_pack("[s, s, O, s, s, o, b, O, I]", "launch", variant->identity.hex,
-                               variant->plan, device->class_slug, device->environment,
+                               variant->plan, device->class_slug, request_environment(request),
                                bindings_to_json(&request->arguments.shape), request->cold,
                                request->conditions, (json_int_t)request->seed));
 }

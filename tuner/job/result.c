@@ -122,13 +122,14 @@ int result_make(Job *job, const Playoff *playoff, JobOutcome *outcome) {
         {"search", search_to_json(job, playoff)},
         {"measurement", measurement_to_json(job, playoff)},
         {"emulated", json_boolean(device->is_emulated)},
-        {"environment", json_string(device->environment)},
+        {"environment", json_string(request_environment(job->request))},
         {"artifact", json_string(hash_bytes(winner->code.data, winner->code.length).hex)},
         {"launch", launch_to_json(&plan, &launch)},
         {"plan", json_incref(winner->plan)},
     };
     outcome->result = json_pack(
-        "{s:s, s:s, s:s*, s:s}", "kernel", kernel->id.hex, "name", kernel->name, "export",
+        "{s:s, s:s, s:s*, s:s*, s:s}", "kernel", kernel->id.hex, "name", kernel->name, "language",
+        kernel->foreign ? language_info[kernel_language(kernel)].name : NULL, "export",
         streq(kernel->symbol, kernel->name) ? NULL : kernel->symbol, "device", device->class_slug);
     json_object_update_new(outcome->result, json_deep_copy(job->request->key));
     for (size_t i = 0; i < COUNT_OF(members); i++)

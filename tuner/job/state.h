@@ -76,8 +76,9 @@ typedef struct Job {
     Space space;
     Search *search;
 
-    Variants variants; /* all that there are */
-    Variants trials;   /* those that are recorded, by number */
+    Variants variants;   /* all that there are */
+    Variants trials;     /* those that are recorded, by number */
+    json_t *diagnostics; /* of the first variant that did not compile, or NULL */
     double best_ms;
     Pace pace;
     double least_spill_bytes; /* among the variants that have passed their checks */

@@ -56,6 +56,7 @@ void variant_drop_code(Variant *variant) {
 }
 
 void variants_done(Job *job) {
+    json_decref(job->diagnostics);
     vec_each (variant, &job->variants) {
         variant_drop_code(*variant);
         json_decref((*variant)->resources);
@@ -120,6 +121,8 @@ static void accept_code(Job *job, Variant *variant, Message *reply) {
     Hasher hasher;
     hasher_init(&hasher);
     hasher_add(&hasher, &launch, sizeof launch);
+    hasher_add(&hasher, plan.block, sizeof plan.block);
+    hasher_add(&hasher, &plan.shared_bytes, sizeof plan.shared_bytes);
     hasher_add(&hasher, variant->code.data, variant->code.length);
     variant->identity = hasher_finish(&hasher);
 }
@@ -135,10 +138,12 @@ static void accept_failure(Job *job, Variant *variant, const Errand *errand, dou
     else if (errand->error == -ECHILD)
         variant_fail(job, variant, status, "the compiler %s", message);
     else if (note && note->pos.line > 0)
-        variant_fail(job, variant, status, "line %d, column %d: %s", note->pos.line,
-                     note->pos.column, note->message);
+        variant_fail(job, variant, status, "%s%sline %d, column %d: %s", note->file ?: "",
+                     note->file ? ", " : "", note->pos.line, note->pos.column, note->message);
     else
         variant_fail(job, variant, status, "%s", message);
+    if (status == TRIAL_COMPILE_ERROR && note && !job->diagnostics)
+        job->diagnostics = diag_notes_to_json(&errand->diag);
 }
 
 /* Code that needs no shape is compiled without one, and so is found again for every shape. */

@@ -108,7 +108,8 @@ Bounds bounds_for(const Tensor *wanted, const uint8_t *only, Tolerance tolerance
     if (!elem_is_float(type))
         return (Bounds){0};
     bool is_ours = isnan(tolerance.rtol);
-    double rtol = is_ours ? rtol_for_bits(tolerance.bits) : tolerance.rtol;
+    double rtol =
+        is_ours ? fmax(rtol_for_bits(tolerance.bits), tolerance.least_rtol) : tolerance.rtol;
     Bounds bounds = {rtol,
                      isnan(tolerance.atol) ? rtol * usual_magnitude(wanted, only) : tolerance.atol};
     if (is_ours && tolerance.bits < BITS_EXACT) {

@@ -10,6 +10,7 @@ enum { BITS_EXACT = 64 };
 typedef struct Tolerance {
     int bits;          /* of precision in the narrowest float that rounds on the way */
     double rtol, atol; /* a user's own, or NAN */
+    double least_rtol; /* for one that is not the user's */
 } Tolerance;
 
 /* The rtol that suits so many bits. */

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/clock.h"
+#include "tuner/verify/outputs.h"
 #include "tuner/verify/rounding.h"
 
 enum { MOST_REORDERED_BLOCKS = 256, REORDER_SECONDS = 2 };
@@ -55,10 +56,15 @@ static Subject *standard_of(const Hearing *hearing) {
                                                                             : hearing->subject;
 }
 
+static OutputRule rule_for(const Hearing *hearing, int index) {
+    return hearing->rules ? hearing->rules[index] : OUTPUT_COMPARE;
+}
+
 bool hearing_covers(const Hearing *hearing, int index) {
     const Subject *own = hearing->subject, *rival = hearing->rival;
     if (!tensor_is_output(&hearing->got->items[index]) || !hearing->wanted->items[index].data ||
-        (hearing->except && hearing->except->items[index].data))
+        (hearing->except && hearing->except->items[index].data) ||
+        rule_for(hearing, index) == OUTPUT_IGNORE)
         return false;
     if (rival && (own->deals[index] || rival->deals[index] || rival->unordered[index]))
         return false;
@@ -156,7 +162,11 @@ static int hides_no_fault(const Matter *m, Mismatch *mismatch) {
 static int judge_tensor(const Matter *m, Text *reason) {
     const Hearing *hearing = m->hearing;
     Subject *standard = standard_of(hearing);
-    bool is_ours = isnan(hearing->tolerance.rtol) && isnan(hearing->tolerance.atol);
+    if (rule_for(hearing, m->index) == OUTPUT_SUM)
+        return outputs_sums_agree(m->got, m->wanted, hearing->tolerance,
+                                  source_name(hearing->source), reason);
+    bool is_ours = isnan(hearing->tolerance.rtol) && isnan(hearing->tolerance.atol) &&
+                   !standard->setting->kernel->foreign;
     Mismatch mismatch = compare_tensors(m->got, m->wanted, m->only, hearing->tolerance);
     int r = 1;
     if (mismatch.count > 0) {
@@ -191,17 +201,33 @@ int judge(const Hearing *hearing, Diag *diag, Text *reason) {
     return r;
 }
 
+/* A foreign kernel may read any tensor that is not plainly an output, and so those get no poison.
+ */
+static bool completes(const Hearing *hearing, int index, const Mismatch *mismatch, bool wholly) {
+    const Tensor *got = &hearing->got->items[index];
+    int64_t first;
+    if (hearing->subject->setting->kernel->foreign && got->param->read)
+        return outputs_change_more(got, &hearing->wanted->items[index],
+                                   hearing->got->problem->items[index].data, hearing->tolerance,
+                                   wholly);
+    return mismatch->count <= mismatch->stray &&
+           !(wholly && tensor_count_unwritten(got, &first) > 0);
+}
+
 bool hearing_finds_more(const Hearing *hearing, bool wholly) {
     bool has_more = false;
     for (int i = 0; i < hearing->got->count; i++) {
         if (!hearing_covers(hearing, i))
             continue;
-        const Tensor *got = &hearing->got->items[i];
-        Mismatch mismatch =
-            compare_tensors(got, &hearing->wanted->items[i], NULL, hearing->tolerance);
-        int64_t first;
-        if (mismatch.count > mismatch.stray ||
-            (wholly && mismatch.count > 0 && tensor_count_unwritten(got, &first) > 0))
+        const Tensor *got = &hearing->got->items[i], *wanted = &hearing->wanted->items[i];
+        CLEANUP(text_done) Text unused = {0};
+        if (rule_for(hearing, i) == OUTPUT_SUM) {
+            if (!outputs_sums_agree(got, wanted, hearing->tolerance, "", &unused))
+                return false;
+            continue;
+        }
+        Mismatch mismatch = compare_tensors(got, wanted, NULL, hearing->tolerance);
+        if (mismatch.count > 0 && !completes(hearing, i, &mismatch, wholly))
             return false;
         has_more |= mismatch.count > 0;
     }

@@ -1,8 +1,10 @@
 /* judge.h: whether a variant's answer is the wanted one.
  * Tensors are compared within a tolerance. A difference is then forgiven if the kernel itself
  * leaves it open: if the tensor depends on the order of the blocks, or if rounding explains it.
- * The further apart two floats are, and the more of them, the less rounding may explain. */
+ * The further apart two floats are, and the more of them, the less rounding may explain. Nothing
+ * is forgiven a foreign kernel, whose work no interpreter can follow. */
 #pragma once
+#include "tuner/request.h"
 #include "tuner/verify/compare.h"
 #include "tuner/verify/subject.h"
 
@@ -18,14 +20,15 @@ typedef struct Pardon {
 
 typedef struct Hearing {
     Source source;
-    Subject *subject;      /* that gave `got` */
-    Subject *rival;        /* that gave `wanted`, if that is another variant */
-    const Tensors *got;    /* a fork */
-    const Tensors *wanted; /* tensors without data are not compared */
-    const Tensors *except; /* NULL, or has data for more tensors that are not compared */
-    uint8_t *const *only;  /* NULL, or marks of the elements to compare */
-    Tolerance tolerance;   /* with a user's own, rounding is no excuse */
-    Pardon *pardons;       /* for each parameter; judge() fills them in */
+    Subject *subject;        /* that gave `got` */
+    Subject *rival;          /* that gave `wanted`, if that is another variant */
+    const Tensors *got;      /* a fork */
+    const Tensors *wanted;   /* tensors without data are not compared */
+    const Tensors *except;   /* NULL, or has data for more tensors that are not compared */
+    uint8_t *const *only;    /* NULL, or marks of the elements to compare */
+    const OutputRule *rules; /* NULL, or one for each parameter */
+    Tolerance tolerance;     /* with a user's own, rounding is no excuse */
+    Pardon *pardons;         /* for each parameter; judge() fills them in */
 } Hearing;
 
 /* "expect", "the reference" or "the interpreter". */

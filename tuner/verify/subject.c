@@ -191,6 +191,17 @@ int subject_lower(const Subject *subject, Arena *arena, Diag *diag, IrKernel **r
     return kernel_lower(arena, setting->kernel, &how, diag, ret_ir);
 }
 
+/* All that is known of a foreign kernel is its signature. */
+static void assume_the_worst(Subject *subject) {
+    subject->branches = true;
+    vec_each (param, &subject->setting->kernel->params)
+        if (param->kind == PARAM_TENSOR && elem_is_float(param->type) &&
+            elem_bytes(param->type) > 1)
+            narrow_to(subject, elem_info[param->type].precision_bits);
+    if (subject->bits == BITS_EXACT)
+        narrow_to(subject, elem_info[ELEM_F32].precision_bits);
+}
+
 int subject_init(Subject *subject, const Setting *setting, const Bindings *config, Diag *diag) {
     Arena *arena = &subject->arena;
     *subject = (Subject){.setting = setting, .units = setting->units, .bits = BITS_EXACT};
@@ -205,6 +216,8 @@ int subject_init(Subject *subject, const Setting *setting, const Bindings *confi
     if (r < 0)
         return r;
     subject->ir = ir;
+    if (setting->kernel->foreign)
+        assume_the_worst(subject);
     ir_walk(ir->body, note_op, subject);
     Taint taint = {.from_memory = arena_array(arena, bool, ir->n_values)};
     ir_walk(ir->body, spread_taint, &taint);

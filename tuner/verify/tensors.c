@@ -263,6 +263,12 @@ void tensors_reset(Tensors *fork, bool poison_too) {
     }
 }
 
+void tensors_protect_inputs(Tensors *problem) {
+    for (Tensor *tensor = problem->items; tensor < problem->items + problem->count; tensor++)
+        if (tensor->buffer.mapping)
+            mprotect(tensor->buffer.mapping, tensor->buffer.mapped_bytes, PROT_READ);
+}
+
 void tensors_copy(Tensors *to, const Tensors *from) {
     for (int i = 0; i < to->count; i++)
         if (tensor_is_output(&to->items[i]))

@@ -49,6 +49,8 @@ int tensors_allocate(Tensors *tensors, int index, Diag *diag);
 int tensors_fork(Tensors *fork, const Tensors *problem, Diag *diag);
 /* Restores what a run may depend on, or with `poison_too` everything. */
 void tensors_reset(Tensors *fork, bool poison_too);
+/* From now on, a write to a tensor that is no output, or to its guards, ends the process. */
+void tensors_protect_inputs(Tensors *problem);
 /* Between forks of one problem. */
 void tensors_copy(Tensors *to, const Tensors *from);
 /* The name of a tensor whose guard bytes were written, or NULL. */

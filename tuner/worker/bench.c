@@ -47,7 +47,9 @@ static int load_problem(Bench *bench, const Subject *subject, const Blobs *blobs
     for (int i = 0; r == 0 && i < params->count; i++) {
         const Param *param = &params->items[i];
         DataSpec spec = arguments->inputs[i];
-        bool is_given = spec.kind != DATA_ABSENT, is_counter = subject->synchronises[i];
+        bool is_given = spec.kind != DATA_ABSENT;
+        bool is_counter =
+            subject->synchronises[i] || bench->request->verify.outputs[i] == OUTPUT_SUM;
         if (param->kind != PARAM_TENSOR ||
             (param->written && !param->read && !is_given && !is_counter))
             continue;
@@ -55,6 +57,8 @@ static int load_problem(Bench *bench, const Subject *subject, const Blobs *blobs
             spec = data_default(param->type);
         r = data_load(&bench->problem, i, &spec, blobs, bench->request->seed, diag);
     }
+    if (arguments->kernel->foreign)
+        tensors_protect_inputs(&bench->problem);
     return r < 0 ? r : tensors_fork(&bench->live, &bench->problem, diag);
 }
 
@@ -131,7 +135,8 @@ int bench_load(Call *call) {
     if (r < 0 || (r = call_bindings(call, "schedule", &schedule)) < 0 ||
         (r = subject_init(&slot->subject, &bench->setting, &config, &call->diag)) < 0)
         return r;
-    slot->merged_depth = merged_depth(&slot->subject, &schedule);
+    slot->merged_depth =
+        bench->setting.kernel->foreign ? 0 : merged_depth(&slot->subject, &schedule);
     r = launcher_load(&slot->launcher, &bench->runway, call);
     slot->subject.units = slot->launcher.units;
     return r;
@@ -242,6 +247,8 @@ static Arithmetic arithmetic_of(const Subject *subject) {
 json_t *bench_peak(const Bench *bench, const Subject *subject, double bytes) {
     static const char *const names[] = {"f32", "f64", "f16_matrix"};
     const Runway *runway = &bench->runway;
+    if (bench->setting.kernel->foreign)
+        return json_null();
     bool measures = runway->backend->measure_peak != NULL;
     /* Cold data comes from memory, however little there is. */
     if (bench->request->cold)

@@ -7,6 +7,7 @@
 
 #include "base/json.h"
 #include "tuner/verify/judge.h"
+#include "tuner/verify/outputs.h"
 #include "tuner/verify/sample.h"
 #include "tuner/worker/bench.h"
 
@@ -44,7 +45,8 @@ static Check check_begin(Call *call) {
                    .challenges = json_get_bool(call->json, "challenge", false),
                    .audits = json_get_bool(call->json, "audit", false),
                    .has_peers = json_get_bool(call->json, "peers", true),
-                   .is_opaque = json_get_bool(call->json, "opaque", false),
+                   .is_opaque =
+                       json_get_bool(call->json, "opaque", false) || bench->setting.kernel->foreign,
                    .passed = json_array(),
                    .pardons = json_array(),
                    .camp = -1,
@@ -103,16 +105,31 @@ static int launch_on(Check *check, Placement *placement, int64_t *ret_ns) {
     return launcher_behaved(launcher, check->diag, &check->fault);
 }
 
+/* On a CPU, inputs are protected instead. */
+static int kept_inputs(Check *check) {
+    const char *name;
+    int r = placement_find_change(&check->bench->placement, check->diag, &name);
+    if (r == 0 && name)
+        text_printf(&check->fault, "%swrote to %s, which is an input",
+                    check->fault.length ? ", and " : "", name);
+    return r < 0 ? r : !name;
+}
+
 static int launch_afresh(Check *check) {
     Placement *placement = &check->bench->placement;
     int r = placement_reset(placement, true, check->diag);
-    return r < 0 ? r : launch_on(check, placement, &check->launch_ns);
+    if (r < 0 || (r = launch_on(check, placement, &check->launch_ns)) < 0 ||
+        !check->bench->setting.kernel->foreign)
+        return r;
+    int kept = kept_inputs(check);
+    return kept > 0 ? r : kept;
 }
 
 /* The whole output. */
 
 static Tolerance asked_tolerance(const Bench *bench, int bits) {
-    return (Tolerance){bits, bench->request->verify.rtol, bench->request->verify.atol};
+    return (Tolerance){bits, bench->request->verify.rtol, bench->request->verify.atol,
+                       bench->setting.kernel->foreign ? outputs_least_rtol(&bench->live, bits) : 0};
 }
 
 /* Whoever computed `expect` may have rounded any tensor differently, or not at all. An 8-bit
@@ -135,6 +152,7 @@ static int against_expected(Check *check) {
                        .subject = subject,
                        .got = &bench->live,
                        .wanted = &bench->expected,
+                       .rules = bench->request->verify.outputs,
                        .tolerance = asked_tolerance(bench, whole_output_bits(bench, subject))};
     return hear(check, hearing, "expect");
 }
@@ -147,6 +165,7 @@ static Hearing hearing_before(Bench *bench, Camp *camp, Subject *subject, const 
                      .rival = &camp->subject,
                      .got = got,
                      .wanted = &camp->output,
+                     .rules = bench->request->verify.outputs,
                      .except = bench->expected.count > 0 ? &bench->expected : NULL,
                      .tolerance = asked_tolerance(bench, bits)};
 }
@@ -365,6 +384,8 @@ static const char *reason_left_out(const Check *check, int index) {
                   *reference = check->bench->n_camps > 0 ? &check->bench->camps[0]->subject : NULL;
     if (check->evidence[index] == SOURCE_EXPECT)
         return NULL;
+    if (check->bench->request->verify.outputs[index] == OUTPUT_IGNORE)
+        return "is ignored, as verify.outputs asks";
     if (own->unordered[index] || (reference && reference->unordered[index]))
         return "depends on the order in which blocks run, and was not compared";
     if (reference && (own->deals[index] || reference->deals[index]) &&
@@ -390,14 +411,16 @@ static void assess_output(const Check *check, int index, json_t *warnings, bool 
                           bool *spoils) {
     const Tensor *tensor = &check->bench->live.items[index];
     const char *flaw = reason_left_out(check, index);
+    bool is_foreign = check->bench->setting.kernel->foreign;
     if (!flaw && tensor_is_untouched(&check->bench->live, index)) {
-        flaw =
-            check->slot->subject.synchronises[index] ? NULL : "is left as it was on these inputs";
+        bool may_rest =
+            check->slot->subject.synchronises[index] || (is_foreign && tensor->param->read);
+        flaw = may_rest ? NULL : "is left as it was on these inputs";
     } else if (!flaw && tensor_is_mostly_nan(tensor)) {
         flaw = "is mostly NaN on these inputs, which verifies nothing";
         *spoils = true;
     } else if (!flaw) {
-        *informs = true;
+        *informs |= !is_foreign || check->evidence[index] != SOURCE_NONE;
         warn_of_gaps(tensor, warnings);
     }
     if (flaw)
@@ -420,15 +443,20 @@ static json_t *audit(const Check *check) {
                             json_string(evidence_names[check->evidence[i]]));
         atol = fmax(atol, bounds_for(tensor, NULL, used).absolute);
     }
-    if (!check->interpreted)
+    bool is_foreign = bench->setting.kernel->foreign;
+    if (is_foreign && !informs)
+        json_array_append_new(
+            warnings,
+            json_string("nothing that it writes was held against expect or against other code"));
+    if (!is_foreign && !check->interpreted)
         json_array_append_new(warnings, json_string("the interpreter did not finish this kernel"));
 
-    bool is_grounded = check->interpreted || bench->expected.count > 0;
+    bool is_grounded = check->interpreted || bench->expected.count > 0 || is_foreign;
     return json_pack("{s:b, s:O, s:o, s:o, s:f, s:o, s:o, s:o, s:o}", "verified",
                      informs && !spoils && is_grounded, "checks", check->passed, "evidence",
                      evidence, "warnings", warnings, "rtol",
-                     isnan(used.rtol) ? rtol_for_bits(used.bits) : used.rtol, "atol",
-                     json_finite(isnan(used.atol) ? atol : used.atol), "flops",
+                     isnan(used.rtol) ? fmax(rtol_for_bits(used.bits), used.least_rtol) : used.rtol,
+                     "atol", json_finite(isnan(used.atol) ? atol : used.atol), "flops",
                      json_finite(check->flops), "bytes", json_finite(check->bytes), "peak",
                      bench_peak(bench, &check->slot->subject, check->bytes));
 }

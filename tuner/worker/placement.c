@@ -1,6 +1,7 @@
 #include "tuner/worker/placement.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 _Static_assert(GUARD_BYTES % 256 == 0, "tensors keep the alignment that drivers give their users");
 
@@ -77,15 +78,33 @@ int placement_fetch(Placement *placement, Diag *diag) {
     return r;
 }
 
-/* Gives 1, and mends the guard, if it was written. */
-static int check_guard(const Placement *placement, int index, int64_t offset, Diag *diag) {
+/* Gives 1, and mends them, if some bytes on the GPU are no longer the host's. */
+static int check_bytes(const Placement *placement, int index, int64_t offset, int64_t bytes,
+                       Diag *diag) {
     const char *intact = placement->tensors->items[index].data + offset;
-    char *guard = (char *)placement->args[index] + offset, found[GUARD_BYTES];
-    int r = placement->gpu->download(found, guard, GUARD_BYTES, diag);
-    if (r < 0 || memcmp(found, intact, GUARD_BYTES) == 0)
+    char *placed = (char *)placement->args[index] + offset;
+    CLEANUP(freep) char *found = xmalloc(bytes);
+    int r = placement->gpu->download(found, placed, bytes, diag);
+    if (r < 0 || memcmp(found, intact, bytes) == 0)
         return r;
-    r = placement->gpu->upload(guard, intact, GUARD_BYTES, diag);
+    r = placement->gpu->upload(placed, intact, bytes, diag);
     return r < 0 ? r : 1;
+}
+
+int placement_find_change(Placement *placement, Diag *diag, const char **ret_name) {
+    enum { CHUNK_BYTES = 4 << 20 };
+    *ret_name = NULL;
+    for (int i = 0; placement->gpu && i < placement->tensors->count; i++) {
+        const Tensor *tensor = &placement->tensors->items[i];
+        for (int64_t at = 0; !tensor_is_output(tensor) && at < tensor->bytes; at += CHUNK_BYTES) {
+            int r = check_bytes(placement, i, at, MIN(CHUNK_BYTES, tensor->bytes - at), diag);
+            if (r < 0)
+                return r;
+            if (r > 0)
+                *ret_name = tensor->param->name;
+        }
+    }
+    return 0;
 }
 
 int placement_find_overrun(Placement *placement, Diag *diag, const char **ret_name) {
@@ -93,7 +112,8 @@ int placement_find_overrun(Placement *placement, Diag *diag, const char **ret_na
     for (int i = 0; placement->gpu && i < placement->tensors->count; i++) {
         const Tensor *tensor = &placement->tensors->items[i];
         for (int side = 0; side < 2 && is_tensor(placement, i); side++) {
-            int r = check_guard(placement, i, side ? tensor->bytes : -GUARD_BYTES, diag);
+            int r =
+                check_bytes(placement, i, side ? tensor->bytes : -GUARD_BYTES, GUARD_BYTES, diag);
             if (r < 0)
                 return r;
             if (r > 0)

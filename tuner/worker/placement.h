@@ -23,3 +23,5 @@ int placement_reset(Placement *placement, bool poison_too, Diag *diag);
 int placement_fetch(Placement *placement, Diag *diag);
 /* As tensors_find_overrun(). */
 int placement_find_overrun(Placement *placement, Diag *diag, const char **ret_name);
+/* The name of a tensor that is no output and has changed on a GPU, or NULL. It is mended. */
+int placement_find_change(Placement *placement, Diag *diag, const char **ret_name);

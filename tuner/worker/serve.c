@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/json.h"
+#include "compiler/foreign/foreign.h"
 #include "tuner/sandbox/sandbox.h"
 #include "tuner/worker/bench.h"
 #include "tuner/worker/single.h"
@@ -23,7 +24,8 @@ int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
     const Text *source = &call->request->source;
     Program *program;
     const Kernel *kernel;
-    int r = program_parse(arena, text_string(source), source->length, &call->diag, &program);
+    int r = program_read(arena, text_string(source), source->length,
+                         json_object_get(call->json, "foreign"), &call->diag, &program);
     if (r < 0 || (r = program_check(arena, program, json_get_string(call->json, "name", NULL),
                                     &call->diag, &kernel)) < 0)
         return r;
@@ -33,7 +35,10 @@ int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
 
 static bool names_kernel(const Call *call, const Kernel *kernel) {
     json_auto_t *types = kernel_types_to_json(kernel);
-    return streq(kernel->name, json_get_string(call->json, "name", "")) &&
+    json_auto_t *foreign = kernel->foreign ? foreign_source_to_json(kernel->foreign) : NULL;
+    const json_t *asked = json_object_get(call->json, "foreign");
+    return (foreign == asked || json_equal(foreign, asked)) &&
+           streq(kernel->name, json_get_string(call->json, "name", "")) &&
            (!types || json_equal(types, json_object_get(call->json, "types")));
 }
 
@@ -116,10 +121,23 @@ static int serve_backends(Call *call) {
     return 0;
 }
 
+static void find_toolkit(Arena *arena, DeviceInfos *devices) {
+    CLEANUP(text_done) Text toolkit = {0};
+    CLEANUP(diag_done) Diag absence = {0};
+    Language language;
+    if (devices->count == 0 || !language_of_backend(devices->items->backend, &language))
+        return;
+    bool is_there = foreign_describe_toolkit(language, &absence, &toolkit) == 0;
+    vec_each (device, devices)
+        *(is_there ? &device->toolkit : &device->toolkit_absence) =
+            arena_strdup(arena, is_there ? text_string(&toolkit) : diag_message(&absence));
+}
+
 /* {backend} -> {devices, absence} */
 static int serve_devices(Call *call) {
     DeviceInfos found =
         list_devices(call->server, find_backend(call->server, call->json), &call->diag);
+    find_toolkit(&call->arena, &found);
     json_t *devices = json_array();
     vec_each (device, &found)
         json_array_append_new(devices, device_to_json(device));

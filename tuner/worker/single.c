@@ -6,7 +6,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "compiler/compile.h"
+#include "compiler/foreign/foreign.h"
 #include "compiler/target/narrow.h"
 #include "tuner/verify/data.h"
 #include "tuner/verify/subject.h"
@@ -47,7 +47,9 @@ int serve_compile(Call *call) {
     Artifact artifact;
     Specialisation how = {&config, &shape, options.target->warp_lanes, options.target};
     if ((r = kernel_lower(&call->arena, kernel, &how, &call->diag, &ir)) < 0 ||
-        (r = compile_kernel(ir, &options, &call->diag, &artifact)) < 0)
+        (r = kernel->foreign
+                 ? foreign_compile(kernel, &config, ir, &options, &call->diag, &artifact)
+                 : compile_kernel(ir, &options, &call->diag, &artifact)) < 0)
         return r;
     call_reply(call, "plan", plan_to_json(&artifact.plan));
     if (artifact.note)

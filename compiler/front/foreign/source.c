@@ -27,11 +27,11 @@ bool language_from_name(const char *name, Language *ret_language) {
     return false;
 }
 
-Language language_of_family(TargetFamily family) {
-    Language language = LANGUAGE_C;
-    while (language_info[language].family != family)
-        language++;
-    return language;
+bool language_of_backend(const char *backend, Language *ret_language) {
+    for (*ret_language = LANGUAGE_C; *ret_language < COUNT_OF(language_info); ++*ret_language)
+        if (streq(backend, language_info[*ret_language].backend))
+            return true;
+    return false;
 }
 
 /* Headers. */

@@ -19,8 +19,8 @@ extern const LanguageInfo language_info[];
 
 /* In any letter case. */
 bool language_from_name(const char *name, Language *ret_language);
-/* The foreign language of that family's devices. */
-Language language_of_family(TargetFamily family);
+/* The foreign language of that back end's devices. */
+bool language_of_backend(const char *backend, Language *ret_language);
 
 /* The start of every name that the tuner adds to a source or puts beside it. */
 #define FOREIGN_PREFIX "tunerd_"

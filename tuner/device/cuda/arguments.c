@@ -7,16 +7,6 @@
 
 enum { MAP_BYTES = 128, PROMOTE_128_BYTES = 2, NOT_INTERLEAVED = 0, FILL_WITH_ZEROS = 0 };
 
-static Bindings shape_of(Arena *arena, const Params *params, void *const *args) {
-    Bindings shape = {0};
-    for (int i = 0; i < params->count; i++) {
-        const Param *param = &params->items[i];
-        if (param->kind != PARAM_TENSOR && !elem_is_float(param->type))
-            bindings_set(&shape, arena, param->name, scalar_load(args[i], 0, param->type).i);
-    }
-    return shape;
-}
-
 /* Elements travel as unsigned integers of their size. An empty tensor may have no address. */
 static int encode(const Cuda *cuda, const TensorMap *map, const Param *tensor, void *address,
                   const Bindings *shape, Diag *diag, void *ret_map) {
@@ -42,10 +32,10 @@ static int encode(const Cuda *cuda, const TensorMap *map, const Param *tensor, v
 int cuda_arguments(const Cuda *cuda, Arena *arena, const LaunchPlan *plan, void *const *args,
                    Diag *diag, void ***ret_params) {
     const Params *wanted = &plan->params;
-    void **params = driver_point_at(arena, wanted, args, plan->maps.count);
+    void **params = driver_point_at(arena, plan, args, plan->maps.count);
     if (plan->maps.count > 0 && !cuda->cuTensorMapEncodeTiled)
         return diag_fail(diag, -ENOSPC, "TMA needs the driver of CUDA 12");
-    Bindings shape = plan->maps.count > 0 ? shape_of(arena, wanted, args) : (Bindings){0};
+    Bindings shape = plan->maps.count > 0 ? driver_read_shape(arena, wanted, args) : (Bindings){0};
     for (int i = 0; i < plan->maps.count; i++) {
         const TensorMap *map = &plan->maps.items[i];
         char *room = arena_alloc(arena, 2 * MAP_BYTES);

@@ -1,6 +1,7 @@
 /* calls.c: NVIDIA's GpuDriver. */
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 
 #include "tuner/device/cuda/arguments.h"
 #include "tuner/device/cuda/gpu.h"
@@ -116,7 +117,13 @@ static int load(GpuCode *code, Diag *diag) {
     CudaResult result = cuda.cuModuleLoadDataEx(&module, text_string(&code->bytes),
                                                 COUNT_OF(options), options, values);
     if (result == CUDA_INVALID_PTX)
-        return diag_fail(diag, -ENOEXEC, "the driver refused the PTX: %s", log);
+        return diag_fail(diag, strstr(log, "too much shared data") ? -ENOSPC : -ENOEXEC,
+                         "the driver refused the PTX: %s", log);
+    if (result == CUDA_UNSUPPORTED_PTX_VERSION)
+        return diag_fail(diag, -ENOEXEC,
+                         "the CUDA Toolkit is newer than the driver, which has CUDA %d.%d and "
+                         "cannot read its PTX",
+                         cuda.version / 1000, cuda.version % 1000 / 10);
     code->module = module;
     int r = check(result ?: cuda.cuModuleGetFunction(&function, module, code->plan->symbol),
                   "loading the code", diag);
@@ -148,17 +155,26 @@ static DriverResult unload(void *module) {
     return cuda.cuModuleUnload(module);
 }
 
+static DriverResult find_variable(void *module, const char *name, void **ret_memory,
+                                  size_t *ret_bytes) {
+    CudaAddress address = 0;
+    CudaResult result = cuda.cuModuleGetGlobal(&address, ret_bytes, module, name);
+    *ret_memory = memory_at(address);
+    return result;
+}
+
 static int arrange(Arena *arena, const LaunchPlan *plan, void *const *args, Diag *diag,
                    void ***ret_params) {
     return cuda_arguments(&cuda, arena, plan, args, diag, ret_params);
 }
 
 static DriverResult queue(const GpuCode *code, const unsigned grid[3], void **params) {
-    unsigned threads = (unsigned)code->plan->threads;
+    unsigned x = plan_threads_along(code->plan, 0), y = plan_threads_along(code->plan, 1),
+             z = plan_threads_along(code->plan, 2);
     if (code->plan->cooperative)
-        return cuda.cuLaunchCooperativeKernel(code->function, grid[0], grid[1], grid[2], threads, 1,
-                                              1, code->dynamic_shared_bytes, NULL, params);
-    return cuda.cuLaunchKernel(code->function, grid[0], grid[1], grid[2], threads, 1, 1,
+        return cuda.cuLaunchCooperativeKernel(code->function, grid[0], grid[1], grid[2], x, y, z,
+                                              code->dynamic_shared_bytes, NULL, params);
+    return cuda.cuLaunchKernel(code->function, grid[0], grid[1], grid[2], x, y, z,
                                code->dynamic_shared_bytes, NULL, params, NULL);
 }
 

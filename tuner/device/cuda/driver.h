@@ -21,6 +21,7 @@ enum {
     CUDA_ECC_UNCORRECTABLE = 214,
     CUDA_INVALID_PTX = 218,
     CUDA_NVLINK_UNCORRECTABLE = 220,
+    CUDA_UNSUPPORTED_PTX_VERSION = 222,
     CUDA_LAUNCH_OUT_OF_RESOURCES = 701,
     CUDA_COOPERATIVE_LAUNCH_TOO_LARGE = 720,
 };
@@ -80,6 +81,8 @@ enum { CUDA_HOST_MEMORY_MAPPED = 2, CUDA_WAIT_UNTIL_AT_LEAST = 0 };
       int *options, void **values)                                                                 \
     X(cuModuleUnload, BARE, CudaModule *module)                                                    \
     X(cuModuleGetFunction, BARE, CudaFunction **ret_function, CudaModule *module,                  \
+      const char *name)                                                                            \
+    X(cuModuleGetGlobal, V2, CudaAddress *ret_address, size_t *ret_bytes, CudaModule *module,      \
       const char *name)                                                                            \
     X(cuFuncGetAttribute, BARE, int *ret_value, int attribute, CudaFunction *function)             \
     X(cuFuncSetAttribute, BARE, CudaFunction *function, int attribute, int value)                  \

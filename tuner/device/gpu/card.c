@@ -76,6 +76,28 @@ void card_unload(const Card *card, GpuCode *code) {
     *code = (GpuCode){0};
 }
 
+static int fill_constant(const Card *card, const GpuCode *code, const PlanConstant *constant,
+                         void *const *args, Diag *diag) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const GpuDriver *driver = card->driver;
+    const Param *tensor = &code->plan->params.items[constant->param];
+    Bindings shape = driver_read_shape(&arena, &code->plan->params, args);
+    int64_t extents[MAX_RANK], bytes;
+    void *memory = NULL;
+    size_t room = 0;
+    int r = param_measure(tensor, &shape, diag, extents, &bytes);
+    if (r < 0 ||
+        (r = driver->check(driver->find_variable(code->module, constant->symbol, &memory, &room),
+                           "finding a constant", diag)) < 0)
+        return r;
+    if ((size_t)bytes > room)
+        return diag_fail(diag, -ENOSPC,
+                         "%s has %" PRId64 " bytes, but its __constant__ variable holds %zu",
+                         tensor->name, bytes, room);
+    return driver->check(bytes ? driver->copy(memory, args[constant->param], bytes) : 0,
+                         "filling a constant", diag);
+}
+
 int card_aim(const Card *card, Arena *arena, const GpuCode *code, const LaunchArgs *args,
              Diag *diag, GpuLaunch *ret_launch) {
     GpuLaunch launch = {code};
@@ -88,6 +110,8 @@ int card_aim(const Card *card, Arena *arena, const GpuCode *code, const LaunchAr
         launch.grid[axis] = (unsigned)blocks;
     }
     int r = card->driver->arrange(arena, code->plan, args->args, diag, &launch.params);
+    vec_each (constant, &code->plan->constants)
+        r = r < 0 ? r : fill_constant(card, code, constant, args->args, diag);
     if (r == 0)
         *ret_launch = launch;
     return r;

@@ -29,7 +29,8 @@ typedef struct GpuLaunch {
     void **params;
 } GpuLaunch;
 
-/* `args` and `arena` must outlast the launch. -ENOSPC if it is past the device's limits. */
+/* Fills the plan's constants. `args` and `arena` must outlast the launch. -ENOSPC if it is past the
+ * device's limits. */
 int card_aim(const Card *card, Arena *arena, const GpuCode *code, const LaunchArgs *args,
              Diag *diag, GpuLaunch *ret_launch);
 /* It does not wait. -ENOSPC if the driver has no room for it. */

@@ -12,9 +12,21 @@ int driver_ordinal(const DeviceInfo *info) {
     return (int)strtol(strchr(info->id, ':') + 1, NULL, 10);
 }
 
-void **driver_point_at(Arena *arena, const Params *params, void *const *args, int more) {
+Bindings driver_read_shape(Arena *arena, const Params *params, void *const *args) {
+    Bindings shape = {0};
+    for (int i = 0; i < params->count; i++) {
+        const Param *param = &params->items[i];
+        if (param->kind != PARAM_TENSOR && !elem_is_float(param->type))
+            bindings_set(&shape, arena, param->name, scalar_load(args[i], 0, param->type).i);
+    }
+    return shape;
+}
+
+void **driver_point_at(Arena *arena, const LaunchPlan *plan, void *const *args, int more) {
+    const Params *params = &plan->params;
     void **addresses = arena_array(arena, void *, params->count + more + 1);
-    for (int i = 0; i < params->count; i++)
-        addresses[i] = params->items[i].kind == PARAM_TENSOR ? (void *)&args[i] : args[i];
+    for (int i = 0, count = 0; i < params->count; i++)
+        if (plan_passes(plan, i))
+            addresses[count++] = params->items[i].kind == PARAM_TENSOR ? (void *)&args[i] : args[i];
     return addresses;
 }

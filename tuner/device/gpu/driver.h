@@ -66,6 +66,8 @@ typedef struct GpuDriver {
     /* Readies a function for its plan's launches, and counts its blocks that a unit holds. */
     DriverResult (*prepare)(const GpuCode *code, int *ret_blocks);
     DriverResult (*unload)(void *module);
+    DriverResult (*find_variable)(void *module, const char *name, void **ret_memory,
+                                  size_t *ret_bytes);
     /* What a launch takes, from arguments as a CpuEntry has them, which must outlast the result. */
     int (*arrange)(Arena *arena, const LaunchPlan *plan, void *const *args, Diag *diag,
                    void ***ret_params);
@@ -88,8 +90,8 @@ typedef struct GpuDriver {
     .allocate = allocate, .release = release, .count_memory = count_memory, .upload = upload,     \
     .download = download, .copy = copy, .fill = fill, .synchronise = synchronise, .load = load,   \
     .prepare = prepare, .unload = unload, .arrange = arrange, .queue = queue,                     \
-    .make_event = make_event, .record = record, .elapsed = elapsed, .make_gate = make_gate,       \
-    .wait_until_at_least = wait_until_at_least
+    .find_variable = find_variable, .make_event = make_event, .record = record,                   \
+    .elapsed = elapsed, .make_gate = make_gate, .wait_until_at_least = wait_until_at_least
 
 /* A kernel of one thread that writes PROBE_MARK to its only parameter, a tensor of i32. */
 #define PROBE_SYMBOL "tunerd_probe"
@@ -108,5 +110,7 @@ enum { FLUSH_TIMES_CACHE = 4 };
 void driver_leave_out(const GpuDriver *driver, int ordinal, const Diag *why, Diag *absence);
 /* The number of a listed GPU. */
 int driver_ordinal(const DeviceInfo *info);
-/* The address of each argument, with room after them for `more`. */
-void **driver_point_at(Arena *arena, const Params *params, void *const *args, int more);
+/* The values of the dimensions and the integer parameters among the arguments. */
+Bindings driver_read_shape(Arena *arena, const Params *params, void *const *args);
+/* The address of each argument that the code takes, with room after them for `more`. */
+void **driver_point_at(Arena *arena, const LaunchPlan *plan, void *const *args, int more);

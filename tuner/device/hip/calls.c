@@ -125,20 +125,27 @@ static DriverResult unload(void *module) {
     return hip.hipModuleUnload(module);
 }
 
+static DriverResult find_variable(void *module, const char *name, void **ret_memory,
+                                  size_t *ret_bytes) {
+    return hip.hipModuleGetGlobal(ret_memory, ret_bytes, module, name);
+}
+
 static int arrange(Arena *arena, const LaunchPlan *plan, void *const *args, Diag *diag,
                    void ***ret_params) {
     (void)diag;
-    *ret_params = driver_point_at(arena, &plan->params, args, 0);
+    *ret_params = driver_point_at(arena, plan, args, 0);
     return 0;
 }
 
 static DriverResult queue(const GpuCode *code, const unsigned grid[3], void **params) {
-    unsigned threads = (unsigned)code->plan->threads, lds_bytes = code->dynamic_shared_bytes;
+    unsigned x = plan_threads_along(code->plan, 0), y = plan_threads_along(code->plan, 1),
+             z = plan_threads_along(code->plan, 2);
+    unsigned lds_bytes = code->dynamic_shared_bytes;
     if (code->plan->cooperative)
-        return hip.hipModuleLaunchCooperativeKernel(code->function, grid[0], grid[1], grid[2],
-                                                    threads, 1, 1, lds_bytes, NULL, params);
-    return hip.hipModuleLaunchKernel(code->function, grid[0], grid[1], grid[2], threads, 1, 1,
-                                     lds_bytes, NULL, params, NULL);
+        return hip.hipModuleLaunchCooperativeKernel(code->function, grid[0], grid[1], grid[2], x, y,
+                                                    z, lds_bytes, NULL, params);
+    return hip.hipModuleLaunchKernel(code->function, grid[0], grid[1], grid[2], x, y, z, lds_bytes,
+                                     NULL, params, NULL);
 }
 
 /* Time. */

@@ -87,6 +87,8 @@ typedef void HipProperties, HipUuid;
     X(hipModuleLoadData, 500, HipModule **ret_module, const void *image)                           \
     X(hipModuleUnload, 500, HipModule *module)                                                     \
     X(hipModuleGetFunction, 500, HipFunction **ret_function, HipModule *module, const char *name)  \
+    X(hipModuleGetGlobal, 500, void **ret_address, size_t *ret_bytes, HipModule *module,           \
+      const char *name)                                                                            \
     X(hipModuleOccupancyMaxActiveBlocksPerMultiprocessor, 500, int *ret_blocks,                    \
       HipFunction *function, int threads, size_t dynamic_lds_bytes)                                \
     X(hipModuleLaunchKernel, 500, HipFunction *function, unsigned grid_x, unsigned grid_y,         \

@@ -1,0 +1,85 @@
+#include "tuner/check.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/rng.h"
+#include "compiler/front/front.h"
+#include "tuner/node.h"
+
+enum { MOST_COMPILED = 4, MOST_DRAWN = 256, COMPILE_SECONDS = 60, STAND_IN_EXTENT = 32 };
+
+typedef VEC(Bindings) Configs;
+
+static bool are_equal(const Bindings *a, const Bindings *b) {
+    vec_each (binding, a)
+        if (bindings_get(b, binding->name, 0) != binding->value)
+            return false;
+    return true;
+}
+
+/* The first values, and then some at random: up to one more than are compiled, all legal. */
+static Configs draw_configs(Arena *arena, const Kernel *kernel) {
+    Configs configs = {0};
+    Rng rng = {0};
+    for (int draw = 0; draw < MOST_DRAWN && configs.count <= MOST_COMPILED; draw++) {
+        Bindings config = {0};
+        vec_each (constant, &kernel->constants)
+            bindings_set(
+                &config, arena, constant->name,
+                constant->values.items[draw ? rng_below(&rng, constant->values.count) : 0]);
+        bool is_new = !kernel_rules_out(kernel, &config);
+        vec_each (earlier, &configs)
+            is_new &= !are_equal(earlier, &config);
+        if (is_new)
+            vec_push(arena, &configs, config);
+    }
+    return configs;
+}
+
+static int pick_target(Arena *arena, const Tuner *tuner, const Kernel *kernel, Diag *diag,
+                       const Target **ret_target) {
+    const LanguageInfo *language = &language_info[kernel_language(kernel)];
+    vec_each (device, &tuner->devices)
+        if (streq((*device)->info.backend, language->backend))
+            return device_target(arena, &(*device)->info, diag, ret_target);
+    return target_find(language->example_target, diag, ret_target);
+}
+
+/* The author's own way to rule a configuration out, which says nothing of the others. */
+static bool is_deliberate(const Diag *diag) {
+    const char *message = diag_message(diag);
+    return strstr(message, "#error") || strstr(message, "static assertion") ||
+           strstr(message, "static_assert");
+}
+
+int tuner_check(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
+    const Kernel *kernel = source->kernel;
+    if (!kernel->foreign)
+        return 0;
+    CLEANUP(arena_done) Arena arena = {0};
+    const Target *target;
+    int r = pick_target(&arena, tuner, kernel, diag, &target);
+    if (r < 0)
+        return r;
+    Bindings shape = {0};
+    vec_each (param, &kernel->params)
+        bindings_set(&shape, &arena, param->name, STAND_IN_EXTENT);
+
+    Configs configs = draw_configs(&arena, kernel);
+    json_auto_t *fault = NULL;
+    for (int i = 0; i < configs.count && i < MOST_COMPILED; i++) {
+        CLEANUP(errand_done)
+        Errand errand =
+            compile_errand(source, &configs.items[i], &(Bindings){0}, &shape, target, "bin");
+        if ((r = node_run_errands(tuner, &errand, 1, source, COMPILE_SECONDS, host, diag)) < 0)
+            return r;
+        if (errand.error == 0 || errand.error == -ENOSPC)
+            return 0;
+        if (errand.error == -ETIMEDOUT || errand.error == -ECHILD)
+            return diag_fail(diag, errand.error, "the compiler %s", diag_message(&errand.diag));
+        if (!fault && !(configs.count > MOST_COMPILED && is_deliberate(&errand.diag)))
+            fault = error_to_json(errand.error, &errand.diag);
+    }
+    return error_from_json(fault, diag);
+}
