@@ -1,12 +1,15 @@
 #include "daemon/catalog.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "daemon/kernel.h"
 
 /* A checked kernel takes memory in proportion to its source, from some least amount up. */
 enum { CAPACITY_SOURCE_BYTES = 2 << 20, LEAST_WEIGHT = 8 << 10 };
+/* Text that is only held takes this many times less. */
+enum { PLAIN_TEXT_SHARE = 16 };
 
 typedef struct Checked {
     Arena arena;
@@ -23,6 +26,14 @@ Shelf *catalog_new(void) {
     return shelf_new(CAPACITY_SOURCE_BYTES, free_checked);
 }
 
+static size_t weigh(const KernelSource *source) {
+    size_t weight = LEAST_WEIGHT + source->length;
+    if (source->kernel->foreign)
+        vec_each (file, &source->kernel->foreign->files)
+            weight += strlen(file->text) / PLAIN_TEXT_SHARE;
+    return weight;
+}
+
 static int check(Shelf *catalog, const char *name, const json_t *document, const json_t *types,
                  Diag *diag, Loan *ret_loan) {
     Checked *checked = xcalloc(1, sizeof *checked);
@@ -31,7 +42,7 @@ static int check(Shelf *catalog, const char *name, const json_t *document, const
     if (r == 0)
         r = kernel_instantiate(&checked->arena, source.kernel, types, diag, &checked->kernel);
     if (r == 0)
-        *ret_loan = shelf_add(catalog, name, checked, LEAST_WEIGHT + source.length);
+        *ret_loan = shelf_add(catalog, name, checked, weigh(&source));
     else
         free_checked(checked);
     return r;

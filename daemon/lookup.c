@@ -17,9 +17,9 @@ const DeviceInfo *local_device(const Service *service, const char *name) {
 }
 
 /* What a fresh result for that class has been measured under; NULL if nothing says. */
-static const char *environment_of(const Service *service, const char *class) {
+static const char *environment_of(const Service *service, const char *class, bool is_foreign) {
     const DeviceInfo *device = local_device(service, class);
-    return device ? device->environment : NULL;
+    return device ? device_environment(device, is_foreign) : NULL;
 }
 
 static void judge_freshness(json_t *result, const char *environment) {
@@ -31,7 +31,8 @@ void present_result(const Service *service, json_t *result) {
     json_object_set_new(result, "match", json_string("exact"));
     if (is_external(result))
         return;
-    judge_freshness(result, environment_of(service, json_get_string(result, "device", "")));
+    judge_freshness(
+        result, environment_of(service, json_get_string(result, "device", ""), is_foreign(result)));
 }
 
 static bool is_legal(const void *context, const json_t *result) {
@@ -105,7 +106,8 @@ static int read_external(Lookup *lookup, const json_t *asked, bool from_query, D
 
 /* The store may hold results for a class that this node lacks. */
 static int read_tile(const Service *service, Lookup *lookup, const json_t *asked, Diag *diag) {
-    const DeviceInfo *device = local_device(service, lookup->device);
+    const DeviceInfo *device =
+        local_device(service, lookup->device ?: kernel_backend(lookup->listing.kernel));
     if (!device && !lookup->device)
         return diag_fail(diag, -EINVAL,
                          "this node has no devices, so \"device\" must name a class");
@@ -155,9 +157,10 @@ static const char *outcome_of(const json_t *result) {
 
 static void leave_shortcut(const Service *service, const Store *store, const json_t *query,
                            const Lookup *lookup, const Question *question) {
-    const char *environment = lookup->environment || lookup->meaning.external
-                                  ? lookup->environment
-                                  : environment_of(service, lookup->device);
+    const char *environment =
+        lookup->environment || lookup->meaning.external
+            ? lookup->environment
+            : environment_of(service, lookup->device, lookup->listing.kernel->foreign);
     shortcut_add(service->shortcuts, store, query,
                  &(Reading){&lookup->meaning, &question->key, question->as_of, environment});
 }
