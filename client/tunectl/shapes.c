@@ -38,8 +38,9 @@ static const char *skip_blanks(const Rows *rows, const char *at) {
 /* From after the opening quote to after the closing one. */
 static const char *read_quoted(Rows *rows, const char *at, Text *cell) {
     for (; *at; at++) {
-        if (*at == '"' && *++at != '"')
-            return at;
+        if (at[0] == '"' && at[1] != '"')
+            return at + 1;
+        at += *at == '"';
         text_append(cell, at, 1);
     }
     rows->has_open_quote = true;
