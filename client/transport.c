@@ -124,7 +124,8 @@ static int explain_breakdown(const Attempt *attempt, CURLcode code) {
     case CURLE_OPERATION_TIMEDOUT:
         return diag_fail(diag, -ETIMEDOUT, "%s does not answer: %s", client->address, cause);
     case CURLE_PEER_FAILED_VERIFICATION:
-        return diag_fail(diag, -ECONNREFUSED, "cannot trust the daemon at %s: %s%s", client->address, cause,
+        return diag_fail(diag, -ECONNREFUSED, "cannot trust the daemon at %s: %s%s",
+                         client->address, cause,
                          client->ca_file ? "" : "; TUNERD_CA_FILE names an authority of your own");
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:

@@ -20,8 +20,8 @@ struct Tunerd {
     CURL *easy;
     Arena addresses; /* owns the endpoints */
     Endpoints endpoints;
-    int current;         /* the one that is tried first */
-    const char *address; /* of the one that was tried last */
+    int current;                   /* the one that is tried first */
+    const char *address;           /* of the one that was tried last */
     char *authorization, *project; /* header lines, or NULL */
     char *ca_file;
 

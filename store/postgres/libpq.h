@@ -5,15 +5,16 @@
 
 #include "base/diag.h"
 
-#define LIBPQ_FUNCTIONS(X)                                                                        \
-    X(PQclear)                                                                                    \
-    X(PQcmdTuples) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) X(PQconsumeInput)    \
-        X(PQenterPipelineMode) X(PQerrorMessage) X(PQfinish) X(PQflush) X(PQfname) X(PQfreemem)   \
-            X(PQftype) X(PQgetResult) X(PQgetisnull) X(PQgetlength) X(PQgetvalue) X(PQisBusy)     \
-                X(PQnotifies) X(PQntuples) X(PQparameterStatus) X(PQpipelineSync)                 \
-                    X(PQresultErrorField) X(PQresultStatus) X(PQsendPrepare) X(PQsendQueryParams) \
-                        X(PQsendQueryPrepared) X(PQserverVersion) X(PQsetNoticeProcessor)         \
-                            X(PQsetnonblocking) X(PQsocket) X(PQstatus)
+// clang-format off
+#define LIBPQ_FUNCTIONS(X) \
+    X(PQclear) X(PQcmdTuples) X(PQconnectdbParams) X(PQconninfoFree) X(PQconninfoParse) \
+    X(PQconsumeInput) X(PQenterPipelineMode) X(PQerrorMessage) X(PQfinish) X(PQflush) X(PQfname) \
+    X(PQfreemem) X(PQftype) X(PQgetResult) X(PQgetisnull) X(PQgetlength) X(PQgetvalue) \
+    X(PQisBusy) X(PQnotifies) X(PQntuples) X(PQparameterStatus) X(PQpipelineSync) \
+    X(PQresultErrorField) X(PQresultStatus) X(PQsendPrepare) X(PQsendQueryParams) \
+    X(PQsendQueryPrepared) X(PQserverVersion) X(PQsetNoticeProcessor) X(PQsetnonblocking) \
+    X(PQsocket) X(PQstatus)
+// clang-format on
 
 #define AS_MEMBER(name) __typeof__(name) *(name);
 typedef struct Libpq {
