@@ -37,6 +37,9 @@ static void print_process(const Service *service, Text *out) {
               resident_bytes());
     print_one(out, "tunerd_lookup_memory_bytes", "gauge", "Of that, results held for lookups.",
               (double)index_bytes(service->index));
+    const json_t *sandbox = tuner_sandbox(service->tuner);
+    print_one(out, "tunerd_sandbox_up", "gauge", "Whether workers have all of their sandbox.",
+              json_get_bool(sandbox, "seccomp", false) && !json_get_given(sandbox, "gap"));
 }
 
 static void print_devices(const Service *service, Text *out) {
