@@ -64,17 +64,21 @@ int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document) {
     return exchange_reply_text(exchange, status, "application/json", print_and_drop(document));
 }
 
-int exchange_reply_tagged(Exchange *exchange, Text text) {
-    char tag[40];
-    snprintf(tag, sizeof tag, "\"%.32s\"", hash_briefly(text.data, text.length).hex);
+int exchange_tag(Exchange *exchange, const char *tag) {
     const char *known = exchange_header(exchange, "If-None-Match");
-    bool unchanged = known && (streq(known, "*") || strstr(known, tag));
     /* libmicrohttpd sends no body with a 304. */
-    exchange_reply_text(exchange, unchanged ? MHD_HTTP_NOT_MODIFIED : MHD_HTTP_OK,
-                        "application/json", text);
+    if (known && (streq(known, "*") || strstr(known, tag)))
+        exchange->status = MHD_HTTP_NOT_MODIFIED;
     exchange_add_header(exchange, "ETag", tag);
     exchange_add_header(exchange, "Cache-Control", "no-cache");
     return 0;
+}
+
+int exchange_reply_tagged(Exchange *exchange, Text text) {
+    char tag[40];
+    snprintf(tag, sizeof tag, "\"%.32s\"", hash_briefly(text.data, text.length).hex);
+    exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", text);
+    return exchange_tag(exchange, tag);
 }
 
 int exchange_refuse(Exchange *exchange, Problem problem) {

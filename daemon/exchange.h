@@ -87,6 +87,8 @@ int exchange_fail(Exchange *exchange, int error);
 
 /* Adds to the answer that is there. */
 void exchange_add_header(Exchange *exchange, const char *name, const char *value);
+/* Gives the answer that is there an ETag, which is in quotes; or 304 if the request has it. */
+int exchange_tag(Exchange *exchange, const char *tag);
 /* A header of the request, or NULL. */
 const char *exchange_header(const Exchange *exchange, const char *name);
 

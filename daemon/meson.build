@@ -1,6 +1,7 @@
 daemon_deps = [tuner_dep, store_dep, dependency('libmicrohttpd', version: '>=0.9.71'), dependency('inih')]
 daemon_deps += dependency('gnutls', version: '>=3.6.5')
 daemon_deps += dependency('liblz4', version: '>=1.9')
+subdir('web')
 daemon_lib = static_library(
   'daemon',
   'access/caller.c',
@@ -38,6 +39,7 @@ daemon_lib = static_library(
   'query.c',
   'routes/best.c',
   'routes/blobs.c',
+  'routes/dashboard.c',
   'routes/events.c',
   'routes/imports.c',
   'routes/jobs.c',
@@ -58,6 +60,7 @@ daemon_lib = static_library(
   'tally.c',
   'trace.c',
   'watch.c',
+  web_assets,
   dependencies: daemon_deps,
 )
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)

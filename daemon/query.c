@@ -23,8 +23,7 @@ static char *trim(char *text) {
     return text;
 }
 
-/* Turns the parameter "M=512,N=64" into {"M": "512", "N": "64"}. */
-static int read_pairs(const char *parameter, const char *text, Diag *diag, json_t *pairs) {
+int query_read_pairs(const char *parameter, const char *text, Diag *diag, json_t *pairs) {
     CLEANUP(arena_done) Arena arena = {0};
     for (size_t length = 0; *text; text += length + (text[length] == ',')) {
         length = item_length(text);
@@ -53,7 +52,7 @@ int query_read_lookup(const json_t *query, Diag *diag, json_t **ret_lookup) {
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         json_t *pairs = json_object();
         json_object_set_new(lookup, lists[i], pairs);
-        int r = read_pairs(lists[i], json_get_string(query, lists[i], ""), diag, pairs);
+        int r = query_read_pairs(lists[i], json_get_string(query, lists[i], ""), diag, pairs);
         if (r < 0)
             return r;
     }

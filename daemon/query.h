@@ -17,3 +17,5 @@ typedef struct Blank {
 /* Appends a text that is equal for queries that differ only in those numbers, and gives how many
  * there are. Any past MOST_BLANKS, or not plainly written, stay in the text. */
 int query_blank(const json_t *query, Text *out, Blank *ret_blanks);
+/* Turns the parameter "M=512,N=64" into {"M": "512", "N": "64"}. */
+int query_read_pairs(const char *parameter, const char *text, Diag *diag, json_t *pairs);

@@ -194,19 +194,29 @@ int store_follow_family(Store *store, const ResultKey *key, int64_t after, int l
 
 int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag *diag,
                        json_t **ret_list) {
-    /* The kernel's clause is left out, not made optional, so that it can use the index. */
+    static const char same_key[] = "(kernel, device, problem) IN (SELECT kernel, device, problem "
+                                   "FROM results WHERE revision = ?9 AND project = ?2)";
+    const char *order = filter->newest_first ? "DESC" : "ASC";
+    int64_t after = filter->newest_first && page.after == 0 ? INT64_MAX : page.after;
+    /* Clauses that can use the index are left out, not made optional. A problem is canonical JSON,
+     * so it holds its shape's text. */
     CLEANUP(freep)
-    char *sql = xformat(SELECT_RESULTS "WHERE revision IN (SELECT revision FROM results WHERE %s "
-                                       "project = ?2 AND (?7 IS NULL OR device IN (?7, ?5)) "
-                                       "AND revision > ?4 "
-                                       "AND (?3 = 1 OR (promoted = 1 AND replaced IS NULL)) "
-                                       "ORDER BY revision LIMIT ?6 + 1) ORDER BY revision",
-                        filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "");
+    char *sql =
+        xformat(SELECT_RESULTS "WHERE revision IN (SELECT revision FROM results WHERE %s "
+                               "%s AND project = ?2 AND (?7 IS NULL OR device IN (?7, ?5)) "
+                               "AND revision %s ?4 "
+                               "AND (?3 = 1 OR (promoted = 1 AND replaced IS NULL)) %s "
+                               "ORDER BY revision %s LIMIT ?6 + 1) ORDER BY revision %s",
+                filter->kernel ? "kernel = " SQL_KERNEL_NAMED " AND" : "",
+                filter->history_of ? same_key : "?9 = 0", filter->newest_first ? "<" : ">",
+                filter->shape ? "AND replace(problem, '\"shape\":' || ?8, '') <> problem" : "",
+                order, order);
     Tx tx = tx_begin(&store->reader, diag);
     json_t *list =
         sql_page(&tx, sql,
-                 ARGS(TEXT(filter->kernel), TEXT(tx.project), INT(filter->history), INT(page.after),
-                      TEXT(filter->label), INT(page.limit), TEXT(filter->device)),
+                 ARGS(TEXT(filter->kernel), TEXT(tx.project), INT(filter->history), INT(after),
+                      TEXT(filter->label), INT(page.limit), TEXT(filter->device),
+                      filter->shape ? JSON(filter->shape) : TEXT(NULL), INT(filter->history_of)),
                  page.limit, read_result);
     return tx_end_with(&tx, list, ret_list);
 }

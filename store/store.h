@@ -114,9 +114,12 @@ typedef struct ResultFilter {
     const char *kernel, *device; /* an id or a name, and a class; NULL for any */
     const char *label;           /* with `device`: what else the device may be called */
     bool history;                /* also those that are not current */
+    const json_t *shape;         /* the whole shape; NULL for any */
+    int64_t history_of;          /* only those with the key of this revision; 0 for any */
+    bool newest_first;
 } ResultFilter;
 
-/* Oldest first. */
+/* Oldest first, unless the filter says otherwise. */
 int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag *diag,
                        json_t **ret_list);
 

@@ -40,7 +40,7 @@ const Route routes[] = {
     {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_CHECK,   BODY_JSON,
         {"match", "as_of"}},
     {"GET",    "/v1/results",               ROLE_READ,  list_results,    LANE_HTTP,    BODY_NONE,
-        {"kernel", "device", "history", PAGING}},
+        {"kernel", "device", "shape", "history", "history_of", "order", PAGING}},
     {"POST",   "/v1/imports",               ROLE_TUNE,  post_import,     LANE_UPLOAD,  BODY_RAW},
     {"GET",    "/v1/misses",                ROLE_READ,  list_misses,     LANE_WRITE,   BODY_NONE,
         {"kernel", "device", PAGING}},
@@ -66,6 +66,9 @@ const Route routes[] = {
         {PAGING}},
     {"GET",    "/v1/audit",                 ROLE_ADMIN, list_audit,      LANE_SEARCH,  BODY_NONE,
         {"token", "project", "subject", PAGING}},
+
+    {"GET",    "/",                         ROLE_NONE,  get_dashboard,   LANE_HTTP,    BODY_NONE},
+    {"GET",    "/web/{file}",               ROLE_NONE,  get_web_file,    LANE_HTTP,    BODY_NONE},
     {0},
 };
 // clang-format on
