@@ -1,5 +1,6 @@
 # Only clang can link them. Lint compiles them with any compiler.
 fuzzers = {
+  'foreign': compiler_dep,
   'imports': tunectl_dep,
   'npy': base_dep,
   'query': daemon_dep,

@@ -19,6 +19,20 @@ def source() -> list[bytes]:
     return examples("*.tile") + [path.read_bytes() for path in ROOT.glob("tests/bundle/*.tile")]
 
 
+def foreign() -> list[bytes]:
+    header = examples("gemm_tile.h")[0][:600]
+    openings = {
+        "*.cu": b"cuda gemm_tile.h -Iinc/.. -DPAD=1 --use_fast_math\n",
+        "*.hip": b"hip inc/gemm_tile.h -I inc -UPAD -fno-fast-math\n",
+        "gemm.c": b"c ./a/b.h -std=c11 -DMIN(a,b)=a -mavx2\n",
+    }
+    return [
+        opening + text + b"\f" + header
+        for pattern, opening in openings.items()
+        for text in examples(pattern)
+    ]
+
+
 def records() -> list[bytes]:
     return [
         b"amdgpu.target<gfx942> @a {features = [sramecc, -xnack], subgroup_size = 64}\n",

@@ -228,12 +228,6 @@ const char *rig_story(Rig *rig) {
     return arena_strdup(&rig->arena, text);
 }
 
-const json_t *json_at(const json_t *json, const char *path) {
-    size_t length = strcspn(path, ".");
-    const json_t *member = json_object_getn(json, path, length);
-    return path[length] ? json_at(member, path + length + 1) : member;
-}
-
 bool json_mentions(const json_t *json, const char *text) {
     CLEANUP(freep) char *all = json_canonical(json);
     return strstr(all, text) != NULL;

@@ -3,7 +3,7 @@
 #pragma once
 #include <criterion/criterion.h>
 
-#include "base/json.h"
+#include "tests/support/expect.h"
 #include "tuner/job.h"
 #include "tuner/once.h"
 
@@ -63,7 +63,5 @@ int rig_winner(const Rig *rig);
 /* The latest job's outcome and trials, for messages. */
 const char *rig_story(Rig *rig);
 
-/* A member at a path such as "verification.checks". */
-const json_t *json_at(const json_t *json, const char *path);
 bool json_mentions(const json_t *json, const char *text);
 void assert_trial(Rig *rig, int tile, const char *status, const char *reason_part);
