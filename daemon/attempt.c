@@ -21,9 +21,9 @@ typedef struct Attempt {
     const Lease *lease;
     YieldPolicy *policy;
     void *policy_context;
-    int64_t began_ns, renew_ns, charged_ns;
-    unsigned endings_seen;
-    bool is_lost, is_stalled, is_over_quota, is_searching;
+    int64_t began_ns, charged_ns;
+    Tenure tenure;
+    bool has_begun, is_stalled, is_over_quota, is_searching;
     Yield yield;
 } Attempt;
 
@@ -33,11 +33,17 @@ static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
     if (stalled && !attempt->is_stalled)
         log_at(LOG_WARNING, "the job waits: %s", diag_message(diag));
     attempt->is_stalled = stalled;
-    attempt->is_lost |= r == -ESTALE;
-    if (!stalled || attempt->workshop->stopping)
+    if (r == -ESTALE)
+        attempt->tenure.is_lost = true;
+    if (!stalled || attempt->workshop->stopping || attempt->tenure.is_lost)
         return false;
     usleep(200000);
     return true;
+}
+
+/* What is damaged stays so, and fails the job. */
+static bool should_reread(Attempt *attempt, int r, const Diag *diag) {
+    return should_retry(attempt, r == -EIO ? 0 : r, diag);
 }
 
 /* Time that the store does not take now is charged with the next. */
@@ -53,23 +59,22 @@ static void charge(Attempt *attempt) {
 
 static bool should_stop(void *context) {
     Attempt *attempt = context;
-    unsigned endings = attempt->workshop->endings;
-    if (endings != attempt->endings_seen || clock_now_ns() >= attempt->renew_ns) {
-        CLEANUP(diag_done) Diag diag = {0};
-        int r = store_renew(attempt->store, attempt->lease, LEASE_SECONDS, &diag);
-        attempt->is_lost |= r == -ESTALE;
-        attempt->endings_seen = endings;
-        attempt->renew_ns = clock_deadline_ns(r == 0 ? LEASE_SECONDS / 4 : 1);
-    }
     if (!attempt->is_stalled &&
         (double)(clock_now_ns() - attempt->charged_ns) >= charge_seconds * 1e9)
         charge(attempt);
-    return attempt->is_lost || attempt->is_over_quota || attempt->workshop->stopping ||
+    return attempt->tenure.is_lost || attempt->is_over_quota || attempt->workshop->stopping ||
            attempt->yield != YIELD_NOT;
 }
 
 static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
-    return blob_copy_out(((Attempt *)context)->store, sha256, fd, diag);
+    Attempt *attempt = context;
+    off_t start = lseek(fd, 0, SEEK_CUR);
+    int r;
+    do {
+        diag_done(diag);
+        r = blob_copy_out(attempt->store, sha256, fd, diag);
+    } while (should_reread(attempt, r, diag) && lseek(fd, start, SEEK_SET) >= 0);
+    return r;
 }
 
 static int record_trial(void *context, int number, const json_t *trial, Diag *diag) {
@@ -95,8 +100,8 @@ static void report_progress(void *context, const json_t *progress) {
     Attempt *attempt = context;
     CLEANUP(diag_done) Diag diag = {0};
     attempt->is_searching = streq(json_get_string(progress, "phase", ""), "searching");
-    attempt->is_lost |=
-        store_record_progress(attempt->store, attempt->lease, progress, &diag) == -ESTALE;
+    if (store_record_progress(attempt->store, attempt->lease, progress, &diag) == -ESTALE)
+        attempt->tenure.is_lost = true;
 }
 
 static bool recall_work(void *context, const Digest *key, json_t **ret_document, Text *bytes) {
@@ -144,6 +149,7 @@ static int tune_request(Attempt *attempt, const KernelSource *source, const Tune
         return r;
     diag_done(diag);
 
+    attempt->has_begun = true;
     log_at(LOG_INFO, "the job tunes %s on %s from trial %zu", source->kernel->name,
            attempt->device->id, json_array_size(trials));
     JobHooks hooks = {.host = {attempt, should_stop, fetch_blob},
@@ -168,6 +174,10 @@ static int tune(Attempt *attempt, Diag *diag, JobOutcome *ret_outcome) {
     if (r < 0 || (r = store_charge_job(attempt->store, id, 0, diag)) < 0 ||
         (r = store_get_job(attempt->store, id, diag, &job)) < 0)
         return r;
+    if (job_has_ended(job)) {
+        attempt->tenure.is_lost = true;
+        return diag_fail(diag, -ECANCELED, "the job was cancelled");
+    }
     KernelSource source;
     r = kernel_from_store(&arena, attempt->store, json_get_string(job, "kernel", ""), diag,
                           &source);
@@ -206,7 +216,7 @@ static void finish(Attempt *attempt, const JobOutcome *outcome) {
         log_at(LOG_INFO, "the job has failed: %s", json_get_string(outcome->error, "detail", ""));
 }
 
-/* If this fails, the next daemon to open the store does it. */
+/* If this fails, the lease lapses. */
 static void release(Attempt *attempt) {
     CLEANUP(diag_done) Diag diag = {0};
     int r;
@@ -218,23 +228,25 @@ static void release(Attempt *attempt) {
     log_at(LOG_INFO, "the job is left: %s", r == 0 ? "queued again" : diag_message(&diag));
 }
 
-bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
-                 YieldPolicy *policy, void *context) {
-    /* The first should_stop() renews, and so sees a cancel that came just after the lease. */
-    Attempt attempt = {workshop, workshop->store, device, lease, policy, context, clock_now_ns()};
+static bool work(Attempt *attempt) {
     CLEANUP(job_outcome_done) JobOutcome outcome = {0};
     CLEANUP(diag_done) Diag diag = {0};
-    attempt.charged_ns = attempt.began_ns;
-    int r = tune(&attempt, &diag, &outcome);
-    if (r == -ECANCELED && attempt.is_over_quota)
+    int r;
+    do {
+        diag_done(&diag);
+        attempt->charged_ns = clock_now_ns();
+        r = tune(attempt, &diag, &outcome);
+    } while (!attempt->has_begun && should_reread(attempt, r, &diag));
+    if (r == -ECANCELED && attempt->is_over_quota)
         r = diag_fail(&diag, -ETIME, "the job has used up today's quota of device-seconds");
-    charge(&attempt);
+    charge(attempt);
 
     if (r == -EBUSY)
         log_at(LOG_INFO, "the job moves to another device, as %s", diag_message(&diag));
-    bool has_yielded = r == -ECANCELED && attempt.yield != YIELD_NOT;
-    if (r == -EBUSY || has_yielded || attempt.is_lost || (workshop->stopping && !outcome.result)) {
-        release(&attempt);
+    bool has_yielded = r == -ECANCELED && attempt->yield != YIELD_NOT;
+    if (r == -EBUSY || has_yielded || attempt->tenure.is_lost ||
+        (attempt->workshop->stopping && !outcome.result)) {
+        release(attempt);
         return r != -EBUSY;
     }
     /* Such as a job that was queued by another version, or on a node with more memory. */
@@ -242,6 +254,15 @@ bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *leas
         outcome.error =
             json_pack("{s:s, s:o, s:[]}", "code", r == -ETIME ? "quota_exceeded" : "cannot_run",
                       "detail", json_text(diag_message(&diag)), "reasons");
-    finish(&attempt, &outcome);
+    finish(attempt, &outcome);
     return true;
+}
+
+bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
+                 YieldPolicy *policy, void *context) {
+    Attempt attempt = {workshop, workshop->store, device, lease, policy, context, clock_now_ns()};
+    keeper_hold(workshop->keeper, lease, &attempt.tenure);
+    bool has_kept = work(&attempt);
+    keeper_drop(workshop->keeper, &attempt.tenure);
+    return has_kept;
 }

@@ -2,20 +2,16 @@
 #pragma once
 #include <stdatomic.h>
 
-#include "store/store.h"
+#include "daemon/keeper.h"
 #include "tuner/tuner.h"
-
-enum { LEASE_SECONDS = 60 };
 
 /* What all attempts share. */
 typedef struct Workshop {
     Store *store;
     Tuner *tuner;
+    Keeper *keeper;
     int64_t variant_cache_bytes;
     atomic_bool stopping;
-    /* Counts the jobs that have ended. When it moves, an attempt asks whether its own was
-     * cancelled. */
-    atomic_uint endings;
 } Workshop;
 
 /* Whether a job leaves its device, and for which place in the queue. */
@@ -26,7 +22,7 @@ typedef Yield YieldPolicy(void *context, double seconds);
 
 /* Goes on from the trials that the job has. It returns when the job has ended, the lease is lost,
  * or the job is queued again because the workshop is stopping or the policy says so. A store that
- * is locked or full is waited for: it never fails a job. It gives false if it has queued the job
- * because another device is in a better state for it. */
+ * is locked, full or away is waited for: it never fails a job. It gives false if it has queued the
+ * job because another device is in a better state for it. */
 bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
                  YieldPolicy *policy, void *context);

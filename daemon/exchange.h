@@ -62,9 +62,9 @@ struct Exchange {
     size_t body_bytes;
     Text body_text;
 
-    /* Called as soon as the connection is not suspended: on its own thread, or in the lane. */
+    /* Called as soon as the connection is not suspended, in that lane. */
     Handler *next;
-    bool is_next_in_lane;
+    Lane next_lane;
     json_t *notes; /* what a handler leaves for the next; the exchange owns it */
     Task task;
     Watch watch;

@@ -36,7 +36,7 @@ struct HttpServer {
 
 static void run_handler(Exchange *exchange, Handler *handler) {
     exchange->next = NULL;
-    exchange->is_next_in_lane = false;
+    exchange->next_lane = LANE_HTTP;
     log_tag(LOG_REQUEST, exchange->request_id);
     int r = handler(exchange);
     if (r < 0)
@@ -66,10 +66,9 @@ static void handle_in_lane(void *context) {
 static void hand_to_lane(Exchange *exchange) {
     MHD_suspend_connection(exchange->connection);
     exchange->task = (Task){handle_in_lane, exchange};
-    if (!pool_submit(exchange->service->pools[exchange->route->lane], &exchange->task)) {
-        exchange_fail(exchange, -ECANCELED);
-        MHD_resume_connection(exchange->connection);
-    }
+    /* While the daemon stops, all that is left to do is refusals and the waiters' last looks. */
+    if (!pool_submit(exchange->service->pools[exchange->next_lane], &exchange->task))
+        handle_in_lane(exchange);
 }
 
 static enum MHD_Result send_answer(Exchange *exchange, const char *method, const char *path) {
@@ -82,7 +81,7 @@ static enum MHD_Result advance(Exchange *exchange, const char *method, const cha
     visit_excuse(visit_of(exchange->connection));
     if (exchange->next == handle_route && exchange->route->at_once)
         exchange->route->at_once(exchange);
-    if (exchange->next && exchange->is_next_in_lane) {
+    if (exchange->next && exchange->next_lane != LANE_HTTP) {
         hand_to_lane(exchange);
         return MHD_YES;
     }
@@ -102,7 +101,7 @@ static enum MHD_Result begin(Exchange *exchange, const char *method, const char 
     int r = intake_head(exchange, method, path);
     if (r < 0)
         exchange_fail(exchange, r);
-    exchange->is_next_in_lane = exchange->route && exchange->route->lane != LANE_HTTP;
+    exchange->next_lane = exchange->route ? exchange->route->lane : LANE_HTTP;
     r = intake_check_length(exchange);
     if (r == 0)
         return MHD_YES;

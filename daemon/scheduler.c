@@ -1,6 +1,7 @@
 #include "daemon/scheduler.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -23,7 +24,8 @@ typedef struct Slot {
     const DeviceInfo *device;
     char *holder;
     pthread_t thread;
-    bool has_thread;
+    bool has_thread, is_troubled;
+    int64_t lapse_ns; /* when another node's lease is next due to lapse */
     bool should_look; /* a job may have been queued since the last look */
     bool is_waiting;
     SlotView view;
@@ -137,16 +139,28 @@ static int use_idle_time(Slot *slot, Diag *diag) {
                                              : -ENOENT;
 }
 
+/* A node that dies announces nothing. So an idle device looks again when the first lease of its
+ * class would lapse, and asks nothing while there is none. Gives -ENOENT unless the store fails. */
+static int foresee_lapse(Slot *slot, Diag *diag) {
+    double seconds;
+    int r =
+        store_next_lapse(slot->scheduler->workshop.store, slot->device->class_slug, diag, &seconds);
+    if (r == 0)
+        slot->lapse_ns = clock_deadline_ns(fmax(seconds, retry_seconds));
+    return r < 0 ? r : -ENOENT;
+}
+
 /* Gives -ENOENT when there is nothing for it, and -EBUSY if it has passed a job on. The last device
  * of a class goes on taking jobs when it is out of service, so that they fail with the reason. */
 static int take_turn(Slot *slot) {
     Workshop *workshop = &slot->scheduler->workshop;
     CLEANUP(diag_done) Diag diag = {0};
+    slot->lapse_ns = INT64_MAX;
     if (view_of(slot).is_drained || tuner_is_replaced(workshop->tuner, slot->device))
         return -ENOENT;
     Lease lease;
-    int r = store_lease(workshop->store, slot->device->class_slug, slot->holder, LEASE_SECONDS,
-                        &diag, &lease);
+    int r = store_lease(workshop->store, slot->device->class_slug, slot->holder,
+                        slot->scheduler->settings->lease_seconds, &diag, &lease);
     if (r == 0) {
         set_work(slot, lease.job, false);
         log_tag(LOG_JOB, lease.job.text);
@@ -157,8 +171,12 @@ static int take_turn(Slot *slot) {
     }
     if (r == -ENOENT)
         r = use_idle_time(slot, &diag);
-    if (r < 0 && r != -ENOENT)
+    if (r == -ENOENT && store_is_shared(workshop->store))
+        r = foresee_lapse(slot, &diag);
+    bool is_troubled = r < 0 && r != -ENOENT;
+    if (is_troubled && !slot->is_troubled)
         log_at(LOG_WARNING, "%s cannot take a job: %s", slot->device->id, diag_message(&diag));
+    slot->is_troubled = is_troubled;
     return r;
 }
 
@@ -175,7 +193,7 @@ static void *serve_device(void *argument) {
         slot->is_waiting = r == -ENOENT;
         int64_t deadline_ns = !slot->is_waiting    ? clock_deadline_ns(retry_seconds)
                               : could_assist(slot) ? clock_deadline_ns(assist_poll_seconds)
-                                                   : INT64_MAX;
+                                                   : slot->lapse_ns;
         /* The job that it has just queued must not be what wakes it. */
         while (r == -EBUSY && !scheduler->workshop.stopping && clock_now_ns() < deadline_ns)
             thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
@@ -194,12 +212,13 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
     gethostname(host, sizeof host - 1);
 
     Scheduler *scheduler = xmalloc(sizeof *scheduler + count * sizeof(Slot));
-    *scheduler = (Scheduler){{store, tuner, settings->variant_cache_bytes},
-                             settings,
-                             PTHREAD_MUTEX_INITIALIZER,
-                             PTHREAD_MUTEX_INITIALIZER,
-                             PTHREAD_COND_INITIALIZER,
-                             count};
+    *scheduler = (Scheduler){
+        {store, tuner, keeper_new(store, settings->lease_seconds), settings->variant_cache_bytes},
+        settings,
+        PTHREAD_MUTEX_INITIALIZER,
+        PTHREAD_MUTEX_INITIALIZER,
+        PTHREAD_COND_INITIALIZER,
+        count};
     for (int i = 0; i < count; i++) {
         const DeviceInfo *device = tuner_device_at(tuner, i);
         scheduler->slots[i] = (Slot){scheduler, device, xformat("%s/%s", host, device->id)};
@@ -208,10 +227,13 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
 }
 
 int scheduler_start(Scheduler *scheduler, Diag *diag) {
+    int r = keeper_start(scheduler->workshop.keeper, diag);
+    if (r < 0)
+        return r;
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
-        int r = store_get_drained(scheduler->workshop.store, slot->holder, diag,
-                                  &slot->view.is_drained);
+        r = store_get_drained(scheduler->workshop.store, slot->holder, diag,
+                              &slot->view.is_drained);
         if (r < 0)
             return r;
         tuner_set_drained(scheduler->workshop.tuner, slot->device, slot->view.is_drained);
@@ -221,7 +243,7 @@ int scheduler_start(Scheduler *scheduler, Diag *diag) {
     }
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
-        int r = thread_start("device", serve_device, slot, diag, &slot->thread);
+        r = thread_start("device", serve_device, slot, diag, &slot->thread);
         if (r < 0)
             return r;
         slot->has_thread = true;
@@ -237,11 +259,10 @@ static void rouse(Scheduler *scheduler) {
     pthread_mutex_unlock(&scheduler->lock);
 }
 
-void scheduler_notify(Scheduler *scheduler, ChangeKind change) {
-    if (change == CHANGE_QUEUED || change == CHANGE_ANYTHING)
+void scheduler_notify(Scheduler *scheduler, const Change *change) {
+    if (change->kind == CHANGE_QUEUED || change->kind == CHANGE_ANYTHING)
         rouse(scheduler);
-    if (change == CHANGE_ENDED || change == CHANGE_ANYTHING)
-        scheduler->workshop.endings++;
+    keeper_notify(scheduler->workshop.keeper, change);
 }
 
 void scheduler_stop(Scheduler *scheduler) {
@@ -258,8 +279,11 @@ void scheduler_stop(Scheduler *scheduler) {
 }
 
 void scheduler_free(Scheduler *scheduler) {
+    if (!scheduler)
+        return;
     scheduler_stop(scheduler);
-    for (int i = 0; scheduler && i < scheduler->slot_count; i++)
+    keeper_free(scheduler->workshop.keeper);
+    for (int i = 0; i < scheduler->slot_count; i++)
         free(scheduler->slots[i].holder);
     free(scheduler);
 }

@@ -15,7 +15,7 @@ typedef struct Scheduler Scheduler;
 Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings);
 int scheduler_start(Scheduler *scheduler, Diag *diag);
 /* Pass on the store's announcements. */
-void scheduler_notify(Scheduler *scheduler, ChangeKind change);
+void scheduler_notify(Scheduler *scheduler, const Change *change);
 /* Queues the running jobs again, and ends the threads. Accepts NULL. */
 void scheduler_stop(Scheduler *scheduler);
 void scheduler_free(Scheduler *scheduler);

@@ -17,7 +17,7 @@ static const struct {
 
 static void pass_on_change(void *context, const Change *change) {
     Service *service = context;
-    scheduler_notify(service->scheduler, change->kind);
+    scheduler_notify(service->scheduler, change);
     watcher_notify(service->watcher, change);
     if (change->kind == CHANGE_ENDED)
         sessions_forget(service->sessions, change->subject);
@@ -26,7 +26,7 @@ static void pass_on_change(void *context, const Change *change) {
 static void pass_on_misses(void *context) {
     Service *service = context;
     if (service->settings->tunes_misses)
-        scheduler_notify(service->scheduler, CHANGE_QUEUED);
+        scheduler_notify(service->scheduler, &(Change){CHANGE_QUEUED, ""});
 }
 
 static int open_store(Service *service, Diag *diag) {

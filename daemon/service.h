@@ -16,6 +16,7 @@
  * id, name, threads */
 #define LANES(X)             \
     X(LOOKUP, "lookup", 2)   \
+    X(READ, "read", 4)       \
     X(SEARCH, "search", 4)   \
     X(CHECK, "check", 2)     \
     X(WRITE, "write", 4)     \
@@ -25,7 +26,7 @@
 
 #define AS_ENUM(id, ...) LANE_##id,
 typedef enum Lane {
-    LANE_HTTP, /* the connection's own thread: only for short reads */
+    LANE_HTTP, /* the connection's own thread: only for what is in memory */
     LANES(AS_ENUM) LANE_COUNT
 } Lane;
 #undef AS_ENUM

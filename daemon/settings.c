@@ -28,6 +28,7 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
     X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")       \
     X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
     X(SLICE, "slice", "SECONDS", "600", "how long a job runs while others wait; 0 is to its end") \
+    X(LEASE, "lease", "SECONDS", "15", "how long a silent node keeps its jobs")                   \
     X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                           \
       "exit after so long with no client and no job; 0 is never")                                 \
     X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T")   \
@@ -325,6 +326,9 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_TUNE_MISSES, "yes or no");
     if (!parse_seconds(given[SETTING_SLICE].text, &settings->slice_seconds))
         return refuse_value(loader, SETTING_SLICE, "a number of seconds");
+    if (!parse_seconds(given[SETTING_LEASE].text, &settings->lease_seconds) ||
+        settings->lease_seconds < 0.1 || settings->lease_seconds > 86400)
+        return refuse_value(loader, SETTING_LEASE, "from 0.1 to 86400 seconds");
     if (!parse_bytes(given[SETTING_VARIANT_CACHE].text, 1024, &settings->variant_cache_bytes))
         return refuse_value(loader, SETTING_VARIANT_CACHE, "a size, such as 512M");
     if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))

@@ -15,7 +15,7 @@ typedef struct Settings {
     double client_timeout_seconds;
     bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
-    double slice_seconds;
+    double slice_seconds, lease_seconds;
     int64_t max_blob_bytes, variant_cache_bytes, lookup_memory_bytes;
     SandboxOptions sandbox;
     bool wants_help, wants_version; /* if so, the rest is not filled in */

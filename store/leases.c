@@ -69,6 +69,20 @@ int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) 
     return r;
 }
 
+int store_next_lapse(Store *store, const char *device, Diag *diag, double *ret_seconds) {
+    Tx tx = tx_begin(&store->reader, diag);
+    int64_t ms = sql_int(&tx,
+                         "SELECT expires_ms - " SQL_NOW " FROM jobs WHERE device = ?1 "
+                         "AND ended_ms IS NULL AND external = 0 ORDER BY expires_ms LIMIT 1",
+                         ARGS(TEXT(device)), INT64_MAX);
+    if (ms == INT64_MAX)
+        tx_fail(&tx, -ENOENT, "no job is in flight for %s", device);
+    int r = tx_end(&tx);
+    if (r == 0)
+        *ret_seconds = (double)ms * 1e-3;
+    return r;
+}
+
 int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
                 Lease *ret_lease) {
     /* With nothing to do, a device has no need of the write lock. */

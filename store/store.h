@@ -184,6 +184,9 @@ int store_lease(Store *store, const char *device, const char *holder, double sec
                 Lease *ret_lease);
 /* The highest priority among those jobs; -ENOENT. */
 int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority);
+/* How soon the first lease in that class lapses, unless it is renewed: at most 0 if a job waits
+ * already; -ENOENT if none is in flight. */
+int store_next_lapse(Store *store, const char *device, Diag *diag, double *ret_seconds);
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
 /* These queue the job again, with its trials: in its old place, or as the newest. */
 int store_release(Store *store, const Lease *lease, Diag *diag);

@@ -1,10 +1,10 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/log.h"
+#include "daemon/feed.h"
 #include "daemon/routes/routes.h"
 
-enum { BLOCK_BYTES = 64 << 10 };
+enum { PIECE_BYTES = 64 << 10, PART_BYTES = 256 << 10 };
 
 int post_blob(Exchange *exchange) {
     Digest sha256;
@@ -19,19 +19,30 @@ int post_blob(Exchange *exchange) {
 }
 
 typedef struct Download {
+    Feed feed;
     Store *store;
+    int64_t bytes, offset;
     Digest sha256;
 } Download;
 
-static ssize_t read_download(void *context, uint64_t position, char *buffer, size_t capacity) {
-    const Download *download = context;
-    CLEANUP(diag_done) Diag diag = {0};
-    size_t length;
-    if (store_read_blob(download->store, download->sha256.hex, (int64_t)position, buffer, capacity,
-                        &diag, &length) == 0)
-        return (ssize_t)length;
-    log_at(LOG_ERROR, "a download failed: %s", diag_message(&diag));
-    return MHD_CONTENT_READER_END_WITH_ERROR;
+static int fill_download(Feed *feed, Text *out, Diag *diag) {
+    Download *download = (Download *)feed;
+    while (out->length < PART_BYTES && download->offset < download->bytes) {
+        char piece[PIECE_BYTES];
+        size_t length;
+        int r = store_read_blob(download->store, download->sha256.hex, download->offset, piece,
+                                sizeof piece, diag, &length);
+        if (r < 0)
+            return r;
+        text_append(out, piece, length);
+        download->offset += (int64_t)length;
+    }
+    feed->has_ended = download->offset == download->bytes;
+    return 0;
+}
+
+static void free_download(Feed *feed) {
+    free(feed);
 }
 
 int get_blob(Exchange *exchange) {
@@ -42,11 +53,9 @@ int get_blob(Exchange *exchange) {
         return r;
 
     Download *download = xmalloc(sizeof *download);
-    download->store = store;
+    *download = (Download){{fill_download, .free = free_download}, store, bytes};
     snprintf(download->sha256.hex, sizeof download->sha256.hex, "%s", exchange->id);
-    exchange_reply(exchange, MHD_HTTP_OK, "application/octet-stream",
-                   MHD_create_response_from_callback((uint64_t)bytes, BLOCK_BYTES, read_download,
-                                                     download, free));
+    exchange_reply_feed(exchange, "application/octet-stream", (uint64_t)bytes, &download->feed);
     exchange_add_header(exchange, "Cache-Control", "private, max-age=31536000, immutable");
     return 0;
 }

@@ -46,6 +46,15 @@ static int reply_with_job(Exchange *exchange, json_t *job, bool cached) {
     return 0;
 }
 
+static int await_job(Exchange *exchange);
+
+static int park_for_job(Exchange *exchange) {
+    exchange->next = await_job;
+    exchange->next_lane = LANE_READ;
+    watch_park(&exchange->watch, exchange->deadline_ns);
+    return 0;
+}
+
 /* Answers with the job `exchange->id` once it has ended or the deadline has come. */
 static int await_job(Exchange *exchange) {
     Watch *watch = &exchange->watch;
@@ -59,14 +68,12 @@ static int await_job(Exchange *exchange) {
         return r;
     if (is_last_look || job_has_ended(job))
         return reply_with_job(exchange, job, false);
-    exchange->next = await_job;
-    watch_park(watch, exchange->deadline_ns);
+    exchange->next = park_for_job;
     return 0;
 }
 
 int get_job(Exchange *exchange) {
-    exchange->next = await_job;
-    return exchange_deadline(exchange);
+    return exchange_deadline(exchange) ?: await_job(exchange);
 }
 
 static bool is_in_space(const void *space, const json_t *result) {
@@ -129,6 +136,7 @@ static int submit(Exchange *exchange, const char *kernel, const TuneRequest *req
     if (cached || clock_now_ns() >= exchange->deadline_ns)
         return reply_with_job(exchange, job, cached);
     exchange->next = await_job;
+    exchange->next_lane = LANE_READ;
     return 0;
 }
 

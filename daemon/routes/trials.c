@@ -42,7 +42,7 @@ static int offer_trials(Exchange *exchange);
 
 static int await_trials(Exchange *exchange) {
     exchange->next = offer_trials;
-    exchange->is_next_in_lane = true;
+    exchange->next_lane = exchange->route->lane;
     watch_park(&exchange->watch, json_get_int(exchange->notes, "retry_ns", 0));
     return 0;
 }

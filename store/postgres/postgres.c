@@ -243,7 +243,7 @@ int postgres_open(const char *url, Diag *diag, Database **ret_database) {
     if (r < 0)
         return r;
     Server *server = xmalloc(sizeof *server);
-    *server = (Server){.url = xstrdup(url), .stop_signal = -1};
+    *server = (Server){.url = xstrdup(url), .wake = -1};
     database_init(&server->database, &driver, name);
     *ret_database = &server->database;
     return 0;

@@ -29,7 +29,7 @@ static int refuse_for_now(Diag *diag) {
 
 int server_connect(Server *server, Wire *wire, Diag *diag) {
     /* The first failure goes to whoever starts the daemon. Later, reasons are for the log alone. */
-    if (server->stop_signal < 0)
+    if (server->wake < 0)
         return wire_open(wire, server->url, diag);
     int64_t retry_ns = server->retry_ns;
     if (retry_ns && (clock_now_ns() < retry_ns ||
@@ -63,10 +63,12 @@ void server_notify(Server *server, Wire *wire, const Change *change) {
     wire_send(wire, "SELECT pg_notify('tunerd', ?1)", ARGS(TEXT(payload)));
 }
 
-/* Its notifications, if they are still to come, will count as another node's. */
+/* Its notifications, if they are still to come, will count as another node's. The observers are
+ * told once the server answers again: until then, what they remember is all that there is. */
 void server_doubt_commit(Server *server) {
     choose_origin(server);
-    database_tell_observers(&server->database, &anything);
+    if (server->wake >= 0)
+        eventfd_write(server->wake, 1);
 }
 
 static bool parse_notification(const Server *server, const char *payload, Change *ret_change) {
@@ -129,9 +131,11 @@ static bool pass_on_notifications(Server *server, Diag *diag) {
 /* It asks nothing while all is quiet: the kernel's keepalives find a server that was cut off. */
 static void *listen_for_changes(void *argument) {
     Server *server = argument;
-    struct pollfd waits[2] = {{server->stop_signal, POLLIN}, {-1, POLLIN}};
-    for (bool is_listening = true; !waits[0].revents;) {
+    struct pollfd waits[2] = {{server->wake, POLLIN}, {-1, POLLIN}};
+    for (bool is_listening = true; !server->is_stopping;) {
         CLEANUP(diag_done) Diag diag = {0};
+        if (waits[0].revents && eventfd_read(server->wake, &(eventfd_t){0}) == 0)
+            is_listening = false;
         if (!is_listening && subscribe(server, &diag) == 0) {
             is_listening = true;
             database_tell_observers(&server->database, &anything);
@@ -153,24 +157,24 @@ int server_start_listening(Server *server, Diag *diag) {
     int r = subscribe(server, diag);
     if (r < 0)
         return r;
-    server->stop_signal = eventfd(0, EFD_CLOEXEC);
-    r = server->stop_signal < 0
-            ? errno
-            : pthread_create(&server->listener, NULL, listen_for_changes, server);
+    server->wake = eventfd(0, EFD_CLOEXEC);
+    r = server->wake < 0 ? errno
+                         : pthread_create(&server->listener, NULL, listen_for_changes, server);
     if (r == 0) {
         pthread_setname_np(server->listener, "changes");
         return 0;
     }
-    closep(&server->stop_signal);
-    server->stop_signal = -1;
+    closep(&server->wake);
+    server->wake = -1;
     return diag_fail(diag, -r, "cannot start a thread: %s", strerror(r));
 }
 
 void server_stop_listening(Server *server) {
-    if (server->stop_signal >= 0) {
-        eventfd_write(server->stop_signal, 1);
+    if (server->wake >= 0) {
+        server->is_stopping = true;
+        eventfd_write(server->wake, 1);
         pthread_join(server->listener, NULL);
-        close(server->stop_signal);
+        close(server->wake);
     }
     wire_done(&server->listening);
 }

@@ -16,7 +16,8 @@ typedef struct Server {
 
     Wire listening;
     pthread_t listener;
-    int stop_signal; /* an eventfd; -1 until the listener runs */
+    int wake; /* an eventfd that has the listener stop or start afresh; -1 until it runs */
+    atomic_bool is_stopping;
 } Server;
 
 /* Opens a wire. While the server is away, only one caller at a time waits to find that out. */
