@@ -327,6 +327,10 @@ int tunerd_misses(Tunerd *client, const char *kernel, const char *device) {
     return gather_for(client, "/v1/misses", kernel, device);
 }
 
+int tunerd_queues(Tunerd *client, const char *device) {
+    return gather_for(client, "/v1/queues", NULL, device);
+}
+
 int tunerd_caller(Tunerd *client) {
     return get(client, "/v1/caller", SILENCE_SECONDS, NULL);
 }

@@ -129,6 +129,7 @@ int tunerd_trials(Tunerd *client, const char *job_id);
 /* NULL for `kernel` or `device` means any. */
 int tunerd_results(Tunerd *client, const char *kernel, const char *device);
 int tunerd_misses(Tunerd *client, const char *kernel, const char *device);
+int tunerd_queues(Tunerd *client, const char *device);
 
 /* Each takes a device's id, and replies with the device. */
 int tunerd_drain(Tunerd *client, const char *device);

@@ -13,6 +13,7 @@ const char *const *confinement_secrets(Settings *settings) {
     const char *home = getenv("HOME");
     const char *const files[] = {
         store_location_is_url(settings->store) ? NULL : settings->store,
+        settings->store_password_file,
         settings->config,
         settings->admin_token_file,
         settings->tls_key,

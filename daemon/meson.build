@@ -49,6 +49,7 @@ daemon_lib = static_library(
   'routes/metrics.c',
   'routes/node.c',
   'routes/once.c',
+  'routes/queues.c',
   'routes/results.c',
   'routes/table.c',
   'routes/targets.c',

@@ -11,6 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "daemon/confinement.h"
+#include "store/store.h"
 
 enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 
@@ -18,13 +19,14 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
 #define SETTINGS(X)                                                                               \
     X(LISTEN, "listen", "ADDRESS", "127.0.0.1:7150", "HOST:PORT, or unix:PATH")                   \
     X(STORE, "store", "FILE|URL", NULL, "the store (default $XDG_STATE_HOME/tunerd/store.db)")    \
+    X(STORE_PASSWORD_FILE, "store-password-file", "FILE", NULL, "the password for that URL")      \
     X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")       \
     X(ADMIN_TOKEN, "admin-token", "TOKEN", NULL, "the first token; without any, all is open")     \
     X(ADMIN_TOKEN_FILE, "admin-token-file", "FILE", NULL, "a file that holds it instead")         \
     X(TLS_CERT, "tls-cert", "FILE", NULL, "serve HTTPS with this PEM chain; SIGHUP reloads it")   \
     X(TLS_KEY, "tls-key", "FILE", NULL, "its private key (default: in the same file)")            \
     X(CLIENT_TIMEOUT, "client-timeout", "SECONDS", "60", "how long a client may idle or dawdle")  \
-    X(DEVICES, "devices", "LIST", NULL, "the devices to use, or none (default all)")              \
+    X(DEVICES, "devices", "LIST", NULL, "ids, classes, gpu or none (default all)")                \
     X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")       \
     X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
     X(SLICE, "slice", "SECONDS", "600", "how long a job runs while others wait; 0 is to its end") \
@@ -258,9 +260,42 @@ static int choose_store(const Loader *loader, Settings *settings) {
     return 0;
 }
 
+static const char *past_byte_order_mark(const char *text) {
+    static const char mark[] = "\xef\xbb\xbf";
+    return text + (starts_with(text, mark) ? strlen(mark) : 0);
+}
+
+/* The URL gets it as its last parameter, which libpq prefers. No message shows it. */
+static int read_store_password(const Loader *loader, Settings *settings) {
+    const Given *file = &loader->given[SETTING_STORE_PASSWORD_FILE];
+    if (!file->text)
+        return 0;
+    if (!store_location_is_url(settings->store))
+        return diag_fail(loader->diag, -EINVAL, "%s: only a postgresql:// store has a password",
+                         file->origin);
+    CLEANUP(text_done) Text contents = {0}, url = {0};
+    int r = file_read(file->text, CONFIG_MAX_BYTES, loader->diag, &contents);
+    if (r < 0)
+        return r;
+    const char *password = past_byte_order_mark(text_string(&contents));
+    const char *end = password + strcspn(password, "\r\n");
+    if (end == password || end + strspn(end, "\r\n") != contents.data + contents.length)
+        return diag_fail(loader->diag, -EINVAL, "%s: a password is one line of UTF-8", file->text);
+
+    text_puts(&url, settings->store);
+    if (!strchr("?&", url.data[url.length - 1]))
+        text_puts(&url, strchr(settings->store, '?') ? "&" : "?");
+    text_puts(&url, "password=");
+    for (; password < end; password++)
+        text_printf(&url, "%%%02X", (unsigned char)*password);
+    settings->store = arena_strdup(loader->arena, url.data);
+    settings->store_password_file = file->text;
+    return 0;
+}
+
 /* No message shows the token. */
 static int read_admin_token(const Loader *loader, Settings *settings) {
-    static const char byte_order_mark[] = "\xef\xbb\xbf", spaces[] = " \t\r\n";
+    static const char spaces[] = " \t\r\n";
     const Given *token = &loader->given[SETTING_ADMIN_TOKEN];
     const Given *file = &loader->given[SETTING_ADMIN_TOKEN_FILE];
     if (token->text && file->text)
@@ -271,7 +306,7 @@ static int read_admin_token(const Loader *loader, Settings *settings) {
     const char *text = file->text ? text_string(&contents) : token->text;
     if (r < 0 || !text)
         return r;
-    text += starts_with(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
+    text = past_byte_order_mark(text);
     text += strspn(text, spaces);
     size_t length = 0;
     while (text[length] > ' ' && text[length] <= '~')
@@ -342,7 +377,7 @@ static int convert(Loader *loader, Settings *settings) {
         return refuse_value(loader, SETTING_LOG_FORMAT, table[SETTING_LOG_FORMAT].help);
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
         return refuse_value(loader, SETTING_LOG_LEVEL, table[SETTING_LOG_LEVEL].help);
-    return convert_access(loader, settings) ?: choose_store(loader, settings) ?: convert_sandbox(loader, settings);
+    return convert_access(loader, settings) ?: choose_store(loader, settings) ?: read_store_password(loader, settings) ?: convert_sandbox(loader, settings);
 }
 
 int settings_load(Settings *settings, const char *const *arguments, const char *const *environment,

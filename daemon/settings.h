@@ -8,6 +8,7 @@
 typedef struct Settings {
     Arena arena;
     const char *listen, *store;
+    const char *store_password_file;            /* or NULL; `store` has what it holds */
     const char *config;                         /* or NULL */
     const char *devices;                        /* NULL for all */
     const char *admin_token, *admin_token_file; /* the first is also what the file holds */

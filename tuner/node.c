@@ -130,17 +130,39 @@ json_t *tuner_sandbox(const Tuner *tuner) {
     return tuner->sandbox;
 }
 
+static bool is_called(const DeviceInfo *info, const char *name) {
+    return streq(name, info->id) || streq(name, info->class_slug) || streq(name, info->backend);
+}
+
+static int fail_as_absent(const Tuner *tuner, const char *name, Diag *diag) {
+    CLEANUP(text_done) Text known = {0};
+    vec_each (device, &tuner->devices)
+        text_printf(&known, "%s%s (%s)", known.length ? ", " : "", (*device)->info.id,
+                    (*device)->info.class_slug);
+    if (known.length == 0)
+        text_puts(&known, "none");
+    vec_each (absence, &tuner->absences)
+        if (name && (starts_with(name, absence->backend) || streq(name, "gpu")))
+            text_printf(&known, "; %s", absence->reason);
+    return diag_fail(diag, -ENOENT, "there is no device %.100s; this node has %s",
+                     name ? name : "to use", text_string(&known));
+}
+
+/* A class, a back end or "gpu" stands for all such devices, of which there must be one. */
 static int narrow_devices(Tuner *tuner, const char *list, Diag *diag) {
     bool *wanted = arena_array(&tuner->arena, bool, tuner->devices.count);
     char *rest = streq(list, "none") ? NULL : arena_strdup(&tuner->arena, list);
     for (const char *name; (name = strsep(&rest, ", "));) {
-        const DeviceInfo *info = NULL;
-        if (!*name)
-            continue;
-        if (tuner_find_device(tuner, name, diag, &info) < 0)
+        bool is_found = !*name;
+        for (int i = 0; i < tuner->devices.count; i++) {
+            const DeviceInfo *info = &tuner->devices.items[i]->info;
+            if (is_called(info, name) || (info->is_gpu && streq(name, "gpu")))
+                wanted[i] = is_found = true;
+        }
+        if (!is_found) {
+            fail_as_absent(tuner, name, diag);
             return -EINVAL;
-        for (int i = 0; i < tuner->devices.count; i++)
-            wanted[i] |= info == &tuner->devices.items[i]->info;
+        }
     }
     int kept = 0;
     for (int i = 0; i < tuner->devices.count; i++)
@@ -197,20 +219,6 @@ const DeviceInfo *tuner_device_at(const Tuner *tuner, int index) {
     return index >= 0 && index < tuner->devices.count ? &tuner->devices.items[index]->info : NULL;
 }
 
-static int fail_as_absent(const Tuner *tuner, const char *name, Diag *diag) {
-    CLEANUP(text_done) Text known = {0};
-    vec_each (device, &tuner->devices)
-        text_printf(&known, "%s%s (%s)", known.length ? ", " : "", (*device)->info.id,
-                    (*device)->info.class_slug);
-    if (known.length == 0)
-        text_puts(&known, "none");
-    vec_each (absence, &tuner->absences)
-        if (name && starts_with(name, absence->backend))
-            text_printf(&known, "; %s", absence->reason);
-    return diag_fail(diag, -ENOENT, "there is no device %.100s; this node has %s",
-                     name ? name : "to use", text_string(&known));
-}
-
 /* Workers list the CPU last, so the default is of the first device's kind. It stays so when all of
  * those have failed: an answer for the CPU is of no use to one who expects a GPU's. */
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
@@ -218,8 +226,7 @@ int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
     const Device *found = NULL;
     vec_each (device, &tuner->devices) {
         const DeviceInfo *info = &(*device)->info;
-        bool matches = name ? streq(name, info->id) || streq(name, info->class_slug) ||
-                                  streq(name, info->backend)
+        bool matches = name ? is_called(info, name)
                             : streq(info->backend, tuner->devices.items[0]->info.backend);
         if (matches && (!found || (found->state == DEVICE_OUT_OF_SERVICE &&
                                    (*device)->state != DEVICE_OUT_OF_SERVICE)))

@@ -79,6 +79,7 @@ static const Command commands[] = {
      "With --targets it checks that file, and lists its records."},
     {"kernels", command_kernels, NULL, 0, "List the kernels that the daemon knows"},
     {"jobs", command_jobs, NULL, 0, "List tuning jobs"},
+    {"queues", command_queues, NULL, OPT(DEVICE), "Count the jobs in flight, by class of device"},
     {"job", command_job, "ID", OPT(FOLLOW), "Explain a job, or follow it to its end"},
     {"cancel", command_cancel, "ID", 0, "Cancel a job"},
     {"results", command_results, NULL, OPT(DEVICE), "List the current results"},

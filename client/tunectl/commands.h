@@ -28,6 +28,7 @@ int command_kernels(Cli *cli);
 int command_jobs(Cli *cli);
 int command_results(Cli *cli);
 int command_misses(Cli *cli);
+int command_queues(Cli *cli);
 int command_drain(Cli *cli);
 int command_resume(Cli *cli);
 int command_stop(Cli *cli);

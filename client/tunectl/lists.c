@@ -130,6 +130,24 @@ int command_jobs(Cli *cli) {
     return list_show(cli, tunerd_jobs, "jobs", columns);
 }
 
+static const char *format_wait(Arena *arena, const json_t *seconds) {
+    double value = json_number_value(seconds);
+    return value > 0 ? arena_format(arena, "%.0f s", value) : "";
+}
+
+int command_queues(Cli *cli) {
+    static const Column columns[] = {
+        {"DEVICE", "device", format_value},
+        {"QUEUED", "queued", format_value},
+        {"RUNNING", "running", format_value},
+        {"OLDEST", "oldest_seconds", format_wait},
+        {0},
+    };
+    const char *device = options_text(&cli->options, OPT_DEVICE);
+    int r = cli_connect(cli);
+    return r < 0 ? r : print_list(cli, tunerd_queues(cli->client, device), "queues", columns);
+}
+
 /* A column that is empty throughout is left out. */
 #define KEY_COLUMNS                                                                   \
     {"KERNEL", "name", format_value}, {"TYPES", "types", format_pairs},               \

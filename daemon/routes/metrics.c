@@ -9,7 +9,6 @@
 
 #include "base/json.h"
 #include "daemon/routes/routes.h"
-#include "store/census.h"
 
 #define LABELS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -55,46 +54,48 @@ static void print_devices(const Service *service, Text *out) {
     }
 }
 
-static void print_queues(const json_t *census, Text *out) {
+static void print_queues(const json_t *queues, Text *out) {
+    static const char *const states[] = {"queued", "running"};
     size_t i;
-    const json_t *row;
+    const json_t *queue;
     metrics_print_heading(out, "tunerd_jobs", "gauge", "Jobs in flight, in the whole store.");
-    json_array_foreach (census, i, row)
-        metrics_print_sample(out, "tunerd_jobs",
-                             LABELS("device", json_get_string(row, "device", ""), "state",
-                                    json_get_string(row, "state", "")),
-                             json_get_number(row, "jobs", 0));
+    json_array_foreach (queues, i, queue)
+        for (size_t s = 0; s < COUNT_OF(states); s++)
+            metrics_print_sample(
+                out, "tunerd_jobs",
+                LABELS("device", json_get_string(queue, "device", ""), "state", states[s]),
+                json_get_number(queue, states[s], 0));
     metrics_print_heading(out, "tunerd_queue_oldest_seconds", "gauge",
                           "The age of the oldest job that is queued.");
-    json_array_foreach (census, i, row)
-        if (streq(json_get_string(row, "state", ""), "queued"))
-            metrics_print_sample(out, "tunerd_queue_oldest_seconds",
-                                 LABELS("device", json_get_string(row, "device", "")),
-                                 json_get_number(row, "oldest_seconds", 0));
+    json_array_foreach (queues, i, queue)
+        metrics_print_sample(out, "tunerd_queue_oldest_seconds",
+                             LABELS("device", json_get_string(queue, "device", "")),
+                             json_get_number(queue, "oldest_seconds", 0));
 }
 
 /* A store that is away is a figure to report, and no reason to fail. */
-static void print_store(Store *store, Text *out) {
+static void print_store(const Service *service, Text *out) {
+    Store *store = service->store;
     CLEANUP(diag_done) Diag diag = {0};
-    json_auto_t *census = NULL;
+    json_auto_t *queues = NULL;
     int64_t revision = 0;
     print_one(out, "tunerd_store_queries_total", "counter", "Statements that this node has run.",
               (double)store_counts(store).statements);
-    bool is_up = store_take_census(store, &diag, &census) == 0 &&
+    bool is_up = describe_queues(service, &diag, &queues) == 0 &&
                  store_get_revision(store, &diag, &revision) == 0;
     print_one(out, "tunerd_store_up", "gauge", "Whether the store answers.", is_up);
     if (!is_up)
         return;
     print_one(out, "tunerd_store_revision", "gauge", "The store's newest revision.",
               (double)revision);
-    print_queues(census, out);
+    print_queues(queues, out);
 }
 
 int get_metrics(Exchange *exchange) {
     Text text = {0};
     print_process(exchange->service, &text);
     print_devices(exchange->service, &text);
-    print_store(exchange->caller.store, &text);
+    print_store(exchange->service, &text);
     metrics_print_counts(&text);
     return exchange_reply_text(exchange, MHD_HTTP_OK, "text/plain; version=0.0.4; charset=utf-8",
                                text);

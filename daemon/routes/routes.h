@@ -30,7 +30,7 @@ Handler get_health, get_readiness, list_devices, post_drain, post_resume, post_s
 Handler post_check, post_kernel, get_kernel, list_kernels;
 Handler post_job, get_job, list_jobs, cancel_job, stream_events;
 Handler list_trials, get_explanation, post_ask, post_tell;
-Handler get_metrics;
+Handler get_metrics, list_queues;
 Handler get_best, get_best_at_once, post_best, list_results, list_misses, post_import;
 Handler get_dashboard, get_web_file;
 Handler post_blob, get_blob;
@@ -44,3 +44,5 @@ void present_job(const Service *service, json_t *job, bool cached);
 int read_match(Exchange *exchange, bool *ret_takes_nearest);
 /* One of this node's devices, with its state. */
 json_t *describe_device(const Service *service, const DeviceInfo *info);
+/* The rows of store/census.h, and one for each class that has no jobs. */
+int describe_queues(const Service *service, Diag *diag, json_t **ret_queues);

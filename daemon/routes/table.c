@@ -11,6 +11,8 @@ const Route routes[] = {
         {PAGING}},
     {"POST",   "/v1/devices/{id}/drain",    ROLE_ADMIN, post_drain,      LANE_WRITE,   BODY_NONE},
     {"POST",   "/v1/devices/{id}/resume",   ROLE_ADMIN, post_resume,     LANE_WRITE,   BODY_NONE},
+    {"GET",    "/v1/queues",                ROLE_READ,  list_queues,     LANE_CHECK,   BODY_NONE,
+        {"device"}},
     {"POST",   "/v1/shutdown",              ROLE_ADMIN, post_shutdown,   LANE_WRITE,   BODY_NONE},
 
     {"POST",   "/v1/check",                 ROLE_READ,  post_check,      LANE_CHECK,   BODY_JSON},

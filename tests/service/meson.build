@@ -4,7 +4,8 @@ suites += {
     [support_dep],
   ],
   'fleet': [
-    files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c', 'watching.c'),
+    files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c', 'watching.c')
+    + files('placing.c'),
     [support_dep],
   ],
   'formats': [

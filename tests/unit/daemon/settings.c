@@ -105,3 +105,24 @@ Test(settings, what_cannot_be_honoured_is_refused_without_showing_secrets) {
                    "mysql:// is not supported");
     cr_expect_null(strstr(diag_message(&diag), "secret"));
 }
+
+static int load_password(const char *store, const char *text) {
+    return load(
+        STRINGS("--store", store, "--store-password-file", folder_write(&folder, "password", text)),
+        home);
+}
+
+Test(settings, a_password_file_completes_the_url_and_is_kept_from_workers) {
+    LOADS(load_password("postgresql://me@db/tunerd", "\xef\xbb\xbf a&@\xc3\xa9\r\n"));
+    cr_expect_str_eq(settings.store, "postgresql://me@db/tunerd?password=%20%61%26%40%C3%A9");
+    cr_expect_str_eq(settings.sandbox.secrets[0], folder_path(&folder, "password"));
+    LOADS(load_password("postgresql://db?sslmode=require", "a"));
+    cr_expect_str_eq(settings.store, "postgresql://db?sslmode=require&password=%61");
+    LOADS(load_password("postgresql://db?", "a\n"));
+    cr_expect_str_eq(settings.store, "postgresql://db?password=%61");
+
+    expect_refusal(load_password("store.db", "a"), "only a postgresql:// store");
+    expect_refusal(load_password("postgresql://db", ""), "one line");
+    expect_refusal(load_password("postgresql://db", "hidden\nmore\n"), "one line");
+    cr_expect_null(strstr(diag_message(&diag), "hidden"));
+}
