@@ -73,6 +73,7 @@ tunectl_lib = static_library(
   'tunectl/encoding.c',
   'tunectl/explain.c',
   'tunectl/export.c',
+  'tunectl/headers.c',
   'tunectl/import.c',
   'tunectl/library.c',
   'tunectl/lists.c',

@@ -99,6 +99,17 @@ static void write_maps(const LaunchPlan *plan, HelperSet *helpers, Text *out) {
     }
 }
 
+static void write_constants(const LaunchPlan *plan, HelperSet *helpers, Text *out) {
+    CLEANUP(arena_done) Arena arena = {0};
+    for (int i = 0; i < plan->constants.count; i++) {
+        const PlanConstant *constant = &plan->constants.items[i];
+        text_printf(out, "    launch->constants[%d] = (tunerd_constant){\"%s\", %d, ", i,
+                    constant->symbol, plan_argument_slot(plan, constant->param));
+        c_formula_write(plan_constant_bytes(&arena, plan, constant), helpers, out);
+        text_puts(out, "};\n");
+    }
+}
+
 static void write_plan(const LaunchPlan *plan, int number, HelperSet *helpers, Text *out) {
     text_printf(out,
                 "static bool tunerd_plan_%d(const tunerd_shape *shape, int64_t units, "
@@ -110,6 +121,7 @@ static void write_plan(const LaunchPlan *plan, int number, HelperSet *helpers, T
         text_puts(out, ";\n");
     }
     write_maps(plan, helpers, out);
+    write_constants(plan, helpers, out);
     text_puts(out, "    launch->scratch_bytes = ");
     c_formula_write(plan->scratch_bytes, helpers, out);
     text_printf(out, ";\n    return ok && tunerd_fits(launch, %s);\n}\n\n",

@@ -37,19 +37,29 @@ static const char *name_embedded(Arena *arena, const Variant *variant) {
     return arena_format(arena, "tunerd_code_%.16s", variant->artifact);
 }
 
+/* The members that both makers' code has, and the end of its definition. */
+static void write_launch_members(const LaunchPlan *plan, Text *out) {
+    text_printf(out,
+                "    .symbol = \"%s\",\n"
+                "    .threads = %d, .block = {%d, %d, %d}, .dynamic_bytes = %" PRId64 ",\n"
+                "    .cooperative = %s, .n_constants = %d};\n",
+                plan->symbol, plan->threads, plan_threads_along(plan, 0),
+                plan_threads_along(plan, 1), plan_threads_along(plan, 2),
+                plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false",
+                plan->constants.count);
+}
+
 static void declare_ptx(const Variant *variant, const char *name, Text *out) {
     const LaunchPlan *plan = &variant->plan;
     text_printf(out,
                 "static const char %s_ptx[%zu];\n"
                 "static tunerd_code %s = {\n"
-                "    .ptx = %s_ptx, .symbol = \"%s\",\n"
-                "    .capability = %d, .last_capability = %d,\n"
-                "    .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s,\n"
-                "    .n_params = %d, .n_maps = %d};\n",
-                name, variant->code_bytes + 1, name, name, plan->symbol, variant->capability,
-                strchr(plan->target, 'a') ? variant->capability : INT32_MAX, plan->threads,
-                plan->dynamic_shared ? plan->shared_bytes : 0, plan->cooperative ? "true" : "false",
-                variant->n_arguments, plan->maps.count);
+                "    .ptx = %s_ptx, .capability = %d, .last_capability = %d,\n"
+                "    .n_params = %d, .n_maps = %d,\n",
+                name, variant->code_bytes + 1, name, name, variant->capability,
+                strchr(plan->target, 'a') ? variant->capability : INT32_MAX, variant->n_arguments,
+                plan->maps.count);
+    write_launch_members(plan, out);
 }
 
 static void embed_ptx(const Variant *variant, const char *name, Text *out) {
@@ -89,15 +99,11 @@ static const CPlatform cuda = {
 };
 
 static void declare_code_object(const Variant *variant, const char *name, Text *out) {
-    const LaunchPlan *plan = &variant->plan;
     text_printf(out,
                 "static const char %s_image[%zu] __attribute__((aligned(16)));\n"
-                "static tunerd_code %s = {\n"
-                "    .image = %s_image, .symbol = \"%s\",\n"
-                "    .threads = %d, .dynamic_bytes = %" PRId64 ", .cooperative = %s};\n",
-                name, variant->code_bytes + 1, name, name, plan->symbol, plan->threads,
-                plan->dynamic_shared ? plan->shared_bytes : 0,
-                plan->cooperative ? "true" : "false");
+                "static tunerd_code %s = {\n    .image = %s_image,\n",
+                name, variant->code_bytes + 1, name, name);
+    write_launch_members(&variant->plan, out);
 }
 
 static void embed_code_object(const Variant *variant, const char *name, Text *out) {

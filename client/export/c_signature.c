@@ -99,13 +99,19 @@ void c_signature_write_header(Arena *arena, const Variants *variants, const char
         "#ifdef __cplusplus\nextern \"C\" {\n#endif\n\n%s"
         "%s * Tensors without strides are dense and row-major. One that is written overlaps no\n"
         " * other, nor itself.\n"
-        " * Any number of threads may call it at once.\n",
+        "%s",
         function, function, c_platform_of(variants)->contract,
         !has_journal(variants) ? ""
         : c_platform_of(variants)->is_gpu
             ? " * If an assert fails the kernel traps, and the driver's next call on the stream "
               "says so.\n"
-            : " * If an assert fails it returns 6, and the outputs are unfinished.\n");
+            : " * If an assert fails it returns 6, and the outputs are unfinished.\n",
+        variants->all.items->plan.constants.count > 0
+            ? " * It fills __constant__ memory, which all calls on a device share. Calls that "
+              "differ in\n"
+              " * that data must come from one thread and on one stream, or else wait for each "
+              "other.\n"
+            : " * Any number of threads may call it at once.\n");
     vec_each (variant, &variants->all) {
         const json_t *shape = json_object_get(variant->result, "shape");
         c_append_members(variant == variants->all.items ? " *\n * Tuned for " : " * and for   ",
@@ -172,8 +178,10 @@ static void write_dispatch(const Variants *variants, Text *out) {
     if (reports && !is_gpu)
         text_printf(out, "    uint64_t journal[%d] = {0};\n", JOURNAL_RECORDS);
     text_puts(out, "    void *args[] = {\n");
-    vec_each (param, &variants->params)
-        write_argument(param, is_gpu, out);
+    for (int passed = 1; passed >= 0; passed--)
+        for (int i = 0; i < variants->params.count; i++)
+            if (plan_passes(&variants->all.items->plan, i) == passed)
+                write_argument(&variants->params.items[i], is_gpu, out);
     if (reports)
         text_printf(out, "        %s,\n        &(int64_t){%d},\n",
                     is_gpu ? "&(void *){NULL}" : "journal", is_gpu ? 0 : JOURNAL_RECORDS);

@@ -13,6 +13,31 @@ bool param_is_in_shape(const Param *param) {
     return param->kind != PARAM_TENSOR && !elem_is_float(param->type);
 }
 
+int plan_argument_slot(const LaunchPlan *plan, int param) {
+    bool passes = plan_passes(plan, param);
+    int slot = 0;
+    for (int i = 0; i < plan->params.count; i++)
+        slot += plan_passes(plan, i) == passes ? i < param : !passes;
+    return slot;
+}
+
+const Formula *plan_constant_bytes(Arena *arena, const LaunchPlan *plan,
+                                   const PlanConstant *constant) {
+    const Param *tensor = &plan->params.items[constant->param];
+    const Formula *bytes = formula_int(arena, elem_bytes(tensor->type));
+    for (int axis = 0; axis < tensor->rank; axis++)
+        bytes = formula_apply(arena, FORMULA_MUL, bytes, tensor->extents[axis]);
+    return bytes;
+}
+
+/* A GPU's symbols stand only in strings, and those of what is static may have a dot or a dollar. */
+static bool is_gpu_symbol(Arena *arena, const char *symbol) {
+    char *plain = arena_strdup(arena, symbol);
+    for (char *at = plain; (at = strpbrk(at, ".$"));)
+        *at = '_';
+    return c_is_identifier(plain);
+}
+
 static bool is_computable(const Formula *formula, const Params *params, bool knows_units) {
     if (formula->kind == FORMULA_INT)
         return true;
@@ -26,9 +51,9 @@ static bool is_computable(const Formula *formula, const Params *params, bool kno
 
 /* A plan comes from a server or a file, and its words go into source code. A library checks the
  * assumptions before it loads the code, and so before it knows PLAN_UNITS. */
-static bool is_sound(const LaunchPlan *plan) {
-    bool sound = c_is_identifier(plan->symbol) && plan->threads > 0 && plan->shared_bytes >= 0 &&
-                 plan->shared_bytes <= INT32_MAX &&
+static bool is_sound(Arena *arena, const LaunchPlan *plan, bool is_gpu) {
+    bool sound = (is_gpu ? is_gpu_symbol(arena, plan->symbol) : c_is_identifier(plan->symbol)) &&
+                 plan->threads > 0 && plan->shared_bytes >= 0 && plan->shared_bytes <= INT32_MAX &&
                  is_computable(plan->scratch_bytes, &plan->params, true);
     for (int axis = 0; axis < 3; axis++)
         sound &= is_computable(plan->grid[axis], &plan->params, true);
@@ -38,6 +63,10 @@ static bool is_sound(const LaunchPlan *plan) {
         for (int i = 0; i < map->rank; i++)
             sound &= is_computable(map->extents[i], &plan->params, false) &&
                      is_computable(map->stride_bytes[i], &plan->params, false);
+    vec_each (constant, &plan->constants)
+        sound &= is_gpu && constant->param < plan->params.count &&
+                 is_gpu_symbol(arena, constant->symbol) &&
+                 is_computable(plan_constant_bytes(arena, plan, constant), &plan->params, false);
     vec_each (param, &plan->params)
         sound &= c_is_identifier(param->name);
     vec_each (feature, &plan->features)
@@ -75,7 +104,8 @@ static int read_variant(Arena *arena, const json_t *result, Diag *diag, Variant 
     int journal = params_find(&variant.plan.params, JOURNAL_PARAM);
     if (journal >= 0)
         variant.plan.params.count = journal;
-    if (!is_sound(&variant.plan) || !is_digest(variant.artifact))
+    if (!is_sound(arena, &variant.plan, variant.vendor != VENDOR_NONE) ||
+        !is_digest(variant.artifact))
         return diag_fail(diag, -EBADMSG, "a result has a malformed launch plan or artifact");
     const char *name;
     json_t *value;
@@ -157,6 +187,9 @@ static int merge_variant(Variants *variants, const Variant *variant, Diag *diag)
                          "the results differ in their types, and a function has one set of them; "
                          "pick it with --type %.100s=...",
                          json_object_iter_key(json_object_iter((json_t *)types)));
+    for (int i = 0; i < variants->params.count; i++)
+        if (plan_passes(&variant->plan, i) != plan_passes(&variants->all.items->plan, i))
+            return diag_fail(diag, -EBADMSG, "the results differ in what their code takes");
     int r = merge_params(&variants->params, &variant->plan.params, diag);
     return r < 0 ? r : check_constants(variants->all.items, variant, diag);
 }

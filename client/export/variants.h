@@ -30,5 +30,12 @@ typedef struct Variants {
  * name in a plan is an identifier, and formulas name only what a launch knows. */
 int variants_read(Arena *arena, const json_t *results, Diag *diag, Variants *ret_variants);
 
+/* Where a parameter stands among a launch's arguments. Tensors that the code does not take come
+ * last, where a driver does not look. */
+int plan_argument_slot(const LaunchPlan *plan, int param);
+/* The size of the tensor that fills a constant. */
+const Formula *plan_constant_bytes(Arena *arena, const LaunchPlan *plan,
+                                   const PlanConstant *constant);
+
 /* Whether a parameter is part of a shape: a dimension, or an integer or bool scalar. */
 bool param_is_in_shape(const Param *param);

@@ -22,6 +22,7 @@ typedef struct Cli {
     Diag diag;
     json_t *kept; /* an array that owns the documents of this run */
     Source source;
+    json_t *program; /* what stands for the source in a request */
     Tunerd *client;
     bool lost_private_daemon; /* it could not be started again, and `diag` says why */
 } Cli;

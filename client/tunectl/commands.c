@@ -12,15 +12,16 @@ typedef struct Command {
     const char *summary, *example, *details;
 } Command;
 
-#define KEY_OPTIONS                                                                             \
-    (OPT(KERNEL) | OPT(SHAPE) | OPT(DEVICE) | OPT(TYPE) | OPT(ARG) | OPT(PIN) | OPT(WORKLOAD) | \
+#define SOURCE_OPTIONS (OPT(KERNEL) | OPT(LANGUAGE) | OPT(INCLUDE) | OPT(DEFINE) | OPT(FLAG))
+#define KEY_OPTIONS                                                                                \
+    (SOURCE_OPTIONS | OPT(SHAPE) | OPT(DEVICE) | OPT(TYPE) | OPT(ARG) | OPT(PIN) | OPT(WORKLOAD) | \
      OPT(CACHE))
-#define VARIANT_OPTIONS (OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(CONFIG) | OPT(SCHEDULE))
+#define VARIANT_OPTIONS (SOURCE_OPTIONS | OPT(SHAPE) | OPT(TYPE) | OPT(CONFIG) | OPT(SCHEDULE))
 
 static const Command commands[] = {
     {"tune", command_tune, "FILE",
      KEY_OPTIONS | OPT(SHAPES) | OPT(IN) | OPT(EXPECT) | OPT(TRIALS) | OPT(SECONDS) |
-         OPT(TRIAL_SECONDS) | OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) |
+         OPT(TRIAL_SECONDS) | OPT(STRATEGY) | OPT(SEED) | OPT(PRIORITY) | OPT(RTOL) | OPT(VERIFY) |
          OPT(NO_CROSS_CHECK) | OPT(FORCE) | OPT(NEAREST),
      "Find a kernel's fastest verified variant for a shape",
      "gemm.tile --shape M=1024,N=1024,K=1024",
@@ -34,8 +35,8 @@ static const Command commands[] = {
     {"lookup", command_lookup, "FILE", 0, "Look many keys up at one revision", "keys.json",
      "FILE is {\"keys\": [{\"kernel\": ..., \"shape\": {...}}, ...]}. Any miss gives exit status "
      "3."},
-    {"check", command_check, "FILE", OPT(KERNEL), "Report the errors in a file of kernels",
-     "gemm.tile"},
+    {"check", command_check, "FILE", SOURCE_OPTIONS, "Report the errors in a file of kernels",
+     "gemm.tile", "A file of C, CUDA C or HIP is also put to the daemon's compiler."},
     {"run", command_run, "FILE",
      VARIANT_OPTIONS | OPT(DEVICE) | OPT(ARG) | OPT(IN) | OPT(OUT) | OPT(TIMEOUT),
      "Run a kernel once on your data", "axpy.tile --in x=x.npy,y=y.npy --arg a=2 --out y=sum.npy",
@@ -60,15 +61,15 @@ static const Command commands[] = {
      "The results are served as unverified, seed later searches, and never replace one that\n"
      "was measured here. The options name the kernel, device and shape of another tuner's file."},
     {"compare", command_compare, "FILE",
-     OPT(KERNEL) | OPT(LOCK) | OPT(ARTIFACTS) | OPT(MAX_SLOWDOWN) | OPT(RETUNE) | OPT(SHAPE) |
+     SOURCE_OPTIONS | OPT(LOCK) | OPT(ARTIFACTS) | OPT(MAX_SLOWDOWN) | OPT(RETUNE) | OPT(SHAPE) |
          OPT(TYPE) | OPT(DEVICE) | OPT(WORKLOAD) | OPT(ARG) | OPT(IN) | OPT(EXPECT) | OPT(RTOL) |
-         OPT(NO_CROSS_CHECK) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS),
+         OPT(VERIFY) | OPT(NO_CROSS_CHECK) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS),
      "Time a lock's artifacts against the kernel as it is now",
      "gemm.tile --lock tuning.lock --artifacts artifacts --max-slowdown 3%",
      "It takes each of the kernel's results whose device the daemon has, or those that agree with\n"
      "--shape, --type, --device and --workload. A slowdown gives exit status 5."},
     {"plan", command_plan, "FILE",
-     OPT(KERNEL) | OPT(SHAPE) | OPT(TYPE) | OPT(ARG) | OPT(DEVICES) | OPT(MEMORY) | OPT(LINK) |
+     SOURCE_OPTIONS | OPT(SHAPE) | OPT(TYPE) | OPT(ARG) | OPT(DEVICES) | OPT(MEMORY) | OPT(LINK) |
          OPT(DEVICE) | OPT(TRIALS) | OPT(SECONDS) | OPT(TRIAL_SECONDS),
      "Choose the @cluster super-tile for several devices",
      "gemm.tile --shape M=65536,N=65536,K=65536 --devices 8 --memory 80GiB --link 25GB/s",

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "client/tunectl/commands.h"
+#include "client/tunectl/headers.h"
 #include "client/tunectl/terminal.h"
 
 static void print_failure(const Cli *cli) {
@@ -14,7 +15,7 @@ static void print_failure(const Cli *cli) {
         return;
     }
     CLEANUP(text_done) Text notes = {0};
-    diag_render(&cli->diag, source->path, json_string_value(source->text), &notes);
+    headers_render_notes(source, &cli->diag, &notes);
     say(stderr, STYLE_PLAIN, "%s", text_string(&notes));
     if (source->lossy)
         say(stderr, STYLE_PLAIN, "note: %s is not UTF-8, which matters outside comments\n",

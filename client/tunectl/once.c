@@ -12,7 +12,7 @@
 
 int command_check(Cli *cli) {
     json_t *kernels, *kernel;
-    int r = request_check(cli, &kernels);
+    int r = request_check(cli, true, &kernels);
     if (r < 0)
         return r;
     size_t i;

@@ -15,7 +15,8 @@ typedef struct OptionInfo {
 #define AS_INFO(id, ...) [OPT_##id] = {__VA_ARGS__},
 static const OptionInfo option_info[OPT_COUNT] = {OPTIONS(AS_INFO)};
 
-static const char letters[OPT_COUNT] = {[OPT_OUTPUT] = 'o', [OPT_HELP] = 'h'};
+static const char letters[OPT_COUNT] = {
+    [OPT_INCLUDE] = 'I', [OPT_DEFINE] = 'D', [OPT_OUTPUT] = 'o', [OPT_HELP] = 'h'};
 
 static const char *const wanted_values[VALUE_FILES + 1] = {
     [VALUE_INTEGER] = "a whole number",
@@ -206,6 +207,10 @@ static int set_option(Options *options, Option option, const char *text, Diag *d
     if (info->kind == VALUE_TEXTS) {
         *slot = *slot ? *slot : json_array();
         return add_texts(&options->arena, info, text, *slot, diag);
+    }
+    if (info->kind == VALUE_EACH) {
+        *slot = *slot ? *slot : json_array();
+        return json_array_append_new(*slot, json_string_nocheck(text));
     }
     if (info->kind < VALUE_INTEGERS) {
         json_auto_t *repeated = NULL;

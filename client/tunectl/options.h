@@ -13,6 +13,7 @@ typedef enum ValueKind {
     VALUE_RATE,   /* bytes a second: "25GB/s" */
     VALUE_SHARE,  /* "3%" is 0.03 */
     VALUE_TEXTS,  /* an array, from repeats or from between commas */
+    VALUE_EACH,   /* an array, from repeats alone */
     /* Lists of NAME=VALUE, which can be repeated. The first two take true and false as well. */
     VALUE_INTEGERS,
     VALUE_NUMBERS,
@@ -24,6 +25,12 @@ typedef enum ValueKind {
 /* id, name, kind, placeholder, member of a request (or NULL), help */
 #define OPTIONS(X)                                                                                 \
     X(KERNEL, "kernel", VALUE_TEXT, "NAME", NULL, "the kernel to take from a file of several")     \
+    X(LANGUAGE, "language", VALUE_CHOICE, "tile|cuda|hip|c", NULL,                                 \
+      "the file's language, if its suffix does not say")                                           \
+    X(INCLUDE, "include", VALUE_EACH, "FOLDER", NULL, "where else to look for local headers")      \
+    X(DEFINE, "define", VALUE_EACH, "NAME[=VALUE]", NULL, "a macro for C, CUDA C or HIP")          \
+    X(FLAG, "flag", VALUE_EACH, "FLAG", NULL,                                                      \
+      "a flag for their compiler, as in --flag=-ffast-math")                                       \
     X(SHAPE, "shape", VALUE_INTEGERS, "DIM=N,...", "shape",                                        \
       "dimensions, and integer and bool parameters")                                               \
     X(SHAPES, "shapes", VALUE_TEXT, "FILE", NULL,                                                  \
@@ -55,6 +62,8 @@ typedef enum ValueKind {
     X(SEED, "seed", VALUE_INTEGER, "N", "seed", "for the search and for generated inputs")         \
     X(PRIORITY, "priority", VALUE_INTEGER, "N", "priority", "jobs with a higher one go first")     \
     X(RTOL, "rtol", VALUE_AMOUNT, "R", "verify.rtol", "the relative error that outputs may have")  \
+    X(VERIFY, "verify", VALUE_WORDS, "TENSOR=sum|ignore,...", "verify.outputs",                    \
+      "for outputs whose layout follows the configuration")                                        \
     X(NO_CROSS_CHECK, "no-cross-check", VALUE_NONE, "", NULL,                                      \
       "let variants give different outputs")                                                       \
     X(FORCE, "force", VALUE_NONE, "", "force", "measure afresh, even if the cache has an answer")  \

@@ -135,7 +135,7 @@ static int gather_shapes(Cli *cli, json_t *rows, json_t *shapes) {
     return 0;
 }
 
-static int gather_devices(Cli *cli, json_t *devices) {
+static int gather_devices(Cli *cli, const json_t *kernel, json_t *devices) {
     json_t *name, *list, *device;
     size_t i, k;
     json_array_foreach (cli->options.uses[OPT_DEVICE], i, name) {
@@ -146,10 +146,12 @@ static int gather_devices(Cli *cli, json_t *devices) {
         int r = cli_reply(cli, tunerd_devices(cli->client), &list);
         if (r < 0)
             return r;
-        if (json_array_size(json_object_get(list, "items")) == 0)
-            return diag_fail(&cli->diag, -ENODEV, "the daemon has no devices");
+        size_t n_before = json_array_size(devices);
         json_array_foreach (json_object_get(list, "items"), k, device)
-            json_array_append(devices, json_object_get(device, "class"));
+            if (device_runs(device, kernel))
+                json_array_append(devices, json_object_get(device, "class"));
+        if (json_array_size(devices) == n_before)
+            return diag_fail(&cli->diag, -ENODEV, "the daemon has no devices for this kernel");
     }
     if (json_array_size(devices) == 0)
         json_array_append_new(devices, json_null());
@@ -168,7 +170,7 @@ int sweep_points(Cli *cli, const json_t *kernel, bool has_files, json_t **ret_po
            *devices = cli_keep(cli, json_array());
     int r = read_file(cli, kernel, has_files, &rows);
     if (r < 0 || (r = gather_shapes(cli, rows, shapes)) < 0 ||
-        (r = gather_devices(cli, devices)) < 0)
+        (r = gather_devices(cli, kernel, devices)) < 0)
         return r;
     json_auto_t *seen = json_object();
     json_t *points = cli_keep(cli, json_array()), *shape, *device;

@@ -8,24 +8,61 @@
 #include "base/file.h"
 #include "base/json.h"
 #include "base/npy.h"
+#include "client/tunectl/headers.h"
 
 /* What comes from a pipe is held in memory; a file is mapped, and may have any size. */
 static const size_t PIPE_BYTES = (size_t)1 << 31;
 
+static int add_flags(Cli *cli, Option option, const char *prefix, json_t *flags) {
+    size_t i;
+    json_t *word;
+    json_array_foreach (cli->options.values[option], i, word)
+        if (json_array_append_new(flags, json_sprintf("%s%s", prefix, json_string_value(word))) < 0)
+            return diag_fail(&cli->diag, ERROR_USAGE, "--%s takes UTF-8 text", option_name(option));
+    return 0;
+}
+
+static int add_foreign(Cli *cli, const char *language) {
+    json_t *flags = cli_keep(cli, json_array());
+    int r = add_flags(cli, OPT_DEFINE, "-D", flags);
+    if (r < 0 || (r = add_flags(cli, OPT_FLAG, "", flags)) < 0 ||
+        (r = headers_collect(&cli->source, cli->options.values[OPT_INCLUDE], flags, &cli->diag)) <
+            0)
+        return r;
+    return json_object_update_new(cli->program,
+                                  json_pack("{s:s, s:o, s:O}", "language", language, "files",
+                                            headers_to_files(&cli->source), "options", flags));
+}
+
+static int read_program(Cli *cli) {
+    int r = source_read(&cli->source, cli->operand, &cli->diag);
+    if (r < 0)
+        return r == -E2BIG || r == -EILSEQ ? r : ERROR_USAGE;
+    cli->program = cli_keep(cli, json_pack("{s:O}", "source", cli->source.text));
+    const char *language =
+        options_text(&cli->options, OPT_LANGUAGE) ?: source_language(cli->operand);
+    if (language && !streq(language, "tile"))
+        return add_foreign(cli, language);
+    if (cli_has(cli, OPT_INCLUDE) || cli_has(cli, OPT_DEFINE) || cli_has(cli, OPT_FLAG))
+        return diag_fail(&cli->diag, ERROR_USAGE,
+                         "-I, -D and --flag are for a .c, .cu or .hip file, or go with --language");
+    return 0;
+}
+
 static json_t *source_request(Cli *cli, const char *name) {
-    json_t *request = cli_keep(cli, json_pack("{s:O}", "source", cli->source.text));
+    json_t *request = cli_keep(cli, json_copy(cli->program));
     if (name)
         json_object_set_new(request, "name", json_text(name));
     return request;
 }
 
-int request_check(Cli *cli, json_t **ret_kernels) {
-    int r = source_read(&cli->source, cli->operand, &cli->diag);
-    if (r < 0)
-        return r == -E2BIG || r == -EILSEQ ? r : ERROR_USAGE;
-    if ((r = cli_connect(cli)) < 0)
+int request_check(Cli *cli, bool compiles, json_t **ret_kernels) {
+    int r = read_program(cli);
+    if (r < 0 || (r = cli_connect(cli)) < 0)
         return r;
     json_t *request = source_request(cli, options_text(&cli->options, OPT_KERNEL)), *list;
+    if (compiles && cli->source.headers)
+        json_object_set_new(request, "compile", json_true());
     r = cli_reply(cli, tunerd_check(cli->client, cli_dump(cli, request)), &list);
     if (r < 0)
         return r;
@@ -35,7 +72,7 @@ int request_check(Cli *cli, json_t **ret_kernels) {
 
 int request_kernel(Cli *cli, json_t **ret_kernel) {
     json_t *kernels, *kernel;
-    int r = request_check(cli, &kernels);
+    int r = request_check(cli, false, &kernels);
     if (r < 0)
         return r;
     if (json_array_size(kernels) == 0)
@@ -54,10 +91,9 @@ int request_kernel(Cli *cli, json_t **ret_kernel) {
 
 /* The name of a kernel that clients measure may have dots, as in "ops.attention". */
 static bool names_a_file(const char *operand) {
-    const char *dot = strrchr(operand, '.');
     struct stat status;
-    return strchr(operand, '/') || streq(operand, "-") ||
-           (dot && (strcasecmp(dot, ".tile") == 0 || stat(operand, &status) == 0));
+    return strchr(operand, '/') || streq(operand, "-") || source_language(operand) ||
+           (strchr(operand, '.') && stat(operand, &status) == 0);
 }
 
 int request_kernel_or_name(Cli *cli, json_t **ret_kernel) {

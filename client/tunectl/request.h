@@ -3,8 +3,9 @@
 #pragma once
 #include "client/tunectl/cli.h"
 
-/* Checks the file that the operand names, and gives its kernels' documents as an array. */
-int request_check(Cli *cli, json_t **ret_kernels);
+/* Checks the file that the operand names, and gives its kernels' documents as an array. With
+ * `compiles`, a foreign source is put to its compiler as well. */
+int request_check(Cli *cli, bool compiles, json_t **ret_kernels);
 /* The document of the one kernel that is meant. */
 int request_kernel(Cli *cli, json_t **ret_kernel);
 /* As that, but an operand that names no file is a name or an id, and gives only {id}. */

@@ -72,8 +72,13 @@ static int read_lock(Cli *cli, Origin *origin, Selection *selection) {
 }
 
 /* A class that the daemon has no device of can still have results. */
-static int find_class(Cli *cli, Origin *origin) {
+static int find_class(Cli *cli, const json_t *kernel, Origin *origin) {
     json_t *devices, *device;
+    json_t *named = NULL;
+    const char *id = json_get_string(kernel, "id", origin->kernel);
+    if (id && !origin->device && !json_get_given(kernel, "language") &&
+        tunerd_kernel(cli->client, id) == 0 && cli_reply(cli, 0, &named) == 0)
+        kernel = named;
     int r = cli_reply(cli, tunerd_devices(cli->client), &devices);
     if (r < 0)
         return r;
@@ -81,7 +86,8 @@ static int find_class(Cli *cli, Origin *origin) {
     size_t i;
     json_array_foreach (json_object_get(devices, "items"), i, device) {
         if (wanted ? streq(json_get_string(device, "id", ""), wanted)
-                   : json_get_bool(device, "default", false))
+                   : device_runs(device, kernel) &&
+                         (!origin->device || json_get_bool(device, "default", false)))
             origin->device = json_get_string(device, "class", NULL);
     }
     return origin->device ? 0
@@ -92,7 +98,7 @@ static int find_class(Cli *cli, Origin *origin) {
 static int read_daemon(Cli *cli, bool wants_one_class, Origin *origin) {
     json_t *kernel = NULL, *list = NULL;
     int r = cli->operand ? request_kernel_or_name(cli, &kernel) : cli_connect(cli);
-    if (r < 0 || (wants_one_class && (r = find_class(cli, origin)) < 0))
+    if (r < 0 || (wants_one_class && (r = find_class(cli, kernel, origin)) < 0))
         return r;
     r = tunerd_results(cli->client, json_get_string(kernel, "id", origin->kernel), origin->device);
     if ((r = cli_reply(cli, r, &list)) < 0 && r != -ENOENT)

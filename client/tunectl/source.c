@@ -9,6 +9,27 @@
 
 enum { SOURCE_BYTES = 1 << 20, WIDEST_CHARACTER = 4 };
 
+static const struct {
+    const char *suffix, *name, *backend;
+} languages[] = {
+    {".tile", "tile"}, {".c", "c", "cpu"}, {".cu", "cuda", "cuda"}, {".hip", "hip", "hip"}};
+
+const char *source_language(const char *path) {
+    const char *dot = strrchr(path, '.');
+    for (size_t i = 0; dot && i < COUNT_OF(languages); i++)
+        if (strcasecmp(dot, languages[i].suffix) == 0)
+            return languages[i].name;
+    return NULL;
+}
+
+bool device_runs(const json_t *device, const json_t *kernel) {
+    for (size_t i = 0; i < COUNT_OF(languages); i++)
+        if (languages[i].backend &&
+            streq(languages[i].name, json_get_string(kernel, "language", "")))
+            return streq(languages[i].backend, json_get_string(device, "backend", ""));
+    return true;
+}
+
 int source_read(Source *source, const char *path, Diag *diag) {
     CLEANUP(text_done) Text text = {0};
     int r = file_read(streq(path, "-") ? "/dev/stdin" : path, WIDEST_CHARACTER * (SOURCE_BYTES + 1),
@@ -27,4 +48,5 @@ int source_read(Source *source, const char *path, Diag *diag) {
 
 void source_done(Source *source) {
     json_decref(source->text);
+    json_decref(source->headers);
 }

@@ -71,6 +71,7 @@ typedef struct Rtc {
     const char *prefix, *product; /* as in nvrtcGetPTX */
     void *library;
     char *path; /* of the library */
+    int major, minor;
 } Rtc;
 
 /* Loads the first of the libraries that it can, unless it has one, and says whether it has. */

@@ -73,6 +73,9 @@ static bool compile_with_nvrtc(Build *build) {
     Arena *arena = build->arena;
     Strings flags = {0};
     add_flags(build, false, &flags);
+    /* From 12.9 on, NVRTC would start the GPU's driver, to use its cache. */
+    if (nvrtc.major * 100 + nvrtc.minor >= 1209)
+        vec_push(arena, &flags, "--no-cache");
     const char *libraries = path_folder(arena, nvrtc.path);
     for (size_t i = 0; i < COUNT_OF(folders); i++) {
         const char *flag = arena_format(arena, "-I%s/%s", libraries, folders[i]);

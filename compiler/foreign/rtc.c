@@ -85,7 +85,9 @@ bool rtc_load(Rtc *rtc, const Strings *libraries) {
         const struct link_map *loaded;
         if (!(rtc->library = dlopen(libraries->items[i], RTLD_LAZY | RTLD_LOCAL)))
             continue;
-        if (find_calls(rtc, &calls) && dlinfo(rtc->library, RTLD_DI_LINKMAP, (void *)&loaded) == 0)
+        if (find_calls(rtc, &calls) &&
+            dlinfo(rtc->library, RTLD_DI_LINKMAP, (void *)&loaded) == 0 &&
+            calls.version(&rtc->major, &rtc->minor) == 0)
             rtc->path = xstrdup(loaded->l_name);
         else
             dlclose(TAKE(rtc->library));
@@ -94,11 +96,7 @@ bool rtc_load(Rtc *rtc, const Strings *libraries) {
 }
 
 void rtc_describe(const Rtc *rtc, const char *title, Text *out) {
-    Calls calls;
-    int major = 0, minor = 0;
-    if (find_calls(rtc, &calls))
-        calls.version(&major, &minor);
-    text_printf(out, "%s %d.%d", title, major, minor);
+    text_printf(out, "%s %d.%d", title, rtc->major, rtc->minor);
     file_describe_build(rtc->path, out);
 }
 

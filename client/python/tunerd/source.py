@@ -11,6 +11,11 @@ from .documents import Document, given
 LANGUAGES = {".tile": "tile", ".c": "c", ".cu": "cuda", ".hip": "hip"}
 
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
+_COMMENT_OR_LITERAL = re.compile(
+    r"""//[^\n]*|/\*.*?\*/|("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*')""", re.DOTALL
+)
+# A job has nothing above its top, so a path that climbs there is followed from this folder.
+_DEEP_FOLDER = "_/_/_/_/_/_/_/_"
 
 
 @dataclass(frozen=True)
@@ -35,10 +40,12 @@ class Source:
         """Reads a file, in the language of its suffix, and the local headers that it includes."""
         file = Path(path)
         language, text = LANGUAGES.get(file.suffix.lower(), "tile"), _read_text(file)
-        files: dict[str, str] = {}
+        headers = _Headers([Path(folder) for folder in include])
         if language != "tile":
-            _collect_headers(text, "", file.parent, [Path(folder) for folder in include], files)
-        return cls(text, language, name, files, options)
+            headers.follow(text, "", file.parent)
+        if headers.climbs:
+            options = [*options, f"-I{_DEEP_FOLDER}"]
+        return cls(text, language, name, headers.files, options)
 
     def members(self) -> Document:
         """What stands for it in a request."""
@@ -58,21 +65,60 @@ def _read_text(file: Path) -> str:
         raise ValueError(f"{file} is not UTF-8 text, at byte {error.start}") from None
 
 
-def _collect_headers(
-    text: str, sent_folder: str, folder: Path, include: list[Path], files: dict[str, str]
-) -> None:
-    """Sends each header under the path by which the daemon's compiler will look for it.
+def _includes(text: str) -> list[tuple[str, str]]:
+    """The path of each #include outside comments, as (quoted, "") or ("", angled)."""
+    lines = re.sub(r"\r\n?", "\n", text).replace("\\\n", "")
+    code = _COMMENT_OR_LITERAL.sub(lambda found: found[1] or " ", lines)
+    return _INCLUDE.findall(code)
 
-    One that is not found here is the toolkit's, or the compiler's to complain of.
+
+@dataclass
+class _Headers:
+    """Each header under the path by which the daemon's compiler will look for it.
+
+    It gives what `tunectl` sends, to the byte, so that both get one kernel id.
     """
-    for quoted, angled in _INCLUDE.findall(text):
-        places = [(folder / quoted, os.path.join(sent_folder, quoted))] if quoted else []
-        places += [(root / (quoted or angled), quoted or angled) for root in include]
-        for file, path in places:
-            if file.is_file():
-                if (path := os.path.normpath(path)) not in files:
-                    files[path] = _read_text(file)
-                    _collect_headers(
-                        files[path], os.path.dirname(path), file.parent, include, files
-                    )
-                break
+
+    include: list[Path]
+    files: dict[str, str] = field(default_factory=dict)
+    origins: dict[str, Path] = field(default_factory=dict)
+    climbs: bool = False
+
+    def follow(self, text: str, sent_folder: str, folder: Path) -> None:
+        """A header that is not found here is the toolkit's, or the compiler's to complain of."""
+        for quoted, angled in _includes(text):
+            path = quoted or angled
+            places = [(folder, sent_folder)] if quoted else []
+            places += [(root, "") for root in self.include]
+            for root, sent_root in places:
+                if (root / path).is_file():
+                    if name := self._name(sent_root, path):
+                        self._add(name, root / path)
+                    break
+
+    def _name(self, folder: str, path: str) -> str | None:
+        if name := _resolve(folder, path):
+            return name
+        name = _resolve(_DEEP_FOLDER, path)
+        self.climbs |= name is not None
+        return name
+
+    def _add(self, name: str, file: Path) -> None:
+        real = file.resolve()
+        first = next((known for known, origin in self.origins.items() if origin == real), None)
+        if self.origins.setdefault(name, real) != real:
+            raise ValueError(
+                f"{self.origins[name]} and {real} are both included as {name}; "
+                "name one with its folder"
+            )
+        if first is None:
+            self.files[name] = _read_text(file)
+            self.follow(self.files[name], os.path.dirname(name), file.parent)
+        else:
+            # A second name only leads to the first, so that `#pragma once` holds.
+            self.files.setdefault(name, f'#include "{"../" * name.count("/")}{first}"\n')
+
+
+def _resolve(folder: str, path: str) -> str | None:
+    name = os.path.normpath(os.path.join(folder, path))
+    return None if name.startswith(("/", "../")) else name
