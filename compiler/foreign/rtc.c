@@ -36,12 +36,12 @@ static const struct {
      ONCE(math, "#ifndef INFINITY\n#define INFINITY __int_as_float(0x7f800000)\n"
                 "#define NAN __int_as_float(0x7fc00000)\n#endif\n"
                 "#ifndef M_PI\n#define M_PI 3.14159265358979323846\n#endif\n")},
-    {{"stddef.h", "cstddef"}, ""},
-    {{"stdio.h", "cstdio"}, ""},
-    {{"stdlib.h", "cstdlib"}, ""},
-    {{"string.h", "cstring"}, ""},
-    {{"assert.h", "cassert"}, ""},
-    {{"cuda_runtime.h", "hip/hip_runtime.h"}, ""},
+    {{"stddef.h", "cstddef"}},
+    {{"stdio.h", "cstdio"}},
+    {{"stdlib.h", "cstdlib"}},
+    {{"string.h", "cstring"}},
+    {{"assert.h", "cassert"}},
+    {{"cuda_runtime.h", "hip/hip_runtime.h"}},
 };
 
 enum { N_HEADERS = 2 * COUNT_OF(stand_ins) };
@@ -116,7 +116,7 @@ bool rtc_compile(const Rtc *rtc, Build *build, Strings flags) {
     int count = 0;
     for (int i = 0; i < N_HEADERS; i++) {
         names[count] = stand_ins[i / 2].names[i % 2];
-        texts[count] = stand_ins[i / 2].text;
+        texts[count] = stand_ins[i / 2].text ?: "\n"; /* hiprtc refuses an empty one */
         count += !foreign_source_find(build->kernel->foreign, names[count]);
     }
     Calls calls;
