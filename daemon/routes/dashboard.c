@@ -1,4 +1,4 @@
-/* The dashboard's static files. They hold no data: the pages get theirs from the API. */
+/* Static files: the dashboard's, whose pages get their data from the API, and its description. */
 #include <errno.h>
 #include <string.h>
 
@@ -49,4 +49,8 @@ int get_dashboard(Exchange *exchange) {
 
 int get_web_file(Exchange *exchange) {
     return reply_with_asset(exchange, exchange->id);
+}
+
+int get_openapi(Exchange *exchange) {
+    return reply_with_asset(exchange, "openapi.json");
 }

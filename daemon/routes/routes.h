@@ -32,7 +32,7 @@ Handler post_job, get_job, list_jobs, cancel_job, stream_events;
 Handler list_trials, get_explanation, post_ask, post_tell;
 Handler get_metrics, list_queues;
 Handler get_best, get_best_at_once, post_best, list_results, list_misses, post_import;
-Handler get_dashboard, get_web_file;
+Handler get_dashboard, get_web_file, get_openapi;
 Handler post_blob, get_blob;
 Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;

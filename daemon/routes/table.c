@@ -7,6 +7,7 @@ const Route routes[] = {
     {"GET",    "/healthz",                  ROLE_NONE,  get_health,      LANE_HTTP,    BODY_NONE},
     {"GET",    "/readyz",                   ROLE_NONE,  get_readiness,   LANE_READ,    BODY_NONE},
     {"GET",    "/metrics",                  ROLE_READ,  get_metrics,     LANE_CHECK,   BODY_NONE},
+    {"GET",    "/v1/openapi.json",          ROLE_NONE,  get_openapi,     LANE_HTTP,    BODY_NONE},
     {"GET",    "/v1/devices",               ROLE_READ,  list_devices,    LANE_HTTP,    BODY_NONE,
         {PAGING}},
     {"POST",   "/v1/devices/{id}/drain",    ROLE_ADMIN, post_drain,      LANE_WRITE,   BODY_NONE},

@@ -12,6 +12,7 @@ web_files = files(
   'jobs.js',
   'main.js',
   'misses.js',
+  'openapi.json',
   'overview.js',
   'page.css',
   'parallel.js',
