@@ -134,7 +134,8 @@ CIncludes c_includes_read(Arena *arena, const CTokens *tokens) {
             continue;
         size_t length = strcspn(name->text + 1, is_quoted ? "\"\n" : ">\n");
         vec_push(arena, &includes,
-                 {arena_strndup(arena, name->text + 1, length), is_quoted, name->pos});
+                 {arena_strndup(arena, name->text + 1, length), is_quoted, name->pos, name->text,
+                  c_token_is(word, "include")});
     }
     return includes;
 }

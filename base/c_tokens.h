@@ -27,6 +27,8 @@ typedef struct CInclude {
     const char *path;
     bool is_quoted; /* else it stands in angle brackets */
     SourcePos pos;
+    const char *text; /* in the source, from the opening quote or bracket on */
+    bool is_plain;    /* else it is an #include_next or an #embed */
 } CInclude;
 
 typedef VEC(CInclude) CIncludes;

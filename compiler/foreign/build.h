@@ -25,6 +25,7 @@ typedef struct Build {
     Diag *diag;
     LaunchPlan *plan;
     Text unit, log, code;
+    int n_shields;
 } Build;
 
 /* What a language has. `compile` sets the code and completes the plan. */
@@ -36,7 +37,13 @@ typedef struct Toolkit {
 extern const Toolkit c_toolkit, cuda_toolkit, hip_toolkit;
 
 /* unit.c */
-void unit_write(Build *build);
+/* Appends a #define for each tuned name and each chosen type. */
+void unit_define_names(const Build *build, Text *out);
+/* The workshop must be open. */
+int unit_write(Build *build);
+
+/* shield.c: appends a file's text as the compiler is to see it. It writes into the workshop. */
+int shield_includes(Build *build, const ForeignFile *file, Text *out);
 
 /* messages.c: turns the log of a compiler that failed into notes, and gives -EINVAL. */
 int build_refused(Build *build);
@@ -51,7 +58,9 @@ typedef struct Workshop {
 } Workshop;
 
 /* Makes a folder with the source's headers, and enters it. */
-int workshop_open(Workshop *workshop, const Build *build);
+int workshop_open(Workshop *workshop, Build *build);
+/* Writes a file there. Unlike file_write(), it waits for no disk. */
+int workshop_write(const Build *build, const char *path, const char *text);
 void workshop_done(Workshop *workshop);
 
 /* Adds the words of `text`, which stand between spaces. */

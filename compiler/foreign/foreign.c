@@ -46,10 +46,8 @@ int foreign_compile(const Kernel *kernel, const Bindings *config, const IrKernel
                    options->line_info, diag,   &artifact.plan};
     CLEANUP(workshop_done) Workshop workshop = {0};
     int r = check_options(kernel, &ir->plan, options, diag);
-    if (r < 0 || (r = workshop_open(&workshop, &build)) < 0)
-        return r;
-    unit_write(&build);
-    if ((r = toolkits[kernel->foreign->language]->compile(&build)) < 0)
+    if (r < 0 || (r = workshop_open(&workshop, &build)) < 0 || (r = unit_write(&build)) < 0 ||
+        (r = toolkits[kernel->foreign->language]->compile(&build)) < 0)
         return r;
     artifact.code = arena_copy(ir->arena, text_string(&build.code), build.code.length + 1);
     artifact.code_bytes = build.code.length;

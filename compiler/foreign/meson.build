@@ -7,6 +7,7 @@ codegen_sources += files(
   'messages.c',
   'object.c',
   'rtc.c',
+  'shield.c',
   'unit.c',
   'workshop.c',
 )

@@ -41,7 +41,10 @@ static const struct {
     {{"stdlib.h", "cstdlib"}},
     {{"string.h", "cstring"}},
     {{"assert.h", "cassert"}},
+    {{"stdbool.h", "cstdbool"}},
     {{"cuda_runtime.h", "hip/hip_runtime.h"}},
+    {{"cuda_runtime_api.h", "hip/hip_runtime_api.h"}},
+    {{"cuda.h", "device_launch_parameters.h"}},
 };
 
 enum { N_HEADERS = 2 * COUNT_OF(stand_ins) };

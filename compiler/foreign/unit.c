@@ -34,6 +34,16 @@ static const char *type_name(Language language, ElemType elem) {
     return language != LANGUAGE_C && own ? own : type->in_c;
 }
 
+void unit_define_names(const Build *build, Text *out) {
+    vec_each (choice, &build->kernel->types)
+        text_printf(out, "#define %s %s\n", choice->name,
+                    type_name(kernel_language(build->kernel), choice->chosen));
+    vec_each (constant, build->config)
+        text_printf(out,
+                    constant->value < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n",
+                    constant->name, constant->value);
+}
+
 /* Headers come first, since a tuned name may be a word that they use. */
 static void write_macros(const Build *build, Text *out) {
     Language language = build->kernel->foreign->language;
@@ -42,12 +52,7 @@ static void write_macros(const Build *build, Text *out) {
             text_printf(out, "#include <%s_%s.h>\n", language == LANGUAGE_CUDA ? "cuda" : "hip/hip",
                         c_types[choice->chosen].header);
     text_puts(out, "#define TUNERD 1\n");
-    vec_each (choice, &build->kernel->types)
-        text_printf(out, "#define %s %s\n", choice->name, type_name(language, choice->chosen));
-    vec_each (constant, build->config)
-        text_printf(out,
-                    constant->value < 0 ? "#define %s (%" PRId64 ")\n" : "#define %s %" PRId64 "\n",
-                    constant->name, constant->value);
+    unit_define_names(build, out);
 }
 
 /* A compiler only warns of a macro that is defined twice, and all variants would be the same. */
@@ -128,13 +133,15 @@ static void write_gpu_glue(const Build *build, Text *out) {
     write_kind_check(n_passed, 99, "the function has more parameters than the kernel", out);
 }
 
-void unit_write(Build *build) {
+int unit_write(Build *build) {
     const ForeignSource *source = build->kernel->foreign;
     Text *out = &build->unit;
     text_puts(out, "#line 1 \"" GLUE_FILE "\"\n");
     write_macros(build, out);
-    text_printf(out, "#line 1 \"" UNIT_FILE "\"\n%s\n\n#line 1 \"" GLUE_FILE "\"\n",
-                source->files.items->text);
+    text_puts(out, "#line 1 \"" UNIT_FILE "\"\n");
+    int r = shield_includes(build, source->files.items, out);
+    text_puts(out, "\n\n#line 1 \"" GLUE_FILE "\"\n");
     write_macro_checks(build, out);
     (source->language == LANGUAGE_C ? write_c_glue : write_gpu_glue)(build, out);
+    return r;
 }

@@ -18,17 +18,16 @@
 
 enum { MOST_LOG_BYTES = 1 << 18, MOST_CODE_BYTES = 64 << 20, OPEN_FOLDERS = 16 };
 
-/* Unlike file_write(), this waits for no disk. */
-static int write_plainly(const char *path, const char *text, Diag *diag) {
+int workshop_write(const Build *build, const char *path, const char *text) {
     CLEANUP(closep) int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     int r = fd < 0 ? -errno : fd_write_all(fd, text, strlen(text));
-    return r < 0 ? diag_fail(diag, -EAGAIN, "cannot write %s for the compiler: %s", path,
+    return r < 0 ? diag_fail(build->diag, -EAGAIN, "cannot write %s for the compiler: %s", path,
                              strerror(-r))
                  : 0;
 }
 
 /* A folder of -I must exist even if it is empty, for a path that climbs out of it. */
-static int lay_out(const Build *build) {
+static int lay_out(Build *build) {
     const ForeignSource *source = build->kernel->foreign;
     int r = 0;
     vec_each (option, &source->options)
@@ -37,13 +36,15 @@ static int lay_out(const Build *build) {
     for (int i = 1; r == 0 && i < source->files.count; i++) {
         const ForeignFile *file = &source->files.items[i];
         const char *folder = path_folder(build->arena, file->path);
-        if (!*folder || (r = file_make_folders(folder, 0700, build->diag)) == 0)
-            r = write_plainly(file->path, file->text, build->diag);
+        CLEANUP(text_done) Text text = {0};
+        if ((!*folder || (r = file_make_folders(folder, 0700, build->diag)) == 0) &&
+            (r = shield_includes(build, file, &text)) == 0)
+            r = workshop_write(build, file->path, text_string(&text));
     }
     return r;
 }
 
-int workshop_open(Workshop *workshop, const Build *build) {
+int workshop_open(Workshop *workshop, Build *build) {
     const char *scratch = getenv("TMPDIR");
     CLEANUP(freep)
     char *folder = xformat("%s/tunerd-XXXXXX", scratch && *scratch == '/' ? scratch : "/tmp");
@@ -146,7 +147,7 @@ static int run(Strings command, Text *log) {
 
 int build_with_program(Build *build, Strings command, const char *suffix) {
     const char *file = arena_format(build->arena, UNIT_FILE "%s", suffix);
-    int r = write_plainly(file, text_string(&build->unit), build->diag);
+    int r = workshop_write(build, file, text_string(&build->unit));
     if (r < 0)
         return r;
     words_add(&command, build->arena, arena_format(build->arena, "%s -o " OUTPUT_FILE, file));
