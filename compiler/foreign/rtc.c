@@ -40,7 +40,11 @@ static const struct {
     {{"stdio.h", "cstdio"}},
     {{"stdlib.h", "cstdlib"}},
     {{"string.h", "cstring"}},
-    {{"assert.h", "cassert"}},
+    {{"assert.h", "cassert"},
+     "#if defined(__HIP__) && !defined(assert)\n#ifdef NDEBUG\n#define assert(holds) "
+     "((void)0)\n#else\n"
+     "#define assert(holds) ((holds) ? (void)0 : __builtin_trap())\n#endif\n#endif\n"},
+    {{"hip/hip_fp16.h", "hip/hip_vector_types.h"}},
     {{"stdbool.h", "cstdbool"}},
     {{"cuda_runtime.h", "hip/hip_runtime.h"}},
     {{"cuda_runtime_api.h", "hip/hip_runtime_api.h"}},
