@@ -226,8 +226,9 @@ static const char *describe_peak(Arena *arena, const json_t *result) {
     double bandwidth = json_get_number(peak, "bandwidth_share", 0);
     CLEANUP(text_done) Text text = {0};
     if (compute > 0)
-        text_printf(&text, "%.0f%% of the device's compute (%.0f GFLOP/s)", 100 * compute,
-                    json_get_number(peak, "gflops", 0));
+        text_printf(&text, "%.0f%% of the device's compute (%.0f GFLOP/s)%s", 100 * compute,
+                    json_get_number(peak, "gflops", 0),
+                    compute > 1.05 ? ": narrow types, or a peak that was taken under load" : "");
     if (bandwidth > 0)
         text_printf(&text, "%s%.0f%% of %s bandwidth (%.0f GB/s)%s",
                     compute > 0 ? "\n            " : "", 100 * bandwidth,

@@ -9,7 +9,7 @@
 #include "tests/bench/report.h"
 #include "tests/service/external_fixture.h"
 
-enum { FEW = 10000, MANY = 1000000, ROUNDS = 3 };
+enum { FEW = 10000, MANY = 1000000, ROUNDS = 4 };
 
 static const double least_of_nginx = 0.8, least_of_few = 0.5, most_bytes = 1e9;
 
@@ -66,18 +66,18 @@ static void print_shape(int number, Text *out) {
 }
 
 /* The queries of the load: that many stored shapes, each as likely as any other. */
-static void write_shapes(int count) {
+static const char *write_shapes(int count) {
     CLEANUP(text_done) Text shapes = {0};
     Rng rng = {count};
     for (int i = 0; i < MANY; i++) {
         print_shape(1 + (int)rng_below(&rng, count), &shapes);
         text_puts(&shapes, "\n");
     }
-    write_file("shapes", shapes.data);
+    return write_file(format("shapes-%d", count), shapes.data);
 }
 
 /* Requests a second. The digit after the last dimension, if any, makes a shape that nobody has. */
-static double rate(const char *url, const char *path, const char *digit) {
+static double rate(const char *url, const char *path, const char *shapes, const char *digit) {
     const char *script =
         format("local shapes = io.open('%s')\n"
                "request = function()\n"
@@ -85,7 +85,7 @@ static double rate(const char *url, const char *path, const char *digit) {
                "  if not shape then shapes:seek('set'); shape = shapes:read() end\n"
                "  return wrk.format('GET', '%s&shape=' .. shape .. '%s')\n"
                "end\n",
-               folder_path(&tunerd.folder, "shapes"), path, digit);
+               shapes, path, digit);
     CLEANUP(outcome_done)
     Outcome wrk = process_run(
         STRINGS("wrk", "-t1", "-c64", "-d3s", "-s", write_file("load.lua", script), url), NULL);
@@ -113,61 +113,82 @@ static pid_t start_nginx(const char **ret_url) {
         STDERR_FILENO, STDERR_FILENO);
 }
 
-typedef struct Rates {
-    double exact, nearest, nginx, bytes, load_seconds;
-} Rates;
+typedef struct Size {
+    int count;
+    TestDaemon *daemon;
+    const char *shapes;
+    double exact, nearest;
+} Size;
 
-/* Until the results are all in memory, the store answers. */
-static void await_memory(void) {
+/* The first lookup begins to load the results. Until it has them all, the store answers. */
+static void start_loading(Size *size) {
+    size->shapes = write_shapes(size->count);
+    daemon_start(size->daemon, STRINGS("--devices", "none"), NULL);
     CLEANUP(text_done) Text shape = {0};
     print_shape(1, &shape);
     CLEANUP(http_reply_done)
-    HttpReply reply =
-        daemon_http(&tunerd, (HttpCall){"GET", format("/v1/best?kernel=k&shape=%s", shape.data)});
+    HttpReply reply = daemon_http(
+        size->daemon, (HttpCall){"GET", format("/v1/best?kernel=k&shape=%s", shape.data)});
     write_file("best.json", text_string(&reply.body));
-    for (double before = -1, now; (now = metric("tunerd_lookup_memory_bytes")) != before;) {
-        before = now;
-        usleep(500000);
-    }
 }
 
-static Rates measure_rates(int count, const char *nginx_url) {
-    write_shapes(count);
-    daemon_start(&tunerd, STRINGS("--devices", "none"), NULL);
+static double seconds_until_loaded(void) {
     int64_t began_ns = clock_now_ns();
-    await_memory();
-    Rates best = {.load_seconds = (double)(clock_now_ns() - began_ns) * 1e-9};
-    for (int round = 0; round < ROUNDS; round++) {
-        best.exact = fmax(best.exact, rate(tunerd.url, "/v1/best?kernel=k", ""));
-        best.nginx = fmax(best.nginx, rate(nginx_url, "/best.json?kernel=k", ""));
-        best.nearest = fmax(best.nearest, rate(tunerd.url, "/v1/best?kernel=k&match=nearest", "1"));
+    for (double before = -1, now; (now = metric("tunerd_lookup_memory_bytes")) != before;) {
+        before = now;
+        sleep(2);
     }
-    best.bytes = metric("process_resident_memory_bytes");
-    daemon_stop(&tunerd, SIGTERM);
-    report("%7d results: %.0f exact and %.0f nearest lookups/s, nginx %.0f; %.0f MB after %.0f s",
-           count, best.exact, best.nearest, best.nginx, best.bytes / 1e6, best.load_seconds);
-    return best;
+    return (double)(clock_now_ns() - began_ns) * 1e-9;
+}
+
+static void measure_round(Size *size) {
+    const char *url = size->daemon->url;
+    size->exact += rate(url, "/v1/best?kernel=k", size->shapes, "") / ROUNDS;
+    size->nearest += rate(url, "/v1/best?kernel=k&match=nearest", size->shapes, "1") / ROUNDS;
+}
+
+static void report_size(const Size *size) {
+    report("%7d results: %.0f exact and %.0f nearest lookups/s", size->count, size->exact,
+           size->nearest);
 }
 
 Test(bench, lookup, .init = start_without_devices, .fini = tear_down) {
-    const char *nginx_url;
-    pid_t nginx = start_nginx(&nginx_url);
     json_t *request = external_request("'space': {'T': [1]}");
     json_object_set_new(request, "shape", shape_for(1));
     measure(request, by_t);
     daemon_stop(&tunerd, SIGTERM);
 
+    CLEANUP(daemon_done) TestDaemon smaller = daemon_make();
+    daemon_stop(&smaller, SIGTERM);
+    Size few = {FEW, &smaller}, many = {MANY, &tunerd};
     add_results(2, FEW);
-    Rates few = measure_rates(FEW, nginx_url);
+    CLEANUP(outcome_done)
+    Outcome copy = process_run(STRINGS("cp", store_file(), database_of(&smaller.folder)), NULL);
     add_results(FEW + 1, MANY);
-    Rates many = measure_rates(MANY, nginx_url);
+    start_loading(&few);
+    start_loading(&many);
+    report("a million results are in memory after %.0f s", seconds_until_loaded());
+
+    const char *nginx_url;
+    pid_t nginx = start_nginx(&nginx_url);
+    double peer = 0;
+    for (int round = 0; round < ROUNDS; round++) {
+        peer += rate(nginx_url, "/best.json?kernel=k", few.shapes, "") / ROUNDS;
+        measure_round(&few);
+        measure_round(&many);
+    }
     kill(nginx, SIGTERM);
     process_wait(nginx);
 
-    report_target(few.exact >= least_of_nginx * few.nginx, "%.2f of nginx, for a target of %.1f",
-                  few.exact / few.nginx, least_of_nginx);
+    report("nginx: %.0f requests/s", peer);
+    report_size(&few);
+    report_size(&many);
+    report_target(few.exact >= least_of_nginx * peer, "%.2f of nginx, for a target of %.1f",
+                  few.exact / peer, least_of_nginx);
     report_target(fmin(many.exact / few.exact, many.nearest / few.nearest) >= least_of_few,
                   "a million keep %.2f and %.2f of the rates, for a target of %.1f",
                   many.exact / few.exact, many.nearest / few.nearest, least_of_few);
-    report_target(many.bytes <= most_bytes, "within %.0f MB", most_bytes / 1e6);
+    double bytes = metric("process_resident_memory_bytes");
+    report_target(bytes <= most_bytes, "they take %.0f MB, for a target of %.0f", bytes / 1e6,
+                  most_bytes / 1e6);
 }
