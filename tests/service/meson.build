@@ -5,7 +5,7 @@ suites += {
   ],
   'fleet': [
     files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c', 'watching.c')
-    + files('placing.c'),
+    + files('dashboard.c', 'placing.c'),
     [support_dep],
   ],
   'formats': [
