@@ -25,7 +25,8 @@ Test(routes, each_takes_its_role_and_no_less) {
     for (const Route *route = routes; route->path; route++) {
         bool is_get = streq(route->method, "GET");
         if (route->role == ROLE_NONE)
-            cr_expect(is_get && !starts_with(route->path, "/v1") && !streq(route->path, "/metrics"),
+            cr_expect(is_get && is_among(route->path, STRINGS("/", "/web/{file}", "/healthz",
+                                                              "/readyz", "/v1/openapi.json")),
                       "%s needs no token", route->path);
         if (route->role == ROLE_READ && !is_get)
             cr_expect(is_among(route->path, STRINGS("/v1/best", "/v1/check", "/v1/targets/check")),
