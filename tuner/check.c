@@ -37,7 +37,7 @@ static Configs draw_configs(Arena *arena, const Kernel *kernel) {
     return configs;
 }
 
-static int pick_target(Arena *arena, const Tuner *tuner, const Kernel *kernel, Diag *diag,
+int tuner_usual_target(const Tuner *tuner, Arena *arena, const Kernel *kernel, Diag *diag,
                        const Target **ret_target) {
     const LanguageInfo *language = &language_info[kernel_language(kernel)];
     vec_each (device, &tuner->devices)
@@ -59,7 +59,7 @@ int tuner_check(Tuner *tuner, const KernelSource *source, const Host *host, Diag
         return 0;
     CLEANUP(arena_done) Arena arena = {0};
     const Target *target;
-    int r = pick_target(&arena, tuner, kernel, diag, &target);
+    int r = tuner_usual_target(tuner, &arena, kernel, diag, &target);
     if (r < 0)
         return r;
     Bindings shape = {0};

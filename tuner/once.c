@@ -8,6 +8,7 @@
 #include "compiler/front/records.h"
 #include "compiler/target/schedule.h"
 #include "tuner/blobs.h"
+#include "tuner/check.h"
 #include "tuner/request.h"
 #include "tuner/visit.h"
 
@@ -106,6 +107,9 @@ static int finish(Once *once, Errand *errand, const char *subject, double second
 /* The places of a problem's diagnostics are in the kernel's source, so a fault in `targets` has its
  * own in the message. */
 static int read_target(Once *once, const json_t *body, const Target **ret_target) {
+    if (once->source.kernel->foreign && !json_get_given(body, "target"))
+        return tuner_usual_target(once->tuner, &once->arena, once->source.kernel, once->diag,
+                                  ret_target);
     const char *name = "host", *text = "";
     CLEANUP(diag_done) Diag fault = {0};
     TargetRecords given;

@@ -8,6 +8,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "client/tunectl/headers.h"
 #include "client/tunectl/report.h"
 #include "client/tunectl/terminal.h"
 
@@ -47,6 +48,13 @@ int job_judge(Cli *cli, const json_t *job) {
         return 0;
     CLEANUP(text_done) Text reasons = {0};
     report_failure(job, &reasons);
+    CLEANUP(diag_done) Diag faults = {0};
+    diag_notes_from_json(&faults, json_object_get(json_object_get(job, "error"), "diagnostics"));
+    if (cli->source.text && faults.notes.count > 0) {
+        text_puts(&reasons, "\n");
+        headers_render_notes(&cli->source, &faults, &reasons);
+        reasons.data[--reasons.length] = '\0';
+    }
     return diag_fail(&cli->diag, -EINVAL, "%s", text_string(&reasons));
 }
 

@@ -45,7 +45,10 @@ int unit_write(Build *build);
 /* shield.c: appends a file's text as the compiler is to see it. It writes into the workshop. */
 int shield_includes(Build *build, const ForeignFile *file, Text *out);
 
-/* messages.c: turns the log of a compiler that failed into notes, and gives -EINVAL. */
+/* messages.c */
+/* Adds a note for each error in the log. */
+void messages_read(const Build *build, Diag *diag);
+/* Explains why a compiler failed, from its log. Gives -EINVAL. */
 int build_refused(Build *build);
 /* A fault with no better place than the kernel's heading. Gives -EINVAL. */
 int build_fail(Build *build, const char *format, ...) PRINTF(2, 3);

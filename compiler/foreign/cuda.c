@@ -163,6 +163,15 @@ static int finish(Build *build) {
     return 0;
 }
 
+/* nvcc quotes a line with its macros expanded, so NVRTC knows better where on it a fault is. */
+static void take_columns(Diag *diag, const Diag *better) {
+    vec_each (note, &diag->notes)
+        vec_each (other, &better->notes)
+            if (note->pos.line == other->pos.line && streq(note->message, other->message) &&
+                streq(note->file ?: "", other->file ?: ""))
+                note->pos.column = other->pos.column;
+}
+
 static int compile(Build *build) {
     const char *nvcc;
     int r = find_compilers(build->arena, build->diag, &nvcc);
@@ -172,11 +181,14 @@ static int compile(Build *build) {
         return finish(build);
     if (!nvcc || strstr(text_string(&build->log), "#error directive"))
         return build_refused(build);
+    CLEANUP(diag_done) Diag first = {0};
+    messages_read(build, &first);
     Strings command = {0};
     vec_push(build->arena, &command, nvcc);
     words_add(&command, build->arena, "-ptx");
     add_flags(build, true, &command);
     r = build_with_program(build, command, ".cu");
+    take_columns(build->diag, &first);
     return r < 0 ? r : finish(build);
 }
 

@@ -72,7 +72,7 @@ static Place place_error(const Build *build, Arena *arena, const Strings *lines,
     return place.is_users ? place : (Place){.pos = build->kernel->pos};
 }
 
-int build_refused(Build *build) {
+void messages_read(const Build *build, Diag *diag) {
     enum { MOST_LINES = 2000 };
     CLEANUP(arena_done) Arena arena = {0};
     Strings lines = {0};
@@ -85,12 +85,18 @@ int build_refused(Build *build) {
         if (!message)
             continue;
         Place place = place_error(build, &arena, &lines, i);
-        diag_note_in(build->diag, place.file, place.pos, "%.500s", message);
+        diag_note_in(diag, place.file, place.pos, "%.500s", message);
     }
-    return build->diag->notes.count > 0
-               ? -EINVAL
-               : build_fail(build, "the compiler failed: %.500s",
-                            lines.count ? lines.items[0] : "it gave no reason");
+}
+
+int build_refused(Build *build) {
+    messages_read(build, build->diag);
+    if (build->diag->notes.count > 0)
+        return -EINVAL;
+    const char *log = text_string(&build->log), *first = log + strspn(log, "\n");
+    return build_fail(build, "the compiler failed: %.500s",
+                      *first ? arena_strndup(build->arena, first, strcspn(first, "\n"))
+                             : "it gave no reason");
 }
 
 int build_fail(Build *build, const char *format, ...) {

@@ -92,3 +92,24 @@ Test(locks, serve_every_class_and_are_not_trusted_elsewhere, .init = prepare, .f
     require_text(tunectl(&other, 0, "import", here("l")).out,
                  "0 added as unverified, 1 unchanged, 1 skipped");
 }
+
+Test(locks, carry_a_c_kernel_with_its_headers, .init = start, .fini = tear_down) {
+    tune(
+        body("#include \"by.h\"\n"
+             "//@autotune(STEP in [1, 2])\n"
+             "//@kernel raise_all(x: tensor<f32>[N], N: i32)\n"
+             "void raise_all(float *x, int N) { for (int i = 0; i < N; i++) x[i] += BY * SIGN; }\n",
+             "'language': 'c', 'shape': {'N': 64}, 'files': {'by.h': '#define BY 3'}, "
+             "'options': ['-DSIGN=-1'], 'budget': {'trials': 1}"));
+    tunectl(&tunerd, 0, "export", "--format", "lock", "-o", here("l"), "--artifacts", here("a"));
+    folder_write(
+        &tunerd.folder, "main.c",
+        "#include \"lib/raise_all.h\"\n"
+        "int main(void) { float x[5] = {[4] = 10}; return raise_all(x, 5) || x[4] != 7; }\n");
+    offline(0, "tunectl export --lock l --artifacts a --format c -o lib; cc -fopenmp main.c "
+               "lib/*.[co] -lm; ./a.out");
+
+    CLEANUP(daemon_done) TestDaemon other = daemon_make();
+    tunectl(&other, 0, "import", here("l"));
+    require_text(tunectl(&other, 0, "best", "raise_all", "--shape", "N=64").out, "imported");
+}

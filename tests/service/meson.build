@@ -12,6 +12,10 @@ suites += {
     files('external_fixture.c', 'fixture.c', 'imports.c', 'locks.c', 'tunectl_support.c'),
     [support_dep],
   ],
+  'foreign': [
+    files('fixture.c', 'foreign.c', 'foreign_gpu.c', 'gpu_fixture.c', 'tunectl_support.c') + shared_object,
+    [support_dep, stand_ins_dep],
+  ],
   'gpu-service': [
     files('amd_gpus.c', 'fixture.c', 'gpu_faults.c', 'gpu_fixture.c', 'gpu_search.c', 'gpus.c'),
     [support_dep],

@@ -4,6 +4,7 @@ suites += {
       'attributes.c',
       'checking.c',
       'diagnostics.c',
+      'foreign.c',
       'forms.c',
       'grid.c',
       'harness.c',
