@@ -86,3 +86,7 @@ char *file_beside_program(const char *relative) {
     CLEANUP(freep) char *program = realpath("/proc/self/exe", NULL);
     return xformat("%s/%s", program ? dirname(program) : ".", relative);
 }
+
+bool file_lacks_room(int error) {
+    return error == -ENOSPC || error == -EDQUOT || error == -EFBIG;
+}

@@ -15,3 +15,5 @@ int file_make_folders(const char *path, mode_t mode, Diag *diag);
 char *file_beside_program(const char *relative);
 /* Writes everything, through interruptions. Gives 0 or a negative errno. */
 int fd_write_all(int fd, const void *bytes, size_t length);
+/* Whether a negative errno says that a file cannot grow: for a full disk, a quota or a limit. */
+bool file_lacks_room(int error);

@@ -67,6 +67,7 @@ tunectl_lib = static_library(
   'export/c_signature.c',
   'export/variants.c',
   'tunectl/access.c',
+  'tunectl/backup.c',
   'tunectl/cli.c',
   'tunectl/commands.c',
   'tunectl/compare.c',

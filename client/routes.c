@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/file.h"
 #include "base/hash.h"
 #include "base/json.h"
 #include "client/events.h"
@@ -370,6 +371,30 @@ int tunerd_upload(Tunerd *client, const void *bytes, size_t length) {
                          .body_type = "application/octet-stream",
                          .silence_seconds = ANY_SILENCE};
     return exchange_json(client, &exchange, NULL);
+}
+
+typedef struct Sink {
+    int fd, error;
+} Sink;
+
+static bool write_to_sink(void *context, const char *bytes, size_t length) {
+    Sink *sink = context;
+    sink->error = fd_write_all(sink->fd, bytes, length);
+    return sink->error == 0;
+}
+
+int tunerd_backup(Tunerd *client, int fd) {
+    Sink sink = {fd};
+    Exchange exchange = {.method = "GET",
+                         .path = "/v1/backup",
+                         .silence_seconds = ANY_SILENCE,
+                         .consume = write_to_sink,
+                         .context = &sink};
+    int r = transport_exchange(client, &exchange);
+    if (sink.error < 0)
+        return diag_fail(&client->error, -EIO, "cannot write the backup: %s",
+                         strerror(-sink.error));
+    return r;
 }
 
 int tunerd_download(Tunerd *client, const char *sha256) {

@@ -154,6 +154,9 @@ int tunerd_projects(Tunerd *client);
  * and `after` is the `next` of an earlier page; each may be NULL. */
 int tunerd_audit(Tunerd *client, const char *project, const char *token_id, unsigned count,
                  const char *after);
+/* Writes the whole store, as a SQLite file, to a descriptor. After a failure, discard what is
+ * there. */
+int tunerd_backup(Tunerd *client, int fd);
 
 /* 0 if a daemon answers and can reach its store. */
 int tunerd_ready(Tunerd *client);

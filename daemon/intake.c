@@ -148,7 +148,7 @@ int intake_add(Exchange *exchange, const char *bytes, size_t length) {
     if (exchange->route->body == BODY_RAW)
         r = fd_write_all(exchange->spool, bytes, length);
     if (r < 0)
-        return diag_fail(&exchange->diag, r == -ENOSPC || r == -EDQUOT ? -EDQUOT : -EIO,
+        return diag_fail(&exchange->diag, file_lacks_room(r) ? -EDQUOT : -EIO,
                          "cannot keep the upload: %s", strerror(-r));
     return 0;
 }

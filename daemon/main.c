@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "daemon/http.h"
 #include "daemon/listener.h"
+#include "daemon/migrate.h"
 #include "daemon/notify.h"
 
 enum { EXIT_USAGE = 2, IDLE_CHECK_NS = 100000000 };
@@ -127,9 +128,18 @@ static int serve(const Settings *settings, Diag *diag) {
     return 0;
 }
 
+static int exit_status(int r, const Diag *diag) {
+    if (r == 0)
+        return EXIT_SUCCESS;
+    fprintf(stderr, "tunerd: %s\n", diag_message(diag));
+    return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+}
+
 int main(int argc, char **argv) {
     bound_memory();
     CLEANUP(diag_done) Diag diag = {0};
+    if (argc > 1 && streq(argv[1], "migrate"))
+        return exit_status(migrate_run(argv + 2, &diag), &diag);
     CLEANUP(settings_done) Settings settings = {0};
     int r = settings_load(&settings, (const char *const *)argv + (argc > 0),
                           (const char *const *)environ, &diag);
@@ -143,9 +153,5 @@ int main(int argc, char **argv) {
         fputs(settings.wants_help ? text_string(&help) : "tunerd " TUNERD_VERSION "\n", stdout);
         return EXIT_SUCCESS;
     }
-    r = serve(&settings, &diag);
-    if (r == 0)
-        return EXIT_SUCCESS;
-    fprintf(stderr, "tunerd: %s\n", diag_message(&diag));
-    return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+    return exit_status(serve(&settings, &diag), &diag);
 }

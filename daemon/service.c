@@ -85,6 +85,8 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     store_observe(service->store, index_notify, service->index);
     store_observe(service->store, pass_on_change, service);
     r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
+    if (r == 0)
+        r = janitor_new(service->store, settings->retention, diag, &service->janitor);
     return r < 0 ? r : scheduler_start(service->scheduler, diag);
 }
 
@@ -102,6 +104,7 @@ void service_done(Service *service) {
     store_unobserve(service->store);
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         pool_free(service->pools[lane]);
+    janitor_free(service->janitor);
     tally_free(service->tally);
     sessions_free(service->sessions);
     shelf_free(service->catalog);

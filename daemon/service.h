@@ -4,6 +4,7 @@
 #include "daemon/access/tls.h"
 #include "daemon/external/sessions.h"
 #include "daemon/index/index.h"
+#include "daemon/janitor.h"
 #include "daemon/pool.h"
 #include "daemon/scheduler.h"
 #include "daemon/settings.h"
@@ -45,6 +46,7 @@ typedef struct Service {
     Shelf *catalog, *shortcuts;
     Sessions *sessions;
     Tally *tally;
+    Janitor *janitor;
     Pool *pools[LANE_COUNT];
 } Service;
 

@@ -13,7 +13,7 @@
 #include "daemon/confinement.h"
 #include "store/store.h"
 
-enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
+enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024, MOST_DAYS = 1000000 };
 
 /* id, name, what the value is, default, help */
 #define SETTINGS(X)                                                                               \
@@ -35,6 +35,8 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024 };
       "exit after so long with no client and no job; 0 is never")                                 \
     X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T")   \
     X(VARIANT_CACHE, "variant-cache", "BYTES", "1G", "room for the code and times of variants")   \
+    X(KEEP_TRIALS, "keep-trials", "DAYS", "90", "for trials that no result needs; 0 is for ever") \
+    X(KEEP_BLOBS, "keep-blobs", "DAYS", "30", "for blobs that nothing needs; 0 is for ever")      \
     X(SANDBOX, "sandbox", "yes|no", "yes", "confine workers and their compilers")                 \
     X(SANDBOX_READ, "sandbox-read", "PATHS", NULL, "more that workers may read, between colons")  \
     X(SANDBOX_WRITE, "sandbox-write", "PATHS", NULL, "more that they may write")                  \
@@ -222,6 +224,13 @@ static bool parse_seconds(const char *text, double *ret_seconds) {
     return end != text && (!*end || streq(end, "s")) && isfinite(*ret_seconds) && *ret_seconds >= 0;
 }
 
+static bool parse_days(const char *text, int *ret_days) {
+    char *end;
+    long days = strtol(text, &end, 10);
+    *ret_days = (int)days;
+    return end != text && (!*end || streq(end, "d")) && days >= 0 && days <= MOST_DAYS;
+}
+
 static bool parse_switch(const char *text, bool *ret_on) {
     static const char *const words[] = {"no", "yes", "false", "true", "off", "on", "0", "1"};
     for (size_t i = 0; i < COUNT_OF(words); i++) {
@@ -373,6 +382,10 @@ static int convert(Loader *loader, Settings *settings) {
     if (!streq(given[SETTING_LOOKUP_MEMORY].text, "0") &&
         !parse_bytes(given[SETTING_LOOKUP_MEMORY].text, 1024, &settings->lookup_memory_bytes))
         return refuse_value(loader, SETTING_LOOKUP_MEMORY, "a size, such as 512M");
+    if (!parse_days(given[SETTING_KEEP_TRIALS].text, &settings->retention.trial_days))
+        return refuse_value(loader, SETTING_KEEP_TRIALS, "a whole number of days");
+    if (!parse_days(given[SETTING_KEEP_BLOBS].text, &settings->retention.blob_days))
+        return refuse_value(loader, SETTING_KEEP_BLOBS, "a whole number of days");
     if (!log_set_format(given[SETTING_LOG_FORMAT].text))
         return refuse_value(loader, SETTING_LOG_FORMAT, table[SETTING_LOG_FORMAT].help);
     if (!log_set_level(given[SETTING_LOG_LEVEL].text))
@@ -410,5 +423,7 @@ void settings_print_help(Text *out) {
                 "print the version");
     text_puts(out,
               "\nA flag such as --log-level is also the variable TUNERD_LOG_LEVEL and the key\n"
-              "log-level in the config file. Flags override variables, and variables the file.\n");
+              "log-level in the config file. Flags override variables, and variables the file.\n"
+              "\n`tunerd migrate --from STORE --to STORE` copies a store, as from a file to "
+              "PostgreSQL.\n");
 }

@@ -3,6 +3,7 @@
  * (exit-when-idle). A flag overrides a variable, and a variable the file. */
 #pragma once
 #include "base/diag.h"
+#include "store/retention.h"
 #include "tuner/sandbox/sandbox.h"
 
 typedef struct Settings {
@@ -18,6 +19,7 @@ typedef struct Settings {
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds, lease_seconds;
     int64_t max_blob_bytes, variant_cache_bytes, lookup_memory_bytes;
+    Retention retention;
     SandboxOptions sandbox;
     bool wants_help, wants_version; /* if so, the rest is not filled in */
 } Settings;

@@ -1,16 +1,17 @@
 /* A blob is rows of pieces, so that neither writing nor reading holds much of it in memory. Pieces
  * are named by the blob's hash, so two writers of one blob write the same rows and need no turns.
- */
+ * Only the blob's appearing and the dropping of pieces exclude each other. */
 #include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "store/internal.h"
 
-enum { PIECE_BYTES = 64 << 10, TRANSACTION_BYTES = 64 * PIECE_BYTES };
+enum { PIECE_BYTES = 64 << 10, TRANSACTION_PIECES = 64 };
+enum { TRANSACTION_BYTES = TRANSACTION_PIECES * PIECE_BYTES };
+/* A blob that is sent again counts as new. Within this time that is not worth a write. */
+enum { FRESH_MS = 3600 * 1000 };
 
 typedef struct BlobSource {
     const char *bytes; /* NULL to read `fd` instead */
@@ -31,9 +32,22 @@ static const char *load_piece(const BlobSource *source, size_t start, char buffe
     return pread(source->fd, buffer, length, (off_t)start) == (ssize_t)length ? buffer : NULL;
 }
 
+static void lock_blob(Tx *tx, const char *sha256) {
+    tx_lock(tx, arena_format(&tx->arena, "blob %s", sha256));
+}
+
+/* Pruning cannot tell a writing that is under way from one that was cut short. */
+static void require_pieces(Tx *tx, const BlobSource *source) {
+    if (sql_int(tx, "SELECT count(*) FROM blob_pieces WHERE sha256 = ?1",
+                ARGS(TEXT(source->sha256.hex)), 0) != (int64_t)howmany(source->length, PIECE_BYTES))
+        tx_fail(tx, -ESTALE, "a blob was pruned while it was being written");
+}
+
 /* Adds the pieces that start in [start, end), and with the last of them the blob itself. */
 static void add_pieces(Tx *tx, const BlobSource *source, size_t start, size_t end) {
     char buffer[PIECE_BYTES];
+    if (end >= source->length)
+        lock_blob(tx, source->sha256.hex);
     for (; start < MIN(end, source->length); start += PIECE_BYTES) {
         const char *piece = load_piece(source, start, buffer);
         if (!piece)
@@ -44,11 +58,13 @@ static void add_pieces(Tx *tx, const BlobSource *source, size_t start, size_t en
             "ON CONFLICT DO NOTHING",
             ARGS(TEXT(source->sha256.hex), INT(start), BYTES(piece, piece_length(source, start))));
     }
-    if (end >= source->length)
-        sql_run(tx,
-                "INSERT INTO blobs (sha256, bytes, created_ms) VALUES (?1, ?2, " SQL_NOW ") "
-                "ON CONFLICT DO NOTHING",
-                ARGS(TEXT(source->sha256.hex), INT(source->length)));
+    if (end < source->length)
+        return;
+    require_pieces(tx, source);
+    sql_run(tx,
+            "INSERT INTO blobs (sha256, bytes, sent_ms) VALUES (?1, ?2, " SQL_NOW ") "
+            "ON CONFLICT (sha256) DO UPDATE SET sent_ms = excluded.sent_ms",
+            ARGS(TEXT(source->sha256.hex), INT(source->length)));
 }
 
 static int64_t blob_size(Tx *tx, const char *sha256) {
@@ -85,27 +101,49 @@ static void hold(Tx *tx, const Allowance *allowance, const BlobSource *source) {
     blob_grant(tx, source->sha256.hex);
 }
 
-/* That another project has the same bytes saves room, but no step: they must still be sent. */
-static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *ret_sha256) {
-    Tx tx = tx_begin(&store->reader, diag);
-    bool is_whole = held_size(&tx, source->sha256.hex) >= 0;
-    if (!is_whole)
-        quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
-    int r = tx_end(&tx);
-    for (size_t start = 0; r == 0 && !is_whole; start += TRANSACTION_BYTES) {
+static int write_blob(Store *store, const BlobSource *source, Diag *diag) {
+    int r = 0;
+    for (size_t start = 0, end = 0; r == 0 && (end == 0 || end < source->length); start = end) {
         /* A mutex is not fair: without a pause, this loop would take it back every time. */
         if (start > 0)
             usleep(200);
-        tx = tx_begin(&store->row_writer, diag);
-        add_pieces(&tx, source, start, start + TRANSACTION_BYTES);
-        is_whole = start + TRANSACTION_BYTES >= source->length;
-        if (is_whole)
+        end = start + TRANSACTION_BYTES;
+        Tx tx = tx_begin(&store->row_writer, diag);
+        add_pieces(&tx, source, start, end);
+        if (end >= source->length)
             hold(&tx, &store->allowance, source);
         r = tx_end(&tx);
     }
+    return r;
+}
+
+/* -ESTALE if it has just been dropped. */
+static int refresh_blob(Store *store, const BlobSource *source, Diag *diag) {
+    Tx tx = tx_begin(&store->row_writer, diag);
+    if (!sql_count(&tx, "UPDATE blobs SET sent_ms = " SQL_NOW " WHERE sha256 = ?1",
+                   ARGS(TEXT(source->sha256.hex))))
+        tx_fail(&tx, -ESTALE, "the blob has been pruned");
+    blob_grant(&tx, source->sha256.hex);
+    return tx_end(&tx);
+}
+
+/* That another project has the same bytes saves room, but no step: they must still be sent. */
+static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *ret_sha256) {
+    Tx tx = tx_begin(&store->reader, diag);
+    int64_t age_ms = sql_int(&tx,
+                             "SELECT " SQL_NOW " - sent_ms FROM holdings JOIN blobs USING (sha256) "
+                             "WHERE project = ?1 AND sha256 = ?2",
+                             ARGS(TEXT(tx.project), TEXT(source->sha256.hex)), INT64_MAX);
+    if (age_ms == INT64_MAX)
+        quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
+    int r = tx_end(&tx);
+    if (r == 0 && age_ms > FRESH_MS)
+        r = (age_ms == INT64_MAX ? write_blob : refresh_blob)(store, source, diag);
+    if (r == -ESTALE)
+        r = write_blob(store, source, diag);
     if (r == 0)
         *ret_sha256 = source->sha256;
-    return r;
+    return r == -ESTALE ? -EAGAIN : r;
 }
 
 int store_put_blob(Store *store, const void *bytes, size_t length, Diag *diag, Digest *ret_sha256) {
@@ -128,29 +166,25 @@ int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest 
     return put_blob(store, &source, diag, ret_sha256);
 }
 
-/* Beside a store's file, whose disk must have room for the blob anyway; /tmp may be memory. */
 int store_open_spool(Store *store, Diag *diag) {
-    const char *folder = getenv("TMPDIR");
-    CLEANUP(freep)
-    char *path = store_is_shared(store)
-                     ? xformat("%s/tunerd-upload-XXXXXX", folder && *folder ? folder : "/var/tmp")
-                     : xformat("%s-upload-XXXXXX", store_name(store));
-    int fd = mkostemp(path, O_CLOEXEC);
-    if (fd < 0) {
-        int error = errno;
-        return diag_fail(diag, error == ENOSPC ? -EDQUOT : -EIO, "cannot create a file %s: %s",
-                         store_is_shared(store) ? "in $TMPDIR or /var/tmp" : "beside the store",
-                         strerror(error));
-    }
-    unlink(path);
+    CLEANUP(freep) char *path = NULL;
+    int fd = scratch_create(store, diag, &path);
+    if (fd >= 0)
+        unlink(path);
     return fd;
 }
 
+bool blob_drop_pieces(Tx *tx, const char *sha256) {
+    lock_blob(tx, sha256);
+    return blob_size(tx, sha256) < 0 &&
+           sql_count(tx,
+                     "DELETE FROM blob_pieces WHERE sha256 = ?1 AND start IN "
+                     "(SELECT start FROM blob_pieces WHERE sha256 = ?1 LIMIT ?2)",
+                     ARGS(TEXT(sha256), INT(TRANSACTION_PIECES))) == TRANSACTION_PIECES;
+}
+
 void blobs_sweep(Tx *tx) {
-    /* Pieces are written in order, so a blob that has any has the first. */
-    sql_script(tx,
-               "DELETE FROM blob_pieces WHERE sha256 IN "
-               "(SELECT sha256 FROM blob_pieces WHERE start = 0 EXCEPT SELECT sha256 FROM blobs)");
+    sql_script(tx, "DELETE FROM blob_pieces WHERE sha256 IN (" SQL_ORPHANS ")");
 }
 
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes) {

@@ -76,13 +76,23 @@ typedef struct Driver {
     bool (*step)(Rows *rows);
     /* NULL is text with no data, and a truth value is an integer. */
     Arg (*value)(const Cursor *cursor, int column);
+    /* NULL past the last. */
     const char *(*column_name)(const Cursor *cursor, int column);
     void (*close)(Cursor *cursor);
 
     /* False if the database is empty. No other node changes them until the transaction ends. */
     bool (*get_marks)(Tx *tx, Marks *ret_marks);
     void (*set_marks)(Tx *tx, Marks marks);
+    /* An array of their names, in the order of their making. */
+    json_t *(*list_tables)(Tx *tx);
+    /* May be NULL. After a copy has filled the tables, with keys that the database did not choose.
+     */
+    void (*settle)(Tx *tx);
 } Driver;
+
+static inline const Driver *driver_of(const Tx *tx) {
+    return tx->connection->database->driver;
+}
 
 /* Gives the database that a file's path or a URL names, with its schema as it is. */
 int database_locate(const char *location, Diag *diag, Database **ret_database);

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -14,7 +15,8 @@
 #include "store/migrations.h"
 
 /* From "The Database Header" in SQLite's file format. */
-enum { HEADER_BYTES = 100, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
+enum { HEADER_BYTES = 100, WRITE_VERSION_AT = 18, USER_VERSION_AT = 60, APPLICATION_ID_AT = 68 };
+enum { WRITE_VERSION_OF_WAL = 2 };
 static const char header_magic[] = "SQLite format 3";
 
 /* SQLite locks 512 bytes at 1 GiB. Ours is the byte before them, so the two never meet, and other
@@ -69,8 +71,22 @@ static uint32_t header_word(const char *header, int offset) {
     return be32toh(word);
 }
 
+/* A backup is not in WAL mode, so a log beside it is that of the store whose place it has taken.
+ * SQLite would replay it all the same. */
+static int check_log(const char *path, const char *header, Diag *diag) {
+    CLEANUP(freep) char *full_path = realpath(path, NULL);
+    CLEANUP(freep) char *log = xformat("%s-wal", full_path ? full_path : path);
+    struct stat status;
+    if (header[WRITE_VERSION_AT] == WRITE_VERSION_OF_WAL || stat(log, &status) < 0 ||
+        status.st_size == 0)
+        return 0;
+    return diag_fail(
+        diag, -EMEDIUMTYPE,
+        "%s belongs to another copy of the store, and would damage this one; move it away", log);
+}
+
 /* Even to read a database, SQLite may create side files or replay a journal into it. */
-static int check_header(int fd, Diag *diag) {
+static int check_header(int fd, const char *path, Diag *diag) {
     struct stat status;
     if (fstat(fd, &status) < 0 || !S_ISREG(status.st_mode))
         return diag_fail(diag, -EMEDIUMTYPE, "it is not a regular file");
@@ -81,7 +97,8 @@ static int check_header(int fd, Diag *diag) {
         memcmp(header, header_magic, sizeof header_magic) != 0)
         return diag_fail(diag, -EMEDIUMTYPE, "it is not a tunerd store, nor any SQLite database");
     return schema_admits(&store_schema, header_word(header, APPLICATION_ID_AT),
-                         header_word(header, USER_VERSION_AT), diag);
+                         header_word(header, USER_VERSION_AT), diag)
+               ?: check_log(path, header, diag);
 }
 
 int store_file_claim(const char *path, Diag *diag) {
@@ -92,7 +109,7 @@ int store_file_claim(const char *path, Diag *diag) {
     }
     int r = take_lock(fd, diag);
     if (r == 0)
-        r = check_header(fd, diag);
+        r = check_header(fd, path, diag);
     if (r < 0) {
         close(fd);
         return r;

@@ -23,6 +23,15 @@ void views_init(Store *store);
 /* Accepts NULL. */
 void views_free(Views *views);
 
+static inline bool patience_is_over(Patience patience) {
+    return patience.is_over && patience.is_over(patience.context);
+}
+
+/* Creates an empty file for something large, and gives its descriptor and its path. */
+int scratch_create(const Store *store, Diag *diag, char **ret_path);
+/* Where that is, in words. */
+const char *scratch_place(const Store *store);
+
 /* The id of the kernel that ?1 names in the project ?2: by id, or as the newest of that name. */
 #define SQL_KERNEL_NAMED                                                 \
     "coalesce((SELECT id FROM kernels WHERE project = ?2 AND id = ?1), " \
@@ -82,7 +91,12 @@ bool result_adopt(Tx *tx, const char *job, const Submission *submission);
 /* Lets the project read a blob that the store has. */
 void blob_grant(Tx *tx, const char *sha256);
 Digest blob_add(Tx *tx, const void *bytes, size_t length);
-/* Drops the pieces of blobs whose writing was cut short. No blob may be being written. */
+/* The hashes whose pieces are no blob's: it has been dropped, or its writing is or was under way.
+ */
+#define SQL_ORPHANS "SELECT sha256 FROM blob_pieces EXCEPT SELECT sha256 FROM blobs"
+/* Drops some of an orphan's pieces, and gives whether more may be left. */
+bool blob_drop_pieces(Tx *tx, const char *sha256);
+/* Drops those of all. No blob may be being written. */
 void blobs_sweep(Tx *tx);
 /* Queues every running job again. No lease may be in use. */
 void leases_void(Tx *tx);

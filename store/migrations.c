@@ -8,7 +8,7 @@ int schema_admits(const Schema *schema, int64_t application_id, int64_t oldest_v
                   Diag *diag) {
     if (application_id != STORE_APPLICATION_ID)
         return diag_fail(diag, -EMEDIUMTYPE,
-                         "it is not a tunerd store, but another program's SQLite database");
+                         "it is not a tunerd store, but another program's database");
     if (oldest_version > schema->version)
         return diag_fail(diag, -EMEDIUMTYPE,
                          "it is too new: it needs a tunerd that knows store version %lld, and "

@@ -85,6 +85,11 @@ static const char tuning_tables[] =
     "  holder TEXT PRIMARY KEY\n"
     ") STRICT;\n"
 
+    "CREATE TABLE chores ( -- what one node does for all, now and then\n"
+    "  name TEXT PRIMARY KEY,\n"
+    "  begun_ms INTEGER NOT NULL\n"
+    ") STRICT;\n"
+
     "CREATE TABLE handouts ( -- every trial that a client was asked to measure\n"
     "  job TEXT NOT NULL REFERENCES jobs (id),\n"
     "  number INTEGER NOT NULL,\n"
@@ -108,7 +113,7 @@ static const char tuning_tables[] =
     "CREATE TABLE blobs ( -- added once all its pieces are there\n"
     "  sha256 TEXT PRIMARY KEY,\n"
     "  bytes INTEGER NOT NULL,\n"
-    "  created_ms INTEGER NOT NULL\n"
+    "  sent_ms INTEGER NOT NULL -- last, to within an hour\n"
     ") STRICT;\n"
     "CREATE TABLE blob_pieces (\n"
     "  sha256 TEXT NOT NULL,\n"
@@ -157,6 +162,7 @@ static const char tuning_tables[] =
     "CREATE INDEX results_by_project ON results (project, revision);\n"
     "CREATE INDEX results_by_family ON results (family, revision)\n"
     "  WHERE promoted = 1 AND replaced IS NULL;\n"
+    "CREATE INDEX results_by_artifact ON results (artifact) WHERE artifact IS NOT NULL;\n"
     "CREATE INDEX results_imported ON results (project, kernel, imported_bytes)\n"
     "  WHERE imported_bytes > 0;\n"
     "CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)\n"
@@ -178,6 +184,7 @@ static const char tuning_tables[] =
     "  UNIQUE (project, kernel, device, problem),\n"
     "  FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)\n"
     ") STRICT;\n"
+    "CREATE INDEX misses_by_job ON misses (job) WHERE job IS NOT NULL;\n"
     "CREATE INDEX misses_by_demand ON misses (count DESC, id);\n";
 
 /* Where a column is a limit, the largest integer is none. */

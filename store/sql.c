@@ -8,10 +8,6 @@
 
 enum { MOST_PER_BATCH = 1000 };
 
-static const Driver *driver_of(const Tx *tx) {
-    return tx->connection->database->driver;
-}
-
 Tx tx_begin(const Gate *gate, Diag *diag) {
     Tx tx = {.diag = diag, .project = gate->project};
     tx.error = database_take(gate->database, gate->mode != TX_READ, diag, &tx.connection);

@@ -18,6 +18,7 @@
  *   that matters is total and says where NULLs go.
  * - A table is STRICT, has a primary key, and comes after those that it references. Its columns
  *   are INTEGER, REAL, TEXT or BLOB, with names that are not reserved (as `user` and `end` are).
+ *   It does not reference itself.
  *   A key that the database chooses is INTEGER PRIMARY KEY AUTOINCREMENT. What one index holds of
  *   a row stays under 2,600 bytes. */
 #pragma once
@@ -76,6 +77,8 @@ void tx_fail(Tx *tx, int error, const char *format, ...) PRINTF(3, 4);
 int tx_end(Tx *tx);
 /* The same, and hands `value` over or, on failure, drops it. */
 int tx_end_with(Tx *tx, json_t *value, json_t **ret_value);
+
+enum { MOST_PARAMETERS = 64 };
 
 typedef enum ArgKind { ARG_END, ARG_INT, ARG_REAL, ARG_TEXT, ARG_JSON, ARG_BYTES } ArgKind;
 

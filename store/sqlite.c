@@ -5,6 +5,7 @@
 #include <sqlite3.h>
 #include <stdlib.h>
 
+#include "base/file.h"
 #include "base/json.h"
 #include "store/file.h"
 
@@ -39,8 +40,17 @@ static sqlite3_stmt *compiled_of(const Cursor *cursor) {
     return ((const Statement *)cursor)->compiled;
 }
 
+/* SQLite says FULL only of a write that finds the disk full, and not of a quota, a limit on a
+ * file's size, or a side file that cannot be made or grown. Its own record of errno is not kept for
+ * a commit. */
+static bool lacks_room(sqlite3 *db) {
+    int cause = errno, code = sqlite3_errcode(db);
+    return code == SQLITE_CANTOPEN ? file_lacks_room(-sqlite3_system_errno(db))
+                                   : code == SQLITE_IOERR && file_lacks_room(-cause);
+}
+
 static int explain(sqlite3 *db, Diag *diag) {
-    switch (sqlite3_errcode(db)) {
+    switch (lacks_room(db) ? SQLITE_FULL : sqlite3_errcode(db)) {
     case SQLITE_BUSY:
     case SQLITE_PROTOCOL:
         return diag_fail(diag, -EAGAIN, "the store is locked by another program; try again");
@@ -242,6 +252,13 @@ static void set_marks(Tx *tx, Marks marks) {
     script(tx, text);
 }
 
+static json_t *list_tables(Tx *tx) {
+    return sql_array(tx,
+                     "SELECT name FROM sqlite_schema WHERE type = 'table' AND name NOT GLOB "
+                     "'sqlite_*' ORDER BY rowid",
+                     NULL, read_first_text);
+}
+
 static const Driver driver = {
     .most_connections = {4, 1},
     .patience_seconds = INFINITY,
@@ -261,6 +278,7 @@ static const Driver driver = {
     .close = close_cursor,
     .get_marks = get_marks,
     .set_marks = set_marks,
+    .list_tables = list_tables,
 };
 
 int sqlite_open(const char *path, Diag *diag, Database **ret_database) {
@@ -278,4 +296,20 @@ int sqlite_open(const char *path, Diag *diag, Database **ret_database) {
     file->claim = claim;
     *ret_database = &file->database;
     return 0;
+}
+
+/* With no journal, SQLite has no use for the file's name once it has opened it. */
+int sqlite_open_scratch(const char *path, Diag *diag, Database **ret_database) {
+    CLEANUP(database_freep) Database *database = NULL;
+    Connection *writer;
+    int r = sqlite_open(path, diag, &database);
+    if (r < 0 || (r = database_take(database, true, diag, &writer)) < 0)
+        return r;
+    r = execute((Handle *)writer,
+                "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA cache_size = -16384",
+                diag);
+    database_give_back(writer);
+    if (r == 0)
+        *ret_database = TAKE(database);
+    return r;
 }

@@ -4,3 +4,6 @@
 
 /* Opens or creates the file. Errors are those of store_open(). */
 int sqlite_open(const char *path, Diag *diag, Database **ret_database);
+/* The same for a file that is only written, may be unlinked at once, and is rubbish after a
+ * failure. */
+int sqlite_open_scratch(const char *path, Diag *diag, Database **ret_database);

@@ -1,10 +1,12 @@
 /* Opening and closing. */
 #include <assert.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/file.h"
 #include "store/internal.h"
 #include "store/migrations.h"
 #include "store/postgres/postgres.h"
@@ -59,6 +61,27 @@ const char *store_name(const Store *store) {
 
 bool store_is_shared(const Store *store) {
     return store->database->driver->announce;
+}
+
+const char *scratch_place(const Store *store) {
+    return store_is_shared(store) ? "in $TMPDIR or /var/tmp" : "beside the store";
+}
+
+/* A file's own disk must have room for its blobs anyway, and /tmp may be memory. */
+int scratch_create(const Store *store, Diag *diag, char **ret_path) {
+    const char *folder = getenv("TMPDIR");
+    CLEANUP(freep)
+    char *path = store_is_shared(store)
+                     ? xformat("%s/tunerd-scratch-XXXXXX", folder && *folder ? folder : "/var/tmp")
+                     : xformat("%s-scratch-XXXXXX", store_name(store));
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0) {
+        int error = errno;
+        return diag_fail(diag, file_lacks_room(-error) ? -EDQUOT : -EIO,
+                         "cannot create a file %s: %s", scratch_place(store), strerror(error));
+    }
+    *ret_path = TAKE(path);
+    return fd;
 }
 
 void store_free(Store *store) {

@@ -52,6 +52,13 @@ typedef struct StoreCounts {
 
 StoreCounts store_counts(const Store *store);
 
+/* A call that may take long asks now and then, and gives -ECANCELED if told. Zeroed, it is endless.
+ */
+typedef struct Patience {
+    bool (*is_over)(void *context);
+    void *context;
+} Patience;
+
 /* Lists give {items, next}, where `next` is null or, as text, the `after` of the next page. */
 typedef struct Page {
     int64_t after; /* 0 for the first page */

@@ -35,7 +35,7 @@ endforeach
 # The store's suite again, on the other database. `./dev soak postgres` does so with the service's.
 test(
   'store-postgres',
-  find_program('support/with-postgres'),
+  with_postgres,
   args: [suite_programs['store'], '--filter', '!(opening)/*'],
   env: test_env,
   depends: programs,

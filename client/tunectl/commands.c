@@ -103,6 +103,10 @@ static const Command commands[] = {
     {"projects", command_projects, NULL, 0, "List the projects, with what they use"},
     {"audit", command_audit, NULL, OPT(BY) | OPT(LAST), "Show who changed what, newest first",
      "--project vision --last 200"},
+    {"backup", command_backup, "FILE", 0, "Copy the daemon's store while it runs",
+     "store-backup.db",
+     "FILE becomes a SQLite store that only you can read; - is standard output.\n"
+     "It needs the role admin."},
     {"stop", command_stop, NULL, 0, "Stop the private daemon", NULL,
      "Its jobs resume when it next starts."},
 };

@@ -31,6 +31,7 @@ int command_misses(Cli *cli);
 int command_queues(Cli *cli);
 int command_drain(Cli *cli);
 int command_resume(Cli *cli);
+int command_backup(Cli *cli);
 int command_stop(Cli *cli);
 
 int command_token(Cli *cli);

@@ -33,7 +33,7 @@ Handler list_trials, get_explanation, post_ask, post_tell;
 Handler get_metrics, list_queues;
 Handler get_best, get_best_at_once, post_best, list_results, list_misses, post_import;
 Handler get_dashboard, get_web_file, get_openapi;
-Handler post_blob, get_blob;
+Handler post_blob, get_blob, get_backup;
 Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;
 Handler post_compile, post_run, post_comparison, post_plan;

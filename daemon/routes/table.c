@@ -15,6 +15,7 @@ const Route routes[] = {
     {"GET",    "/v1/queues",                ROLE_READ,  list_queues,     LANE_CHECK,   BODY_NONE,
         {"device"}},
     {"POST",   "/v1/shutdown",              ROLE_ADMIN, post_shutdown,   LANE_WRITE,   BODY_NONE},
+    {"GET",    "/v1/backup",                ROLE_ADMIN, get_backup,      LANE_UPLOAD,  BODY_NONE},
 
     {"POST",   "/v1/check",                 ROLE_READ,  post_check,      LANE_CHECK,   BODY_JSON},
     {"POST",   "/v1/kernels",               ROLE_TUNE,  post_kernel,     LANE_WRITE,   BODY_JSON},

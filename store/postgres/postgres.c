@@ -213,6 +213,26 @@ static void set_marks(Tx *tx, Marks marks) {
     tx_announce(tx, CHANGE_ANYTHING, "", 0);
 }
 
+static json_t *list_tables(Tx *tx) {
+    return sql_array(tx,
+                     "SELECT relname::text " RELATIONS
+                     "AND relkind = 'r' AND relname <> 'marks' ORDER BY c.oid",
+                     NULL, read_first_text);
+}
+
+/* Gives each counter its column's highest key, and the planner its statistics. */
+static void settle(Tx *tx) {
+    json_auto_t *scripts = sql_array(
+        tx,
+        "SELECT format('SELECT setval(pg_get_serial_sequence(%L, %L), max(%I)) FROM %I', "
+        "table_name, column_name, column_name, table_name) FROM information_schema.columns "
+        "WHERE table_schema = 'tunerd' AND is_identity = 'YES' "
+        "UNION ALL SELECT format('ANALYZE %I', relname) " RELATIONS "AND relkind = 'r'",
+        NULL, read_first_text);
+    for (size_t i = 0; i < json_array_size(scripts); i++)
+        sql_script(tx, json_string_value(json_array_get(scripts, i)));
+}
+
 static const Driver driver = {
     .most_connections = {4, 4},
     .patience_seconds = 8,
@@ -235,6 +255,8 @@ static const Driver driver = {
     .close = close_cursor,
     .get_marks = get_marks,
     .set_marks = set_marks,
+    .list_tables = list_tables,
+    .settle = settle,
 };
 
 int postgres_open(const char *url, Diag *diag, Database **ret_database) {

@@ -3,8 +3,6 @@
 #include "store/postgres/libpq.h"
 #include "store/sql.h"
 
-enum { MOST_PARAMETERS = 64 };
-
 /* As libpq takes them. */
 typedef struct Parameters {
     int count;

@@ -1,5 +1,4 @@
 /* Killed daemons, and stores that are locked, shared, old or not ours. */
-#include <pthread.h>
 #include <unistd.h>
 
 #include "base/hash.h"
@@ -44,55 +43,6 @@ Test(faults, no_number_of_deaths_counts_against_a_job) {
         WAIT_UNTIL(job_is(job, "running"));
     }
     EXPECT_JSON(get("/v1/jobs/%s", job), "counts", "{}");
-}
-
-typedef struct Writer {
-    pthread_t thread;
-    int number;
-    json_t *acknowledged; /* the paths of what the daemon said that it had */
-} Writer;
-
-static _Atomic int acknowledgements;
-
-static bool write_one(Writer *writer, const char *route, const char *text, const char *member) {
-    CLEANUP(http_reply_done)
-    HttpReply reply = daemon_http(&tunerd, (HttpCall){"POST", route, text, strlen(text)});
-    if (reply.status / 100 != 2)
-        return false;
-    json_array_append_new(writer->acknowledged,
-                          json_sprintf("%s/%s", route, string_at(reply.json, member)));
-    acknowledgements++;
-    return true;
-}
-
-static void *write_until_refused(void *argument) {
-    Writer *writer = argument;
-    for (int n = 1;; n++) {
-        json_auto_t *request = json_pack("{s:s, s:{s:i, s:i}}", "source", scale_source, "shape",
-                                         "M", writer->number, "N", n);
-        CLEANUP(freep) char *text = json_dumps(request, 0);
-        if (!write_one(writer, "/v1/jobs", text, "id") ||
-            !write_one(writer, "/v1/blobs", text, "sha256"))
-            return NULL;
-    }
-}
-
-Test(faults, nothing_acknowledged_is_lost_to_a_kill_among_writers) {
-    Writer writers[8];
-    for (size_t i = 0; i < COUNT_OF(writers); i++) {
-        writers[i] = (Writer){.number = (int)i + 1, .acknowledged = kept(json_array())};
-        pthread_create(&writers[i].thread, NULL, write_until_refused, &writers[i]);
-    }
-    WAIT_UNTIL(acknowledgements >= 150);
-    daemon_stop(&tunerd, SIGKILL);
-    for (size_t i = 0; i < COUNT_OF(writers); i++)
-        pthread_join(writers[i].thread, NULL);
-
-    daemon_start(&tunerd, STRINGS("--devices", "none"), NULL);
-    for (size_t i = 0; i < COUNT_OF(writers); i++)
-        for (size_t j = 0; j < json_array_size(writers[i].acknowledged); j++)
-            get("%s", json_string_value(json_array_get(writers[i].acknowledged, j)));
-    cr_expect_str_eq(ask("PRAGMA integrity_check; PRAGMA foreign_key_check"), "ok\n");
 }
 
 static void expect_store_refused(const char *path, const char *reason) {

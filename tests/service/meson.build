@@ -3,6 +3,7 @@ suites += {
     files('faults.c', 'fixture.c', 'http.c', 'jobs.c', 'kernels.c', 'life.c', 'once.c', 'results.c'),
     [support_dep],
   ],
+  'upkeep': [files('external_fixture.c', 'fixture.c', 'kills.c', 'upkeep.c'), [support_dep]],
   'fleet': [
     files('external.c', 'external_fixture.c', 'fixture.c', 'lookups.c', 'scheduling.c', 'watching.c')
     + files('dashboard.c', 'placing.c'),
@@ -38,3 +39,19 @@ suites += {
     [tunectl_dep, support_dep, stand_ins_dep, declare_dependency(link_with: stand_in_hip)],
   ],
 }
+
+# The same daemon, one migration later.
+tunerd_next = executable('tunerd-next', '../../daemon/main.c', 'next_schema.c', dependencies: daemon_dep)
+test(
+  'postgres',
+  with_postgres,
+  args: executable(
+    'test-postgres',
+    files('external_fixture.c', 'fixture.c', 'migrate.c', 'postgres.c'),
+    dependencies: [criterion_dep, support_dep],
+    override_options: ['optimization=0'],
+  ),
+  env: test_env,
+  depends: programs + tunerd_next,
+  timeout: 900,
+)

@@ -47,9 +47,11 @@ void daemon_start(TestDaemon *daemon, const char *const *flags, const char *cons
     Folder *folder = &daemon->folder;
     if (!folder->path)
         *folder = folder_make();
-    const char *const *argv = join_arguments(
-        &folder->arena,
-        STRINGS("tunerd", "--listen", "127.0.0.1:0", "--store", database_of(folder)), flags);
+    const char *const *argv =
+        join_arguments(&folder->arena,
+                       STRINGS(daemon->program ? daemon->program : "tunerd", "--listen",
+                               "127.0.0.1:0", "--store", database_of(folder)),
+                       flags);
     CLEANUP(closep)
     int log = open(folder_path(folder, "log"), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     cr_assert_geq(log, 0);

@@ -16,6 +16,7 @@ typedef struct TestDaemon {
     const char *socket; /* the PATH of a Unix socket, else NULL */
     int port;
     const char *token, *ca_file; /* NULL, or what requests to it use; the test sets them */
+    const char *program;         /* NULL for tunerd */
     pid_t pid;                   /* 0 unless it runs */
 } TestDaemon;
 

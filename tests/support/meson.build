@@ -10,3 +10,4 @@ support_lib = static_library(
   dependencies: support_deps,
 )
 support_dep = declare_dependency(link_with: support_lib, dependencies: support_deps)
+with_postgres = find_program('with-postgres')

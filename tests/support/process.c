@@ -111,3 +111,7 @@ void pause_or_fail(int64_t deadline_ns, const char *condition) {
     cr_assert_lt(clock_now_ns(), deadline_ns, "gave up waiting until %s", condition);
     usleep(5000);
 }
+
+int test_scale(void) {
+    return (int)strtol(getenv("TUNERD_TEST_SCALE") ?: "1", NULL, 10);
+}

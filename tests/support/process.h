@@ -27,6 +27,9 @@ typedef struct Outcome {
 Outcome process_run(const char *const *argv, const char *const *env);
 void outcome_done(Outcome *outcome);
 
+/* TUNERD_TEST_SCALE, by which a soak multiplies a test's cases; else 1. */
+int test_scale(void);
+
 /* Polls until the condition holds. The limit is long, as it only turns a hang into a failure. */
 #define WAIT_UNTIL(condition)                                       \
     for (int64_t deadline_ = clock_deadline_ns(120); !(condition);) \

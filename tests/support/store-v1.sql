@@ -82,6 +82,10 @@ INSERT INTO jobs VALUES(3,'b24fb9da42cb5fe8','queued','default','90e44ab4238acc1
 CREATE TABLE drains (
   holder TEXT PRIMARY KEY
 ) STRICT;
+CREATE TABLE chores ( -- what one node does for all, now and then
+  name TEXT PRIMARY KEY,
+  begun_ms INTEGER NOT NULL
+) STRICT;
 CREATE TABLE handouts ( -- every trial that a client was asked to measure
   job TEXT NOT NULL REFERENCES jobs (id),
   number INTEGER NOT NULL,
@@ -103,7 +107,7 @@ INSERT INTO trials VALUES(2,'c284367ecda95def',1,'ok','{"at_seconds":0.493259647
 CREATE TABLE blobs ( -- added once all its pieces are there
   sha256 TEXT PRIMARY KEY,
   bytes INTEGER NOT NULL,
-  created_ms INTEGER NOT NULL
+  sent_ms INTEGER NOT NULL -- last, to within an hour
 ) STRICT;
 INSERT INTO blobs VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',11,1798201937637);
 CREATE TABLE blob_pieces (
@@ -236,10 +240,12 @@ CREATE INDEX results_by_key ON results (project, kernel, device, problem, revisi
 CREATE INDEX results_by_project ON results (project, revision);
 CREATE INDEX results_by_family ON results (family, revision)
   WHERE promoted = 1 AND replaced IS NULL;
+CREATE INDEX results_by_artifact ON results (artifact) WHERE artifact IS NOT NULL;
 CREATE INDEX results_imported ON results (project, kernel, imported_bytes)
   WHERE imported_bytes > 0;
 CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)
   WHERE promoted = 1;
+CREATE INDEX misses_by_job ON misses (job) WHERE job IS NOT NULL;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
 CREATE INDEX stakes_by_project ON stakes (project, place);
 CREATE INDEX holdings_by_blob ON holdings (sha256);
