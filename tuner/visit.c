@@ -134,7 +134,7 @@ static Tenant new_tenant(void) {
 static Post post_of(const Visit *visit) {
     Device *device = visit->device;
     Post post = {device->info.is_gpu ? DUTY_GPU : DUTY_CPU};
-    if (!visit->kernel->unsafe)
+    if (!kernel_is_native(visit->kernel))
         return post;
     if (visit->is_of_job)
         device->stay_is_native = true;

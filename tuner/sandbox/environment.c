@@ -7,10 +7,9 @@
 #include <unistd.h>
 
 static const char known[] =
-    "PATH:CC:HIPCXX:CPATH:C_INCLUDE_PATH:CPLUS_INCLUDE_PATH:LIBRARY_PATH:GLIBC_TUNABLES:*SAN_"
-    "OPTIONS:"
-    "OMP_*:GOMP_*:CUDA_*:NVIDIA_*:__NV*:HIP_*:HIPRTC_*:ROCM_*:ROCR_*:ROC_*:HSA_*:AMD_*:GPU_*:"
-    "EMULATED_*";
+    "PATH:CC:HIPCXX:CPATH:C_INCLUDE_PATH:CPLUS_INCLUDE_PATH:LIBRARY_PATH:GLIBC_TUNABLES:"
+    "*SAN_OPTIONS:OMP_*:GOMP_*:CUDA_*:NVIDIA_*:__NV*:HIP_*:HIPRTC_*:ROCM_*:ROCR_*:ROC_*:HSA_*:"
+    "HSAKMT_*:AMD_*:GPU_*:EMULATED_*";
 static const char suspect[] = "*TOKEN*:*SECRET*:*PASSW*:*KEY*:*CREDENTIAL*";
 /* The daemon's settings, and what is set below. A team of threads never shrinks by itself. */
 static const char never[] = "TUNERD_*:HOME:TMPDIR:LD_LIBRARY_PATH:CUDA_CACHE_*:GOMP_SPINCOUNT:"

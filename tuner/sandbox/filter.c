@@ -37,10 +37,9 @@ static const char everyones[] =
     "gettimeofday time times sched_yield "
     /* questions */
     "getpid gettid getppid getpgrp getpgid getsid getuid geteuid getresuid getgid getegid "
-    "getresgid "
-    "getgroups capget getrlimit setrlimit getrusage getpriority getcpu getrandom uname sysinfo "
-    "sched_getaffinity sched_getparam sched_getscheduler sched_getattr sched_get_priority_min "
-    "sched_get_priority_max sched_rr_get_interval";
+    "getresgid getgroups capget getrlimit setrlimit getrusage getpriority getcpu getrandom uname "
+    "sysinfo sched_getaffinity sched_getparam sched_getscheduler sched_getattr "
+    "sched_get_priority_min sched_get_priority_max sched_rr_get_interval";
 
 /* posix_spawn() sets the ids that it has already, and without capabilities no others can be set. */
 static const char compilers[] = "fork vfork execve execveat setresuid setresgid";

@@ -88,13 +88,15 @@ static bool is_writable(const Root *root, const char *path) {
     return false;
 }
 
-/* A user namespace may add a flag to a mount, but must repeat those that it has. */
+/* A user namespace may add a flag to a mount, but must repeat those that it has. One that a later
+ * mount covers is out of reach already: its path leads nowhere, or to no mount (EINVAL). */
 static int remount_read_only(const char *path) {
     struct statvfs status;
     if (statvfs(path, &status) < 0)
         return 0;
     unsigned long kept = status.f_flag & (ST_NOSUID | ST_NODEV | ST_NOEXEC);
-    return mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL);
+    int r = mount(NULL, path, NULL, MS_REMOUNT | MS_BIND | MS_RDONLY | kept, NULL);
+    return r < 0 && errno == EINVAL ? 0 : r;
 }
 
 /* A grant may have brought other mounts with it, and each has flags of its own. */

@@ -216,6 +216,10 @@ static void grant_list(Reach *reach, const char *list, Access access) {
         grant(reach, path, access);
 }
 
+static int by_path(const void *a, const void *b) {
+    return strcmp(((const Grant *)a)->path, ((const Grant *)b)->path);
+}
+
 void reach_plan(Reach *reach, const Cell *cell) {
     for (const char *const *secret = cell->options.secrets; secret && *secret; secret++)
         keep_secret(reach, *secret);
@@ -228,8 +232,8 @@ void reach_plan(Reach *reach, const Cell *cell) {
     grant_toolchain(reach, cell->duty);
     grant_list(reach, cell->options.read, ACCESS_READ);
     grant_list(reach, cell->options.write, ACCESS_WRITE);
-
     vec_push(&reach->arena, &reach->grants, (Grant){cell->scratch, ACCESS_WRITE});
+    qsort(reach->grants.items, reach->grants.count, sizeof(Grant), by_path);
 }
 
 void reach_done(Reach *reach) {

@@ -24,7 +24,7 @@ typedef struct Alias {
 
 typedef struct Reach {
     Arena arena;
-    VEC(Grant) grants;
+    VEC(Grant) grants; /* a folder comes before what lies in it, which its mount would cover */
     VEC(Alias) aliases;
     VEC(const char *) secrets;
 } Reach;
