@@ -1,5 +1,6 @@
 /* cuda.c: CUDA C to PTX, through NVRTC. What that cannot take, such as host code and the host's
  * headers, goes to nvcc, which is several times slower. */
+#include <dlfcn.h>
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,6 +11,16 @@
 #define REGISTER_CAP "-maxrregcount="
 
 static Rtc nvrtc = {"nvrtc", "PTX"};
+
+/* NVRTC asks the loader for this library by its bare name, which outside the loader's path finds it
+ * only if it is loaded already. */
+static bool load_nvrtc(Arena *arena, const Strings *libraries) {
+    if (!nvrtc.library && rtc_load(&nvrtc, libraries))
+        dlopen(arena_format(arena, "%s/libnvrtc-builtins.so.%d.%d", path_folder(arena, nvrtc.path),
+                            nvrtc.major, nvrtc.minor),
+               RTLD_LAZY | RTLD_LOCAL);
+    return nvrtc.library != NULL;
+}
 
 /* With a toolkit named, no other is looked at. */
 static int find_compilers(Arena *arena, Diag *diag, const char **ret_nvcc) {
@@ -29,7 +40,7 @@ static int find_compilers(Arena *arena, Diag *diag, const char **ret_nvcc) {
     words_add(&programs, arena, is_named ? "" : "nvcc");
     vec_push(arena, &programs, arena_format(arena, "%s/bin/nvcc", home));
     *ret_nvcc = program_find(arena, &programs);
-    if (rtc_load(&nvrtc, &libraries) || *ret_nvcc)
+    if (load_nvrtc(arena, &libraries) || *ret_nvcc)
         return 0;
     return diag_fail(diag, -ENOENT,
                      "CUDA C needs the CUDA Toolkit, and this node has neither its NVRTC "

@@ -1,6 +1,10 @@
 """C, CUDA C and HIP sources."""
 
+import json
+import subprocess
+
 import pytest
+from servers import BUILD
 
 import tunerd
 
@@ -35,3 +39,16 @@ def test_a_file_brings_its_language_and_its_headers(folder, suffix, language):
     source = tunerd.Source.read(file, include=[folder / "elsewhere"])
     assert source.language == language
     assert sorted(source.files) == ["base.h", "far.h", "parts/step.h"]
+
+
+def test_tunectl_gives_the_same_id(folder, daemon, client):
+    """The headers lie above the source, one has two names, and one is only in a comment."""
+    (file := folder / "src/shift.c").parent.mkdir()
+    (folder / "src/unused.h").write_text("int unused;")
+    includes = '#include "../elsewhere/far.h"\n/*\n#include "unused.h" */\n'
+    file.write_text(includes + SHIFT.replace("parts/", "../parts/"), newline="\r\n")
+    source = tunerd.Source.read(file, include=[folder / "elsewhere"], options=["-DEXTRA=1"])
+    assert len(source.files) == 4
+    flags = ["-I", folder / "elsewhere", "-DEXTRA=1", "--json", "--server", daemon.url]
+    checked = json.loads(subprocess.check_output([BUILD / "tunectl", "check", file, *flags]))
+    assert client.request("POST", "/v1/check", source.members())["items"][0]["id"] == checked["id"]
