@@ -62,28 +62,55 @@ as nobody tunectl stop
 as nobody man --where tunerd tunectl
 as nobody cat /etc/tunerd/admin-token 2>/dev/null && fail "anyone can read the token"
 
-say "Tuning through the service's command, as its user"
-install -d -o tunerd -m 700 /var/lib/tunerd
-read -ra start < <(sed -n 's/^ExecStart=//p' /lib/systemd/system/tunerd.service)
-become tunerd "${start[@]}" --listen 127.0.0.1:0 2>"$scratch/log" &
-daemon=$!
-until url=$(grep -o 'listening on .*' "$scratch/log"); do
-    kill -0 "$daemon" || fail "it did not start: $(<"$scratch/log")"
-    sleep 0.2
-done
-grep 'workers run under' "$scratch/log"
-url=TUNERD_URL=${url##* }
-as nobody "$url" tunectl devices 2>/dev/null && fail "the service is open to all"
-tune_both "$url" "TUNERD_TOKEN=$(</etc/tunerd/admin-token)"
+# Runs the unit's command as its user, and sets $url for a client's environment.
+start_service() {
+    local start
+    read -ra start < <(sed -n 's/^ExecStart=//p' /lib/systemd/system/tunerd.service)
+    : >"$scratch/log"
+    become tunerd "${start[@]}" --listen 127.0.0.1:0 2>"$scratch/log" &
+    daemon=$!
+    until url=$(grep -o 'listening on .*' "$scratch/log"); do
+        kill -0 "$daemon" || fail "it did not start: $(<"$scratch/log")"
+        sleep 0.2
+    done
+    url=TUNERD_URL=${url##* }
+}
 
-say "Upgrading and purging"
+stop_service() {
+    kill "$daemon"
+    wait "$daemon"
+    daemon=
+}
+
+ask() {
+    as nobody "$url" "TUNERD_TOKEN=$token" tunectl "$@"
+}
+
+say "Tuning through the service's command, as its user"
 token=$(</etc/tunerd/admin-token)
+install -d -o tunerd -m 700 /var/lib/tunerd
+start_service
+grep 'workers run under' "$scratch/log"
+as nobody "$url" tunectl devices 2>/dev/null && fail "the service is open to all"
+tune_both "$url" "TUNERD_TOKEN=$token"
+ask backup "$scratch/nobody/backup.db"
+results=$(ask results --json)
+
+say "Upgrading under the running daemon"
 dpkg --install "$package"
 [[ $(</etc/tunerd/admin-token) == "$token" ]] || fail "an upgrade changed the token"
-as nobody "$url" "TUNERD_TOKEN=$token" tunectl tune "$scratch/twice.c" --device cpu --shape N=64
-kill "$daemon"
-wait "$daemon"
-daemon=
+ask tune "$scratch/twice.c" --device cpu --shape N=64
+[[ $(ask results --json) != "$results" ]] || fail "the new result is missing"
+
+say "Restoring the backup, as docs/operating.md says"
+stop_service
+(cd /var/lib/tunerd && mkdir old && mv store.db* old)
+install -o tunerd -g tunerd -m 600 "$scratch/nobody/backup.db" /var/lib/tunerd/store.db
+start_service
+[[ $(ask results --json) == "$results" ]] || fail "the restored store has other results"
+stop_service
+
+say "Purging"
 dpkg --purge tunerd
 [[ ! -e /etc/tunerd && ! -e /usr/bin/tunerd ]] || fail "the purge left files"
 [[ -f /var/lib/tunerd/store.db ]] || fail "the purge took the store"
