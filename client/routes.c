@@ -283,6 +283,10 @@ int tunerd_devices(Tunerd *client) {
     return gather(client, "/v1/devices");
 }
 
+int tunerd_nodes(Tunerd *client) {
+    return gather(client, "/v1/nodes");
+}
+
 int tunerd_targets(Tunerd *client) {
     return gather(client, "/v1/targets");
 }

@@ -122,6 +122,7 @@ int tunerd_best_batch(Tunerd *client, const char *request);
 
 /* Each gathers every page, and replies with one {"items": [...], "next": null}. */
 int tunerd_devices(Tunerd *client);
+int tunerd_nodes(Tunerd *client);
 int tunerd_targets(Tunerd *client);
 int tunerd_kernels(Tunerd *client);
 int tunerd_jobs(Tunerd *client);

@@ -9,6 +9,7 @@
 #include "base/log.h"
 #include "daemon/kernel.h"
 #include "daemon/metrics.h"
+#include "store/nodes.h"
 #include "tuner/job.h"
 
 /* How often a running job is charged for, and so how far it can overrun a quota. */
@@ -26,6 +27,19 @@ typedef struct Attempt {
     bool has_begun, is_stalled, is_over_quota, is_searching;
     Yield yield;
 } Attempt;
+
+bool workshop_has_relief(Workshop *workshop, const DeviceInfo *device) {
+    CLEANUP(diag_done) Diag diag = {0};
+    json_auto_t *nodes = NULL;
+    if (store_is_shared(workshop->store))
+        store_find_relief(workshop->store, device->class_slug, workshop->node, 1, &diag, &nodes);
+    return json_array_size(nodes) > 0;
+}
+
+bool workshop_is_replaced(Workshop *workshop, const DeviceInfo *device) {
+    return tuner_device_state(workshop->tuner, device, NULL) == DEVICE_OUT_OF_SERVICE &&
+           (tuner_is_replaced(workshop->tuner, device) || workshop_has_relief(workshop, device));
+}
 
 /* Takes note of what a call with the lease gave, and says whether to make it again. */
 static bool should_retry(Attempt *attempt, int r, const Diag *diag) {
@@ -239,6 +253,8 @@ static bool work(Attempt *attempt) {
     } while (!attempt->has_begun && should_reread(attempt, r, &diag));
     if (r == -ECANCELED && attempt->is_over_quota)
         r = diag_fail(&diag, -ETIME, "the job has used up today's quota of device-seconds");
+    if (outcome.error && workshop_is_replaced(attempt->workshop, attempt->device))
+        r = diag_fail(&diag, -EBUSY, "%s is out of service", attempt->device->id);
     charge(attempt);
 
     if (r == -EBUSY)

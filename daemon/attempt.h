@@ -11,8 +11,14 @@ typedef struct Workshop {
     Tuner *tuner;
     Keeper *keeper;
     int64_t variant_cache_bytes;
+    const char *node; /* this one's name */
     atomic_bool stopping;
 } Workshop;
+
+/* Whether another node has a device of the same class that takes jobs. It asks the store. */
+bool workshop_has_relief(Workshop *workshop, const DeviceInfo *device);
+/* Whether the device is out of service, and another, on any node, should get its jobs. */
+bool workshop_is_replaced(Workshop *workshop, const DeviceInfo *device);
 
 /* Whether a job leaves its device, and for which place in the queue. */
 typedef enum Yield { YIELD_NOT, YIELD_KEEPING_TURN, YIELD_TO_THE_BACK } Yield;

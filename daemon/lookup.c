@@ -10,16 +10,10 @@
 #include "daemon/kernel.h"
 #include "daemon/metrics.h"
 
-const DeviceInfo *local_device(const Service *service, const char *name) {
-    CLEANUP(diag_done) Diag diag = {0};
-    const DeviceInfo *device;
-    return tuner_find_device(service->tuner, name, &diag, &device) == 0 ? device : NULL;
-}
-
-/* What a fresh result for that class has been measured under; NULL if nothing says. */
-static const char *environment_of(const Service *service, const char *class, bool is_foreign) {
-    const DeviceInfo *device = local_device(service, class);
-    return device ? device_environment(device, is_foreign) : NULL;
+/* What the result should have been measured under to be fresh; NULL if nothing says. */
+static const char *environment_for(const Service *service, const json_t *result) {
+    const DeviceInfo *device = roster_judge(service->roster, result);
+    return device ? device_environment(device, is_foreign(result)) : NULL;
 }
 
 static void judge_freshness(json_t *result, const char *environment) {
@@ -31,8 +25,7 @@ void present_result(const Service *service, json_t *result) {
     json_object_set_new(result, "match", json_string("exact"));
     if (is_external(result))
         return;
-    judge_freshness(
-        result, environment_of(service, json_get_string(result, "device", ""), is_foreign(result)));
+    judge_freshness(result, environment_for(service, result));
 }
 
 static bool is_legal(const void *context, const json_t *result) {
@@ -70,7 +63,7 @@ typedef struct Lookup {
     Meaning meaning;
     Listing listing;
     const char *name, *device, *environment;
-    bool is_remote; /* the daemon measures the kernel, but has no such device */
+    bool is_unknown; /* the daemon measures the kernel, but knows no such device */
     json_t *problem, *shape;
 } Lookup;
 
@@ -104,14 +97,18 @@ static int read_external(Lookup *lookup, const json_t *asked, bool from_query, D
     return r;
 }
 
-/* The store may hold results for a class that this node lacks. */
+/* The store may hold results for a class that no node has. */
 static int read_tile(const Service *service, Lookup *lookup, const json_t *asked, Diag *diag) {
-    const DeviceInfo *device =
-        local_device(service, lookup->device ?: kernel_backend(lookup->listing.kernel));
+    const DeviceInfo *device = NULL;
+    int r = roster_find(service->roster, lookup->device ?: kernel_backend(lookup->listing.kernel),
+                        diag, &device);
+    if (r < 0 && r != -ENOENT)
+        return r;
     if (!device && !lookup->device)
         return diag_fail(diag, -EINVAL,
                          "this node has no devices, so \"device\" must name a class");
-    lookup->is_remote = !device;
+    diag_done(diag);
+    lookup->is_unknown = !device;
     lookup->device = device ? device->class_slug : lookup->device;
     return lookup_key(asked, lookup->listing.kernel, device, diag, &lookup->problem,
                       &lookup->shape);
@@ -156,11 +153,10 @@ static const char *outcome_of(const json_t *result) {
 }
 
 static void leave_shortcut(const Service *service, const Store *store, const json_t *query,
-                           const Lookup *lookup, const Question *question) {
-    const char *environment =
-        lookup->environment || lookup->meaning.external
-            ? lookup->environment
-            : environment_of(service, lookup->device, lookup->listing.kernel->foreign);
+                           const Lookup *lookup, const Question *question, const json_t *result) {
+    const char *environment = lookup->environment || lookup->meaning.external
+                                  ? lookup->environment
+                                  : environment_for(service, result);
     shortcut_add(service->shortcuts, store, query,
                  &(Reading){&lookup->meaning, &question->key, question->as_of, environment});
 }
@@ -183,14 +179,16 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, con
     const char *outcome = outcome_of(result);
     metrics_count(COUNTER_LOOKUPS, outcome);
     if (query && streq(outcome, "exact"))
-        leave_shortcut(service, store, query, &lookup, &question);
+        leave_shortcut(service, store, query, &lookup, &question, result);
     if (!result || streq(outcome, "nearest") || streq(outcome, "stale"))
         tally_add(service->tally, store_project(store), &question.key, lookup.shape,
                   streq(outcome, "stale") ? json_get_int(result, "revision", 0) : 0);
     if (!result)
         return diag_fail(diag, -ENOENT, "%.100s has no result %s that shape on %.100s%s",
                          lookup.name, takes_nearest ? "that is legal for" : "for", lookup.device,
-                         lookup.is_remote ? ", which is not a device of this node" : "");
+                         !lookup.is_unknown       ? ""
+                         : store_is_shared(store) ? ", a class that no live node has"
+                                                  : ", which is not a device of this node");
     add_verdict(result);
     *ret_result = result;
     return 0;

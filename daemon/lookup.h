@@ -26,7 +26,5 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, con
 /* Appends the same answer as text, if it can without a wait: see index/shortcuts.h. */
 bool lookup_print(const Service *service, const Store *store, const json_t *query, Text *out);
 
-/* Adds `match`, and whether this node's device of its class has another environment. */
+/* Adds `match`, and whether it is stale: see fleet/roster.h. */
 void present_result(const Service *service, json_t *result);
-/* NULL if this node has no such device. A NULL name picks the default. */
-const DeviceInfo *local_device(const Service *service, const char *name);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -11,6 +10,8 @@
 #include "daemon/attempt.h"
 #include "daemon/pool.h"
 #include "daemon/submit.h"
+#include "store/demand.h"
+#include "store/nodes.h"
 #include "store/projects.h"
 #include "tuner/job.h"
 
@@ -25,17 +26,18 @@ typedef struct Slot {
     char *holder;
     pthread_t thread;
     bool has_thread, is_troubled;
-    int64_t lapse_ns; /* when another node's lease is next due to lapse */
     bool should_look; /* a job may have been queued since the last look */
+    bool is_listed;   /* as idle, in the store */
     bool is_waiting;
     SlotView view;
 } Slot;
 
 struct Scheduler {
     Workshop workshop;
+    Roster *roster;
     const Settings *settings;
     pthread_mutex_t draining; /* keeps the store and the views in step */
-    pthread_mutex_t lock;     /* guards the slots' last three members */
+    pthread_mutex_t lock;     /* guards the slots' last four members */
     pthread_cond_t changed;
     int slot_count;
     Slot slots[];
@@ -52,8 +54,10 @@ static void set_work(Slot *slot, JobId job, bool is_assisting) {
     pthread_mutex_lock(&slot->scheduler->lock);
     slot->view.job = job;
     slot->view.is_assisting = is_assisting;
-    if (*job.text)
+    if (*job.text) {
+        slot->is_listed = false;
         pthread_cond_broadcast(&slot->scheduler->changed);
+    }
     pthread_mutex_unlock(&slot->scheduler->lock);
 }
 
@@ -89,7 +93,10 @@ static Yield decide_yield(void *context, double seconds) {
     double slice = slot->scheduler->settings->slice_seconds;
     SlotView view = view_of(slot);
     if (view.is_drained)
-        return has_relief(slot, false) ? YIELD_KEEPING_TURN : YIELD_NOT;
+        return has_relief(slot, false) ||
+                       workshop_has_relief(&slot->scheduler->workshop, slot->device)
+                   ? YIELD_KEEPING_TURN
+                   : YIELD_NOT;
 
     /* A request that has joined the job may have raised its priority. */
     CLEANUP(diag_done) Diag diag = {0};
@@ -124,43 +131,53 @@ static bool should_stop_assisting(void *context) {
     return is_wanted || is_drained || scheduler->workshop.stopping;
 }
 
+/* It counts as listed before it is, since the call that takes it off can come at once. */
+static int list_as_idle(Slot *slot, Diag *diag) {
+    Scheduler *scheduler = slot->scheduler;
+    Store *store = scheduler->workshop.store;
+    pthread_mutex_lock(&scheduler->lock);
+    bool is_needless = slot->is_listed || !store_is_shared(store);
+    slot->is_listed = true;
+    pthread_mutex_unlock(&scheduler->lock);
+    int r =
+        is_needless ? 0 : store_list_as_idle(store, slot->holder, slot->device->class_slug, diag);
+    pthread_mutex_lock(&scheduler->lock);
+    slot->is_listed &= r == 0;
+    pthread_mutex_unlock(&scheduler->lock);
+    return r;
+}
+
 /* Gives 0 if it has found something to do. */
-static int use_idle_time(Slot *slot, Diag *diag) {
+static int use_idle_time(Slot *slot, bool has_news, Diag *diag) {
     Scheduler *scheduler = slot->scheduler;
     Workshop *workshop = &scheduler->workshop;
     if (tuner_device_state(workshop->tuner, slot->device, NULL) == DEVICE_OUT_OF_SERVICE)
         return -ENOENT;
+    int r = list_as_idle(slot, diag);
+    if (r < 0)
+        return r;
     bool has_assisted =
         tuner_assist(workshop->tuner, slot->device, &(Host){slot, should_stop_assisting});
     set_work(slot, (JobId){0}, false);
     if (has_assisted)
         return 0;
-    return scheduler->settings->tunes_misses ? submit_miss(workshop->store, slot->device, diag)
-                                             : -ENOENT;
-}
-
-/* A node that dies announces nothing. So an idle device looks again when the first lease of its
- * class would lapse, and asks nothing while there is none. Gives -ENOENT unless the store fails. */
-static int foresee_lapse(Slot *slot, Diag *diag) {
-    double seconds;
-    int r =
-        store_next_lapse(slot->scheduler->workshop.store, slot->device->class_slug, diag, &seconds);
-    if (r == 0)
-        slot->lapse_ns = clock_deadline_ns(fmax(seconds, retry_seconds));
-    return r < 0 ? r : -ENOENT;
+    return has_news && scheduler->settings->tunes_misses
+               ? submit_miss(workshop->store, scheduler->roster, slot->device, diag)
+               : -ENOENT;
 }
 
 /* Gives -ENOENT when there is nothing for it, and -EBUSY if it has passed a job on. The last device
- * of a class goes on taking jobs when it is out of service, so that they fail with the reason. */
-static int take_turn(Slot *slot) {
+ * of a class goes on taking jobs when it is out of service, so that they fail with the reason.
+ * Without news it leaves the store alone. */
+static int take_turn(Slot *slot, bool has_news) {
     Workshop *workshop = &slot->scheduler->workshop;
     CLEANUP(diag_done) Diag diag = {0};
-    slot->lapse_ns = INT64_MAX;
-    if (view_of(slot).is_drained || tuner_is_replaced(workshop->tuner, slot->device))
+    if (view_of(slot).is_drained || (has_news && workshop_is_replaced(workshop, slot->device)))
         return -ENOENT;
     Lease lease;
-    int r = store_lease(workshop->store, slot->device->class_slug, slot->holder,
-                        slot->scheduler->settings->lease_seconds, &diag, &lease);
+    int r = has_news ? store_lease(workshop->store, slot->device->class_slug, slot->holder,
+                                   slot->scheduler->settings->lease_seconds, &diag, &lease)
+                     : -ENOENT;
     if (r == 0) {
         set_work(slot, lease.job, false);
         log_tag(LOG_JOB, lease.job.text);
@@ -170,9 +187,7 @@ static int take_turn(Slot *slot) {
         return has_kept ? 0 : -EBUSY;
     }
     if (r == -ENOENT)
-        r = use_idle_time(slot, &diag);
-    if (r == -ENOENT && store_is_shared(workshop->store))
-        r = foresee_lapse(slot, &diag);
+        r = use_idle_time(slot, has_news, &diag);
     bool is_troubled = r < 0 && r != -ENOENT;
     if (is_troubled && !slot->is_troubled)
         log_at(LOG_WARNING, "%s cannot take a job: %s", slot->device->id, diag_message(&diag));
@@ -185,15 +200,16 @@ static void *serve_device(void *argument) {
     Scheduler *scheduler = slot->scheduler;
     pthread_mutex_lock(&scheduler->lock);
     while (!scheduler->workshop.stopping) {
+        bool has_news = slot->should_look || !slot->is_waiting;
         slot->should_look = slot->is_waiting = false;
         pthread_mutex_unlock(&scheduler->lock);
-        int r = take_turn(slot);
+        int r = take_turn(slot, has_news);
         pthread_mutex_lock(&scheduler->lock);
 
         slot->is_waiting = r == -ENOENT;
         int64_t deadline_ns = !slot->is_waiting    ? clock_deadline_ns(retry_seconds)
                               : could_assist(slot) ? clock_deadline_ns(assist_poll_seconds)
-                                                   : slot->lapse_ns;
+                                                   : INT64_MAX;
         /* The job that it has just queued must not be what wakes it. */
         while (r == -EBUSY && !scheduler->workshop.stopping && clock_now_ns() < deadline_ns)
             thread_wait_until(&scheduler->changed, &scheduler->lock, deadline_ns);
@@ -204,72 +220,134 @@ static void *serve_device(void *argument) {
     return NULL;
 }
 
-Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings) {
+Scheduler *scheduler_new(Store *store, Tuner *tuner, Roster *roster, const Identity *identity,
+                         const Settings *settings) {
     int count = 0;
     while (tuner_device_at(tuner, count))
         count++;
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
 
     Scheduler *scheduler = xmalloc(sizeof *scheduler + count * sizeof(Slot));
-    *scheduler = (Scheduler){
-        {store, tuner, keeper_new(store, settings->lease_seconds), settings->variant_cache_bytes},
-        settings,
-        PTHREAD_MUTEX_INITIALIZER,
-        PTHREAD_MUTEX_INITIALIZER,
-        PTHREAD_COND_INITIALIZER,
-        count};
+    *scheduler = (Scheduler){{store, tuner, keeper_new(store, settings->lease_seconds),
+                              settings->variant_cache_bytes, identity->name},
+                             roster,
+                             settings,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_MUTEX_INITIALIZER,
+                             PTHREAD_COND_INITIALIZER,
+                             count};
     for (int i = 0; i < count; i++) {
         const DeviceInfo *device = tuner_device_at(tuner, i);
-        scheduler->slots[i] = (Slot){scheduler, device, xformat("%s/%s", host, device->id)};
+        scheduler->slots[i] = (Slot){scheduler, device, identity_holder(identity, device->id)};
     }
     return scheduler;
 }
 
-int scheduler_start(Scheduler *scheduler, Diag *diag) {
-    int r = keeper_start(scheduler->workshop.keeper, diag);
-    if (r < 0)
-        return r;
-    for (int i = 0; i < scheduler->slot_count; i++) {
-        Slot *slot = &scheduler->slots[i];
-        r = store_get_drained(scheduler->workshop.store, slot->holder, diag,
-                              &slot->view.is_drained);
-        if (r < 0)
-            return r;
-        tuner_set_drained(scheduler->workshop.tuner, slot->device, slot->view.is_drained);
-        if (slot->view.is_drained)
-            log_at(LOG_WARNING, "%s is drained, and takes no jobs until it is resumed",
-                   slot->device->id);
-    }
-    for (int i = 0; i < scheduler->slot_count; i++) {
-        Slot *slot = &scheduler->slots[i];
-        r = thread_start("device", serve_device, slot, diag, &slot->thread);
-        if (r < 0)
-            return r;
-        slot->has_thread = true;
-    }
-    return 0;
+/* Call it with `draining`. */
+static void apply_drain(Slot *slot, bool is_drained) {
+    Scheduler *scheduler = slot->scheduler;
+    pthread_mutex_lock(&scheduler->lock);
+    bool is_news = slot->view.is_drained != is_drained;
+    slot->view.is_drained = is_drained;
+    /* Also when it seems unchanged: it may have been drained and resumed. */
+    slot->is_listed = false;
+    slot->should_look = true;
+    pthread_cond_broadcast(&scheduler->changed);
+    pthread_mutex_unlock(&scheduler->lock);
+    tuner_set_drained(scheduler->workshop.tuner, slot->device, is_drained);
+    if (is_news)
+        roster_set_drained(scheduler->roster, slot->device, is_drained);
+    if (is_news && is_drained)
+        log_at(LOG_WARNING, "%s is drained, and takes no jobs until it is resumed",
+               slot->device->id);
+    else if (is_news)
+        log_at(LOG_INFO, "%s is resumed", slot->device->id);
 }
 
-static void rouse(Scheduler *scheduler) {
+int scheduler_read_drains(Scheduler *scheduler, Diag *diag) {
+    int r = 0;
+    pthread_mutex_lock(&scheduler->draining);
+    for (int i = 0; r == 0 && i < scheduler->slot_count; i++) {
+        Slot *slot = &scheduler->slots[i];
+        bool is_drained = false;
+        r = store_get_drained(scheduler->workshop.store, slot->holder, diag, &is_drained);
+        if (r == 0)
+            apply_drain(slot, is_drained);
+    }
+    pthread_mutex_unlock(&scheduler->draining);
+    return r;
+}
+
+int scheduler_start(Scheduler *scheduler, Diag *diag) {
+    int r =
+        keeper_start(scheduler->workshop.keeper, diag) ?: scheduler_read_drains(scheduler, diag);
+    for (int i = 0; r == 0 && i < scheduler->slot_count; i++) {
+        Slot *slot = &scheduler->slots[i];
+        r = thread_start("device", serve_device, slot, diag, &slot->thread);
+        slot->has_thread = r == 0;
+    }
+    return r;
+}
+
+/* Those with that holder or class. With NULL it is all, and any may be off the list of idlers. */
+static void rouse(Scheduler *scheduler, const char *name) {
     pthread_mutex_lock(&scheduler->lock);
-    for (int i = 0; i < scheduler->slot_count; i++)
-        scheduler->slots[i].should_look = true;
-    pthread_cond_broadcast(&scheduler->changed);
+    for (int i = 0; i < scheduler->slot_count; i++) {
+        Slot *slot = &scheduler->slots[i];
+        if (!name || streq(name, slot->holder))
+            slot->is_listed = false;
+        else if (!streq(name, slot->device->class_slug))
+            continue;
+        slot->should_look = true;
+        pthread_cond_broadcast(&scheduler->changed);
+    }
     pthread_mutex_unlock(&scheduler->lock);
 }
 
+void scheduler_rouse(Scheduler *scheduler) {
+    rouse(scheduler, NULL);
+}
+
 void scheduler_notify(Scheduler *scheduler, const Change *change) {
-    if (change->kind == CHANGE_QUEUED || change->kind == CHANGE_ANYTHING)
-        rouse(scheduler);
+    if (change->kind == CHANGE_CALLED || change->kind == CHANGE_ANYTHING)
+        rouse(scheduler, change->kind == CHANGE_CALLED ? change->subject : NULL);
     keeper_notify(scheduler->workshop.keeper, change);
+}
+
+static bool is_free(const Slot *slot) {
+    SlotView view = view_of(slot);
+    return !view.is_drained && !*view.job.text;
+}
+
+static bool is_first_free_of_class(const Slot *slot) {
+    for (const Slot *other = slot->scheduler->slots; other < slot; other++)
+        if (is_peer(slot, other) && is_free(other))
+            return false;
+    return is_free(slot);
+}
+
+int scheduler_look_around(Scheduler *scheduler, Diag *diag) {
+    Store *store = scheduler->workshop.store;
+    for (int i = 0; i < scheduler->slot_count; i++) {
+        const char *class_slug = scheduler->slots[i].device->class_slug;
+        if (!is_first_free_of_class(&scheduler->slots[i]))
+            continue;
+        json_auto_t *miss = NULL;
+        int r = store_peek(store, class_slug, diag, &(int){0});
+        if (r == -ENOENT && scheduler->settings->tunes_misses)
+            r = store_next_miss(store, class_slug, diag, &miss);
+        if (r == 0)
+            rouse(scheduler, class_slug);
+        else if (r != -ENOENT)
+            return r;
+    }
+    return 0;
 }
 
 void scheduler_stop(Scheduler *scheduler) {
     if (!scheduler)
         return;
     scheduler->workshop.stopping = true;
-    rouse(scheduler);
+    scheduler_rouse(scheduler);
     for (int i = 0; i < scheduler->slot_count; i++) {
         Slot *slot = &scheduler->slots[i];
         if (slot->has_thread)
@@ -313,14 +391,8 @@ int scheduler_set_drained(Scheduler *scheduler, const DeviceInfo *device, bool i
     Slot *slot = slot_of(scheduler, device);
     pthread_mutex_lock(&scheduler->draining);
     int r = store_set_drained(scheduler->workshop.store, slot->holder, is_drained, diag);
-    if (r == 0) {
-        pthread_mutex_lock(&scheduler->lock);
-        slot->view.is_drained = is_drained;
-        pthread_mutex_unlock(&scheduler->lock);
-        tuner_set_drained(scheduler->workshop.tuner, device, is_drained);
-        log_at(LOG_INFO, "%s is %s", device->id, is_drained ? "drained" : "resumed");
-        rouse(scheduler);
-    }
+    if (r == 0)
+        apply_drain(slot, is_drained);
     pthread_mutex_unlock(&scheduler->draining);
     return r;
 }

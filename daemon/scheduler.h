@@ -5,17 +5,24 @@
  * for a miss. A running job gives way, between two trials, when it has had its slice and another
  * waits; much sooner if that one is more urgent. */
 #pragma once
-#include "daemon/settings.h"
-#include "store/store.h"
+#include "daemon/fleet/roster.h"
 #include "tuner/tuner.h"
 
 typedef struct Scheduler Scheduler;
 
-/* The scheduler borrows all three. It takes no job before scheduler_start(). */
-Scheduler *scheduler_new(Store *store, Tuner *tuner, const Settings *settings);
+/* The scheduler borrows all of these. It takes no job before scheduler_start(). */
+Scheduler *scheduler_new(Store *store, Tuner *tuner, Roster *roster, const Identity *identity,
+                         const Settings *settings);
 int scheduler_start(Scheduler *scheduler, Diag *diag);
 /* Pass on the store's announcements. */
 void scheduler_notify(Scheduler *scheduler, const Change *change);
+/* Has every device look for work. */
+void scheduler_rouse(Scheduler *scheduler);
+/* Wakes free devices if there is work that nobody was called to: a lease that has lapsed, a job
+ * whose call went to a node that has died, or another node's miss. */
+int scheduler_look_around(Scheduler *scheduler, Diag *diag);
+/* Takes in drains that were ordered at another node. */
+int scheduler_read_drains(Scheduler *scheduler, Diag *diag);
 /* Queues the running jobs again, and ends the threads. Accepts NULL. */
 void scheduler_stop(Scheduler *scheduler);
 void scheduler_free(Scheduler *scheduler);

@@ -18,15 +18,22 @@ static const struct {
 static void pass_on_change(void *context, const Change *change) {
     Service *service = context;
     scheduler_notify(service->scheduler, change);
+    member_notify(service->member, change);
     watcher_notify(service->watcher, change);
     if (change->kind == CHANGE_ENDED)
         sessions_forget(service->sessions, change->subject);
 }
 
+static void pass_on_classes(void *context, const Change *change) {
+    Service *service = context;
+    index_notify(service->index, change);
+    watcher_notify(service->watcher, change);
+}
+
 static void pass_on_misses(void *context) {
     Service *service = context;
     if (service->settings->tunes_misses)
-        scheduler_notify(service->scheduler, &(Change){CHANGE_QUEUED, ""});
+        scheduler_rouse(service->scheduler);
 }
 
 static int open_store(Service *service, Diag *diag) {
@@ -77,7 +84,14 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
 
     log_devices(service->tuner);
     confinement_log(settings, service->tuner);
-    service->scheduler = scheduler_new(service->store, service->tuner, settings);
+    Identity *identity = &service->identity;
+    identity_init(identity, settings, service->store);
+    service->roster =
+        roster_new(service->store, service->tuner, identity, pass_on_classes, service);
+    service->scheduler =
+        scheduler_new(service->store, service->tuner, service->roster, identity, settings);
+    service->member = member_new(service->store, service->tuner, service->scheduler,
+                                 service->roster, identity, settings);
     service->catalog = catalog_new();
     service->shortcuts = shortcuts_new();
     service->sessions = sessions_new();
@@ -87,6 +101,8 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
     if (r == 0)
         r = janitor_new(service->store, settings->retention, diag, &service->janitor);
+    if (r == 0)
+        r = member_start(service->member, diag);
     return r < 0 ? r : scheduler_start(service->scheduler, diag);
 }
 
@@ -94,6 +110,7 @@ void service_stop(Service *service) {
     service->stopping = true;
     /* The scheduler is first, so that those who wait for a job hear that it is queued again. */
     scheduler_stop(service->scheduler);
+    member_stop(service->member);
     for (Lane lane = 0; lane < LANE_COUNT; lane++)
         pool_stop(service->pools[lane]);
     watcher_stop(service->watcher);
@@ -110,7 +127,10 @@ void service_done(Service *service) {
     shelf_free(service->catalog);
     shelf_free(service->shortcuts);
     index_free(service->index);
+    member_free(service->member);
     scheduler_free(service->scheduler);
+    roster_free(service->roster);
+    identity_done(&service->identity);
     watcher_free(service->watcher);
     tuner_free(service->tuner);
     tls_free(service->tls);

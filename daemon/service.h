@@ -3,6 +3,7 @@
 #include "daemon/access/keyring.h"
 #include "daemon/access/tls.h"
 #include "daemon/external/sessions.h"
+#include "daemon/fleet/member.h"
 #include "daemon/index/index.h"
 #include "daemon/janitor.h"
 #include "daemon/pool.h"
@@ -40,6 +41,9 @@ typedef struct Service {
     Keyring *keyring;
     Tls *tls; /* or NULL */
     Tuner *tuner;
+    Identity identity;
+    Roster *roster;
+    Member *member;
     Scheduler *scheduler;
     Watcher *watcher;
     Index *index;

@@ -26,6 +26,7 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024, MOST_DAYS = 1000000 }
     X(TLS_CERT, "tls-cert", "FILE", NULL, "serve HTTPS with this PEM chain; SIGHUP reloads it")   \
     X(TLS_KEY, "tls-key", "FILE", NULL, "its private key (default: in the same file)")            \
     X(CLIENT_TIMEOUT, "client-timeout", "SECONDS", "60", "how long a client may idle or dawdle")  \
+    X(NODE_NAME, "node-name", "NAME", NULL, "its name in a cluster (default: the host's)")        \
     X(DEVICES, "devices", "LIST", NULL, "ids, classes, gpu or none (default all)")                \
     X(SHARE_GPUS, "share-gpus", "yes|no", "no", "use a GPU while another process is on it")       \
     X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
@@ -364,6 +365,10 @@ static int convert(Loader *loader, Settings *settings) {
 
     settings->listen = given[SETTING_LISTEN].text;
     settings->devices = given[SETTING_DEVICES].text;
+    const char *name = settings->node_name = given[SETTING_NODE_NAME].text;
+    if (name && (name[strspn(name, NODE_NAME_CHARACTERS)] || strlen(name) > MOST_NODE_NAME_BYTES))
+        return refuse_value(loader, SETTING_NODE_NAME,
+                            "at most 253 letters, digits, dots, dashes and underscores");
     if (!parse_switch(given[SETTING_SHARE_GPUS].text, &settings->shares_gpus))
         return refuse_value(loader, SETTING_SHARE_GPUS, "yes or no");
     if (!parse_switch(given[SETTING_TUNE_MISSES].text, &settings->tunes_misses))

@@ -6,12 +6,16 @@
 #include "store/retention.h"
 #include "tuner/sandbox/sandbox.h"
 
+#define NODE_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
+enum { MOST_NODE_NAME_BYTES = 253 };
+
 typedef struct Settings {
     Arena arena;
     const char *listen, *store;
     const char *store_password_file;            /* or NULL; `store` has what it holds */
     const char *config;                         /* or NULL */
     const char *devices;                        /* NULL for all */
+    const char *node_name;                      /* or NULL */
     const char *admin_token, *admin_token_file; /* the first is also what the file holds */
     const char *tls_cert, *tls_key;             /* both or neither */
     double client_timeout_seconds;

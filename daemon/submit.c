@@ -9,10 +9,19 @@
 #include "store/demand.h"
 #include "store/tokens.h"
 
+typedef struct Asker {
+    const TuneRequest *request;
+    Roster *roster; /* NULL if the client measures */
+} Asker;
+
+/* Any device of the class could get the job, so what is fresh on any of them will do. */
 static bool is_answered_by(const void *context, const json_t *result) {
-    const TuneRequest *request = context;
-    return request_answered_by(request, result) &&
-           result_fits(result, json_object_get(request_canonical(request), "shape"));
+    const Asker *asker = context;
+    TuneRequest request = *asker->request;
+    if (asker->roster)
+        request.device = roster_judge(asker->roster, result) ?: request.device;
+    return request_answered_by(&request, result) &&
+           result_fits(result, json_object_get(request_canonical(&request), "shape"));
 }
 
 /* Only requests that are equal in every way are shared, so no project chooses anything for another.
@@ -23,8 +32,8 @@ static bool is_shareable(const TuneRequest *request) {
 
 typedef enum Origin { FROM_REQUEST, FROM_MEASURING_CLIENT, FROM_MISS } Origin;
 
-static int submit(Store *store, const char *kernel, const TuneRequest *request, Origin origin,
-                  Diag *diag, json_t **ret_job, bool *ret_cached) {
+static int submit(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
+                  Origin origin, Diag *diag, json_t **ret_job, bool *ret_cached) {
     bool by_client = origin == FROM_MEASURING_CLIENT;
     json_auto_t *identity = json_copy((json_t *)request_canonical(request));
     json_object_update(identity, (json_t *)request_key(request));
@@ -34,7 +43,7 @@ static int submit(Store *store, const char *kernel, const TuneRequest *request, 
         .identity = identity,
         .priority = request_priority(request),
         .is_answered_by = is_answered_by,
-        .context = request,
+        .context = &(Asker){request, by_client ? NULL : roster},
         .environment = by_client ? request->device->environment : NULL,
         .may_replace = !by_client && is_shareable(request) ? result_may_replace : NULL,
         .is_background = origin == FROM_MISS,
@@ -42,10 +51,10 @@ static int submit(Store *store, const char *kernel, const TuneRequest *request, 
     return store_submit(store, &submission, diag, ret_job, ret_cached);
 }
 
-int submit_request(Store *store, const char *kernel, const TuneRequest *request, bool by_client,
-                   Diag *diag, json_t **ret_job, bool *ret_cached) {
-    return submit(store, kernel, request, by_client ? FROM_MEASURING_CLIENT : FROM_REQUEST, diag,
-                  ret_job, ret_cached);
+int submit_request(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
+                   bool by_client, Diag *diag, json_t **ret_job, bool *ret_cached) {
+    return submit(store, roster, kernel, request, by_client ? FROM_MEASURING_CLIENT : FROM_REQUEST,
+                  diag, ret_job, ret_cached);
 }
 
 /* Any token can make a miss, and so would choose the shape on which native code runs. */
@@ -67,8 +76,8 @@ static json_t *request_for(const json_t *miss) {
     return body;
 }
 
-static int queue_miss(Store *store, const DeviceInfo *device, const json_t *miss, Diag *diag,
-                      json_t **ret_job) {
+static int queue_miss(Store *store, Roster *roster, const DeviceInfo *device, const json_t *miss,
+                      Diag *diag, json_t **ret_job) {
     CLEANUP(arena_done) Arena arena = {0};
     CLEANUP(request_freep) TuneRequest *request = NULL;
     json_auto_t *body = request_for(miss);
@@ -78,16 +87,16 @@ static int queue_miss(Store *store, const DeviceInfo *device, const json_t *miss
     if (r < 0 || (r = admit_unasked(store, source.kernel, diag)) < 0 ||
         (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
         return r;
-    return submit(store, kernel, request, FROM_MISS, diag, ret_job, &(bool){false});
+    return submit(store, roster, kernel, request, FROM_MISS, diag, ret_job, &(bool){false});
 }
 
-int submit_miss(Store *store, const DeviceInfo *device, Diag *diag) {
+int submit_miss(Store *store, Roster *roster, const DeviceInfo *device, Diag *diag) {
     json_auto_t *miss = NULL, *job = NULL;
     int r = store_next_miss(store, device->class_slug, diag, &miss);
     if (r < 0)
         return r;
-    r = queue_miss(store_view(store, json_get_string(miss, "project", ""), UNLIMITED), device, miss,
-                   diag, &job);
+    r = queue_miss(store_view(store, json_get_string(miss, "project", ""), UNLIMITED), roster,
+                   device, miss, diag, &job);
     if (store_is_troubled(r))
         return r;
     if (job)

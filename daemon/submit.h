@@ -1,11 +1,11 @@
 /* submit.h: from a checked request to its job. */
 #pragma once
-#include "store/store.h"
+#include "daemon/fleet/roster.h"
 #include "tuner/request.h"
 
 /* As store_submit(), for a stored kernel. Requests whose shapes share a key share a job. */
-int submit_request(Store *store, const char *kernel, const TuneRequest *request, bool by_client,
-                   Diag *diag, json_t **ret_job, bool *ret_cached);
+int submit_request(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
+                   bool by_client, Diag *diag, json_t **ret_job, bool *ret_cached);
 
 /* Below any priority that a request would think of giving. */
 enum { BACKGROUND_PRIORITY = -1000000000 };
@@ -13,4 +13,4 @@ enum { BACKGROUND_PRIORITY = -1000000000 };
 /* Queues a job in the background for the most wanted miss of the device's class, or notes why there
  * can be none. A stale result's request is repeated, with its data and its budget. -ENOENT if no
  * miss is left. */
-int submit_miss(Store *store, const DeviceInfo *device, Diag *diag);
+int submit_miss(Store *store, Roster *roster, const DeviceInfo *device, Diag *diag);

@@ -77,8 +77,10 @@ int watcher_new(Diag *diag, Watcher **ret_watcher) {
 }
 
 static bool concerns(const Watch *watch, const Change *change) {
-    return change->kind == CHANGE_ANYTHING || ((change->kind == CHANGE_ENDED || !watch->only_end) &&
-                                               streq(watch->job.text, change->subject));
+    if (change->kind == CHANGE_ANYTHING)
+        return true;
+    return (change->kind == CHANGE_ENDED || !watch->only_end) &&
+           (change->kind == CHANGE_CLASSES || streq(watch->job.text, change->subject));
 }
 
 void watcher_notify(Watcher *watcher, const Change *change) {

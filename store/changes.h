@@ -24,8 +24,14 @@
     X(NAME, "name")                                                                            \
     /* Who may do what. */                                                                     \
     X(ACCESS, "access")                                                                        \
-    /* The nodes, their devices, or which of those are drained. */                             \
+    /* A job waits for this holder, or for any of this class: see nodes.h. */                  \
+    X(CALLED, "called")                                                                        \
+    /* Whether this holder is drained. */                                                      \
+    X(DRAINED, "drained")                                                                      \
+    /* The fleet's models. */                                                                  \
     X(NODES, "nodes")                                                                          \
+    /* This node has taken in such a change. The daemon says so, not the store. */             \
+    X(CLASSES, NULL)                                                                           \
     /* Changes may have gone unheard, as while the database was away. The subject is empty. */ \
     X(ANYTHING, "anything")
 

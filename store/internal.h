@@ -100,3 +100,10 @@ bool blob_drop_pieces(Tx *tx, const char *sha256);
 void blobs_sweep(Tx *tx);
 /* Queues every running job again. No lease may be in use. */
 void leases_void(Tx *tx);
+/* Queues the jobs of one holder again, which can then write no more to them. */
+void leases_void_held(Tx *tx, const char *holder);
+/* Whether a job of that class is free to lease. */
+bool queue_has_job(Tx *tx, const char *device);
+/* Calls an idle device to such a job. No statement after this may wait for the row of a job. */
+void idler_call(Tx *tx, const char *class_slug);
+void idler_drop(Tx *tx, const char *holder);

@@ -12,7 +12,7 @@
     "SELECT sequence, id, state, kernel, "                                                      \
     "(SELECT name FROM kernels WHERE project = ?1 AND id = kernel), device, problem, request, " \
     "priority, progress, seconds, error, created_ms, started_ms, ended_ms, "                    \
-    "(SELECT language FROM kernels WHERE project = ?1 AND id = kernel) "                        \
+    "(SELECT language FROM kernels WHERE project = ?1 AND id = kernel), holder "                \
     "FROM jobs JOIN stakes ON job = id WHERE project = ?1 "
 #define HAS_STAKE "EXISTS (SELECT 1 FROM stakes WHERE job = id AND project = ?2)"
 
@@ -37,6 +37,7 @@ static json_t *read_job(const Rows *rows) {
     json_t *result = result_of_job(rows->tx, id);
     json_object_set(job, "request", request);
     json_object_set_new(job, "priority", json_integer(row_int(rows, 8)));
+    json_object_set_new(job, "holder", json_text(row_text(rows, 16)));
     json_object_set_new(job, "progress", row_json(rows, 9));
     json_object_set_new(job, "counts", count_trials(rows->tx, id));
     json_object_set_new(job, "seconds", row_json(rows, 10));
@@ -188,7 +189,10 @@ static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fin
     if (!id)
         return NULL;
     stake_take(tx, json_string_value(id), stake);
-    tx_announce(tx, CHANGE_QUEUED, json_string_value(id), 0);
+    if (!submission->environment && streq(json_string_value(id), fresh.text))
+        idler_call(tx, key->device);
+    else
+        tx_announce(tx, CHANGE_QUEUED, json_string_value(id), 0);
     return find_job(tx, json_string_value(id));
 }
 

@@ -45,14 +45,15 @@ static Waiting first_waiting(Tx *tx, const char *sql, const char *device) {
 }
 
 /* Counting turns, and not time, makes no assumption about the scale of priorities or of jobs. */
-static Lease next_in_turn(Tx *tx, const char *device) {
+static Lease next_in_turn(Tx *tx, const char *device, const char *holder) {
     Waiting urgent = first_waiting(tx, MOST_URGENT SQL_SKIP_LOCKED, device);
     Waiting oldest = first_waiting(tx, OLDEST SQL_SKIP_LOCKED, device);
+    idler_drop(tx, holder);
     if (streq(urgent.lease.job.text, oldest.lease.job.text))
         return urgent.lease;
-    /* Other takers pass over both meanwhile, so they are told of the one that is left. */
+    /* Other takers pass over both meanwhile, so one is called to the job that is left. */
+    idler_call(tx, device);
     bool is_due = oldest.overtaken >= MOST_OVERTAKINGS || oldest.priority >= urgent.priority;
-    tx_announce(tx, CHANGE_QUEUED, is_due ? urgent.lease.job.text : oldest.lease.job.text, 0);
     if (is_due)
         return oldest.lease;
     sql_run(tx, "UPDATE jobs SET overtaken = overtaken + 1 WHERE id = ?1",
@@ -69,18 +70,8 @@ int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) 
     return r;
 }
 
-int store_next_lapse(Store *store, const char *device, Diag *diag, double *ret_seconds) {
-    Tx tx = tx_begin(&store->reader, diag);
-    int64_t ms = sql_int(&tx,
-                         "SELECT expires_ms - " SQL_NOW " FROM jobs WHERE device = ?1 "
-                         "AND ended_ms IS NULL AND external = 0 ORDER BY expires_ms LIMIT 1",
-                         ARGS(TEXT(device)), INT64_MAX);
-    if (ms == INT64_MAX)
-        tx_fail(&tx, -ENOENT, "no job is in flight for %s", device);
-    int r = tx_end(&tx);
-    if (r == 0)
-        *ret_seconds = (double)ms * 1e-3;
-    return r;
+bool queue_has_job(Tx *tx, const char *device) {
+    return sql_int(tx, "SELECT 1 FROM (" OLDEST ") waiting", ARGS(TEXT(device)), 0);
 }
 
 int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
@@ -91,7 +82,7 @@ int store_lease(Store *store, const char *device, const char *holder, double sec
         return r;
 
     Tx tx = tx_begin(&store->row_writer, diag);
-    Lease lease = next_in_turn(&tx, device);
+    Lease lease = next_in_turn(&tx, device, holder);
     sql_run(&tx,
             "UPDATE jobs SET state = 'running', last_token = ?2, holder = ?3, overtaken = 0, "
             "expires_ms = ?4 + " SQL_NOW ", started_ms = coalesce(started_ms, " SQL_NOW
@@ -112,21 +103,32 @@ int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag) {
 
 #define QUEUE_AGAIN "UPDATE jobs SET state = 'queued', expires_ms = 0"
 
-int store_release(Store *store, const Lease *lease, Diag *diag) {
+static int give_up(Store *store, const Lease *lease, const char *sql, Diag *diag) {
     Tx tx = begin_fenced(&store->row_writer, lease, diag);
-    sql_run(&tx, QUEUE_AGAIN " WHERE id = ?1", ARGS(TEXT(lease->job.text)));
+    json_auto_t *device = sql_document(&tx, sql, ARGS(TEXT(lease->job.text)), read_first_text);
+    if (device)
+        idler_call(&tx, json_string_value(device));
     return end_announcing(&tx, lease, CHANGE_QUEUED);
 }
 
+int store_release(Store *store, const Lease *lease, Diag *diag) {
+    return give_up(store, lease, QUEUE_AGAIN " WHERE id = ?1 RETURNING device", diag);
+}
+
 int store_yield(Store *store, const Lease *lease, Diag *diag) {
-    Tx tx = begin_fenced(&store->row_writer, lease, diag);
-    sql_run(&tx,
-            QUEUE_AGAIN
-            ", turn = 1 + (SELECT max(turn) "
-            "FROM jobs other WHERE device = jobs.device AND ended_ms IS NULL AND external = 0) "
-            "WHERE id = ?1",
-            ARGS(TEXT(lease->job.text)));
-    return end_announcing(&tx, lease, CHANGE_QUEUED);
+    return give_up(store, lease,
+                   QUEUE_AGAIN ", turn = 1 + (SELECT max(turn) FROM jobs other "
+                               "WHERE device = jobs.device AND ended_ms IS NULL AND external = 0) "
+                               "WHERE id = ?1 RETURNING device",
+                   diag);
+}
+
+void leases_void_held(Tx *tx, const char *holder) {
+    json_auto_t *ids =
+        sql_array(tx, QUEUE_AGAIN " WHERE holder = ?1 AND state = 'running' RETURNING id",
+                  ARGS(TEXT(holder)), read_first_text);
+    for (size_t i = 0; i < json_array_size(ids); i++)
+        tx_announce(tx, CHANGE_QUEUED, json_string_value(json_array_get(ids, i)), 0);
 }
 
 void leases_void(Tx *tx) {
@@ -150,23 +152,4 @@ int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *d
     Tx tx = begin_fenced(&store->writer, lease, diag);
     job_end(&tx, lease->job.text, ending);
     return tx_end(&tx);
-}
-
-int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *diag) {
-    Tx tx = tx_begin(&store->writer, diag);
-    sql_run(&tx,
-            is_drained ? "INSERT INTO drains (holder) VALUES (?1) ON CONFLICT DO NOTHING"
-                       : "DELETE FROM drains WHERE holder = ?1",
-            ARGS(TEXT(holder)));
-    tx_announce(&tx, CHANGE_NODES, holder, 0);
-    return tx_end(&tx);
-}
-
-int store_get_drained(Store *store, const char *holder, Diag *diag, bool *ret_is_drained) {
-    Tx tx = tx_begin(&store->reader, diag);
-    bool is_drained = sql_int(&tx, "SELECT 1 FROM drains WHERE holder = ?1", ARGS(TEXT(holder)), 0);
-    int r = tx_end(&tx);
-    if (r == 0)
-        *ret_is_drained = is_drained;
-    return r;
 }

@@ -20,6 +20,7 @@ store_lib = static_library(
   'leases.c',
   'migrations.c',
   'neighbours.c',
+  'nodes.c',
   'place.c',
   'postgres/address.c',
   'postgres/dialect.c',

@@ -244,6 +244,7 @@ static const char access_tables[] =
 static const char *const version_1[] = {
     tuning_tables,
     access_tables,
+    fleet_tables,
     NULL,
 };
 

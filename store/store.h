@@ -131,7 +131,7 @@ int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag
                        json_t **ret_list);
 
 /* Jobs. A document is {id, state, kernel, name, language, device, shape, request, priority,
- * progress, counts, seconds, result, error, created_at, started_at, ended_at}. */
+ * holder, progress, counts, seconds, result, error, created_at, started_at, ended_at}. */
 
 typedef struct Submission {
     ResultKey key;         /* of a stored kernel; `problem` has a member `shape` */
@@ -186,14 +186,12 @@ enum { MOST_OVERTAKINGS = 8 };
 
 /* Takes a job for that class, among those that are queued or whose lease has expired; -ENOENT if
  * there is none. It is the one with the highest priority, and the oldest among equals, unless the
- * oldest of all has been overtaken MOST_OVERTAKINGS times. `holder` names the taker, for people. */
+ * oldest of all has been overtaken MOST_OVERTAKINGS times. `holder` names the taker: see nodes.h.
+ */
 int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
                 Lease *ret_lease);
 /* The highest priority among those jobs; -ENOENT. */
 int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority);
-/* How soon the first lease in that class lapses, unless it is renewed: at most 0 if a job waits
- * already; -ENOENT if none is in flight. */
-int store_next_lapse(Store *store, const char *device, Diag *diag, double *ret_seconds);
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
 /* These queue the job again, with its trials: in its old place, or as the newest. */
 int store_release(Store *store, const Lease *lease, Diag *diag);
@@ -215,10 +213,6 @@ typedef struct Ending {
 
 /* Ends the job and keeps its result and artifact, all at one instant. */
 int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *diag);
-
-/* Notes that a holder is to take no jobs. The store only remembers this. */
-int store_set_drained(Store *store, const char *holder, bool is_drained, Diag *diag);
-int store_get_drained(Store *store, const char *holder, Diag *diag, bool *ret_is_drained);
 
 /* Work per variant: a cache of documents, each perhaps with bytes. */
 

@@ -22,6 +22,8 @@ json_t *device_to_json(const DeviceInfo *device) {
         (json_int_t)device->cache_bytes, "flush_bytes", (json_int_t)device->flush_bytes, "units",
         device->units, "gpu", device->is_gpu, "emulated", device->is_emulated, "default_cache",
         device->is_gpu ? "cold" : "warm");
+    if (device->host_memory_bytes)
+        json_object_set_new(json, "host_memory_bytes", json_integer(device->host_memory_bytes));
     if (device->code_object_version)
         json_object_set_new(json, "code_object_version", json_integer(device->code_object_version));
     if (device->toolkit)
@@ -46,7 +48,7 @@ static const char *copy_given(Arena *arena, const json_t *json, const char *key)
     return text ? arena_strdup(arena, text) : NULL;
 }
 
-static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
+DeviceInfo device_from_json(Arena *arena, const json_t *json) {
     const char *toolkit = copy_given(arena, json, "toolkit");
     return (DeviceInfo){
         .id = arena_strdup(arena, json_get_string(json, "id", "")),
@@ -61,6 +63,7 @@ static DeviceInfo device_from_json(Arena *arena, const json_t *json) {
         .foreign_environment = arena_format(
             arena, "%s, %s", json_get_string(json, "environment", ""), toolkit ?: "no toolkit"),
         .memory_bytes = json_get_int(json, "memory_bytes", 0),
+        .host_memory_bytes = json_get_int(json, "host_memory_bytes", 0),
         .cache_bytes = json_get_int(json, "cache_bytes", 0),
         .flush_bytes = json_get_int(json, "flush_bytes", 0),
         .units = (int)json_get_int(json, "units", 1),

@@ -145,8 +145,8 @@ static json_t *reply_make(const Once *once) {
                      "note", json_object_get(once->compilation.reply.json, "note"));
 }
 
-int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
-                  Diag *diag, json_t **ret_reply) {
+int tuner_compile(Tuner *tuner, const KernelSource *source, const DeviceInfo *device,
+                  const json_t *body, const Host *host, Diag *diag, json_t **ret_reply) {
     static const char *const keys[] = {"source",    "kernel",  "name",  "language", "target",
                                        "emit",      "config",  "shape", "schedule", "types",
                                        "line_info", "targets", "files", "options",  NULL};
@@ -154,9 +154,11 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, 
     const char *emit = "bin";
     const Target *target = NULL;
     int r = json_check_keys(body, "a request to compile", keys, diag);
-    if (r < 0 || (r = read_target(&once, body, &target)) < 0 ||
-        (r = read_string(body, "emit", diag, &emit)) < 0 || (r = read_arguments(&once, body)) < 0 ||
-        (r = read_variant(&once, body)) < 0)
+    if (r == 0)
+        r = device ? device_target(&once.arena, device, diag, &target)
+                   : read_target(&once, body, &target);
+    if (r < 0 || (r = read_string(body, "emit", diag, &emit)) < 0 ||
+        (r = read_arguments(&once, body)) < 0 || (r = read_variant(&once, body)) < 0)
         return r;
     const json_t *line_info = json_object_get(body, "line_info");
     if (line_info && !json_is_boolean(line_info) && !json_is_null(line_info))

@@ -11,9 +11,10 @@
 #include "tuner/tuner.h"
 
 /* {target?, emit?, config?, schedule?, shape?}
- *     -> {kernel, name, target, emit, config, schedule, blob, bytes, plan, note?} */
-int tuner_compile(Tuner *tuner, const KernelSource *source, const json_t *body, const Host *host,
-                  Diag *diag, json_t **ret_reply);
+ *     -> {kernel, name, target, emit, config, schedule, blob, bytes, plan, note?}
+ * With a `device`, which may be any node's, its target takes the place of `target`. */
+int tuner_compile(Tuner *tuner, const KernelSource *source, const DeviceInfo *device,
+                  const json_t *body, const Host *host, Diag *diag, json_t **ret_reply);
 
 /* The result kept under a key like request_key()'s, which the caller then owns, or NULL. */
 typedef json_t *FindResult(void *context, const DeviceInfo *device, const json_t *key);

@@ -63,9 +63,10 @@ const DeviceInfo *tuner_device_at(const Tuner *tuner, int index);
 int tuner_find_device(const Tuner *tuner, const char *name, Diag *diag,
                       const DeviceInfo **ret_device);
 /* {id, class, backend, name, arch, uuid, environment, memory_bytes, cache_bytes, flush_bytes,
- *  units, gpu, emulated, default_cache}, and any code_object_version, toolkit and toolkit_absence
- */
+ *  units, gpu, emulated, default_cache}, and any host_memory_bytes, code_object_version, toolkit
+ * and toolkit_absence */
 json_t *device_to_json(const DeviceInfo *device);
+DeviceInfo device_from_json(Arena *arena, const json_t *json);
 /* Under any other, a result of the kernel's kind is stale. */
 static inline const char *device_environment(const DeviceInfo *device, bool is_foreign) {
     return is_foreign && device->foreign_environment ? device->foreign_environment

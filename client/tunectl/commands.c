@@ -78,6 +78,7 @@ static const Command commands[] = {
     {"targets", command_targets, "[TARGET]", OPT(TARGETS),
      "List what kernels can be compiled for, or show one target", "gfx942:xnack-",
      "With --targets it checks that file, and lists its records."},
+    {"nodes", command_nodes, NULL, 0, "List the nodes that share the store"},
     {"kernels", command_kernels, NULL, 0, "List the kernels that the daemon knows"},
     {"jobs", command_jobs, NULL, 0, "List tuning jobs"},
     {"queues", command_queues, NULL, OPT(DEVICE), "Count the jobs in flight, by class of device"},

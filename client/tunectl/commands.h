@@ -23,6 +23,7 @@ int command_export(Cli *cli);
 int command_import(Cli *cli);
 
 int command_devices(Cli *cli);
+int command_nodes(Cli *cli);
 int command_targets(Cli *cli);
 int command_kernels(Cli *cli);
 int command_jobs(Cli *cli);

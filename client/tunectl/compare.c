@@ -49,7 +49,8 @@ static const char *device_for(const Gate *gate, const json_t *devices, const cha
     size_t i;
     json_t *device;
     json_array_foreach (json_object_get(devices, "items"), i, device)
-        if (streq(json_get_string(device, "class", ""), class) &&
+        if (json_get_bool(device, "local", true) &&
+            streq(json_get_string(device, "class", ""), class) &&
             (streq(asked, class) || streq(asked, json_get_string(device, "id", ""))))
             return asked;
     return NULL;
@@ -226,7 +227,7 @@ static int compare_all(Gate *gate, const json_t *devices) {
             continue;
         if (!device) {
             if (!cli_has(cli, OPT_DEVICE))
-                warn(gate, locked, "not compared, since the daemon has no such device");
+                warn(gate, locked, "not compared, since the daemon has no such device of its own");
             continue;
         }
         gate->n_compared++;

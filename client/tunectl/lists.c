@@ -90,9 +90,28 @@ static int list_for_device(Cli *cli,
     return r < 0 ? r : print_list(cli, fetch(cli->client, NULL, device), plural, columns);
 }
 
+/* A table has a line for each front node too, and names no node if there is only one. */
+static void arrange_by_node(json_t *devices, const json_t *nodes) {
+    size_t i;
+    json_t *item;
+    if (json_array_size(nodes) <= 1) {
+        json_array_foreach (devices, i, item)
+            json_object_del(item, "node");
+        return;
+    }
+    json_array_foreach (nodes, i, item) {
+        bool is_lost = streq(json_get_string(item, "state", ""), "lost");
+        if (json_get_int(item, "devices", 0) == 0)
+            json_array_append_new(devices, json_pack("{s:s, s:O?, s:s}", "id", "none", "node",
+                                                     json_object_get(item, "name"), "state",
+                                                     is_lost ? "lost" : "serving"));
+    }
+}
+
 int command_devices(Cli *cli) {
     static const Column columns[] = {
         {"DEVICE", "id", format_value},
+        {"NODE", "node", format_value},
         {"STATE", "state", format_value},
         {"CLASS", "class", format_value},
         {"ARCH", "arch", format_value},
@@ -102,7 +121,35 @@ int command_devices(Cli *cli) {
         {"REASON", "reason", format_value},
         {0},
     };
-    return list_show(cli, tunerd_devices, "devices", columns);
+    json_t *page = NULL, *nodes = NULL;
+    int r = cli_connect(cli) ?: cli_reply(cli, tunerd_devices(cli->client), &page);
+    if (r == 0 && !cli_has(cli, OPT_JSON))
+        r = cli_reply(cli, tunerd_nodes(cli->client), &nodes);
+    if (r < 0)
+        return r;
+    if (nodes)
+        arrange_by_node(json_object_get(page, "items"), json_object_get(nodes, "items"));
+    list_print(cli, page, "devices", columns);
+    size_t i;
+    json_t *class;
+    json_array_foreach (json_object_get(page, "classes"), i, class)
+        if (streq(json_get_string(class, "state", ""), "absent"))
+            say(stderr, STYLE_DIM, "No live node has the class %s; its jobs wait\n",
+                json_get_string(class, "class", "?"));
+    return 0;
+}
+
+int command_nodes(Cli *cli) {
+    static const Column columns[] = {
+        {"NODE", "name", format_value},
+        {"STATE", "state", format_value},
+        {"DEVICES", "devices", format_value},
+        {"VERSION", "version", format_value},
+        {"ADDRESS", "address", format_value},
+        {"SEEN", "seen_at", format_value},
+        {0},
+    };
+    return list_show(cli, tunerd_nodes, "nodes", columns);
 }
 
 int command_kernels(Cli *cli) {

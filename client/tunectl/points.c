@@ -147,8 +147,9 @@ static int gather_devices(Cli *cli, const json_t *kernel, json_t *devices) {
         if (r < 0)
             return r;
         size_t n_before = json_array_size(devices);
-        json_array_foreach (json_object_get(list, "items"), k, device)
-            if (device_runs(device, kernel))
+        json_array_foreach (json_object_get(list, "classes"), k, device)
+            if (device_runs(device, kernel) &&
+                !streq(json_get_string(device, "state", ""), "absent"))
                 json_array_append(devices, json_object_get(device, "class"));
         if (json_array_size(devices) == n_before)
             return diag_fail(&cli->diag, -ENODEV, "the daemon has no devices for this kernel");

@@ -23,7 +23,7 @@ static const double FRAME_SECONDS = 0.08, FIRST_LINE_SECONDS = 1, LINE_SECONDS =
 typedef struct Progress {
     Cli *cli;
     json_t *job;
-    bool live, reconnecting;
+    bool live, reconnecting, has_given_reason;
     Series *series;
     int64_t give_up_ns;
 } Progress;
@@ -130,7 +130,19 @@ static void draw_bar(const Status *status) {
     fprintf(stderr, "\r\033[?7l%s%s\033[K\033[?7h", line.data, status->figures);
 }
 
+/* Once each time that the job comes to wait for a device that nobody offers. */
+static void give_reason(Progress *progress) {
+    const char *reason = json_get_string(progress->job, "reason", NULL);
+    if (reason && !progress->has_given_reason) {
+        if (progress->live)
+            fputs("\r\033[K", stderr);
+        say(stderr, STYLE_PLAIN, "The job waits: %s\n", reason);
+    }
+    progress->has_given_reason = reason != NULL;
+}
+
 static void draw(Progress *progress) {
+    give_reason(progress);
     if (clock_now_ns() < progress->series->next_draw_ns)
         return;
     progress->series->next_draw_ns =

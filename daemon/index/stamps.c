@@ -7,7 +7,7 @@ void stamps_notify(Stamps *stamps, const Change *change) {
         stamps->counters[STAMP_RESULTS][at] += is_results;
         /* A change without a revision is one to the kernel's document. */
         stamps->counters[STAMP_MEANING][at] += !is_results || change->revision == 0;
-    } else if (change->kind == CHANGE_NODES || change->kind == CHANGE_ANYTHING) {
+    } else if (change->kind == CHANGE_CLASSES || change->kind == CHANGE_ANYTHING) {
         for (size_t at = 0; at < STAMP_COUNTERS; at++) {
             stamps->counters[STAMP_RESULTS][at] += change->kind == CHANGE_ANYTHING;
             stamps->counters[STAMP_MEANING][at]++;

@@ -1,8 +1,10 @@
 /* A job's progress as server-sent events. They are read from the store, so a late client misses
  * nothing. */
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "daemon/feed.h"
 #include "daemon/routes/routes.h"
 
@@ -10,6 +12,8 @@ enum { TRIALS_AT_ONCE = 64 };
 
 /* Proxies close a connection that stays silent. */
 static const double heartbeat_seconds = 15;
+/* Trials are not announced to other nodes. */
+static const double remote_look_seconds = 0.5;
 
 typedef struct Stream {
     Feed feed;
@@ -63,9 +67,19 @@ static int fill_stream(Feed *feed, Text *out, Diag *diag) {
     return r;
 }
 
+static bool runs_elsewhere(const Service *service, const json_t *job) {
+    CLEANUP(arena_done) Arena arena = {0};
+    const char *holder = json_get_string(job, "holder", NULL);
+    return streq(json_get_string(job, "state", ""), "running") && holder &&
+           roster_own_id(service->roster, &arena, holder) == holder;
+}
+
 static void park_stream(Feed *feed) {
     Stream *stream = (Stream *)feed;
-    watch_park(&stream->watch, stream->heartbeat_ns);
+    int64_t look_ns = runs_elsewhere(stream->service, stream->last_job)
+                          ? clock_deadline_ns(remote_look_seconds)
+                          : INT64_MAX;
+    watch_park(&stream->watch, MIN(look_ns, stream->heartbeat_ns));
 }
 
 static void free_stream(Feed *feed) {

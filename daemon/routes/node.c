@@ -1,11 +1,11 @@
-/* The daemon itself, and its devices. */
+/* The daemon itself, and the others of its fleet. */
 #include <errno.h>
 #include <signal.h>
 #include <unistd.h>
 
 #include "base/json.h"
-#include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
+#include "store/nodes.h"
 
 int get_health(Exchange *exchange) {
     return exchange_reply_json(exchange, MHD_HTTP_OK,
@@ -18,67 +18,40 @@ int get_readiness(Exchange *exchange) {
     return get_health(exchange);
 }
 
-static const char *state_name(DeviceState state, const SlotView *slot) {
-    bool is_busy = *slot->job.text || slot->is_assisting;
-    if (slot->is_drained)
-        return is_busy ? "draining" : "drained";
-    if (state == DEVICE_AVAILABLE)
-        return is_busy ? "busy" : "idle";
-    return state == DEVICE_WAITING ? "waiting" : "out_of_service";
+static void present_node(const Service *service, json_t *node) {
+    bool is_local = streq(json_get_string(node, "id", ""), service->identity.id);
+    json_object_update_new(node, json_pack("{s:s, s:b}", "state",
+                                           json_get_bool(node, "lost", false) ? "lost" : "live",
+                                           "local", is_local));
+    json_object_del(node, "id");
+    json_object_del(node, "lost");
 }
 
-json_t *describe_device(const Service *service, const DeviceInfo *info) {
-    CLEANUP(text_done) Text reason = {0};
-    SlotView slot = scheduler_view(service->scheduler, info);
-    DeviceState state = tuner_device_state(service->tuner, info, &reason);
-    json_t *device = device_to_json(info);
-    json_object_update_new(
-        device, json_pack("{s:b, s:s, s:o, s:s?, s:b}", "default",
-                          info == local_device(service, NULL), "state", state_name(state, &slot),
-                          "reason", json_text(reason.length ? reason.data : NULL), "job",
-                          *slot.job.text ? slot.job.text : NULL, "assisting", slot.is_assisting));
-    return device;
+/* A store that is not shared has this node alone, and no record of it. */
+static json_t *list_self(const Service *service) {
+    int count = 0;
+    while (tuner_device_at(service->tuner, count))
+        count++;
+    return json_pack("{s:[{s:s, s:s, s:s, s:s, s:i, s:n, s:n}], s:n}", "items", "id",
+                     service->identity.id, "name", service->identity.name, "address",
+                     service->settings->listen, "version", TUNERD_VERSION, "devices", count,
+                     "started_at", "seen_at", "next");
 }
 
-static int set_drained(Exchange *exchange, bool is_drained) {
-    const Service *service = exchange->service;
-    const DeviceInfo *device;
-    int r = tuner_find_device(service->tuner, exchange->id, &exchange->diag, &device);
-    if (r < 0)
-        return r;
-    if (!streq(device->id, exchange->id))
-        return diag_fail(&exchange->diag, -EINVAL, "%s is a class; name one device, such as %s",
-                         exchange->id, device->id);
-    r = scheduler_set_drained(service->scheduler, device, is_drained, &exchange->diag);
-    return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, describe_device(service, device));
-}
-
-int post_drain(Exchange *exchange) {
-    return set_drained(exchange, true);
-}
-
-int post_resume(Exchange *exchange) {
-    return set_drained(exchange, false);
-}
-
-int list_devices(Exchange *exchange) {
+int list_nodes(Exchange *exchange) {
     const Service *service = exchange->service;
     Page page;
+    json_t *list = NULL;
     int r = exchange_page(exchange, &page);
+    if (r == 0 && store_is_shared(service->store))
+        r = store_list_nodes(service->store, page, &exchange->diag, &list);
     if (r < 0)
         return r;
-    json_t *items = json_array(), *next = NULL;
-    for (int i = 0; !next && tuner_device_at(service->tuner, i); i++) {
-        if (json_array_size(items) == (size_t)page.limit)
-            next = json_sprintf("%d", i);
-        else if (i >= page.after)
-            json_array_append_new(items,
-                                  describe_device(service, tuner_device_at(service->tuner, i)));
-    }
-    return exchange_reply_json(exchange, MHD_HTTP_OK,
-                               json_pack("{s:o, s:o?, s:o, s:O}", "items", items, "next", next,
-                                         "unavailable", tuner_absences(service->tuner), "sandbox",
-                                         tuner_sandbox(service->tuner)));
+    list = list ? list : list_self(service);
+    const json_t *items = json_object_get(list, "items");
+    for (size_t i = 0; i < json_array_size(items); i++)
+        present_node(service, json_array_get(items, i));
+    return exchange_reply_json(exchange, MHD_HTTP_OK, list);
 }
 
 int post_shutdown(Exchange *exchange) {

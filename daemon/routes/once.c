@@ -2,13 +2,23 @@
 #include "tuner/once.h"
 
 #include <errno.h>
+#include <string.h>
 
 #include "base/json.h"
 #include "daemon/kernel.h"
-#include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
+#include "store/nodes.h"
 #include "tuner/cluster.h"
 #include "tuner/comparison.h"
+
+enum { MOST_NODES_NAMED = 4 };
+
+/* A class is a target too: the one that its devices get code for. */
+static const DeviceInfo *class_named_as_target(const Exchange *exchange) {
+    const char *name = json_get_string(exchange->body, "target", NULL);
+    const DeviceInfo *device = name ? roster_device(exchange->service->roster, name) : NULL;
+    return device && streq(device->class_slug, name) ? device : NULL;
+}
 
 int post_compile(Exchange *exchange) {
     CLEANUP(arena_done) Arena arena = {0};
@@ -18,7 +28,8 @@ int post_compile(Exchange *exchange) {
     json_t *reply = NULL;
     int r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
     if (r == 0)
-        r = tuner_compile(service->tuner, &source, exchange->body, &host, &exchange->diag, &reply);
+        r = tuner_compile(service->tuner, &source, class_named_as_target(exchange), exchange->body,
+                          &host, &exchange->diag, &reply);
     return r < 0 ? r : exchange_reply_json(exchange, MHD_HTTP_OK, reply);
 }
 
@@ -33,15 +44,42 @@ static json_t *find_result(void *context, const DeviceInfo *device, const json_t
                : NULL;
 }
 
-/* A class, or no device at all, means one that is not drained. */
-static int avoid_drained(Exchange *exchange) {
+/* Nodes do not talk to each other, so this says whom to ask instead. */
+static int refuse_as_remote(Exchange *exchange, const char *class_slug) {
     const Service *service = exchange->service;
-    const char *name = json_get_string(exchange->body, "device", NULL);
-    const DeviceInfo *device = local_device(service, name), *other;
-    if (!device || !scheduler_view(service->scheduler, device).is_drained)
+    json_auto_t *nodes = NULL;
+    CLEANUP(text_done) Text names = {0};
+    int r = store_find_relief(service->store, class_slug, service->identity.name, MOST_NODES_NAMED,
+                              &exchange->diag, &nodes);
+    for (size_t i = 0; i < json_array_size(nodes); i++)
+        text_printf(&names, "%s%s", i ? ", " : "ask ", json_string_value(json_array_get(nodes, i)));
+    return r < 0 ? r
+                 : diag_fail(&exchange->diag, -EINVAL,
+                             "runs and comparisons use the devices of the node that is asked, and "
+                             "%s has none of class %s: %s",
+                             service->identity.name, class_slug,
+                             names.length ? names.data : "no live node has one to use");
+}
+
+/* A class, or no device at all, means one of this node's that is not drained. What names no device,
+ * such as the interpreter, is left to the tuner. */
+static int choose_device(Exchange *exchange, const Kernel *kernel) {
+    const Service *service = exchange->service;
+    const char *name = roster_own_id(service->roster, &exchange->arena,
+                                     json_get_string(exchange->body, "device", NULL));
+    const DeviceInfo *device = roster_device(service->roster, name ?: kernel_backend(kernel));
+    if (!device || (!name && json_get_given(exchange->body, "device")))
         return 0;
+    if (!roster_is_local(service->roster, device))
+        return refuse_as_remote(exchange, device->class_slug);
+    if (name && strchr(name, '@'))
+        return diag_fail(&exchange->diag, -EINVAL,
+                         "runs and comparisons use the devices of the node that is asked, and "
+                         "%.200s is not one of %s's",
+                         name, service->identity.name);
     bool takes_any = !name || !streq(name, device->id);
-    for (int i = 0; takes_any && (other = tuner_device_at(service->tuner, i)); i++)
+    const DeviceInfo *other = device;
+    for (int i = 0; other; other = takes_any ? tuner_device_at(service->tuner, i++) : NULL)
         if (streq(other->class_slug, device->class_slug) &&
             !scheduler_view(service->scheduler, other).is_drained)
             return json_object_set_new(exchange->body, "device", json_string(other->id));
@@ -53,7 +91,7 @@ int post_run(Exchange *exchange) {
     const Service *service = exchange->service;
     KernelSource source;
     int r = kernel_from_body(&arena, &exchange->caller, exchange->body, &exchange->diag, &source);
-    if (r < 0 || (r = avoid_drained(exchange)) < 0)
+    if (r < 0 || (r = choose_device(exchange, source.kernel)) < 0)
         return r;
     exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
     Host host = exchange_host(exchange);
@@ -79,7 +117,7 @@ int post_comparison(Exchange *exchange) {
                 : 0;
     if (r < 0 ||
         (r = kernel_from_body(&arena, &exchange->caller, exchange->body, diag, &source)) < 0 ||
-        (r = avoid_drained(exchange)) < 0 ||
+        (r = choose_device(exchange, source.kernel)) < 0 ||
         (r = member_string(exchange->body, "device", diag, &name)) < 0 ||
         (r = tuner_find_device(tuner, name, diag, &device)) < 0)
         return r;

@@ -1,6 +1,5 @@
 /* How much work each class of devices has, for those who start and stop nodes by it. */
 #include "base/json.h"
-#include "daemon/lookup.h"
 #include "daemon/routes/routes.h"
 #include "store/census.h"
 
@@ -28,9 +27,9 @@ int describe_queues(const Service *service, Diag *diag, json_t **ret_queues) {
     int r = store_take_census(service->store, diag, &queues);
     if (r < 0)
         return r;
-    const DeviceInfo *device;
-    for (int i = 0; (device = tuner_device_at(service->tuner, i)); i++)
-        ensure_queue(queues, device->class_slug);
+    json_auto_t *classes = roster_to_json(service->roster);
+    for (size_t i = 0; i < json_array_size(classes); i++)
+        ensure_queue(queues, json_get_string(json_array_get(classes, i), "class", ""));
     *ret_queues = queues;
     return 0;
 }
@@ -41,7 +40,7 @@ int list_queues(Exchange *exchange) {
     int r = describe_queues(exchange->service, &exchange->diag, &queues);
     if (r < 0)
         return r;
-    const DeviceInfo *device = wanted ? local_device(exchange->service, wanted) : NULL;
+    const DeviceInfo *device = wanted ? roster_device(exchange->service->roster, wanted) : NULL;
     json_t *items =
         wanted ? json_pack("[O]", ensure_queue(queues, device ? device->class_slug : wanted))
                : json_incref(queues);

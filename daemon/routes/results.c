@@ -9,7 +9,7 @@
 /* A client that measures may well call its device "cpu", so the name counts as it stands too. */
 static ResultFilter read_filter(const Exchange *exchange) {
     const char *name = exchange_query(exchange, "device");
-    const DeviceInfo *device = name ? local_device(exchange->service, name) : NULL;
+    const DeviceInfo *device = name ? roster_device(exchange->service->roster, name) : NULL;
     return (ResultFilter){.kernel = exchange_query(exchange, "kernel"),
                           .device = device ? device->class_slug : name,
                           .label = name};

@@ -26,7 +26,7 @@ typedef struct Route {
 /* Ends with a zeroed row. */
 extern const Route routes[];
 
-Handler get_health, get_readiness, list_devices, post_drain, post_resume, post_shutdown;
+Handler get_health, get_readiness, list_nodes, list_devices, post_drain, post_resume, post_shutdown;
 Handler post_check, post_kernel, get_kernel, list_kernels;
 Handler post_job, get_job, list_jobs, cancel_job, stream_events;
 Handler list_trials, get_explanation, post_ask, post_tell;

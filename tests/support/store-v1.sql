@@ -221,6 +221,39 @@ CREATE TABLE audit (
   subject TEXT,
   detail TEXT
 ) STRICT;
+CREATE TABLE nodes (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+  id TEXT NOT NULL UNIQUE,
+  name TEXT NOT NULL,
+  address TEXT NOT NULL,
+  version TEXT NOT NULL,
+  lost INTEGER NOT NULL,
+  started_ms INTEGER NOT NULL,
+  seen_ms INTEGER NOT NULL,
+  expires_ms INTEGER NOT NULL
+) STRICT;
+CREATE TABLE devices (
+  sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+  node TEXT NOT NULL REFERENCES nodes (id) ON DELETE CASCADE,
+  holder TEXT NOT NULL,
+  class TEXT NOT NULL,
+  setup TEXT NOT NULL,
+  in_service INTEGER NOT NULL,
+  status TEXT NOT NULL,
+  document TEXT NOT NULL
+) STRICT;
+CREATE TABLE models (
+  class TEXT NOT NULL,
+  setup TEXT NOT NULL,
+  supply INTEGER NOT NULL, -- 0 if no live node has one, 1 if all those are drained, else 2
+  document TEXT NOT NULL, -- of the device that brought it
+  PRIMARY KEY (class, setup)
+) STRICT;
+CREATE TABLE idlers ( -- devices that wait to be called
+  holder TEXT PRIMARY KEY,
+  class TEXT NOT NULL,
+  since_ms INTEGER NOT NULL
+) STRICT;
 DELETE FROM sqlite_sequence;
 INSERT INTO sqlite_sequence VALUES('jobs',3);
 INSERT INTO sqlite_sequence VALUES('trials',2);
@@ -228,6 +261,8 @@ INSERT INTO sqlite_sequence VALUES('families',1);
 INSERT INTO sqlite_sequence VALUES('misses',0);
 INSERT INTO sqlite_sequence VALUES('tokens',0);
 INSERT INTO sqlite_sequence VALUES('audit',0);
+INSERT INTO sqlite_sequence VALUES('nodes',0);
+INSERT INTO sqlite_sequence VALUES('devices',0);
 CREATE INDEX kernels_by_name ON kernels (project, name, recency);
 CREATE UNIQUE INDEX jobs_in_flight ON jobs (fingerprint) WHERE ended_ms IS NULL;
 CREATE INDEX jobs_done ON jobs (fingerprint, sequence) WHERE state = 'done';
@@ -249,4 +284,11 @@ CREATE INDEX misses_by_job ON misses (job) WHERE job IS NOT NULL;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
 CREATE INDEX stakes_by_project ON stakes (project, place);
 CREATE INDEX holdings_by_blob ON holdings (sha256);
+CREATE INDEX nodes_by_name ON nodes (name);
+CREATE INDEX nodes_by_expiry ON nodes (lost, expires_ms);
+CREATE INDEX devices_by_node ON devices (node);
+CREATE INDEX devices_by_holder ON devices (holder);
+CREATE INDEX devices_by_model ON devices (class, setup);
+CREATE INDEX idlers_by_class ON idlers (class, since_ms, holder);
+CREATE INDEX jobs_by_holder ON jobs (holder) WHERE state = 'running';
 COMMIT;

@@ -139,7 +139,7 @@ Test(jobs, a_replaced_trial_keeps_its_place_and_is_followed_again) {
 }
 
 static void note_change(void *changes, const Change *change) {
-    text_append(changes, &"qpemrn"[change->kind], 1);
+    text_append(changes, &"qpemrnac"[change->kind], 1);
     if (change->revision)
         text_printf(changes, "(%s %d)", change->subject, (int)change->revision);
 }
@@ -154,7 +154,7 @@ Test(jobs, only_commits_are_announced) {
     OK(finish(&lease, 0));
     cr_expect_eq(record(&lease, 1, "ok"), -ESTALE);
     put_kernel("k2", "copy", "second text");
-    cr_expect_str_eq(text_string(&changes), "qpmr(k1 1)ern(copy 2)");
+    cr_expect_str_eq(text_string(&changes), "cpmr(k1 1)ern(copy 2)");
 }
 
 Test(jobs, a_finish_that_fails_at_its_last_step_leaves_nothing) {

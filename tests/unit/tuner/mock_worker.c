@@ -3,6 +3,7 @@
  * grid. The script has an object for each tile, or "*" for the rest:
  *
  *     ms, cold_ms     the time of a launch, and of one right after an eviction
+ *     wait_ms         loading it takes so long, without using the processor
  *     jitter          the share by which that varies at random
  *     lucky_launches  so many first launches take a tenth
  *     spared          `slow_from` does not slow it
@@ -98,6 +99,7 @@ static int mock_load(const DeviceInfo *device, const LaunchPlan *plan, const voi
     Mock *mock = xmalloc(sizeof *mock);
     *mock = (Mock){real, role_of(plan)};
     n_loads++;
+    usleep((useconds_t)json_get_int(mock->role, "wait_ms", 0) * 1000);
     *ret_module = (Module *)mock;
     return 0;
 }

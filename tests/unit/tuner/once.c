@@ -20,7 +20,7 @@ static int ask(Rig *rig, bool runs, const json_t *body) {
     Host host = rig_host(rig);
     json_t *reply = NULL;
     int r = runs ? tuner_run(rig->tuner, &rig->source, body, &host, find_tuned, &rig->diag, &reply)
-                 : tuner_compile(rig->tuner, &rig->source, body, &host, &rig->diag, &reply);
+                 : tuner_compile(rig->tuner, &rig->source, NULL, body, &host, &rig->diag, &reply);
     if ((rig->result = reply))
         json_array_append_new(rig->owned, reply);
     return r;
