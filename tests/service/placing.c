@@ -18,7 +18,7 @@ static const char *local_devices(void) {
     size_t i;
     json_t *device;
     json_array_foreach (json_at(get("/v1/devices"), "items"), i, device)
-        if (json_get_bool(device, "local", true))
+        if (json_get_bool(device, "local", false))
             list = format("%s%s/%s ", list, string_at(device, "id"), string_at(device, "arch"));
     return list;
 }

@@ -92,6 +92,8 @@ def make_store() -> str:
     rules = Path(sql("SHOW hba_file"))
     rules.write_text("local all tunerd scram-sha-256\n" + rules.read_text())
     sql("SELECT pg_reload_conf()")
+    # Root without its capabilities reaches the socket only through the folder's group.
+    Path(sql("SHOW unix_socket_directories")).chmod(0o750)
     url = os.environ["TUNERD_TEST_POSTGRES"].replace("postgres@", "tunerd@") + "tunerd"
     until("a password to be wanted", lambda: attempt("psql", "-Xw", url, "-c", "").returncode)
     return url
