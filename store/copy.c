@@ -94,12 +94,13 @@ static int fill(Copy *copy, Database *target, int version) {
         tx_fail(to, -ENOTEMPTY, "it holds a store of another version");
     clear(to, tables);
     for (size_t i = 0; to->error == 0 && i < json_array_size(tables); i++) {
-        copy_table(copy, json_string_value(json_array_get(tables, i)));
+        const char *table = json_string_value(json_array_get(tables, i));
+        copy_table(copy, table);
         to->error = to->error ? to->error : copy->from.error;
+        if (to->error == 0 && target->driver->settle)
+            target->driver->settle(to, table);
     }
     copy->counts.results = sql_int(to, "SELECT count(*) FROM results", NULL, 0);
-    if (to->error == 0 && target->driver->settle)
-        target->driver->settle(to);
     tx_announce(to, CHANGE_ANYTHING, "", 0);
     return tx_end(to);
 }

@@ -85,9 +85,9 @@ typedef struct Driver {
     void (*set_marks)(Tx *tx, Marks marks);
     /* An array of their names, in the order of their making. */
     json_t *(*list_tables)(Tx *tx);
-    /* May be NULL. After a copy has filled the tables, with keys that the database did not choose.
+    /* May be NULL. After a copy has filled a table, with keys that the database did not choose.
      */
-    void (*settle)(Tx *tx);
+    void (*settle)(Tx *tx, const char *table);
 } Driver;
 
 static inline const Driver *driver_of(const Tx *tx) {

@@ -220,17 +220,18 @@ static json_t *list_tables(Tx *tx) {
                      NULL, read_first_text);
 }
 
-/* Gives each counter its column's highest key, and the planner its statistics. */
-static void settle(Tx *tx) {
-    json_auto_t *scripts = sql_array(
-        tx,
-        "SELECT format('SELECT setval(pg_get_serial_sequence(%L, %L), max(%I)) FROM %I', "
-        "table_name, column_name, column_name, table_name) FROM information_schema.columns "
-        "WHERE table_schema = 'tunerd' AND is_identity = 'YES' "
-        "UNION ALL SELECT format('ANALYZE %I', relname) " RELATIONS "AND relkind = 'r'",
-        NULL, read_first_text);
-    for (size_t i = 0; i < json_array_size(scripts); i++)
-        sql_script(tx, json_string_value(json_array_get(scripts, i)));
+/* Moves the table's counter past its keys. Without statistics, the checks of the rows that refer to
+ * it would keep the plans of an empty table, which may pick any index. */
+static void settle(Tx *tx, const char *table) {
+    json_auto_t *script =
+        sql_document(tx,
+                     "SELECT format('SELECT setval(pg_get_serial_sequence(%L, %L), max(%I)) FROM "
+                     "%I', ?1, attname, attname, ?1) "
+                     "FROM pg_attribute WHERE attrelid = ?1::regclass AND attidentity <> ''",
+                     ARGS(TEXT(table)), read_first_text);
+    if (script)
+        sql_script(tx, json_string_value(script));
+    sql_script(tx, arena_format(&tx->arena, "ANALYZE %s", table));
 }
 
 static const Driver driver = {

@@ -5,9 +5,24 @@
 #include "tests/service/fixture.h"
 
 TestSuite(faults, .init = start, .fini = tear_down);
+TestSuite(faults_of_files, .init = start, .fini = tear_down);
 
 static const char *ask(const char *script) {
     return database_ask(&tunerd.folder.arena, store_file(), script);
+}
+
+/* Counts the different values that a job's good trials have for these members. */
+static size_t count_distinct(const json_t *trials, const char *first, const char *second) {
+    json_t *seen = kept(json_object());
+    for (size_t i = 0; i < json_array_size(trials); i++) {
+        const json_t *trial = json_array_get(trials, i);
+        CLEANUP(freep)
+        char *key = json_canonical(
+            kept(json_pack("[O, O]", json_at(trial, first), json_at(trial, second))));
+        if (streq(string_at(trial, "status"), "ok"))
+            json_object_set_new(seen, key, json_true());
+    }
+    return json_object_size(seen);
 }
 
 Test(faults, a_killed_daemons_job_goes_on_where_it_was) {
@@ -16,24 +31,24 @@ Test(faults, a_killed_daemons_job_goes_on_where_it_was) {
                          "  y[ctx.block.x * T :+ T] = x[ctx.block.x * T :+ T] + 1.0\n"
                          "}\n";
     /* From its sixth trial on the job can record nothing, so it is there when it is killed. */
-    ask("CREATE TRIGGER hold BEFORE INSERT ON trials WHEN NEW.number >= 5 "
-        "BEGIN SELECT raise(FAIL, 'held'); END");
+    database_break(&tunerd.folder, "INSERT ON trials FOR EACH ROW WHEN (NEW.number >= 5)");
     const char *job = submit(body(source, "'shape': {'N': 999}, 'strategy': 'exhaustive'"));
-    WAIT_UNTIL(strstr(daemon_log(&tunerd), "held"));
-    const char *early =
-        "SELECT number, document ->> 'config' FROM trials WHERE number < 5 ORDER BY 1";
-    const char *before = ask(early);
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "the job waits"));
+    json_t *early = json_at(get("/v1/jobs/%s/trials", job), "items");
+    cr_expect_eq(json_array_size(early), 5);
     daemon_stop(&tunerd, SIGKILL);
-    cr_expect_str_eq(ask("PRAGMA integrity_check; SELECT state FROM jobs; DROP TRIGGER hold"),
-                     "ok\nrunning\n");
+    cr_expect_str_eq(ask("SELECT state FROM jobs"), "running\n");
+    database_break(&tunerd.folder, NULL);
 
     daemon_start(&tunerd, NULL, NULL);
     EXPECT_JSON(await(job), "state", "'done'");
-    cr_expect_str_eq(ask(early), before);
-    cr_expect_str_eq(ask("SELECT count(DISTINCT document ->> 'config'), count(*) - "
-                         "count(DISTINCT (document ->> 'config') || (document ->> 'schedule')) "
-                         "FROM trials WHERE status = 'ok'"),
-                     "12|0\n");
+    json_t *trials = json_at(get("/v1/jobs/%s/trials?limit=1000", job), "items");
+    for (size_t i = 0; i < json_array_size(early); i++)
+        cr_expect(json_equal(json_at(json_array_get(trials, i), "config"),
+                             json_at(json_array_get(early, i), "config")));
+    cr_expect_eq(count_distinct(trials, "config", "config"), 12);
+    cr_expect_eq(count_distinct(trials, "config", "schedule"),
+                 count_distinct(trials, "number", "number"));
 }
 
 Test(faults, no_number_of_deaths_counts_against_a_job) {
@@ -54,7 +69,7 @@ static void expect_store_refused(const char *path, const char *reason) {
     EXPECT_CONTAINS(outcome.err.data, reason);
 }
 
-Test(faults, a_second_daemon_is_refused_by_any_name_and_disturbs_nothing) {
+Test(faults_of_files, a_second_daemon_is_refused_by_any_name_and_disturbs_nothing) {
     const char *job = occupy_device(), *link = folder_path(&tunerd.folder, "link.db");
     cr_assert_eq(symlink(store_file(), link), 0);
     expect_store_refused(link, "in use by another tunerd");
@@ -62,14 +77,14 @@ Test(faults, a_second_daemon_is_refused_by_any_name_and_disturbs_nothing) {
     EXPECT_JSON(cancel(job), "state", "'cancelled'");
 }
 
-Test(faults, a_file_that_is_not_ours_or_too_new_stops_the_start) {
+Test(faults_of_files, a_file_that_is_not_ours_or_too_new_stops_the_start) {
     expect_store_refused(folder_write(&tunerd.folder, "notes", "mine"), "not a tunerd store");
     daemon_stop(&tunerd, SIGTERM);
     ask("PRAGMA user_version = 9000");
     expect_store_refused(store_file(), "too new");
 }
 
-Test(faults, a_locked_store_serves_reads_and_delays_jobs) {
+Test(faults_of_files, a_locked_store_serves_reads_and_delays_jobs) {
     tune(scale_request(1, ""));
     const char *job = submit(scale_request(2, ""));
     CLEANUP(sqlite3_closep) sqlite3 *other = database_open(store_file());
@@ -89,7 +104,7 @@ Test(faults, a_locked_store_serves_reads_and_delays_jobs) {
     tune(scale_request(3, ""));
 }
 
-Test(faults, the_first_releases_store_is_served_and_its_queue_taken_up) {
+Test(faults_of_files, the_first_releases_store_is_served_and_its_queue_taken_up) {
     const char *class = string_at(get("/v1/devices"), "items.0.class");
     const char *old = folder_path(&tunerd.folder, "old.db");
     daemon_stop(&tunerd, SIGTERM);
@@ -112,7 +127,7 @@ Test(faults, the_first_releases_store_is_served_and_its_queue_taken_up) {
 
 Test(faults, a_queued_job_that_can_no_longer_run_fails_and_holds_up_no_other) {
     const char *blocker = occupy_device(), *job = submit(scale_request(1, ""));
-    ask("UPDATE jobs SET request = json_set(request, '$.later', 1) WHERE state = 'queued'");
+    ask("UPDATE jobs SET request = '{\"later\":1,' || substr(request, 2) WHERE state = 'queued'");
     cancel(blocker);
     json_t *failed = await(job);
     EXPECT_JSON(failed, "error.code", "'cannot_run'");

@@ -56,14 +56,12 @@ static void set_reachable(bool is_reachable) {
 Test(postgres, a_frozen_nodes_job_is_taken_over_and_it_writes_nothing_when_it_thaws) {
     daemon_start(&tunerd, STRINGS("--lease", "1"), NULL);
     /* It can record its first trial and no other, so it has more to write when it thaws. */
-    ask("CREATE FUNCTION hold() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''held''; END'; "
-        "CREATE TRIGGER hold BEFORE INSERT ON trials FOR EACH ROW WHEN (NEW.number > 0) EXECUTE "
-        "FUNCTION hold()");
+    database_break(&tunerd.folder, "INSERT ON trials FOR EACH ROW WHEN (NEW.number > 0)");
     const char *job = submit(scale_request(1, "'budget': {'trials': 3}"));
-    WAIT_UNTIL(strstr(daemon_log(&tunerd), "held"));
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "the job waits"));
     daemon_start(&second, STRINGS("--store", store_file()), NULL);
     kill(tunerd.pid, SIGSTOP);
-    ask("DROP FUNCTION hold CASCADE");
+    database_break(&tunerd.folder, NULL);
 
     EXPECT_JSON(kept(daemon_await(&second, job)), "state", "'done'");
     EXPECT_CONTAINS(daemon_log(&second), "from trial 1");
