@@ -47,7 +47,7 @@ test(
   with_postgres,
   args: executable(
     'test-postgres',
-    files('cluster.c', 'external_fixture.c', 'fixture.c', 'gpu_fixture.c', 'migrate.c', 'postgres.c'),
+    files('batch.c', 'cluster.c', 'external_fixture.c', 'fixture.c', 'gpu_fixture.c', 'migrate.c', 'postgres.c'),
     dependencies: [criterion_dep, support_dep],
     override_options: ['optimization=0'],
   ),
