@@ -35,14 +35,14 @@ static struct sockaddr_un address_of(bool is_abstract, const char *name) {
 
 static bool listens_at(struct sockaddr_un address) {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    return setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0 &&
+    return fd >= 0 && setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) == 0 &&
            bind(fd, (struct sockaddr *)&address, sizeof address) == 0 && listen(fd, 128) == 0;
 }
 
 /* Gives an errno, or 0. */
 static int connect_to(struct sockaddr_un address) {
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-    return connect(fd, (struct sockaddr *)&address, sizeof address) < 0 ? errno : 0;
+    return fd >= 0 && connect(fd, (struct sockaddr *)&address, sizeof address) == 0 ? 0 : errno;
 }
 
 static void *name_itself(void *ret_is_named) {

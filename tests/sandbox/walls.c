@@ -28,8 +28,7 @@ static const char *const forbidden[] = {
     "chmod(SHOWN \"/header\", 0666)",
     "open(HIDDEN, O_RDONLY)",
     "open(HIDDEN \"/file\", O_RDONLY)",
-    "open(HIDDEN \"/new\", O_WRONLY | O_CREAT | O_EXCL, 0600) < 0 ? -1 : access(HIDDEN \"/file\", "
-    "0)",
+    "creat(HIDDEN \"/new\", 0600)",
     "rename(HIDDEN \"/file\", \"taken\")",
 
     "to_port(SOCK_STREAM, DAEMON_PORT)",
@@ -102,7 +101,7 @@ TestSuite(walls, .init = set_up, .fini = clean_up);
 static int listen_at(void *address, socklen_t length) {
     struct sockaddr_in *bound = address;
     int fd = socket(bound->sin_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    cr_assert(bind(fd, address, length) == 0 && listen(fd, 4) == 0);
+    cr_assert(fd >= 0 && bind(fd, address, length) == 0 && listen(fd, 4) == 0);
     cr_assert_eq(getsockname(fd, address, &length), 0);
     return ntohs(bound->sin_port);
 }

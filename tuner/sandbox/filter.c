@@ -44,8 +44,8 @@ static const char everyones[] =
 /* posix_spawn() sets the ids that it has already, and without capabilities no others can be set. */
 static const char compilers[] = "fork vfork execve execveat setresuid setresgid";
 
-/* libcuda listens on an abstract socket, cuda-uvmfd-..., from cuInit() on. It accepts only when
- * another process asks to share its memory. */
+/* libcuda listens on an abstract socket, cuda-uvmfd-..., from cuInit() on. It would accept only
+ * for another process that asks to share its memory. */
 static const char gpus[] = "bind listen";
 
 /* Their callers fall back on older calls, whose arguments the filter can see. */

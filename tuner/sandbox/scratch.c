@@ -52,14 +52,15 @@ static bool remove_file(int parent, const char *name) {
  * no recursion, no long path and two descriptors. */
 static bool dissolve(int top, const char *name, unsigned *n_moved) {
     CLEANUP(close_listing) DIR *listing = list_at(top, name);
-    for (const char *entry; (entry = next_name(listing));) {
-        if (remove_file(dirfd(listing), entry))
+    int folder = listing ? dirfd(listing) : -1;
+    for (const char *entry; folder >= 0 && (entry = next_name(listing));) {
+        if (remove_file(folder, entry))
             continue;
         char moved[32];
         do
             snprintf(moved, sizeof moved, "%u", ++*n_moved);
         while (faccessat(top, moved, F_OK, AT_SYMLINK_NOFOLLOW) == 0);
-        renameat(dirfd(listing), entry, top, moved);
+        renameat(folder, entry, top, moved);
     }
     return unlinkat(top, name, AT_REMOVEDIR) == 0;
 }

@@ -56,9 +56,8 @@ Test(deployed, a_service_manager_hears_of_the_start_a_reload_and_the_stop) {
     struct sockaddr_un address = {AF_UNIX};
     int length =
         snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "%s", daemon.folder.path);
-    cr_assert_eq(bind(manager, (struct sockaddr *)&address,
-                      offsetof(struct sockaddr_un, sun_path) + 1 + length),
-                 0);
+    cr_assert(manager >= 0 && bind(manager, (struct sockaddr *)&address,
+                                   offsetof(struct sockaddr_un, sun_path) + 1 + length) == 0);
     setsockopt(manager, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){60}, sizeof(struct timeval));
     daemon_start(
         &daemon, STRINGS("--devices", "none"),
