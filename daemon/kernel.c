@@ -54,7 +54,7 @@ int kernel_from_source(Arena *arena, const json_t *document, Diag *diag, KernelS
         r = kernel_parse_body(arena, document, diag, &program);
     if (r == 0)
         r = program_check(arena, program, name, diag, &kernel);
-    if (r < 0)
+    if (r != 0)
         return r;
     const char *text = arena_strdup(arena, json_get_string(document, "source", ""));
     *ret_source = (KernelSource){kernel, text, strlen(text)};

@@ -12,18 +12,19 @@
     "typedef signed " type " int" #bits "_t;\n"    \
     "typedef unsigned " type " uint" #bits "_t;\n" \
     "namespace std { using ::int" #bits "_t; using ::uint" #bits "_t; }\n"
+/* The compilers' own headers declare these too, and with long long. */
+#define INTEGER_TYPES \
+    INTEGERS(8, "char") INTEGERS(16, "short") INTEGERS(32, "int") INTEGERS(64, "long long")
 #define ONCE(guard, text) "#ifndef tunerd_" #guard "\n#define tunerd_" #guard "\n" text "#endif\n"
 
 static const struct {
     const char *names[2], *text;
 } stand_ins[] = {
     {{"stdint.h", "cstdint"},
-     ONCE(stdint,
-          INTEGERS(8, "char") INTEGERS(16, "short") INTEGERS(32, "int") INTEGERS(
-              64,
-              "long") "typedef long intptr_t;\ntypedef unsigned long uintptr_t;\n"
-                      "#define INT32_MAX 2147483647\n#define INT32_MIN (-2147483647 - 1)\n"
-                      "#define UINT32_MAX 4294967295u\n#define INT64_MAX 9223372036854775807l\n")},
+     ONCE(stdint, INTEGER_TYPES
+          "typedef int64_t intptr_t;\ntypedef uint64_t uintptr_t;\n"
+          "#define INT32_MAX 2147483647\n#define INT32_MIN (-2147483647 - 1)\n"
+          "#define UINT32_MAX 4294967295u\n#define INT64_MAX 9223372036854775807ll\n")},
     {{"limits.h", "climits"},
      ONCE(limits, "#define INT_MAX 2147483647\n#define INT_MIN (-2147483647 - 1)\n#define UINT_MAX "
                   "4294967295u\n")},

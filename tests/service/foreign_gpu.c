@@ -111,6 +111,20 @@ Test(gpu_sources, a_templates_partial_sums_are_compared_by_their_total) {
                   3);
 }
 
+Test(gpu_sources, a_fault_comes_with_what_the_driver_printed) {
+    start_with_toolkit("sm_80", "");
+    json_t *job = tune(body(
+        "//@autotune(WAITS in [1, 0])\n//@launch(64) @grid(1)\n//@kernel k(y: tensor<i32>[64])\n"
+        "__global__ void k(int *y) {\n"
+        "    __shared__ int s[64];\n"
+        "    s[threadIdx.x] = threadIdx.x;\n"
+        "    if (WAITS) __syncthreads();\n"
+        "    y[threadIdx.x] = s[63 - threadIdx.x];\n}\n",
+        "'language': 'cuda', 'shape': {}"));
+    EXPECT_JSON(job, "result.config", "{'WAITS': 1}");
+    EXPECT_CONTAINS(string_at(trials_of(job), "1.reason"), "with no barrier between");
+}
+
 /* A launch converts nothing, so a wrong type must not get that far. */
 static void check_diagnostics(const char *language) {
     static const char heading[] = "//@grid(1)\n//@kernel k(y: tensor<f32>[1], by: f32)\n";

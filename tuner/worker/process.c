@@ -121,6 +121,13 @@ int worker_receive(Worker *worker, Patience patience, Diag *diag, Message *reply
     if (r < 0)
         return give_up(worker, r, diag);
     r = error_from_json(reply->json, diag);
+    if (r == -ECHILD) {
+        /* A GPU's driver gives only a code for a fault, and prints such things as a failed assert.
+         */
+        CLEANUP(text_done) Text words = {0};
+        add_last_words(worker, &words);
+        diag_set(diag, "%s%s", diag_message(diag), text_string(&words));
+    }
     if (r == -ECHILD || r == -ETIMEDOUT)
         worker_stop(worker);
     return r;

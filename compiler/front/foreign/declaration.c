@@ -63,8 +63,8 @@ static bool is_store(const Code *code, int at) {
     while (is_at(code, end, " [ ") && code->closers[end])
         end = code->closers[end] + 1;
     bool is_indexed = end > at + 1;
-    return is_at(code, end, " = ") && (is_indexed || is_at(code, --at, " * ")) &&
-           is_at(code, at - 1, " ; { } ) else ");
+    return is_at(code, end, " = ") && (is_indexed || is_at(code, at - 1, " * ")) &&
+           is_at(code, at - (is_indexed ? 1 : 2), " ; { } ) else ");
 }
 
 /* If the body's braces do not match, all that follows counts. */
@@ -157,5 +157,5 @@ CFunctions c_functions_find(Arena *arena, const ForeignSource *source, const cha
         codes[i] = read_code(&reader, source->files.items[i].text);
     for (int i = 0; i < source->files.count; i++)
         find_in(&reader, &codes[i], source->files.items[i].path);
-    return reader.found;
+    return (CFunctions){reader.found.items, reader.found.count};
 }

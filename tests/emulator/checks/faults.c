@@ -29,6 +29,8 @@ static const struct {
     {"mov.u32 %r0, tile; add.u32 %r0, %r0, %t; st.shared.b8 [%r0], %t; ld.shared.b8 %r1, [%r0];"},
     {"mov.u32 %r0, tile; add.u32 %r0, %r0, %t; st.shared.b8 [%r0], %t; ld.shared.b32 %r1, [%cell];",
      FAULT_RACE, "race"},
+    {"ld.shared.b32 %r0, [tile]; mov.b32 %r1, %r0; atom.shared.cas.b32 %r2, [tile], %r1, %t;"},
+    {"ld.shared.b32 %r0, [tile]; atom.shared.cas.b32 %r2, [tile], %t, %r0;", FAULT_RACE, "race"},
 
     /* The lanes of a warp. */
     {WRITE_OWN READ_LANE, FAULT_RACE, "wrote at line 11"},

@@ -204,6 +204,7 @@ static int read_kernel(Reader *reader) {
     if (kernel->static_shared_bytes > MAX_STATIC_SHARED_BYTES && !module->sm_specific)
         return reader_fail(reader, "'%s' uses too much shared data (%u bytes, %d at most)",
                            kernel->name, kernel->static_shared_bytes, MAX_STATIC_SHARED_BYTES);
+    registers_find_guesses(kernel);
     registers_allocate(kernel);
     vec_push(&module->arena, &module->kernels, kernel);
     return 0;

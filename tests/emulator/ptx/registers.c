@@ -147,3 +147,32 @@ void registers_allocate(Kernel *kernel) {
                 instruction->operands[i].row = allocator.lives[instruction->operands[i].row].row;
     arena_done(arena);
 }
+
+/* Gives whether the operand is a register that was not yet in the set. */
+static bool add_guess(bool *guesses, const Operand *operand) {
+    bool is_new = operand->bank == BANK_REGISTER && !guesses[operand->row];
+    if (is_new)
+        guesses[operand->row] = true;
+    return is_new;
+}
+
+void registers_find_guesses(Kernel *kernel) {
+    enum { COMPARED_OPERAND = 2 };
+    CLEANUP(arena_done) Arena arena = {0};
+    bool *guesses = arena_array(&arena, bool, kernel->register_bits.count), grew = false;
+    vec_each (instruction, &kernel->code)
+        if (has(instruction->op, M(cas)))
+            grew |= add_guess(guesses, &instruction->operands[COMPARED_OPERAND]);
+    while (grew) {
+        grew = false;
+        vec_each (instruction, &kernel->code) {
+            const Operand *result = instruction->operands;
+            if (instruction->n_destinations != 1 || result->bank != BANK_REGISTER ||
+                !guesses[result->row])
+                continue;
+            instruction->is_guess = streq(instruction->op->form->root, "ld");
+            if (streq(instruction->op->form->root, "mov"))
+                grew |= add_guess(guesses, result + 1);
+        }
+    }
+}

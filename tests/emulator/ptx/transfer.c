@@ -42,7 +42,7 @@ static void load(Warp *warp, const Instruction *instruction, uint32_t mask) {
     Transfer transfer;
     transfer_init(&transfer, warp, instruction, length, space_of(op),
                   has(op, M(nc)) ? ACTION_READ_CONSTANT : ACTION_READ, length * bytes);
-    transfer.access.strong = has(op, STRONG);
+    transfer.access.strong = has(op, STRONG) || instruction->is_guess;
     set_each (lane, mask) {
         const uint8_t *data = transfer_locate(&transfer, lane, NULL);
         if (!data)
