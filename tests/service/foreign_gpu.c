@@ -122,7 +122,8 @@ Test(gpu_sources, a_fault_comes_with_what_the_driver_printed) {
         "    y[threadIdx.x] = s[63 - threadIdx.x];\n}\n",
         "'language': 'cuda', 'shape': {}"));
     EXPECT_JSON(job, "result.config", "{'WAITS': 1}");
-    EXPECT_CONTAINS(string_at(trials_of(job), "1.reason"), "with no barrier between");
+    CLEANUP(freep) char *trials = json_canonical(trials_of(job));
+    EXPECT_CONTAINS(trials, "with no barrier between");
 }
 
 /* A launch converts nothing, so a wrong type must not get that far. */

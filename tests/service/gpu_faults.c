@@ -171,8 +171,8 @@ Test(gpu_faults, a_job_leaves_a_busy_gpu_for_another_of_its_class) {
     set_trouble("EMULATED_BUSY", true);
     start_with_gpus("sm_80,sm_80", STRINGS(trouble_variable("EMULATED_BUSY")));
     const char *id = submit(doubling_request(100, ""));
-    WAIT_UNTIL(strstr(daemon_log(&tunerd), "tuning doubling on cuda:0") &&
-               strstr(daemon_log(&tunerd), "tuning doubling on cuda:1"));
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "tunes doubling on cuda:0") &&
+               strstr(daemon_log(&tunerd), "tunes doubling on cuda:1"));
     set_trouble("EMULATED_BUSY", false);
     EXPECT_JSON(await(id), "counts.ok", "3");
 }
@@ -217,8 +217,8 @@ Test(gpu_faults, an_idle_gpu_takes_trials_from_a_job_of_its_class) {
 Test(gpu_faults, a_job_leaves_a_busy_gpu_for_the_one_that_assists_it) {
     const char *id = hold_job_with_assistant();
     set_trouble("EMULATED_BUSY", true);
-    WAIT_UNTIL(strstr(daemon_log(&tunerd), "tuning doubling on cuda:0") &&
-               strstr(daemon_log(&tunerd), "tuning doubling on cuda:1"));
+    WAIT_UNTIL(strstr(daemon_log(&tunerd), "tunes doubling on cuda:0") &&
+               strstr(daemon_log(&tunerd), "tunes doubling on cuda:1"));
     set_trouble("EMULATED_THROTTLED", false);
     set_trouble("EMULATED_BUSY", false);
     EXPECT_JSON(await(id), "counts", "{'ok': 3}");
