@@ -1,6 +1,6 @@
 // The daemon's HTTP API: requests, problem documents and event streams.
 import { queryText } from "./dom.js";
-import { askForToken, currentToken } from "./token.js";
+import { askForToken, callerHeaders, currentToken } from "./token.js";
 
 export class Problem extends Error {
   /**
@@ -43,7 +43,7 @@ async function send(method, path, { query = {}, body, signal }) {
       method,
       signal,
       body: body && JSON.stringify(body),
-      headers: token ? { Authorization: `Bearer ${token}` } : {},
+      headers: callerHeaders(),
       cache: "no-store",
     }).catch(unreachable);
     if (response.ok) return response;
@@ -65,23 +65,29 @@ export async function call(method, path, options = {}) {
   return (await send(method, path, options)).json().catch(unreachable);
 }
 
-/** @type {(path: string, query: Query, signal: AbortSignal) => Promise<any>} */
+/** @type {(path: string, query: Query, signal?: AbortSignal) => Promise<any>} */
 export const get = (path, query, signal) => call("GET", path, { query, signal });
 
 /**
- * Every node's devices, through all pages.
- * @param {AbortSignal} signal
- * @returns {Promise<DeviceList>}
+ * A list through all its pages.
+ * @param {string} path
+ * @param {AbortSignal} [signal]
  */
-export async function getDevices(signal) {
-  const list = await get("v1/devices", { limit: 1000 }, signal);
+export async function getAll(path, signal) {
+  const list = await get(path, { limit: 1000 }, signal);
   while (list.next) {
-    const more = await get("v1/devices", { limit: 1000, after: list.next }, signal);
+    const more = await get(path, { limit: 1000, after: list.next }, signal);
     list.items.push(...more.items);
     list.next = more.next;
   }
   return list;
 }
+
+/**
+ * The classes of device that jobs can be for, on whichever node.
+ * @type {(signal: AbortSignal) => Promise<DeviceClass[]>}
+ */
+export const getClasses = async (signal) => (await get("v1/devices", { limit: 1 }, signal)).classes;
 
 /**
  * Reads server-sent events until the stream closes. EventSource cannot send a token.

@@ -15,7 +15,7 @@ interface List<Item> {
 
 interface Device {
   id: string;
-  node?: string;
+  node: string;
   class: string;
   name: string;
   arch: string;
@@ -28,6 +28,30 @@ interface Device {
   reason: string | null;
   job: string | null;
   assisting: boolean;
+}
+
+interface DeviceClass {
+  class: string;
+  name: string;
+  state: string;
+}
+
+interface FleetNode {
+  name: string;
+  state: string;
+  version: string;
+  address: string | null;
+  devices: number;
+  local: boolean;
+  started_at: string;
+  seen_at: string;
+}
+
+interface Caller {
+  id: string | null;
+  name: string | null;
+  role: string;
+  project: string;
 }
 
 interface DeviceList extends List<Device> {
@@ -110,6 +134,8 @@ interface Job {
   device: string;
   shape: Values;
   priority: number;
+  holder: string | null;
+  reason: string | null;
   request: Omit<Key, "kernel" | "name" | "device">;
   progress: { phase: string; trials: number; planned: number; best_ms: number | null };
   counts: Record<string, number>;

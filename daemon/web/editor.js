@@ -8,7 +8,7 @@ export function sourceEditor(onChange) {
   const list = h("ul", { class: "diagnostics" });
   const area = h("textarea", {
     name: "source", "aria-label": "Source", required: true, wrap: "off", spellcheck: "false", autocapitalize: "off",
-    placeholder: "Paste a kernel, open a file, or start from the example.",
+    placeholder: "Paste a kernel here.",
     scroll: () => (gutter.scrollTop = area.scrollTop),
     input: () => {
       number();

@@ -17,15 +17,15 @@ function shownValues(space, axis) {
   return axis.values.filter((value) => kept.includes(value));
 }
 
-/** @type {(space: Space, isHere: (trial: Trial) => boolean) => HTMLElement} */
-function cell(space, isHere) {
-  const fastest = space.ranked.find(isHere);
+/** @typedef {{fastest?: import("./space.js").Timed, other?: Trial}} Cell */
+
+/** @type {(space: Space, cell: Cell, slowest: number) => HTMLElement} */
+function drawCell(space, { fastest, other }, slowest) {
   if (!fastest) {
-    const other = space.trials.find(isHere);
     if (!other) return h("td", { class: "untried", "aria-label": "not tried" });
     return h("td", { class: "unusable", title: other.reason }, other.status === "pruned" ? "pruned" : "failed");
   }
-  const merit = space.merit(fastest.time_ms);
+  const merit = space.merit(fastest.time_ms, slowest);
   const look = `${merit > 0.6 ? "strong" : ""} ${fastest === space.ranked[0] ? "best" : ""}`;
   const element = h("td", { class: look, title: space.describe(fastest).join("\n") }, ratio(fastest.time_ms / space.best));
   // The shades skip the middle, where neither colour of text could be read.
@@ -39,9 +39,15 @@ function grid(space, across, down) {
   const isFlat = across === down;
   /** @type {(value: Value, scope: string) => HTMLElement} */
   const header = (value, scope) => h("th", { scope, title: `${value}` }, clipped(`${value}`, 12));
-  const rows = (isFlat ? [""] : shownValues(space, down).reverse()).map((row) =>
-    h("tr", {}, header(row, "row"), columns.map((column) =>
-      cell(space, (trial) => across.of(trial) === column && (isFlat || down.of(trial) === row)))));
+  const rowValues = isFlat ? [""] : shownValues(space, down).reverse();
+  const cells = rowValues.map((row) => columns.map((column) => {
+    /** @param {Trial} trial */
+    const isHere = (trial) => across.of(trial) === column && (isFlat || down.of(trial) === row);
+    return { fastest: space.ranked.find(isHere), other: space.trials.find(isHere) };
+  }));
+  const slowest = Math.max(...cells.flat().map(({ fastest }) => fastest?.time_ms ?? 0));
+  const rows = rowValues.map((row, i) =>
+    h("tr", {}, header(row, "row"), cells[i].map((cell) => drawCell(space, cell, slowest))));
   const table = h("table", { "aria-label": `${down.name} by ${across.name}` },
     h("thead", {}, h("tr", {}, h("th"), columns.map((value) => header(value, "col")))), h("tbody", {}, rows));
   table.style.setProperty("--columns", `${columns.length}`);
@@ -71,8 +77,8 @@ export function heatMap() {
     const down = first([picked[1]]) ?? first(preferred, across) ?? across;
     const names = axes.map(({ name }) => [name]);
     // A list that is open would close if it were made again.
-    const offer = JSON.stringify([names, across.name, down.name]);
-    if (offer !== offered)
+    const state = JSON.stringify([names, across.name, down.name]);
+    if (state !== offered)
       fill(options, [across, down].map((axis, i) => field(["Columns", "Rows"][i], choice({
         "data-key": `axis-${i}`,
         change: (/** @type {{target: HTMLSelectElement}} */ { target }) => {
@@ -80,7 +86,7 @@ export function heatMap() {
           latest();
         },
       }, names, axis.name))));
-    offered = offer;
+    offered = state;
     fill(content, grid(space, across, down));
   };
   let latest = () => {};

@@ -2,7 +2,7 @@
 import { Problem, call, get, isPassing, readEvents, rest } from "./api.js";
 import { convergencePlot } from "./convergence.js";
 import { fill, h, href } from "./dom.js";
-import { absent, count, duration, isEmulated, spaced, timeOn } from "./format.js";
+import { absent, clipped, count, duration, isEmulated, spaced, timeOn } from "./format.js";
 import { heatMap } from "./heatmap.js";
 import { progressBar, trialCount } from "./jobs.js";
 import { parallelPlot } from "./parallel.js";
@@ -35,8 +35,8 @@ function figures(job) {
 function influence({ parameters }) {
   if (parameters.length === 0) return empty("The trials do not tell yet.");
   return table([
-    ["Parameter", ({ name }) => h("code", {}, name)],
-    ["Best value", ({ best }) => `${best ?? "default"}`, "number"],
+    ["Parameter", ({ name }) => h("code", {}, name), "wide"],
+    ["In the fastest trial", ({ best }) => clipped(`${best ?? "default"}`, 16), "number"],
     ["Share", ({ share }) => [`${Math.round(100 * share)}%`, h("progress", { value: share, "aria-hidden": "true" })], "number"],
   ], parameters.slice(0, 6));
 }
@@ -81,7 +81,8 @@ class JobPage {
     this.heat = heatMap();
     this.influence = h("div");
     this.outcome = h("div", { class: "pair" });
-    this.failures = h("div");
+    this.matters = card("What matters", "Each parameter's share of the differences between trials.", this.influence);
+    this.findings = h("div", { class: "pair" }, this.matters);
     this.order = choice({ change: () => this.draw() }, Object.keys(orders).map((name) => [name]));
     this.rows = pagedRows(/** @type {import("./table.js").Column<Trial>[]} */ ([
       ["Trial", (trial) => count(trial.number + 1)],
@@ -96,11 +97,10 @@ class JobPage {
     this.body = h("div", { class: "stack", hidden: true },
       h("div", { class: "pair" },
         card("Convergence", "Each trial, and the best so far.", this.convergence.element),
-        card("Heat map", "The best trial for each pair of values, over the best of all.", this.heat.element)),
+        card("Heat map", "The fastest trial at each pair of values, against the fastest of all.", this.heat.element)),
       card("Parallel coordinates", "Strong lines are the best. Drag along an axis to narrow them.", this.parallel.element),
       this.outcome,
-      card("What matters", "Each parameter's share of the differences between trials.", this.influence),
-      this.failures,
+      this.findings,
       card("Trials", "", h("div", { class: "options" }, field("Order", this.order)), this.rows.element));
   }
 
@@ -143,11 +143,13 @@ class JobPage {
     const { result } = job;
     const space = new Space(job, [...this.trials.values()].sort((a, b) => a.number - b.number));
     fill(this.top, heading(job.name,
-      [badge(job.state), keyChips({ ...job.request, shape: job.shape }), h("span", { class: "device" }, job.device), when(job.created_at)],
+      [badge(job.state), keyChips({ ...job.request, shape: job.shape }), h("span", { class: "device" }, job.device),
+        job.holder && h("span", {}, `on ${job.holder}`), when(job.created_at)],
       !job.ended_at && h("button", { type: "button", click: () => this.cancel() }, "Cancel job"),
       result && h("a", { class: "button", href: href("results", result.revision) }, "Result and history")));
     fill(this.summary,
       job.error && h("p", { class: "notice bad" }, job.error.detail),
+      job.reason && h("p", { class: "notice warn" }, job.reason),
       isEmulated(result ?? job) && emulationNotice(),
       figures(job),
       !space.trials.length && h("div", { class: "card" }, empty(job.ended_at ? "This job has no trials." : "Waiting for the first trial.")));
@@ -157,7 +159,7 @@ class JobPage {
     this.heat.show(space, this.ranking);
     this.rows.show(orders[this.order.value](space));
     if (result && !this.outcome.hasChildNodes())
-      fill(this.outcome, card("Winner", "", resultFacts(result)),
+      fill(this.outcome, card("Winner", job.language === "external" ? "" : "Chosen in a play-off, so it need not be the fastest single trial.", resultFacts(result)),
         card("Roofline", "The winner's rate, under the limits of memory and arithmetic.", roofline([result])));
     this.drawnAt = performance.now();
     if (job.ended_at || !this.explainedAt || this.drawnAt > this.explainedAt + explainMs) this.explain(space);
@@ -171,7 +173,7 @@ class JobPage {
       const explanation = await get(`${this.path}/explanation`, {}, this.signal);
       if (askedAt !== this.explainedAt) return;
       fill(this.influence, influence(explanation));
-      fill(this.failures, failures(explanation));
+      fill(this.findings, this.matters, failures(explanation));
       // While the job runs, the ranking would have the heat map change its axes under the reader.
       if (!this.job?.ended_at) return;
       this.ranking = explanation.parameters.filter(({ kind }) => kind === "config").map(({ name }) => name);

@@ -4,6 +4,7 @@ import { jobView } from "./job.js";
 import { jobsView } from "./jobs.js";
 import { missesView } from "./misses.js";
 import { overview } from "./overview.js";
+import { showProject } from "./project.js";
 import { resultView } from "./result.js";
 import { resultsView } from "./results.js";
 import { submitView } from "./submit.js";
@@ -47,4 +48,12 @@ addEventListener("hashchange", () => {
   focusTitle();
 });
 document.getElementById("skip")?.addEventListener("click", focusTitle);
+
+// Another project has none of this one's jobs and results. If the daemon is away, the page says so.
+const nameProject = () => showProject(() => {
+  location.hash = location.hash.replace(/^(#\/\w+)\/.*/, "$1");
+  showPage();
+}).catch(() => {});
+addEventListener("signin", nameProject);
+nameProject();
 showPage();

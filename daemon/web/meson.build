@@ -1,6 +1,7 @@
 web_files = files(
   'api.js',
   'convergence.js',
+  'devices.js',
   'dom.js',
   'editor.js',
   'format.js',
@@ -18,6 +19,7 @@ web_files = files(
   'parallel.js',
   'plot.css',
   'plot.js',
+  'project.js',
   'result.js',
   'results.js',
   'roofline.js',

@@ -2,7 +2,7 @@
 import { h } from "./dom.js";
 import { clipped, count } from "./format.js";
 import { Plot, bare, logScale, logTicks } from "./plot.js";
-import { choice, field } from "./widgets.js";
+import { choice, field, offer } from "./widgets.js";
 
 /** @typedef {import("./space.js").Space} Space */
 /** @typedef {{name: string, scale: any, ticks: Value[], text: (value: any) => string, of: (trial: any) => Value}} Post */
@@ -10,7 +10,7 @@ import { choice, field } from "./widgets.js";
 const mostLines = 1000;
 const mostTicks = 12;
 const axisWidth = 84;
-const inset = { top: 34, bottom: 12, left: 56, right: 62 };
+const inset = { top: 34, bottom: 12, left: 66, right: 62 };
 
 /** @type {(space: Space, height: number) => Post[]} */
 function postsOf(space, height) {
@@ -54,6 +54,10 @@ export function parallelPlot() {
   const chosen = new Map();
   const share = choice({ change: () => plot.draw() },
     [["1", "All trials"], ["0.5", "The fastest half"], ["0.1", "The fastest tenth"]]);
+  // What dragging along an axis does, for a keyboard.
+  const only = choice({ change: () => plot.draw() }, []);
+  /** @type {Map<string, (trial: Trial) => boolean>} By the text of each of its options */
+  let conditions = new Map();
   const caption = h("p", { class: "muted" });
 
   /** @type {Plot} */
@@ -68,11 +72,12 @@ export function parallelPlot() {
       const outline = d3.line().curve(d3.curveMonotoneX)(points);
       // Each goes under the last, so that the fastest lies on top.
       const path = layer.insert("path", ":first-child").attr("d", outline).style("--merit", space?.merit(trial.time_ms));
-      return { points, outline, path, lines: space?.describe(trial) ?? [] };
+      return { trial, points, outline, path, lines: space?.describe(trial) ?? [] };
     });
     const select = () => {
-      const kept = marks.filter(({ points, path }, rank) => {
-        const isKept = rank < ranked.length * Number(share.value) && posts.every((post, i) => {
+      const kept = marks.filter(({ trial, points, path }, rank) => {
+        const isWanted = conditions.get(only.value)?.(trial) ?? true;
+        const isKept = isWanted && rank < ranked.length * Number(share.value) && posts.every((post, i) => {
           const [top, bottom] = chosen.get(post.name) ?? [0, height];
           return points[i][1] >= top && points[i][1] <= bottom;
         });
@@ -88,10 +93,15 @@ export function parallelPlot() {
   });
 
   return {
-    element: h("div", {}, h("div", { class: "options" }, field("Show", share), caption), plot.element),
+    element: h("div", {}, h("div", { class: "options" }, field("Show", share), field("With", only), caption), plot.element),
     /** @param {Space} latest */
     show(latest) {
       space = latest;
+      conditions = new Map(latest.axes.flatMap(({ name, values, of }) =>
+        values.map((value) => [`${name}=${value}`, (/** @type {Trial} */ trial) => of(trial) === value])));
+      // A list that is open would close if it were made again. Values only ever come.
+      if (only.length !== conditions.size + 1)
+        offer(only, [["", "Any values"], ...[...conditions.keys()].map((text) => [text])]);
       plot.leastWidth = space.axes.length * axisWidth + inset.left + inset.right;
       plot.draw();
     },

@@ -1,5 +1,5 @@
 // The current results, by kernel, shape and device.
-import { get, getDevices } from "./api.js";
+import { get, getClasses } from "./api.js";
 import { fill, h, href } from "./dom.js";
 import { rateOf, speedUp, timeOn } from "./format.js";
 import { hasRoof, roofline } from "./roofline.js";
@@ -10,14 +10,14 @@ import { badge, card, chips, empty, field, heading, keyChips, when } from "./wid
 const filters = {
   kernel: {
     label: "Kernel",
-    example: "A name or an id",
+    example: "Name or id",
     suggest: async (signal) => (await get("v1/kernels", {}, signal)).items.map((/** @type {Kernel} */ k) => k.name),
   },
   shape: { label: "Shape", example: "M=1024,N=1024" },
   device: {
     label: "Device",
-    example: "An id or a class",
-    suggest: async (signal) => (await getDevices(signal)).items.map((device) => device.class),
+    example: "Id or class",
+    suggest: async (signal) => (await getClasses(signal)).map((known) => known.class),
   },
 };
 

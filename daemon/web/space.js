@@ -63,9 +63,10 @@ export class Space {
   /**
    * From 1 for the fastest down to 0, spent mostly on the differences near the best.
    * @param {number} ms
+   * @param {number} slowest Of the times that are compared
    */
-  merit(ms) {
-    const span = Math.log(Math.min(Math.max(this.worst / this.best, 1.1), 4));
+  merit(ms, slowest = this.worst) {
+    const span = Math.log(Math.min(Math.max(slowest / this.best, 1.1), 4));
     return Math.max(0, 1 - Math.log(ms / this.best) / span) ** 1.5;
   }
 

@@ -1,10 +1,10 @@
 // The form that tunes a kernel. The source is checked as it is typed, and the kernel's signature
 // gives the other fields.
-import { Problem, call, get, getDevices } from "./api.js";
+import { Problem, call, get, getClasses } from "./api.js";
 import { fill, h, href } from "./dom.js";
 import { sourceEditor } from "./editor.js";
 import { counted } from "./format.js";
-import { card, choice, empty, failure, field, heading, region } from "./widgets.js";
+import { card, choice, empty, failure, field, heading, offer, region } from "./widgets.js";
 
 const checkDelayMs = 500;
 const mostSourceBytes = 1 << 20;
@@ -65,7 +65,7 @@ class SubmitPage {
     this.editor = sourceEditor(() => this.onEdit());
     this.language = choice({ name: "language", change: () => this.onEdit() }, languages);
     this.name = choice({ name: "name", change: () => this.showSignature() }, []);
-    this.device = choice({ name: "device" }, [["", "The default"]]);
+    this.device = choice({ name: "device" }, []);
     this.force = h("input", { type: "checkbox", name: "force" });
     this.more = h("textarea", { rows: 4, spellcheck: "false", placeholder: '{"pin": {"ROWS": 4}, "priority": 1}' });
     this.verdict = h("div", { role: "status" });
@@ -106,17 +106,17 @@ class SubmitPage {
    */
   async prepare(text) {
     const { kernel, device = "", shape, types, force, ...others } = parseObject(text, "The link's request");
-    /** @type {[DeviceList, Kernel | undefined]} */
-    const [devices, kept] = await Promise.all([
-      getDevices(this.signal), kernel && get(`v1/kernels/${encodeURIComponent(kernel)}`, {}, this.signal),
+    /** @type {[DeviceClass[], Kernel | undefined]} */
+    const [offered, kept] = await Promise.all([
+      getClasses(this.signal), kernel && get(`v1/kernels/${encodeURIComponent(kernel)}`, {}, this.signal),
     ]);
     if (kept?.language === "external")
       throw new Problem(422, `${kept.name} is measured by its own client, so its jobs begin there.`);
-    // By class, since ids repeat from node to node.
-    const classes = new Map(devices.items.map((item) => [item.class, `${item.name} (${item.class})`]));
+    const classes = new Map(offered.map((item) =>
+      [item.class, `${item.name} (${item.class})${item.state === "available" ? "" : `, ${item.state}`}`]));
+    if (classes.size > 1) classes.set("all", "Every class, with a job for each");
     if (device && !classes.has(device)) classes.set(device, device);
-    this.device.append(...choice({}, [...classes], device).options);
-    this.device.value = device;
+    offer(this.device, [["", "The default"], ...classes], device);
     this.force.checked = Boolean(force);
     // A key's shape holds the integer parameters too.
     for (const [group, values] of Object.entries({ shape, args: shape, types }))
@@ -190,7 +190,7 @@ class SubmitPage {
   showKernels(kernels) {
     this.kernels = kernels;
     this.editor.report([]);
-    fill(this.name, [...choice({}, kernels.map(({ name }) => [name]), this.name.value).options]);
+    offer(this.name, kernels.map(({ name }) => [name]));
     this.showSignature();
   }
 
@@ -226,9 +226,10 @@ class SubmitPage {
       // A check that was still to come may bring fields that need filling.
       if (!(this.kept || (await this.check()))) this.verdict.scrollIntoView({ block: "nearest" });
       else if (this.form.reportValidity()) {
-        /** @type {Job} */
-        const job = await call("POST", "v1/jobs", { body: this.request() });
-        if (!this.signal.aborted) location.hash = href("jobs", job.id, { cached: job.cached || null });
+        /** @type {Job | List<Job>} */
+        const made = await call("POST", "v1/jobs", { body: this.request() });
+        const place = "items" in made ? href("jobs") : href("jobs", made.id, { cached: made.cached || null });
+        if (!this.signal.aborted) location.hash = place;
       }
     } catch (error) {
       this.showProblem(error, this.notice);

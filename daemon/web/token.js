@@ -1,26 +1,39 @@
-// The bearer token, and the dialog that asks for it. It is kept for this tab only.
+// What says who asks: the bearer token, with the dialog that asks for it, and the project that an
+// admin acts for. Both are kept for this tab only.
 import { h } from "./dom.js";
 
-const storageKey = "tunerd.token";
+const storageKey = "tunerd.caller";
 const forget = /** @type {HTMLButtonElement} */ (document.getElementById("forget"));
 
-let token = "";
+let caller = { token: "", project: "" };
 /** @type {Promise<boolean> | null} */
 let asking = null;
 
-export const currentToken = () => token;
+export const currentToken = () => caller.token;
 
-/** @param {string | null} value null takes the stored one */
-function setToken(value) {
-  token = value ?? "";
+/** @returns {Record<string, string>} */
+export function callerHeaders() {
+  const { token, project } = caller;
+  return { ...(token && { Authorization: `Bearer ${token}` }), ...(project && { "Tunerd-Project": project }) };
+}
+
+/** @param {typeof caller} [value] Without one, the stored one is taken. */
+function setCaller(value) {
+  caller = value ?? caller;
   try {
-    token = value ?? sessionStorage.getItem(storageKey) ?? "";
-    sessionStorage.setItem(storageKey, token);
+    caller = value ?? JSON.parse(sessionStorage.getItem(storageKey) ?? "null") ?? caller;
+    sessionStorage.setItem(storageKey, JSON.stringify(caller));
   } catch {
     // With no storage, the token lasts until the page is loaded again.
   }
-  forget.hidden = !token;
+  forget.hidden = !caller.token;
 }
+
+/** @param {string} token */
+const setToken = (token) => setCaller({ token, project: "" });
+
+/** @param {string} project */
+export const chooseProject = (project) => setCaller({ ...caller, project });
 
 /**
  * Requests that are refused together share one dialog.
@@ -36,6 +49,7 @@ export function askForToken(refusal) {
       event.preventDefault();
       setToken(input.value.trim());
       dialog.close("given");
+      dispatchEvent(new Event("signin"));
     };
     const close = () => {
       dialog.remove();
@@ -47,7 +61,7 @@ export function askForToken(refusal) {
       h("form", { class: "stack", submit },
         h("h2", { id: "sign-in" }, "Sign in"),
         h("p", { class: "muted" }, "This daemon wants a token. It is kept until you close this tab."),
-        token && h("p", { class: "notice bad", role: "alert" }, `The token was refused: ${refusal}`),
+        caller.token && h("p", { class: "notice bad", role: "alert" }, `The token was refused: ${refusal}`),
         h("label", {}, "Token", input),
         h("div", { class: "actions" },
           h("button", { class: "primary" }, "Sign in"),
@@ -59,7 +73,7 @@ export function askForToken(refusal) {
   return asking;
 }
 
-setToken(null);
+setCaller();
 forget.addEventListener("click", () => {
   setToken("");
   location.reload();

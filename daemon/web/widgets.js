@@ -5,10 +5,10 @@ import { absent, age, pairs, spaced } from "./format.js";
 
 /** @type {Record<string, string>} */
 const tones = {
-  done: "good", ok: "good", idle: "good", current: "good",
+  done: "good", ok: "good", idle: "good", current: "good", live: "good",
   running: "live", busy: "live",
   waiting: "warn", draining: "warn", drained: "warn", stale: "warn", emulated: "warn", timeout: "warn",
-  failed: "bad", out_of_service: "bad", compile_error: "bad", wrong: "bad", crashed: "bad",
+  failed: "bad", lost: "bad", out_of_service: "bad", compile_error: "bad", wrong: "bad", crashed: "bad",
 };
 
 /** @param {string} state */
@@ -83,14 +83,18 @@ export function failure(error, ...after) {
 export const field = (label, control) => h("label", {}, h("span", {}, label), control);
 
 /**
- * @param {Record<string, any>} attributes
+ * Replaces a list's options.
+ * @param {HTMLSelectElement} list
  * @param {string[][]} options Each is a value, and its text if that differs
- * @param {string} [chosen]
+ * @param {string} chosen If none has this value, the first is chosen
  */
-export function choice(attributes, options, chosen) {
-  return h("select", attributes,
-    options.map(([value, text = value]) => h("option", { value, selected: value === chosen }, text)));
+export function offer(list, options, chosen = list.value) {
+  fill(list, options.map(([value, text = value]) => h("option", { value, selected: value === chosen }, text)));
+  return list;
 }
+
+/** @type {(attributes: Record<string, any>, options: string[][], chosen?: string) => HTMLSelectElement} */
+export const choice = (attributes, options, chosen) => offer(h("select", attributes), options, chosen);
 
 /**
  * A part of a page that shows what `load` gives, or that it is loading, or why it failed. If a

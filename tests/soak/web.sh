@@ -4,4 +4,4 @@
 
 need chromium-headless-shell
 quietly ninja -C build "${programs[@]:?}"
-TUNERD_TEST_BUILD=$PWD/build python3 -B tests/web/dashboard.py
+TUNERD_TEST_BUILD=$PWD/build tests/support/with-postgres python3 -B tests/web/dashboard.py

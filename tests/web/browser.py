@@ -1,5 +1,6 @@
 """One tab of headless Chromium, driven through the DevTools protocol on a pair of pipes."""
 
+import base64
 import json
 import os
 import select
@@ -12,6 +13,7 @@ Json: TypeAlias = Any
 
 PATIENCE_SECONDS = 30  # only turns a hang into a failure
 KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36, "ArrowRight": 39}
+KEY_CODES |= {"ArrowUp": 38, "ArrowDown": 40}
 
 
 class Browser:
@@ -19,7 +21,7 @@ class Browser:
         # Chromium reads descriptor 3 and writes 4. Its sandbox does not start as root.
         command = 'exec chromium-headless-shell "$@" 3<&0 4>&1 </dev/null >/dev/null 2>&1'
         flags = ["--remote-debugging-pipe", "--disable-gpu", "--disable-dev-shm-usage"]
-        flags += ["--disable-background-networking", "--no-proxy-server"]
+        flags += ["--disable-background-networking", "--no-proxy-server", "--hide-scrollbars"]
         flags += [f"--user-data-dir={folder}"] + ["--no-sandbox"] * (os.geteuid() == 0)
         self.process = subprocess.Popen(
             ["sh", "-c", command, "sh", *flags], stdin=subprocess.PIPE, stdout=subprocess.PIPE
@@ -103,6 +105,19 @@ class Browser:
             text = "\r" if key == "Enter" else ""
             self.send("Input.dispatchKeyEvent", type="keyDown", text=text, **event)
             self.send("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def drag(self, selector: str, start: float, end: float) -> None:
+        """Down the middle of an element, between those shares of its height."""
+        self.evaluate(f"{element(selector)}.scrollIntoView({{block: 'center'}})")
+        box = self.evaluate(f"{element(selector)}.getBoundingClientRect().toJSON()")
+        for kind, share in (("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end)):
+            place = {"x": box["x"] + box["width"] / 2, "y": box["y"] + box["height"] * share}
+            self.send("Input.dispatchMouseEvent", type=kind, button="left", **place)
+
+    def photograph(self, path: Path) -> None:
+        self.evaluate("new Promise((resolve) => setTimeout(resolve, 300))")
+        picture = self.send("Page.captureScreenshot")
+        path.write_bytes(base64.b64decode(picture["data"]))
 
     def resize(self, width: int, height: int = 900) -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}

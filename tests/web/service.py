@@ -13,16 +13,21 @@ from browser import Json
 
 
 class Service:
-    def __init__(self, folder: Path) -> None:
+    token = secrets.token_hex(24)
+
+    def __init__(self, folder: Path, *flags: str) -> None:
+        """The flags can override the store."""
         build = Path(os.environ["TUNERD_TEST_BUILD"])
-        self.token = secrets.token_hex(24)
+        folder.mkdir(exist_ok=True)
+        self.project = ""  # for which requests are made, if not the token's own
         env = {name: value for name, value in os.environ.items() if not name.startswith("TUNERD_")}
         env.pop("CUDA_VISIBLE_DEVICES", None)
         env |= {"LD_LIBRARY_PATH": str(build / "emulator"), "EMULATED_GPUS": "sm_80"}
+        flags = ("--listen", "127.0.0.1:0", "--store", str(folder / "store.db"), *flags)
         log = folder / "log"
         with log.open("w") as out:
             self.process = subprocess.Popen(
-                [build / "tunerd", "--listen", "127.0.0.1:0", "--store", folder / "store.db"],
+                [build / "tunerd", *flags],
                 env=env | {"TUNERD_ADMIN_TOKEN": self.token},
                 stderr=out,
             )
@@ -33,8 +38,9 @@ class Service:
         self.url = f"http://127.0.0.1:{self.port}/"
 
     def close(self) -> None:
-        self.process.terminate()
-        assert self.process.wait() == 0
+        if self.process.returncode is None:
+            self.process.terminate()
+            assert self.process.wait() == 0
 
     def fetch(self, path: str, body: object, headers: dict[str, str]) -> tuple[int, Json, bytes]:
         """POSTs if there is a body. Gives the status, the headers and the bytes."""
@@ -47,13 +53,14 @@ class Service:
         return answer
 
     def call(self, path: str, body: object = None, expect: tuple[int, ...] = (200, 202)) -> Json:
-        status, _, data = self.fetch(path, body, {"Authorization": f"Bearer {self.token}"})
+        headers = {"Authorization": f"Bearer {self.token}", "Tunerd-Project": self.project}
+        status, _, data = self.fetch(path, body, headers)
         assert status in expect, data
         return json.loads(data)
 
     def begin(self, name: str, size: int, space: object) -> str:
         """Submits a job that the client measures."""
-        request = {"language": "external", "name": name, "device": name, "shape": {"N": size}}
+        request: Json = {"language": "external", "name": name, "device": name, "shape": {"N": size}}
         request |= {"space": space, "strategy": "exhaustive", "force": True}
         return str(self.call("/v1/jobs", request)["id"])
 
