@@ -61,8 +61,10 @@ static Lease next_in_turn(Tx *tx, const char *device, const char *holder) {
     return urgent.lease;
 }
 
+/* On a server it goes by the connection that heartbeats keep open, so an idle node needs no other.
+ */
 int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) {
-    Tx tx = tx_begin(&store->reader, diag);
+    Tx tx = tx_begin(store_is_shared(store) ? &store->row_writer : &store->reader, diag);
     Waiting job = first_waiting(&tx, MOST_URGENT, device);
     int r = tx_end(&tx);
     if (r == 0)

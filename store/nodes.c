@@ -7,9 +7,6 @@
 #include "store/internal.h"
 #include "store/migrations.h"
 
-/* How long a lost node stays on view. */
-enum { LOST_MS = 3600 * 1000 };
-
 const char fleet_tables[] =
     "CREATE TABLE nodes (\n"
     "  sequence INTEGER PRIMARY KEY AUTOINCREMENT,\n"
@@ -145,12 +142,13 @@ static void dismiss(Tx *tx, const json_t *nodes) {
 }
 
 #define SILENT_NODES "FROM nodes WHERE lost = 0 AND expires_ms < " SQL_NOW
+/* A lost node stays on view for an hour. */
+#define FORGOTTEN_NODES "FROM nodes WHERE lost = 1 AND expires_ms < " SQL_NOW " - 3600000"
 
 static json_t *dismiss_silent(Tx *tx) {
     json_t *nodes = sql_array(tx, "SELECT id, name " SILENT_NODES SQL_SKIP_LOCKED, NULL, read_pair);
     dismiss(tx, nodes);
-    sql_run(tx, "DELETE FROM nodes WHERE lost = 1 AND expires_ms < " SQL_NOW " - ?1",
-            ARGS(INT(LOST_MS)));
+    sql_run(tx, "DELETE " FORGOTTEN_NODES, NULL);
     return nodes;
 }
 
@@ -217,8 +215,9 @@ int store_beat(Store *store, const NodeRecord *node, Diag *diag, bool *ret_sees_
     Tx tx = tx_begin(&store->row_writer, diag);
     int64_t silent = sql_int(&tx,
                              "UPDATE nodes SET seen_ms = " SQL_NOW ", expires_ms = ?2 + " SQL_NOW
-                             " WHERE id = ?1 AND lost = 0 RETURNING EXISTS (SELECT 1 " SILENT_NODES
-                             " AND id != ?1)",
+                             " WHERE id = ?1 AND lost = 0 "
+                             "RETURNING EXISTS (SELECT 1 " SILENT_NODES " AND id != ?1) "
+                             "OR EXISTS (SELECT 1 " FORGOTTEN_NODES ")",
                              ARGS(TEXT(node->id), INT(node->lease_seconds * 1000)), -1);
     if (silent < 0)
         tx_fail(&tx, -ESTALE, "this node was taken for lost, or another has taken its name");

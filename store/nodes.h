@@ -29,10 +29,12 @@ typedef struct NodeRecord {
  * again at once. */
 int store_join(Store *store, const NodeRecord *node, bool is_new, Diag *diag);
 int store_leave(Store *store, const NodeRecord *node, Diag *diag);
-/* Renews the node's lease, and says whether another's has run out. -ESTALE if it is lost itself. */
+/* Renews the node's lease, and says whether store_dismiss_silent() has work. -ESTALE if the node is
+ * lost itself. */
 int store_beat(Store *store, const NodeRecord *node, Diag *diag, bool *ret_sees_silence);
 int store_put_status(Store *store, const DeviceRecord *device, Diag *diag);
-/* Declares lost the nodes whose leases have run out, and gives an array of their names. */
+/* Declares lost the nodes whose leases have run out, and gives an array of their names. It forgets
+ * those that have been lost for an hour. */
 int store_dismiss_silent(Store *store, Diag *diag, json_t **ret_names);
 
 /* What the fleet has of a model. */

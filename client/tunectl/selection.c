@@ -84,7 +84,7 @@ static int find_class(Cli *cli, const json_t *kernel, Origin *origin) {
         return r;
     const char *wanted = origin->device;
     size_t i;
-    json_array_foreach (json_object_get(devices, "items"), i, device) {
+    json_array_foreach (json_object_get(devices, wanted ? "items" : "classes"), i, device) {
         if (wanted ? streq(json_get_string(device, "id", ""), wanted)
                    : device_runs(device, kernel) &&
                          (!origin->device || json_get_bool(device, "default", false)))

@@ -249,17 +249,20 @@ static json_t *list_environments(const Roster *roster, const char *class_slug) {
 
 json_t *roster_to_json(Roster *roster) {
     static const char *const states[] = {"absent", "drained", "available"};
+    const DeviceInfo *fallback = roster_device(roster, NULL);
     READING(roster);
     json_t *list = json_array();
     each_model (model, roster) {
         const DeviceInfo *device = model->device;
         if (is_foremost(roster, model))
             json_array_append_new(
-                list, json_pack("{s:s, s:s, s:o, s:s, s:b, s:s, s:o}", "class", device->class_slug,
-                                "backend", device->backend, "name", json_text(device->name), "arch",
-                                device->arch, "gpu", device->is_gpu, "state",
-                                states[model->supply % COUNT_OF(states)], "environments",
-                                list_environments(roster, device->class_slug)));
+                list,
+                json_pack("{s:s, s:s, s:o, s:s, s:b, s:b, s:s, s:o}", "class", device->class_slug,
+                          "backend", device->backend, "name", json_text(device->name), "arch",
+                          device->arch, "gpu", device->is_gpu, "default",
+                          fallback && streq(fallback->class_slug, device->class_slug), "state",
+                          states[model->supply % COUNT_OF(states)], "environments",
+                          list_environments(roster, device->class_slug)));
     }
     return list;
 }

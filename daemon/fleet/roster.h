@@ -38,7 +38,7 @@ typedef VEC(const DeviceInfo *) DeviceList;
 
 /* A device of each class that a live node has, and that is of the back end unless that is NULL. */
 DeviceList roster_live_classes(Roster *roster, const char *backend, Arena *arena);
-/* An array of {class, backend, name, arch, gpu, state, environments}. */
+/* An array of {class, backend, name, arch, gpu, default, state, environments}. */
 json_t *roster_to_json(Roster *roster);
 /* Why no job of the class can start, as a JSON string; or null. */
 json_t *roster_obstacle(Roster *roster, const char *class_slug);

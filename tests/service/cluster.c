@@ -139,6 +139,7 @@ Test(cluster, a_result_is_fresh_while_some_node_would_measure_alike) {
     /* The class outlasts its last node. */
     daemon_stop(&nodes[B], SIGTERM);
     EXPECT_JSON(get("/v1/devices"), "classes.0.state", "'absent'");
+    EXPECT_JSON(get("/v1/devices"), "classes.0.default", "true");
     cr_expect(!is_stale(class));
     const char *job = submit(request_for(96, class));
     EXPECT_CONTAINS(reason_of(job), "no live node has a device of class");
@@ -220,8 +221,22 @@ Test(cluster, a_silent_node_is_lost_until_it_joins_again) {
     WAIT_UNTIL(strstr(reason_of(job), "no live node"));
     EXPECT_JSON(get("/v1/devices"), "items.0.state", "'lost'");
     kill(nodes[A].pid, SIGCONT);
-    WAIT_UNTIL(job_is(job, "running") && streq(string_at(device_at(0), "state"), "busy"));
+    WAIT_UNTIL(job_is(job, "running") && device_is(0, "busy"));
     EXPECT_CONTAINS(daemon_log(&nodes[A]), "joining again");
+
+    daemon_stop(&nodes[A], SIGKILL);
+    WAIT_UNTIL(device_is(0, "lost"));
+    ask("UPDATE nodes SET expires_ms = 1 WHERE lost = 1");
+    WAIT_UNTIL(!device_at(0));
+}
+
+Test(cluster, a_miss_at_one_node_is_tuned_at_another) {
+    lease = "1";
+    start_node(A, NULL, "TUNERD_TUNE_MISSES=yes");
+    post(200, "/v1/kernels", body(spin_source, "'name': 'spin'"));
+    EXPECT_JSON(get("/v1/devices"), "classes.0.state", "'available'");
+    expect_problem("GET", "/v1/best?kernel=spin", NULL, 404, "cache_miss", class_of(A));
+    WAIT_UNTIL(*string_at(get("/v1/misses"), "items.0.job"));
 }
 
 Test(cluster, a_restarted_node_has_its_name_and_frees_its_job_at_once) {
