@@ -157,6 +157,9 @@ Test(gpu_sources, host_code_goes_to_nvcc) {
 }
 
 Test(gpu_sources, hip_compiles_for_gfx942) {
+#ifdef __SANITIZE_ADDRESS__
+    cr_skip_test("hiprtc finds its libraries by its RUNPATH, which ASan's dlopen() does not heed");
+#endif
     start_with_toolkit("gfx942", "");
     const char *code = folder_path(&tunerd.folder, "code");
     json_t *gemm =

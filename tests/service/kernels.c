@@ -70,8 +70,8 @@ Test(kernels, the_deepest_source_fits_a_threads_stack) {
 }
 
 Test(kernels, other_languages_are_refused_by_name) {
-    expect_problem("POST", "/v1/kernels", body("", "'language': 'cuda'"), 422, "invalid_request",
-                   "\"cuda\"");
+    expect_problem("POST", "/v1/kernels", body("", "'language': 'opencl'"), 422, "invalid_request",
+                   "\"opencl\"");
     expect_problem("POST", "/v1/jobs", kept(json_of("{'language': 'triton', 'source': ''}")), 422,
                    "invalid_request", "\"triton\"");
 }
