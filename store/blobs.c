@@ -209,7 +209,7 @@ int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buff
     const char *bytes = rows_next(&rows) ? row_bytes(&rows, 0, &length) : NULL;
     size_t skipped = bytes ? (size_t)row_int(&rows, 1) : 0;
     length = skipped < length ? MIN(length - skipped, capacity) : 0;
-    if (length > 0)
+    if (bytes && length > 0)
         memcpy(buffer, bytes + skipped, length);
     else
         tx_fail(&tx, -EIO, "the store lacks byte %lld of blob %.64s", (long long)offset, sha256);

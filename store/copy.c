@@ -135,7 +135,7 @@ int store_migrate(const char *from, const char *to, Diag *diag, CopyCounts *ret_
 
 int store_back_up(Store *store, Patience patience, Diag *diag) {
     CLEANUP(freep) char *path = NULL;
-    CLEANUP(closep) int fd = scratch_create(store, diag, &path);
+    int fd = scratch_create(store, diag, &path);
     if (fd < 0)
         return fd;
     CLEANUP(database_freep) Database *target = NULL;
@@ -143,12 +143,11 @@ int store_back_up(Store *store, Patience patience, Diag *diag) {
     unlink(path);
     if (r == 0)
         r = copy_all(&(Copy){.patience = patience}, store->database, target, diag);
+    if (r == 0)
+        return fd;
+    close(fd);
     if (r == -EDQUOT)
         return diag_fail(diag, r, "there is no room %s for a copy of the store",
                          scratch_place(store));
-    if (r < 0)
-        return r;
-    r = fd;
-    fd = -1;
     return r;
 }
