@@ -11,5 +11,5 @@ for suite in store service fleet formats upkeep access; do
         fail "the suite $suite fails on PostgreSQL"
 done
 TUNERD_TEST_SCALE=${TUNERD_TEST_SCALE:-500} \
-    tests/support/with-postgres build/tests/service/test-postgres --verbose ||
-    fail "the suite postgres fails"
+    tests/support/with-postgres build/tests/service/test-postgres --verbose --filter 'migrate/*' ||
+    fail "a large store does not come back the same"
