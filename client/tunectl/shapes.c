@@ -21,7 +21,7 @@ typedef struct Rows {
     int number;              /* of the row that was read last */
     Arena arena;             /* holds that row */
     VEC(const char *) cells; /* without the empty ones at its end */
-    bool is_divided;         /* it has a separator */
+    int n_separators;
     bool has_open_quote;
 } Rows;
 
@@ -69,7 +69,7 @@ static bool next_row(Rows *rows) {
     *rows = (Rows){rows->at, rows->separator, rows->number + 1};
     for (read_cell(rows); !ends_row(*rows->at); read_cell(rows))
         rows->at++;
-    rows->is_divided = rows->cells.count > 1;
+    rows->n_separators = rows->cells.count - 1;
     rows->at += starts_with(rows->at, "\r\n") ? 2 : *rows->at != '\0';
     while (rows->cells.count > 0 && !*rows->cells.items[rows->cells.count - 1])
         rows->cells.count--;
@@ -83,7 +83,7 @@ typedef struct Reader {
     int n_names;
     Diag *diag;
     int *columns;                   /* for each name, or -1 */
-    int width;                      /* of the header */
+    int width, n_separators;        /* of the header */
     int nearest_row, nearest_count; /* of the row that names the most, should none be the header */
     const char *nearest_lack;
 } Reader;
@@ -156,13 +156,13 @@ static int choose_separator(Reader *reader, const char *text, char *ret_separato
         CLEANUP(rows_done) Rows rows = {text, separators[i]};
         if (!seek_header(reader, &rows))
             continue;
-        int width = rows.cells.count + rows.is_divided;
+        int width = rows.cells.count + (rows.n_separators > 0);
         if (best_row &&
             (rows.number > best_row || (rows.number == best_row && width <= best_width)))
             continue;
         best_row = rows.number;
         best_width = width;
-        *ret_separator = rows.is_divided ? separators[i] : NO_SEPARATOR;
+        *ret_separator = rows.n_separators > 0 ? separators[i] : NO_SEPARATOR;
     }
     return best_row ? 0 : explain_no_header(reader);
 }
@@ -173,6 +173,7 @@ static int take_header(Reader *reader, const Rows *rows) {
     /* numpy.savetxt() writes "# M N" above two columns. */
     int skipped = rows->separator == ' ' && streq(rows->cells.items[0], "#");
     reader->width = rows->cells.count - skipped;
+    reader->n_separators = rows->n_separators;
     for (int column = 0; column < reader->width; column++) {
         int name = find_name(reader, rows->cells.items[skipped + column]);
         if (name < 0)
@@ -231,7 +232,9 @@ static json_t *read_value(const ShapeName *name, const Rows *rows, const char *c
 static int check_row(const Reader *reader, const Rows *rows) {
     static const char *const sums[] = {
         "total", "totals", "total:", "sum", "grand total", "subtotal"};
-    if (rows->cells.count > reader->width)
+    /* A spreadsheet writes the separators of a last column that has no heading. */
+    bool is_as_wide = rows->separator != ' ' && rows->n_separators == reader->n_separators;
+    if (rows->cells.count > reader->width && !is_as_wide)
         return diag_fail(reader->diag, -EINVAL,
                          "row %d has %d cells and the header has %d; quote a cell that holds the "
                          "separator, or give each column a heading",
@@ -272,12 +275,21 @@ static int add_shape(const Reader *reader, const Rows *rows, json_t *list) {
     return 0;
 }
 
-/* A header may come again, as it does where files were joined. */
+/* A header may come again, as it does where files were joined. A row with a number for a name is
+ * none, whatever else it holds: "N" is also what BLAS calls a matrix that is not transposed. */
+static bool is_next_header(Reader *reader, const Rows *rows) {
+    for (int i = 0; i < reader->n_names; i++)
+        if (strpbrk(cell_of(reader, rows, i), "0123456789") &&
+            find_name(reader, cell_of(reader, rows, i)) < 0)
+            return false;
+    return is_header(reader, rows);
+}
+
 static int read_rows(Reader *reader, Rows *rows, json_t *list) {
     seek_header(reader, rows);
     int header_row = rows->number, r = take_header(reader, rows);
     while (r == 0 && !rows->has_open_quote && next_row(rows) && !rows->has_open_quote) {
-        if (is_header(reader, rows))
+        if (is_next_header(reader, rows))
             r = take_header(reader, rows);
         else if (!says_nothing(reader, rows))
             r = add_shape(reader, rows, list);

@@ -49,6 +49,7 @@ Test(shapes, are_the_same_however_they_were_saved) {
     for (size_t i = 0; i < COUNT_OF(files); i++)
         cr_expect_str_eq(read_text(&arena, files[i]), "M=200,N=4096 M=8,N=1048576 ", "%s\ngave %s",
                          files[i], read_text(&arena, files[i]));
+    cr_expect_str_eq(read_text(&arena, "M,N,\n1,2,a remark\n3,4,\n"), "M=1,N=2 M=3,N=4 ");
     static const char wide[] = "\xff\xfeM\0\t\0N\0\r\0\n\0"
                                "1\0\t\0"
                                "2\0";
@@ -63,6 +64,12 @@ Test(shapes, may_hold_all_that_a_key_has) {
     cr_expect_str_eq(read_with(&arena, alike, 2, "N,n\n1,2", 7), "n=2,N=1 ");
 }
 
+Test(shapes, keep_a_row_in_which_a_label_is_also_a_name) {
+    CLEANUP(arena_done) Arena arena = {0};
+    static const char file[] = "N,transposed\n1,T\n2,N\nN,transposed\n3,n\n";
+    cr_expect_str_eq(read_with(&arena, names + 1, 1, file, sizeof file - 1), "N=1 N=2 N=3 ");
+}
+
 Test(shapes, that_are_in_doubt_are_refused_with_the_row_and_the_cause) {
     static const struct {
         const char *file, *said;
@@ -70,6 +77,7 @@ Test(shapes, that_are_in_doubt_are_refused_with_the_row_and_the_cause) {
         {"M,N\n1,2\n\n1.024,3", "row 4: \"1.024\" for M could be 1024 or a fraction"},
         {"M;N\n2;1,000", "row 2: \"1,000\" for N could be 1000 or a fraction"},
         {"M,N\n1,024,512", "row 2 has 3 cells and the header has 2"},
+        {"M,N,\n1,024,512,", "row 2 has 3 cells and the header has 2"},
         {"M,N\n1,2.5", "row 2: \"2.5\" for N is not a whole number"},
         {"M,N\n1,4k", "\"4k\" for N is not a whole number"},
         {"M,N\n1,0x10", "is not a whole number"},
