@@ -90,6 +90,8 @@ static int read_results(Reader *reader) {
         if (!entry)
             break;
         reader->is_t4 |= json_array_size(held) == 0 && json_object_get(entry, "configuration");
+        if (reader->is_t4 && !json_object_get(reader->head, "objectives"))
+            json_object_set(reader->head, "objectives", json_object_get(entry, "objectives"));
         int r;
         if (reader->is_t4)
             r = account(reader,

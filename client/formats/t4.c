@@ -78,9 +78,11 @@ int t4_read_unit(const json_t *head, Diag *diag, double *ret_ms) {
 json_t *t4_read_subject(const json_t *head) {
     const json_t *metadata = json_object_get(head, "metadata");
     const json_t *own = json_object_get(metadata, "tunerd"), *shape = json_object_get(own, "shape");
-    return json_pack("{s:s*, s:s*, s:O*}", "name", json_get_string(own, "name", NULL), "device",
+    return json_pack("{s:s*, s:s*, s:O*, s:s*}", "name", json_get_string(own, "name", NULL),
+                     "device",
                      json_get_string(own, "device", json_get_string(metadata, "device", NULL)),
-                     "shape", json_is_object(shape) ? shape : NULL);
+                     "shape", json_is_object(shape) ? shape : NULL, "objective",
+                     json_string_value(json_array_get(json_object_get(head, "objectives"), 0)));
 }
 
 /* Writing. */

@@ -159,6 +159,14 @@ Test(formats, t4_times_are_in_their_units_and_only_right_answers_win) {
     EXPECT_JSON(read.lines, "6.trial.status", "'wrong'");
 }
 
+Test(formats, t4_that_was_tuned_for_something_else_gets_a_warning) {
+    CLEANUP(reading_done)
+    Reading read = read_text("{'results': [{'configuration': {'U': 1}, 'objectives': ['energy'], "
+                             "'times': {'runtimes': [1]}}]}");
+    cr_assert_eq(read.import.warnings.count, 1);
+    EXPECT_CONTAINS(read.import.warnings.items[0], "its objective is energy");
+}
+
 Test(formats, a_torn_or_foreign_file_is_refused_with_its_cause) {
     static const char *const cases[][2] = {
         {"", "empty"},
