@@ -49,6 +49,13 @@ def test_the_token_and_the_prefix_are_sent(daemon, monkeypatch):
         tunerd.Client(daemon.url, token="a\r\nX-Other: b")
 
 
+def test_the_project_is_sent_as_tunectl_sends_it(daemon, monkeypatch):
+    monkeypatch.setenv("TUNERD_PROJECT", "default")
+    with Gateway(daemon.url) as gateway:
+        assert answers(tunerd.Client(gateway.url))
+    assert [headers["Tunerd-Project"] for _, headers in gateway.requests] == ["default"]
+
+
 def test_a_proxy_is_used_except_for_loopback(daemon, monkeypatch):
     with Gateway(daemon.url) as proxy:
         monkeypatch.setenv("http_proxy", proxy.url)

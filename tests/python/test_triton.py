@@ -117,6 +117,14 @@ def test_a_long_list_is_searched_whole_or_within_its_budget(jobs):
     assert [job["counts"] for job in jobs()] == [{"ok": 5}, {"ok": 110}]
 
 
+def test_a_budget_in_which_nothing_works_gives_way_to_the_whole_list(jobs):
+    timer = Timer()
+    timer.time_of = lambda block: float("inf") if block == timer.timed[0] else block
+    assert Tuned(timer, trials=1)() == min(timer.timed[1:])
+    assert [job["state"] for job in jobs()] == ["done", "failed"]
+    assert len(timer.timed) == 4
+
+
 @pytest.mark.parametrize("check", [None, ["x", "total"]])
 def test_an_in_place_kernel_is_applied_once_on_a_miss_and_on_a_hit(check):
     for timed in (4, 0):

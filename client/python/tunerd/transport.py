@@ -1,7 +1,7 @@
 """HTTP to whichever of several daemons answers.
 
 Each request has a connection of its own, so threads and forked children share no socket and need
-no lock. The API makes every request safe to repeat, which is what allows the failover.
+no lock. A failover may send a request twice, which only a forced job or a new token would show.
 """
 
 import contextlib
@@ -39,9 +39,8 @@ class Transport:
             url = os.environ.get("TUNERD_URL") or DEFAULT_URL
         self.addresses = parse_addresses(url if isinstance(url, str) else ",".join(url))
         self.timeout = timeout
-        self._token = (os.environ.get("TUNERD_TOKEN", "") if token is None else token).strip()
-        if re.search(r"[^!-~]", self._token):
-            raise ValueError("the token has a space or a character that is not printable ASCII")
+        self._token = _word("token", os.environ.get("TUNERD_TOKEN", "") if token is None else token)
+        self._project = _word("project", os.environ.get("TUNERD_PROJECT", ""))
         self._ca_file = ca_file or os.environ.get("TUNERD_CA_FILE") or None
         self._tls: ssl.SSLContext | None = None
         self._preferred = 0
@@ -98,6 +97,8 @@ class Transport:
         headers = route.headers | {"User-Agent": f"tunerd-python/{__version__}"}
         if self._token:
             headers["Authorization"] = f"Bearer {self._token}"
+        if self._project:
+            headers["Tunerd-Project"] = self._project
         if body:
             headers |= {"Content-Type": body_type, "Content-Length": str(sum(map(len, body)))}
         with contextlib.closing(route.connection) as connection:
@@ -116,6 +117,12 @@ class Transport:
             except OSError as error:
                 raise OSError(f"cannot use the CA file {self._ca_file}: {_cause(error)}") from None
         return self._tls
+
+
+def _word(what: str, text: str) -> str:
+    if re.search(r"[^!-~]", text.strip()):
+        raise ValueError(f"the {what} has a space or a character that is not printable ASCII")
+    return text.strip()
 
 
 def _cause(error: Exception) -> str:

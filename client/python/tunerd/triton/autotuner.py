@@ -54,7 +54,8 @@ class Autotuner(autotuner.Autotuner):  # type: ignore[misc]
             self.do_bench = wall_clock
         parameters = inspect.signature(self.base_fn).parameters
         self._defaults = {n: p.default for n, p in parameters.items() if p.default is not p.empty}
-        self._key_places = [(self.arg_names.index(name), name) for name in self.keys]
+        # Older releases of Triton pass over a name in `key` that is no argument.
+        self._key_places = [(self.arg_names.index(n), n) for n in self.keys if n in self.arg_names]
         self._has_several_models = False
 
     def run(self, *args: Any, **kwargs: Any) -> Any:

@@ -6,7 +6,7 @@ import math
 import time
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..client import Client
 from ..documents import Document, Scalar
@@ -144,7 +144,7 @@ class _SharedSearch:
             raise _Unusable(error) from None
 
     def _join(self) -> Answer | None:
-        """None if the job was cancelled, or a failover led to a daemon that does not have it."""
+        """None if another job is needed, as when this one was cancelled or a failover lost it."""
         problem = self._problem
         search = self._client.search(
             problem.name,
@@ -167,6 +167,9 @@ class _SharedSearch:
             self._recall(search.job["id"])
             return None
         except JobFailed:
+            if problem.trials:  # those that the budget left out may work
+                self._problem = replace(problem, trials=None)
+                return None
             # As in Triton, launching the first configuration then raises the real error.
             return Answer(problem.labels[0], math.inf, cached=False)
         except ApiError as error:
