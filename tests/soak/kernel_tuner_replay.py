@@ -6,21 +6,23 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 import jsonschema
 import kernel_tuner
 from kernel_tuner import file_utils, util
 
 GEMM = Path(__file__).parents[2] / "examples/gemm.tile"
+Json = Any
 
 
-def tunectl(*words: object) -> list[dict]:
+def tunectl(*words: object) -> list[Json]:
     command = [sys.argv[1], *map(str, words), "--json"]
     out = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
     return [json.loads(line) for line in out.splitlines()]
 
 
-def measure_as_a_client(folder: Path) -> dict:
+def measure_as_a_client(folder: Path) -> Json:
     """A space with values of every kind, a constraint and failures."""
     space = {"block": [32, 64, 128], "kind": ["a,b", "c"], "rate": [1e-5, 0.5], "on": [False, True]}
     request = {"language": "external", "name": "mixed", "shape": {"N": 9}, "space": space}
@@ -36,7 +38,7 @@ def measure_as_a_client(folder: Path) -> dict:
     return tunectl("job", job)[0]["result"]
 
 
-def replay(cache: Path) -> tuple[dict, list[dict], dict]:
+def replay(cache: Path) -> tuple[Json, list[Json], Json]:
     head = json.loads(cache.read_text())
     space = {name: head["tune_params"][name] for name in head["tune_params_keys"]}
     size = head["problem_size"]
@@ -46,7 +48,7 @@ def replay(cache: Path) -> tuple[dict, list[dict], dict]:
     return space, results, env["best_config"]
 
 
-def check(result: dict, folder: Path) -> None:
+def check(result: Json, folder: Path) -> None:
     name, winner = result["name"], result["config"]
     cache, ours, theirs = (folder / f"{name}.{kind}.json" for kind in ("cache", "ours", "theirs"))
     tunectl("export", result["kernel"], "--format", "kernel-tuner", "-o", cache)
