@@ -21,6 +21,7 @@ base_lib = static_library(
   'memory.c',
   'npy.c',
   'plan.c',
+  'survey.c',
   'tensor_map.c',
   'text.c',
   include_directories: root_include,

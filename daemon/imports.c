@@ -4,11 +4,13 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/survey.h"
 #include "daemon/external/request.h"
 #include "daemon/kernel.h"
 
 enum {
     MOST_LINE_BYTES = 8 << 20,
+    MOST_LINE_VALUES = 100000,
     MOST_RESULTS = 100000,
     MOST_TRIALS = 1 << 18,
     MOST_LABEL_BYTES = 1024,
@@ -269,6 +271,8 @@ static int read_line(Reader *reader, const char *text, size_t length) {
     static const char *const keys[] = {"kernel", "result", "format", "trial", NULL};
     if (length > MOST_LINE_BYTES)
         return diag_fail(reader->diag, -E2BIG, "it is longer than %d MiB", MOST_LINE_BYTES >> 20);
+    if (survey_json(text, length).values > MOST_LINE_VALUES)
+        return diag_fail(reader->diag, -E2BIG, "it has more than %d values", MOST_LINE_VALUES);
     json_error_t error;
     json_auto_t *line = json_loadb(text, length, JSON_REJECT_DUPLICATES, &error);
     if (!line)

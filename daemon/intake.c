@@ -6,12 +6,12 @@
 #include <strings.h>
 
 #include "base/file.h"
+#include "base/survey.h"
 #include "daemon/access/gate.h"
 #include "daemon/access/patrol.h"
 #include "daemon/routes/routes.h"
 
-/* Parsed, a value takes up to 80 times its size in the text, so their number has a limit too. A
- * list of configurations needs more than any other request. */
+/* A list of configurations needs more values than any other request. */
 enum { JSON_MAX_BYTES = 8 << 20, JSON_MAX_VALUES = 100000, JOB_MAX_VALUES = 1000000 };
 
 typedef struct QueryReader {
@@ -153,28 +153,6 @@ int intake_add(Exchange *exchange, const char *bytes, size_t length) {
     return 0;
 }
 
-typedef struct Survey {
-    size_t values;       /* near enough: every value but the first follows a comma or a bracket */
-    bool has_non_finite; /* NaN or Infinity, as Python and JavaScript write them */
-} Survey;
-
-static Survey survey(const char *text, size_t length) {
-    Survey found = {0};
-    bool in_string = false;
-    for (size_t i = 0; i < length; i++) {
-        if (text[i] == '"')
-            in_string = !in_string;
-        else if (in_string)
-            i += text[i] == '\\';
-        else if (text[i] == 'N' || text[i] == 'I')
-            found.has_non_finite |=
-                starts_with(text + i, "NaN") || starts_with(text + i, "Infinity");
-        else
-            found.values += text[i] == ',' || text[i] == '[' || text[i] == '{';
-    }
-    return found;
-}
-
 static int explain_bad_json(Exchange *exchange, const json_error_t *error, Survey found) {
     enum json_error_code code = json_error_code(error);
     if (exchange->route->body == BODY_TIMES &&
@@ -204,7 +182,7 @@ int intake_parse(Exchange *exchange) {
     }
     if (length == 0)
         return diag_fail(diag, -EBADMSG, "the body is empty, but must be a JSON object");
-    Survey found = survey(text + skipped, length);
+    Survey found = survey_json(text + skipped, length);
     size_t most = kind == BODY_JOB ? JOB_MAX_VALUES : JSON_MAX_VALUES;
     if (found.values > most)
         return diag_fail(diag, -E2BIG, "the body has more than the limit of %zu JSON values", most);

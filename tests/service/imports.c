@@ -118,6 +118,12 @@ Test(imports, are_all_or_nothing) {
         cr_expect_eq(reply.status, cases[i].status, "case %zu", i);
         EXPECT_CONTAINS(string_at(reply.json, "detail"), cases[i].cause);
     }
+    static char brackets[100001];
+    memset(brackets, '[', sizeof brackets);
+    CLEANUP(http_reply_done)
+    HttpReply crowded =
+        daemon_http(&tunerd, (HttpCall){"POST", "/v1/imports", brackets, sizeof brackets});
+    cr_expect_eq(crowded.status, 413);
     require_text(tunectl(&tunerd, 1, "import", write_cache("bad.json", "]}")).err, "line 577");
     EXPECT_JSON(get("/v1/kernels"), "items", "[]");
     cr_expect_eq(count_results(), 0);

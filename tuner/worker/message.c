@@ -8,8 +8,9 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "base/survey.h"
 
-enum { MOST_PART_BYTES = 1 << 28 };
+enum { MOST_PART_BYTES = 1 << 28, MOST_VALUES = 1 << 21 };
 
 typedef union Control {
     struct cmsghdr header;
@@ -121,6 +122,8 @@ int message_receive(int socket, Patience patience, Message *message) {
         if ((r = receive_all(socket, lengths[i], patience, parts[i], &message->fd)) < 0)
             return r;
     }
+    if (survey_json(text_string(&json), json.length).values > MOST_VALUES)
+        return -EBADMSG;
     message->json = json_loadb(text_string(&json), json.length, 0, NULL);
     return json_is_object(message->json) ? 0 : -EBADMSG;
 }
