@@ -44,15 +44,21 @@ static void run_handler(Exchange *exchange, Handler *handler) {
     log_tag(LOG_REQUEST, NULL);
 }
 
-static int handle_route(Exchange *exchange) {
-    if (exchange->service->stopping)
-        return -ECANCELED;
-    int r = intake_parse(exchange);
-    if (r == 0)
-        r = gate_run_handler(exchange);
+static int handle_parsed(Exchange *exchange) {
+    int r = exchange->service->stopping ? -ECANCELED : gate_run_handler(exchange);
     /* A long wait should not hold a large body. */
     json_decref(TAKE(exchange->body));
     return r;
+}
+
+static int handle_route(Exchange *exchange) {
+    int r = exchange->service->stopping ? -ECANCELED : intake_parse(exchange);
+    if (r < 0 || !awaits_compiler(exchange))
+        return r < 0 ? r : handle_parsed(exchange);
+    /* Compilers wait for a CPU's trials, which lookups, scrapes and revocations must not. */
+    exchange->next = handle_parsed;
+    exchange->next_lane = LANE_COMPILE;
+    return 0;
 }
 
 static void handle_in_lane(void *context) {
@@ -154,6 +160,7 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
         MHD_destroy_response(exchange->response);
     closep(&exchange->spool);
     json_decref(exchange->query);
+    json_decref(exchange->body);
     json_decref(exchange->notes);
     text_done(&exchange->body_text);
     diag_done(&exchange->diag);

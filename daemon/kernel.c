@@ -130,14 +130,17 @@ int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Dia
     return r;
 }
 
-int kernel_keep(Store *store, const KernelSource *source, Diag *diag) {
+KernelRecord kernel_record(const KernelSource *source) {
     const Kernel *kernel = source->kernel;
-    json_auto_t *document = kernel_to_json(kernel);
+    json_t *document = kernel_to_json(kernel);
     if (kernel->foreign)
         json_object_update_new(document, foreign_source_to_json(kernel->foreign));
-    KernelRecord record = {kernel->id.hex, kernel->name,
-                           language_info[kernel_language(kernel)].name, source->text, document};
-    return store_put_kernel(store, &record, diag);
+    return (KernelRecord){kernel->id.hex, kernel->name, language_info[kernel_language(kernel)].name,
+                          source->text, document};
+}
+
+void kernel_record_done(KernelRecord *record) {
+    json_decref((json_t *)record->document);
 }
 
 json_t *kernel_to_json(const Kernel *kernel) {

@@ -29,8 +29,9 @@ int kernel_from_body(Arena *arena, const Caller *caller, const json_t *body, Dia
 /* -ENOENT if the store has no such kernel. */
 int kernel_from_store(Arena *arena, Store *store, const char *id_or_name, Diag *diag,
                       KernelSource *ret_source);
-/* Stores the kernel as the newest of its name, with any `files` and `options`. */
-int kernel_keep(Store *store, const KernelSource *source, Diag *diag);
+/* What the store keeps of a kernel, with any `files` and `options`. It owns only its document. */
+KernelRecord kernel_record(const KernelSource *source);
+void kernel_record_done(KernelRecord *record);
 /* {id, name, language, dims, space, space_size, symbol, params, types, key, unsafe} */
 json_t *kernel_to_json(const Kernel *kernel);
 

@@ -32,13 +32,15 @@ static bool is_shareable(const TuneRequest *request) {
 
 typedef enum Origin { FROM_REQUEST, FROM_MEASURING_CLIENT, FROM_MISS } Origin;
 
-static int submit(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
-                  Origin origin, Diag *diag, json_t **ret_job, bool *ret_cached) {
+/* The kernel of a miss is stored already, and only its id is looked at. */
+static int submit(Store *store, Roster *roster, const KernelRecord *kernel,
+                  const TuneRequest *request, Origin origin, Diag *diag, json_t **ret_job,
+                  bool *ret_cached) {
     bool by_client = origin == FROM_MEASURING_CLIENT;
     json_auto_t *identity = json_copy((json_t *)request_canonical(request));
     json_object_update(identity, (json_t *)request_key(request));
     Submission submission = {
-        .key = {kernel, request->device->class_slug, request_key(request)},
+        .key = {kernel->id, request->device->class_slug, request_key(request)},
         .request = request_canonical(request),
         .identity = identity,
         .priority = request_priority(request),
@@ -47,12 +49,14 @@ static int submit(Store *store, Roster *roster, const char *kernel, const TuneRe
         .environment = by_client ? request->device->environment : NULL,
         .may_replace = !by_client && is_shareable(request) ? result_may_replace : NULL,
         .is_background = origin == FROM_MISS,
+        .kernel = origin == FROM_MISS ? NULL : kernel,
     };
     return store_submit(store, &submission, diag, ret_job, ret_cached);
 }
 
-int submit_request(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
-                   bool by_client, Diag *diag, json_t **ret_job, bool *ret_cached) {
+int submit_request(Store *store, Roster *roster, const KernelRecord *kernel,
+                   const TuneRequest *request, bool by_client, Diag *diag, json_t **ret_job,
+                   bool *ret_cached) {
     return submit(store, roster, kernel, request, by_client ? FROM_MEASURING_CLIENT : FROM_REQUEST,
                   diag, ret_job, ret_cached);
 }
@@ -60,7 +64,7 @@ int submit_request(Store *store, Roster *roster, const char *kernel, const TuneR
 /* Any token can make a miss, and so would choose the shape on which native code runs. */
 static int admit_unasked(Store *store, const Kernel *kernel, Diag *diag) {
     bool has_roles = false;
-    int r = kernel->unsafe ? store_has_tokens(store, diag, &has_roles) : 0;
+    int r = kernel_is_native(kernel) ? store_has_tokens(store, diag, &has_roles) : 0;
     return has_roles ? diag_fail(diag, -EACCES,
                                  "a native kernel is tuned only when a token with that role asks")
                      : r;
@@ -87,7 +91,8 @@ static int queue_miss(Store *store, Roster *roster, const DeviceInfo *device, co
     if (r < 0 || (r = admit_unasked(store, source.kernel, diag)) < 0 ||
         (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
         return r;
-    return submit(store, roster, kernel, request, FROM_MISS, diag, ret_job, &(bool){false});
+    return submit(store, roster, &(KernelRecord){kernel}, request, FROM_MISS, diag, ret_job,
+                  &(bool){false});
 }
 
 int submit_miss(Store *store, Roster *roster, const DeviceInfo *device, Diag *diag) {

@@ -3,9 +3,10 @@
 #include "daemon/fleet/roster.h"
 #include "tuner/request.h"
 
-/* As store_submit(), for a stored kernel. Requests whose shapes share a key share a job. */
-int submit_request(Store *store, Roster *roster, const char *kernel, const TuneRequest *request,
-                   bool by_client, Diag *diag, json_t **ret_job, bool *ret_cached);
+/* As store_submit(), with the kernel. Requests whose shapes share a key share a job. */
+int submit_request(Store *store, Roster *roster, const KernelRecord *kernel,
+                   const TuneRequest *request, bool by_client, Diag *diag, json_t **ret_job,
+                   bool *ret_cached);
 
 /* Below any priority that a request would think of giving. */
 enum { BACKGROUND_PRIORITY = -1000000000 };

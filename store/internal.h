@@ -45,6 +45,9 @@ const char *scratch_place(const Store *store);
 /* Adds or rewrites a kernel's row, as the newest. Only the second moves the name. */
 void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel);
 void kernel_make_newest(Tx *tx, const char *name, const char *id);
+/* Both of those, and whether they would change nothing. */
+void kernel_put(Tx *tx, const Allowance *allowance, const KernelRecord *kernel);
+bool kernel_is_newest(Tx *tx, const KernelRecord *kernel);
 
 JobId job_new_id(void);
 /* Fails the transaction unless its project has a stake in such a job. */

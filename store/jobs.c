@@ -162,7 +162,6 @@ static void check_quotas(Tx *tx, const Allowance *allowance, const Submission *s
     quota_require_job(tx, allowance);
 }
 
-/* Begins the job, or joins the equal one in flight. */
 JobId job_new_id(void) {
     unsigned long long random;
     JobId id;
@@ -171,6 +170,7 @@ JobId job_new_id(void) {
     return id;
 }
 
+/* Begins the job, or joins the equal one in flight. */
 static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fingerprint,
                          const Stake *stake) {
     const ResultKey *key = &submission->key;
@@ -203,12 +203,15 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
     Stake stake = {!submission->is_background, MIN(submission->priority, allowance->top_priority),
                    allowance->device_ms};
     Tx tx = tx_begin(&store->reader, diag);
-    json_auto_t *job = knows_environment(&tx, submission)
+    bool has_kernel = !submission->kernel || kernel_is_newest(&tx, submission->kernel);
+    json_auto_t *job = has_kernel && knows_environment(&tx, submission)
                            ? find_serving_job(&tx, submission, &fingerprint, &stake)
                            : NULL;
     int r = tx_end(&tx);
     if (r == 0 && !job) {
         tx = tx_begin(&store->writer, diag);
+        if (!has_kernel)
+            kernel_put(&tx, allowance, submission->kernel);
         note_environment(&tx, submission);
         job = find_serving_job(&tx, submission, &fingerprint, &stake)
                   ?: adopt_job(&tx, submission, &fingerprint);

@@ -47,23 +47,29 @@ void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel
     tx_announce(tx, CHANGE_RESULTS, kernel->id, 0);
 }
 
+bool kernel_is_newest(Tx *tx, const KernelRecord *kernel) {
+    return sql_int(tx,
+                   "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
+                   "AND project = ?5 ORDER BY recency DESC LIMIT 1",
+                   ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source),
+                        JSON(kernel->document), TEXT(tx->project)),
+                   0);
+}
+
+/* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
+void kernel_put(Tx *tx, const Allowance *allowance, const KernelRecord *kernel) {
+    kernel_write(tx, allowance, kernel);
+    give_name(tx, kernel->name, kernel->id);
+}
+
 int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
     Tx tx = tx_begin(&store->reader, diag);
-    bool is_newest =
-        sql_int(&tx,
-                "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
-                "AND project = ?5 ORDER BY recency DESC LIMIT 1",
-                ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source),
-                     JSON(kernel->document), TEXT(tx.project)),
-                0);
+    bool is_newest = kernel_is_newest(&tx, kernel);
     int r = tx_end(&tx);
     if (r < 0 || is_newest)
         return r;
-
-    /* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
     tx = tx_begin(&store->writer, diag);
-    kernel_write(&tx, &store->allowance, kernel);
-    give_name(&tx, kernel->name, kernel->id);
+    kernel_put(&tx, &store->allowance, kernel);
     return tx_end(&tx);
 }
 

@@ -134,7 +134,7 @@ int store_list_results(Store *store, const ResultFilter *filter, Page page, Diag
  * holder, progress, counts, seconds, result, error, created_at, started_at, ended_at}. */
 
 typedef struct Submission {
-    ResultKey key;         /* of a stored kernel; `problem` has a member `shape` */
+    ResultKey key;         /* of a stored kernel, or of `kernel`; `problem` has a member `shape` */
     const json_t *request; /* jobs in flight with the same kernel, device and request are one */
     int priority;
     /* Whether a result under the key makes a job needless. It must not call the store. */
@@ -149,6 +149,8 @@ typedef struct Submission {
     bool (*may_replace)(const json_t *result, const json_t *current);
     /* The daemon's own idea: nobody waits for it, and no quota is touched. */
     bool is_background;
+    /* If set, it is kept as by store_put_kernel(), unless the submission is refused. */
+    const KernelRecord *kernel;
 } Submission;
 
 /* Gives the job that measured a result that answers the request, and sets *ret_cached; else the

@@ -102,11 +102,12 @@ int gate_run_handler(Exchange *exchange) {
     if (only_reads || !*exchange->caller.token)
         return route->handler(exchange);
     const char *address = peer_of(exchange);
-    bool runs_code = route->lane == LANE_RUN;
-    int r = runs_code ? run_on_device(exchange) : route->handler(exchange);
-    /* Code that crashed has run all the same. */
+    bool had_subject = exchange->id != NULL;
+    int r = route->lane == LANE_RUN ? run_on_device(exchange) : route->handler(exchange);
+    /* A handler names its subject as it acts. Code that crashed has run all the same, and of the
+     * jobs for all devices some may be queued before one is refused. */
     bool has_acted =
-        (r == 0 && exchange->status < MHD_HTTP_BAD_REQUEST) || (runs_code && exchange->id);
+        (r == 0 && exchange->status < MHD_HTTP_BAD_REQUEST) || (!had_subject && exchange->id);
     if (has_acted && !exchange->is_routine)
         record_deed(exchange, address);
     return r;

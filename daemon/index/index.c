@@ -90,6 +90,11 @@ void index_notify(void *context, const Change *change) {
     }
 }
 
+void index_witness(Index *index, const json_t *result) {
+    stamps_witness(&index->stamps, json_get_string(result, "kernel", ""),
+                   json_get_int(result, "revision", 0));
+}
+
 void index_free(Index *index) {
     if (!index)
         return;

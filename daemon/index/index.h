@@ -14,6 +14,9 @@ typedef struct Index Index;
 int index_new(size_t capacity_bytes, Diag *diag, Index **ret_index);
 /* A StoreObserver. */
 void index_notify(void *index, const Change *change);
+/* A result can be read from the store before its change is announced. Call this before a client is
+ * shown one, so that the client's next lookup finds it. */
+void index_witness(Index *index, const json_t *result);
 /* Accepts NULL. */
 void index_free(Index *index);
 size_t index_bytes(Index *index);

@@ -7,12 +7,24 @@ void stamps_notify(Stamps *stamps, const Change *change) {
         stamps->counters[STAMP_RESULTS][at] += is_results;
         /* A change without a revision is one to the kernel's document. */
         stamps->counters[STAMP_MEANING][at] += !is_results || change->revision == 0;
+        if (is_results)
+            stamps->heard[at] = change->revision;
     } else if (change->kind == CHANGE_CLASSES || change->kind == CHANGE_ANYTHING) {
         for (size_t at = 0; at < STAMP_COUNTERS; at++) {
             stamps->counters[STAMP_RESULTS][at] += change->kind == CHANGE_ANYTHING;
             stamps->counters[STAMP_MEANING][at]++;
+            stamps->heard[at] = 0;
         }
     }
+}
+
+/* Revisions are taken in the order of the commits. A race can only leave `heard` too low. */
+void stamps_witness(Stamps *stamps, const char *kernel, int64_t revision) {
+    size_t at = hash_quickly(kernel) % STAMP_COUNTERS;
+    if (stamps->heard[at] >= revision)
+        return;
+    stamps->counters[STAMP_RESULTS][at]++;
+    stamps->heard[at] = revision;
 }
 
 Stamp stamp_take(const Stamps *stamps, StampKind kind, const char *subject) {

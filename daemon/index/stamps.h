@@ -18,6 +18,7 @@ typedef enum StampKind {
 /* It starts zeroed. */
 typedef struct Stamps {
     atomic_uint counters[STAMP_KINDS][STAMP_COUNTERS];
+    _Atomic int64_t heard[STAMP_COUNTERS]; /* results up to this revision have been counted */
 } Stamps;
 
 /* Zeroed, it does not hold. */
@@ -27,5 +28,7 @@ typedef struct Stamp {
 } Stamp;
 
 void stamps_notify(Stamps *stamps, const Change *change);
+/* As the announcement of that result, unless it has come already. */
+void stamps_witness(Stamps *stamps, const char *kernel, int64_t revision);
 Stamp stamp_take(const Stamps *stamps, StampKind kind, const char *subject);
 bool stamp_holds(Stamp stamp);

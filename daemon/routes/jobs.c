@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <string.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -11,8 +12,10 @@
 
 void present_job(const Service *service, json_t *job, bool cached) {
     json_t *result = json_object_get(job, "result");
-    if (json_is_object(result))
+    if (json_is_object(result)) {
+        index_witness(service->index, result);
         present_result(service, result);
+    }
     if (json_is_null(json_object_get(job, "progress")))
         json_object_set_new(job, "progress",
                             json_pack("{s:s, s:i, s:i, s:n}", "phase", "queued", "trials", 0,
@@ -143,7 +146,7 @@ static int find_provisional(Exchange *exchange, const json_t *job, const TuneReq
 }
 
 /* A receipt is {id, cached, shape, provisional?}. */
-static int place(Exchange *exchange, const char *kernel, const TuneRequest *request,
+static int place(Exchange *exchange, const KernelRecord *kernel, const TuneRequest *request,
                  ClientSpace *space, bool takes_nearest, json_t **ret_job, json_t **ret_receipt) {
     json_auto_t *job = NULL;
     json_t *provisional = NULL;
@@ -172,7 +175,7 @@ static int place(Exchange *exchange, const char *kernel, const TuneRequest *requ
     return 0;
 }
 
-static int submit(Exchange *exchange, const char *kernel, const TuneRequest *request,
+static int submit(Exchange *exchange, const KernelRecord *kernel, const TuneRequest *request,
                   ClientSpace *space, bool takes_nearest) {
     json_auto_t *job = NULL;
     int r = place(exchange, kernel, request, space, takes_nearest, &job, &exchange->notes);
@@ -190,11 +193,13 @@ static int post_external_job(Exchange *exchange, bool takes_nearest) {
     CLEANUP(client_request_freep) ClientRequest *request = NULL;
     Store *store = exchange->caller.store;
     int r = client_request_admit(store, exchange->body, &exchange->diag, &request);
-    if (r == 0)
-        r = client_request_keep(store, request, &exchange->diag);
-    return r != 0 ? r
-                  : submit(exchange, request->kernel.hex, request->tune, request->space,
-                           takes_nearest);
+    if (r == 0 && request->table)
+        r = store_put_blob(store, request->table, strlen(request->table), &exchange->diag,
+                           &(Digest){0});
+    if (r != 0)
+        return r;
+    CLEANUP(kernel_record_done) KernelRecord record = client_request_record(request);
+    return submit(exchange, &record, request->tune, request->space, takes_nearest);
 }
 
 typedef VEC(TuneRequest *) Requests;
@@ -228,21 +233,20 @@ static int admit_for_all(Exchange *exchange, const Kernel *kernel, Requests *req
 /* One job for each class; or none, if the request is wrong for any. */
 static int post_job_for_all(Exchange *exchange, const KernelSource *source, bool takes_nearest) {
     CLEANUP(requests_done) Requests requests = {0};
-    int r = admit_for_all(exchange, source->kernel, &requests)
-                ?: kernel_keep(exchange->caller.store, source, &exchange->diag);
+    int r = admit_for_all(exchange, source->kernel, &requests);
     if (r < 0)
         return r;
+    CLEANUP(kernel_record_done) KernelRecord record = kernel_record(source);
     exchange->notes = json_array();
     bool is_routine = true;
     vec_each (request, &requests) {
         json_auto_t *job = NULL, *receipt = NULL;
-        r = place(exchange, source->kernel->id.hex, *request, NULL, takes_nearest, &job, &receipt);
+        r = place(exchange, &record, *request, NULL, takes_nearest, &job, &receipt);
         if (r < 0)
             return r;
         json_array_append(exchange->notes, receipt);
-        is_routine &= exchange->is_routine;
+        exchange->is_routine = is_routine &= exchange->is_routine;
     }
-    exchange->is_routine = is_routine;
     exchange->next = await_jobs;
     exchange->next_lane = LANE_READ;
     return 0;
@@ -275,9 +279,10 @@ int post_job(Exchange *exchange) {
                                &device);
     if (r == 0)
         r = request_admit(body, source.kernel, device, &host, diag, &request);
-    if (r == 0)
-        r = kernel_keep(exchange->caller.store, &source, diag);
-    return r != 0 ? r : submit(exchange, source.kernel->id.hex, request, NULL, takes_nearest);
+    if (r != 0)
+        return r;
+    CLEANUP(kernel_record_done) KernelRecord record = kernel_record(&source);
+    return submit(exchange, &record, request, NULL, takes_nearest);
 }
 
 int cancel_job(Exchange *exchange) {

@@ -16,6 +16,13 @@ static int check_fields(Exchange *exchange, bool is_check) {
     return json_check_keys(exchange->body, "the request", fields + !is_check, &exchange->diag);
 }
 
+bool awaits_compiler(const Exchange *exchange) {
+    Handler *handler = exchange->route->handler;
+    return (handler == post_kernel ||
+            (handler == post_check && json_get_bool(exchange->body, "compile", false))) &&
+           is_foreign(exchange->body) && exchange->caller.role >= ROLE_NATIVE;
+}
+
 static int ask_compiler(Exchange *exchange, const Kernel *kernel, Diag *diag) {
     const char *text = json_get_string(exchange->body, "source", "");
     Host host = exchange_host(exchange);
@@ -87,9 +94,10 @@ int post_kernel(Exchange *exchange) {
     /* Another node may have the toolkit that this one lacks. */
     if (r == 0 && (r = ask_compiler(exchange, source.kernel, &exchange->diag)) == -ENOENT)
         r = 0;
-    if (r == 0)
-        r = kernel_keep(store, &source, &exchange->diag);
     if (r != 0)
+        return r;
+    CLEANUP(kernel_record_done) KernelRecord record = kernel_record(&source);
+    if ((r = store_put_kernel(store, &record, &exchange->diag)) < 0)
         return r;
     exchange->id = arena_strdup(&exchange->arena, source.kernel->id.hex);
     exchange->audit_detail = arena_format(&exchange->arena, "%.100s", source.kernel->name);

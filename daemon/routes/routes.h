@@ -38,6 +38,8 @@ Handler list_targets, get_target, check_targets;
 Handler post_token, revoke_token, list_tokens, get_caller, list_projects, list_audit;
 Handler post_compile, post_run, post_comparison, post_plan;
 
+/* Whether the request, with its body parsed, has a route of another lane wait for a compiler. */
+bool awaits_compiler(const Exchange *exchange);
 /* Adds to a stored job what depends on this node or this request. */
 void present_job(const Service *service, json_t *job, bool cached);
 /* Reads the query's `match`. */

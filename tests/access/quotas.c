@@ -28,6 +28,13 @@ Test(quotas, of_queued_jobs_and_the_top_priority) {
     EXPECT_JSON(post(202, "/v1/jobs", request_for(2, 100)), "priority", "3");
     expect_429(send_request("POST", "/v1/jobs", request_for(3, 0)), "2 jobs");
 
+    /* A kernel that is refused takes no name from the one that lookups need. */
+    json_t *kernels = get("/v1/kernels"), *edited = request_for(3, 0);
+    json_object_set_new(edited, "version", json_string("another"));
+    expect_429(send_request("POST", "/v1/jobs", edited), "2 jobs");
+    expect_429(send_request("POST", "/v1/jobs", scale_request(4, "")), "2 jobs");
+    cr_expect(json_equal(get("/v1/kernels"), kernels));
+
     /* What needs no new job is still served. */
     EXPECT_JSON(post(202, "/v1/jobs", request_for(1, 1)), "priority", "1");
     EXPECT_JSON(post(200, "/v1/jobs", request_for(9, 0)), "cached", "true");

@@ -106,6 +106,18 @@ Test(index, loads_a_large_family_in_the_background) {
     expect_same_answer(last, REVISION_NEWEST, NULL);
 }
 
+Test(index, finds_a_result_that_a_client_saw_before_it_was_announced) {
+    OK(index_new(1 << 20, &diag, &subject));
+    json_t *problem = kept(json_of("{'shape': {'N': 1}}"));
+    expect_same_answer(problem, REVISION_NEWEST, NULL);
+    add_result(problem, 1);
+    const json_t *seen = kept(json_of("{'kernel': 'k1', 'revision': 1}"));
+    index_witness(subject, seen);
+    expect_same_answer(problem, REVISION_NEWEST, NULL);
+    index_witness(subject, seen);
+    cr_expect(is_recalled(problem));
+}
+
 Test(tree, gives_every_spot_once_and_the_nearest_first) {
     enum { COUNT = 2000, RANK = 3 };
     static double points[COUNT][RANK];
