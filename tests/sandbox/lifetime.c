@@ -124,3 +124,39 @@ Test(lifetime, a_compiler_ends_with_its_job_and_with_a_killed_daemon) {
     start_with("TUNERD_DEVICES=none");
     cr_expect_eq(count_scratch_folders(), 0);
 }
+
+/* Answers on the worker's socket with the JSON that `statements` leave in `text`. */
+static void expect_nonsense(const char *statements) {
+    const char *all = format("static char text[1 << 23];\n%s\n"
+                             "unsigned lengths[3] = {strlen(text)};\n"
+                             "write(3, lengths, sizeof lengths);\n"
+                             "write(3, text, strlen(text));\n"
+                             "pause();",
+                             statements);
+    expect_problem("POST", "/v1/runs", native_request("", all, 1), 422, "crashed", "nonsense");
+}
+
+Test(lifetime, a_kernel_can_neither_condemn_its_device_nor_flood_the_daemon) {
+    start_with(NULL);
+    expect_nonsense("sprintf(text, \"{\\\"error\\\": %d}\", -ENODEV);");
+    expect_nonsense("char *at = stpcpy(text, \"{\\\"many\\\": [0\");\n"
+                    "for (int i = 0; i < 3000000; i++) at = stpcpy(at, \",0\");\n"
+                    "strcpy(at, \"]}\");");
+    EXPECT_JSON(get("/v1/devices"), "items.0.state", "'idle'");
+}
+
+Test(lifetime, sources_that_wait_for_a_compiler_hold_up_no_other_request) {
+    enum { WAITING = 6 };
+    start_with(NULL);
+    const char *job = occupy_device();
+    CLEANUP(freep) char *text = json_dumps(native_request("", "", 1), 0);
+    int waiting[WAITING];
+    for (int i = 0; i < WAITING; i++)
+        waiting[i] = connect_and_send(format(
+            "POST /v1/%s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n{%s%s", i < 2 ? "check" : "kernels",
+            strlen(text) + (i < 2 ? 17 : 0), i < 2 ? "\"compile\": true, " : "", text + 1));
+    post(200, "/v1/best", kept(json_of("{'keys': []}")));
+    cancel(job);
+    for (int i = 0; i < WAITING; i++)
+        cr_expect_null(json_object_get(end_get(waiting[i]), "code"));
+}

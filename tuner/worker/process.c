@@ -85,6 +85,7 @@ static int give_up(Worker *worker, int error, Diag *diag) {
 }
 
 int worker_send(Worker *worker, const Outgoing *request, Patience patience, Diag *diag) {
+    worker->has_tenants_code |= worker->tenant && request->code;
     int r = message_send(worker->socket, request, patience);
     return r < 0 ? give_up(worker, r, diag) : 0;
 }
@@ -121,6 +122,10 @@ int worker_receive(Worker *worker, Patience patience, Diag *diag, Message *reply
     if (r < 0)
         return give_up(worker, r, diag);
     r = error_from_json(reply->json, diag);
+    /* These speak of the device, which is everyone's. The next worker finds out if they are true.
+     */
+    if (worker->has_tenants_code && (r == -ENODEV || r == -EBUSY || r == -ERESTART))
+        return give_up(worker, -EBADMSG, diag);
     if (r == -ECHILD) {
         /* A GPU's driver gives only a code for a fault, and prints such things as a failed assert.
          */

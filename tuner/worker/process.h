@@ -26,6 +26,7 @@ typedef struct Worker {
     int errors; /* a memory file with its standard error */
     int lifeline[2];
     Tenant tenant;
+    bool has_tenants_code; /* which can then answer in its place */
     Scratch scratch;
     Warden warden;
 } Worker;
