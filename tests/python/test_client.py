@@ -111,3 +111,8 @@ def test_a_search_ends_without_a_result_in_three_ways(client):
     search.cancel()
     with pytest.raises(tunerd.JobCancelled):
         search.result()
+
+
+def test_one_result_cannot_be_asked_of_all_devices(client):
+    with pytest.raises(ValueError, match="several jobs"):
+        client.tune("any", device="all")

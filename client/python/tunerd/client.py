@@ -70,6 +70,8 @@ class Client:
         **request: Any,
     ) -> Result:
         """The best configuration, from the cache or from a job, which outlives a TimeoutError."""
+        if request.get("device") == "all":
+            raise ValueError('device="all" makes several jobs: submit(), and wait() for its items')
         job = self.submit(kernel, shape, inputs=inputs, expect=expect, **request)
         return self.wait(job, timeout)
 
