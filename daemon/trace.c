@@ -51,9 +51,9 @@ void trace_end(Exchange *exchange, const char *method, const char *path) {
         return;
     const Caller *caller = &exchange->caller;
     log_with(level,
-             json_pack("{s:s, s:i, s:f, s:s*, s:s*, s:s*}", "request", exchange->request_id,
+             json_pack("{s:s, s:i, s:f, s:s*, s:s*, s:o*}", "request", exchange->request_id,
                        "status", (int)exchange->status, "ms", round((double)took_ns / 1e3) / 1e3,
                        "project", caller->project, "token", *caller->token ? caller->token : NULL,
-                       "subject", exchange->id),
+                       "subject", exchange->id ? json_text(exchange->id) : NULL),
              "%.20s %.200s", method, path);
 }

@@ -86,6 +86,8 @@ Test(watching, requests_are_counted_and_logged_with_their_ids) {
     daemon_start(&tunerd, STRINGS("--log-format", "json", "--log-level", "debug"), NULL);
     CLEANUP(http_reply_done) HttpReply own = fetch("/v1/jobs/a%0A%22b", "X-Request-Id: build-7");
     CLEANUP(http_reply_done) HttpReply made = fetch("/nowhere", "X-Request-Id: not a word");
+    CLEANUP(http_reply_done) HttpReply garbled = fetch("/v1/kernels/%FF", "X-Request-Id: build-8");
+    EXPECT_CONTAINS(daemon_log(&tunerd), "\"request\":\"build-8\"");
     EXPECT_CONTAINS(own.headers.data, "X-Request-Id: build-7\r\n");
     cr_expect(strstr(made.headers.data, "X-Request-Id: ") && !strstr(made.headers.data, "word"));
     const char *job = string_at(tune(scale_request(8, "")), "id");
