@@ -107,6 +107,8 @@ static int serve(const Settings *settings, Diag *diag) {
     if (r == 0 && is_public)
         r = listen_in_public(&listener, &service, diag);
     if (r == 0)
+        r = service_begin(&service, listener.url, diag);
+    if (r == 0)
         r = http_start(&service, listener.fd, diag, &server);
     if (r < 0)
         return r;

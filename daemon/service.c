@@ -99,11 +99,13 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     store_observe(service->store, index_notify, service->index);
     store_observe(service->store, pass_on_change, service);
     r = tally_new(service->store, pass_on_misses, service, diag, &service->tally);
-    if (r == 0)
-        r = janitor_new(service->store, settings->retention, diag, &service->janitor);
-    if (r == 0)
-        r = member_start(service->member, diag);
-    return r < 0 ? r : scheduler_start(service->scheduler, diag);
+    return r < 0 ? r : janitor_new(service->store, settings->retention, diag, &service->janitor);
+}
+
+int service_begin(Service *service, const char *address, Diag *diag) {
+    service->address = address;
+    return member_start(service->member, address, diag)
+               ?: scheduler_start(service->scheduler, diag);
 }
 
 void service_stop(Service *service) {

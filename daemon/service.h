@@ -35,6 +35,7 @@ typedef enum Lane {
 
 typedef struct Service {
     const Settings *settings;
+    const char *address;
     bool on_unix_socket;
     atomic_bool stopping;
     Store *store; /* the default project's view; a request has its caller's */
@@ -54,8 +55,11 @@ typedef struct Service {
     Pool *pools[LANE_COUNT];
 } Service;
 
-/* Fills in a zeroed Service, and begins on the jobs that the store holds. */
+/* Fills in a zeroed Service. */
 int service_start(Service *service, const Settings *settings, bool on_unix_socket, Diag *diag);
+/* Joins the fleet, and begins on the jobs that the store holds. Call it once the address, which it
+ * borrows, is ours: a daemon that cannot listen must not take another's name. */
+int service_begin(Service *service, const char *address, Diag *diag);
 /* Queues running jobs again and resumes every suspended connection; none stays suspended after. */
 void service_stop(Service *service);
 /* No connection may be left. */

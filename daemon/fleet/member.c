@@ -58,15 +58,15 @@ Member *member_new(Store *store, Tuner *tuner, Scheduler *scheduler, Roster *ros
                                     device_status(tuner, scheduler, device)};
     }
     Member *member = xmalloc(sizeof *member);
-    *member = (Member){
-        store,
-        tuner,
-        scheduler,
-        roster,
-        {identity->id, identity->name, settings->listen, settings->lease_seconds, devices, count},
-        devices,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .changed = PTHREAD_COND_INITIALIZER};
+    *member =
+        (Member){store,
+                 tuner,
+                 scheduler,
+                 roster,
+                 {identity->id, identity->name, NULL, settings->lease_seconds, devices, count},
+                 devices,
+                 .lock = PTHREAD_MUTEX_INITIALIZER,
+                 .changed = PTHREAD_COND_INITIALIZER};
     return member;
 }
 
@@ -168,7 +168,8 @@ static void *keep_in_touch(void *argument) {
     return NULL;
 }
 
-int member_start(Member *member, Diag *diag) {
+int member_start(Member *member, const char *address, Diag *diag) {
+    member->node.address = address;
     if (!store_is_shared(member->store))
         return 0;
     int r = store_join(member->store, &member->node, true, diag);

@@ -10,7 +10,7 @@ typedef struct Member Member;
 Member *member_new(Store *store, Tuner *tuner, Scheduler *scheduler, Roster *roster,
                    const Identity *identity, const Settings *settings);
 /* Joins, if the store is shared. */
-int member_start(Member *member, Diag *diag);
+int member_start(Member *member, const char *address, Diag *diag);
 /* Pass on the store's announcements. */
 void member_notify(Member *member, const Change *change);
 /* Leaves. Call it once the scheduler has stopped. Both accept NULL. */

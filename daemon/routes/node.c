@@ -34,8 +34,8 @@ static json_t *list_self(const Service *service) {
         count++;
     return json_pack("{s:[{s:s, s:s, s:s, s:s, s:i, s:n, s:n}], s:n}", "items", "id",
                      service->identity.id, "name", service->identity.name, "address",
-                     service->settings->listen, "version", TUNERD_VERSION, "devices", count,
-                     "started_at", "seen_at", "next");
+                     service->address, "version", TUNERD_VERSION, "devices", count, "started_at",
+                     "seen_at", "next");
 }
 
 int list_nodes(Exchange *exchange) {

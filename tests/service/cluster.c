@@ -109,6 +109,7 @@ Test(cluster, every_node_lists_all_devices_with_its_own_first) {
     EXPECT_JSON(devices, "items.2.default", "false");
     cr_expect_eq(json_array_size(json_at(devices, "classes")), 2);
     EXPECT_JSON(call(A, 200, "GET", "/v1/nodes", NULL), "items.1.local", "true");
+    cr_expect_str_eq(string_at(get("/v1/nodes"), "items.1.address"), nodes[A].url);
 
     CLEANUP(outcome_done) Outcome shown = daemon_tunectl(&tunerd, STRINGS("devices"));
     EXPECT_CONTAINS(shown.out.data, "cpu@b");
