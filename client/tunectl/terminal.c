@@ -103,6 +103,11 @@ const char *format_bytes(Arena *arena, double bytes) {
 const char *format_value(Arena *arena, const json_t *value) {
     if (!value || json_is_null(value))
         return "";
+    /* As few digits as give the same number back: 1.098, and not 1.0980000000000001. */
+    const char *brief =
+        json_is_real(value) ? arena_format(arena, "%.15g", json_real_value(value)) : "";
+    if (strchr(brief, '.') && strtod(brief, NULL) == json_real_value(value))
+        return brief;
     CLEANUP(freep) char *text = json_is_string(value) ? NULL : json_canonical(value);
     return arena_strdup(arena, text ? text : json_string_value(value));
 }

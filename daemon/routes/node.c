@@ -13,9 +13,12 @@ int get_health(Exchange *exchange) {
 }
 
 int get_readiness(Exchange *exchange) {
-    if (store_ping(exchange->service->store, &exchange->diag) < 0)
-        return exchange_refuse(exchange, PROBLEM_STORE_BUSY);
-    return get_health(exchange);
+    if (store_ping(exchange->service->store, &exchange->diag) == 0)
+        return get_health(exchange);
+    /* The cause may name the store's file or host, and this route takes no token. */
+    if (exchange->caller.role == ROLE_NONE)
+        diag_fail(&exchange->diag, -EBUSY, "the store does not answer; try again");
+    return exchange_refuse(exchange, PROBLEM_STORE_BUSY);
 }
 
 static void present_node(const Service *service, json_t *node) {

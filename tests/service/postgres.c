@@ -233,4 +233,14 @@ Test(postgres, no_password_is_shown) {
     WAIT_UNTIL(strstr(daemon_log(&tunerd), "is away"));
     cr_expect(!strstr(daemon_log(&tunerd), "hunter") &&
               !strstr(string_at(problem, "detail"), "hunter"));
+
+    /* Without a token, nobody learns where the store is either. */
+    set_reachable(true);
+    daemon_stop(&tunerd, SIGTERM);
+    daemon_start(&tunerd,
+                 STRINGS("--devices", "none", "--admin-token", "0123456789abcdef0123456789abcdef"),
+                 NULL);
+    set_reachable(false);
+    problem = expect_problem("GET", "/readyz", NULL, 503, "store_busy", "try again");
+    cr_expect_str_eq(string_at(problem, "detail"), "the store does not answer; try again");
 }

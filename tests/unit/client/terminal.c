@@ -37,3 +37,9 @@ Test(terminal, aligns_a_table_and_drops_empty_columns) {
     fclose(stream);
     cr_assert_str_eq(text, "name      n\ngrö ße  100\n");
 }
+
+Test(terminal, numbers_have_no_more_digits_than_they_need) {
+    CLEANUP(arena_done) Arena arena = {0};
+    json_auto_t *values = json_pack("{s:f, s:f, s:f}", "a", 1.098, "b", 0.1 + 0.2, "c", 2.0);
+    cr_expect_str_eq(format_pairs(&arena, values), "a=1.098,b=0.30000000000000004,c=2.0");
+}
