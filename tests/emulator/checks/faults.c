@@ -31,6 +31,8 @@ static const struct {
      FAULT_RACE, "race"},
     {"ld.shared.b32 %r0, [tile]; mov.b32 %r1, %r0; atom.shared.cas.b32 %r2, [tile], %r1, %t;"},
     {"ld.shared.b32 %r0, [tile]; atom.shared.cas.b32 %r2, [tile], %t, %r0;", FAULT_RACE, "race"},
+    {"ld.shared.b32 %r0, [tile]; setp.lt.u32 %p0, %t, %r0; @%p0 red.shared.min.u32 [tile], %t;"},
+    {"red.shared.min.u32 [tile], %t; ld.shared.b32 %r0, [tile];", FAULT_RACE, "race"},
 
     /* The lanes of a warp. */
     {WRITE_OWN READ_LANE, FAULT_RACE, "wrote at line 11"},

@@ -44,7 +44,7 @@ struct Instruction {
     Operand *operands; /* destinations, then sources, with lists flattened; then the guard */
     int n_destinations, n_operands;
     bool guarded, guard_value; /* it runs where the guard has this value */
-    bool is_guess;             /* a load whose value an atom.cas checks, and which so may race */
+    bool is_guess;             /* a load whose value an atomic checks, and which so may race */
     int target;                /* of a branch */
     int line;
 };

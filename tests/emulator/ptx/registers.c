@@ -156,10 +156,33 @@ static bool add_guess(bool *guesses, const Operand *operand) {
     return is_new;
 }
 
+/* What a `setp` holds against a value that an atomic minimum or maximum is then offered. */
+static bool add_bounds(const Kernel *kernel, Arena *arena, bool *guesses) {
+    bool *offers = arena_array(arena, bool, kernel->register_bits.count), grew = false;
+    vec_each (instruction, &kernel->code) {
+        const char *root = instruction->op->form->root;
+        if ((streq(root, "atom") || streq(root, "red")) && has(instruction->op, M(min) | M(max)))
+            add_guess(offers, &instruction->operands[instruction->n_destinations + 1]);
+    }
+    /* A float is offered as its bits. */
+    vec_each (instruction, &kernel->code)
+        if (streq(instruction->op->form->root, "mov") && instruction->n_destinations == 1 &&
+            instruction->operands->bank == BANK_REGISTER && offers[instruction->operands->row])
+            add_guess(offers, &instruction->operands[1]);
+    vec_each (instruction, &kernel->code) {
+        const Operand *sides = instruction->operands + instruction->n_destinations;
+        for (int i = 0; streq(instruction->op->form->root, "setp") && i < 2; i++)
+            if (sides[i].bank == BANK_REGISTER && offers[sides[i].row])
+                grew |= add_guess(guesses, &sides[1 - i]);
+    }
+    return grew;
+}
+
 void registers_find_guesses(Kernel *kernel) {
     enum { COMPARED_OPERAND = 2 };
     CLEANUP(arena_done) Arena arena = {0};
-    bool *guesses = arena_array(&arena, bool, kernel->register_bits.count), grew = false;
+    bool *guesses = arena_array(&arena, bool, kernel->register_bits.count);
+    bool grew = add_bounds(kernel, &arena, guesses);
     vec_each (instruction, &kernel->code)
         if (has(instruction->op, M(cas)))
             grew |= add_guess(guesses, &instruction->operands[COMPARED_OPERAND]);
