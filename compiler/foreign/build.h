@@ -14,6 +14,7 @@
  * plan's constants, from which their mangled names are read. */
 #define GLUE_ENTRY FOREIGN_PREFIX "entry"
 #define GLUE_CONSTANT FOREIGN_PREFIX "constant_"
+#define GLUE_UNROLL FOREIGN_PREFIX "unroll"
 
 typedef struct Build {
     Arena *arena;

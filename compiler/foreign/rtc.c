@@ -24,7 +24,10 @@ static const struct {
      ONCE(stdint, INTEGER_TYPES
           "typedef int64_t intptr_t;\ntypedef uint64_t uintptr_t;\n"
           "#define INT32_MAX 2147483647\n#define INT32_MIN (-2147483647 - 1)\n"
-          "#define UINT32_MAX 4294967295u\n#define INT64_MAX 9223372036854775807ll\n")},
+          "#define UINT32_MAX 4294967295u\n#define INT64_MAX 9223372036854775807ll\n"
+          "#define INT64_MIN (-INT64_MAX - 1)\n#define UINT64_MAX 18446744073709551615ull\n"
+          "#define INT8_MAX 127\n#define INT8_MIN (-128)\n#define UINT8_MAX 255\n"
+          "#define INT16_MAX 32767\n#define INT16_MIN (-32768)\n#define UINT16_MAX 65535\n")},
     {{"limits.h", "climits"},
      ONCE(limits, "#define INT_MAX 2147483647\n#define INT_MIN (-2147483647 - 1)\n#define UINT_MAX "
                   "4294967295u\n")},

@@ -37,12 +37,41 @@ static int write_shield(const Build *build, const ForeignFile *from, const CIncl
     return workshop_write(build, path, text.data);
 }
 
+/* The count of a `#pragma unroll`, or in C of a `#pragma GCC unroll`, that starts at `token`. */
+static const CToken *find_unroll_count(Language language, const CToken *token, const CToken *end) {
+    const CToken *count = token + (language == LANGUAGE_C ? 4 : 3);
+    bool is_one = language != LANGUAGE_HIP && token->starts_line && token->in_directive &&
+                  count < end && count->pos.line == token->pos.line &&
+                  c_token_is(token + 1, "pragma") && c_token_is(count - 1, "unroll") &&
+                  (language != LANGUAGE_C || c_token_is(token + 2, "GCC"));
+    return is_one ? count : NULL;
+}
+
+/* GCC and nvcc expand no macro in such a pragma, so it becomes a call of one. */
+static const char *expand_unrolls(Arena *arena, Language language, const char *rest) {
+    CLEANUP(text_done) Text out = {0};
+    CTokens tokens = c_tokens_read(arena, rest, false);
+    const CToken *end = tokens.items + tokens.count;
+    vec_each (token, &tokens) {
+        const CToken *count = find_unroll_count(language, token, end), *last = count;
+        if (!count)
+            continue;
+        while (last + 1 < end && last[1].in_directive && !last[1].starts_line)
+            last++;
+        text_printf(&out, "%.*s%-*s", (int)(token->text - rest), rest,
+                    (int)(count->text - token->text), GLUE_UNROLL "(");
+        rest = last->text + last->length;
+        text_printf(&out, "%.*s)", (int)(rest - count->text), count->text);
+    }
+    return arena_format(arena, "%s%s", text_string(&out), rest);
+}
+
 int shield_includes(Build *build, const ForeignFile *file, Text *out) {
     enum { MOST_SHIELDS = 4096 };
     CLEANUP(arena_done) Arena arena = {0};
-    CTokens tokens = c_tokens_read(&arena, file->text, false);
+    const char *rest = expand_unrolls(&arena, kernel_language(build->kernel), file->text);
+    CTokens tokens = c_tokens_read(&arena, rest, false);
     CIncludes includes = c_includes_read(&arena, &tokens);
-    const char *rest = file->text;
     vec_each (include, &includes) {
         const char *last = include->text + strlen(include->path) + 1;
         if (!include->is_plain || *last != (include->is_quoted ? '"' : '>') ||

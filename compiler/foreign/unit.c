@@ -51,7 +51,10 @@ static void write_macros(const Build *build, Text *out) {
         if (language != LANGUAGE_C && c_types[choice->chosen].header)
             text_printf(out, "#include <%s_%s.h>\n", language == LANGUAGE_CUDA ? "cuda" : "hip/hip",
                         c_types[choice->chosen].header);
-    text_puts(out, "#define TUNERD 1\n");
+    text_printf(out,
+                "#define TUNERD 1\n#define tunerd_pragma(...) _Pragma(#__VA_ARGS__)\n"
+                "#define " GLUE_UNROLL "(...) tunerd_pragma(%sunroll __VA_ARGS__)\n",
+                language == LANGUAGE_C ? "GCC " : "");
     unit_define_names(build, out);
 }
 

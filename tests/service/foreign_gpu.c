@@ -151,7 +151,8 @@ Test(gpu_sources, cuda_errors_are_at_the_users_lines) {
 Test(gpu_sources, host_code_goes_to_nvcc) {
     start_with_toolkit("sm_80", "nvcc");
     tune(body("#include <unistd.h>\n//@launch(32) @grid(1)\n//@kernel k(y: tensor<i32>[32])\n"
-              "static __global__ void k(int *y) { y[threadIdx.x] = 1; }\n"
+              "static __global__ void k(int *y) {\n#pragma unroll (2 * TUNERD)\n"
+              "for (int i = threadIdx.x; i < 32; i += blockDim.x) y[i] = 1; }\n"
               "int main() { k<<<1, 32>>>(0); return getpid(); }\n",
               "'language': 'cuda', 'shape': {}"));
 }

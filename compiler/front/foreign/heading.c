@@ -134,6 +134,10 @@ static void check_type(Heading *h, int index, const CParam *own) {
     else if (!own->is_pointer && own->type && is_tensor)
         faults_note(h->faults, written->pos, "'%s' is a tensor, but the function takes %s there",
                     param->name, own->type);
+    else if (!is_tensor && own->type && !written->generic &&
+             elem_is_float(param->type) != (bool)strchr("fd", *own->type))
+        faults_note(h->faults, written->pos, "'%s' is %s, but the function takes %s there",
+                    param->name, elem_name(param->type), own->type);
     else if (is_tensor && own->type && !written->generic && elem_bytes(param->type) >= 4 &&
              (elem_is_float(param->type) != (bool)strchr("fd", *own->type) ||
               elem_bytes(param->type) != (strchr("dl", *own->type) ? 8 : 4)))

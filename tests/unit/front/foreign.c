@@ -94,6 +94,7 @@ Test(foreign, a_heading_must_suit_its_function_and_its_language) {
     expect_refusal("c", HEADING "void k(float *x, int N) {}", "", "has 3 parameters");
     expect_refusal("c", HEADING "void k(double *x, float *y, int N) {}", "", "are double");
     expect_refusal("c", HEADING "void k(float *x, float *y, int *N) {}", "", "takes a pointer");
+    expect_refusal("c", HEADING "void k(float *x, float *y, float N) {}", "", "takes float");
     expect_refusal("cuda", HEADING FUNCTION, "", "needs @grid");
     expect_refusal("cuda", "//@launch(x = 64, y = 32) @grid(1)\n" HEADING FUNCTION, "",
                    "1024 threads");
