@@ -33,9 +33,17 @@ Test(c_sources, each_variant_gets_its_own_verdict) {
     json_t *job =
                tune(body(source, "'language': 'c', 'shape': {'N': 99}, 'strategy': 'exhaustive'")),
            *trial;
-    static const char *const verdicts[][2] = {{"ok", ""},         {"compile_error", "line 5"},
-                                              {"wrong", "y[0]"},  {"crashed", "SIGILL"},
-                                              {"crashed", "SIG"}, {"ok", ""},
+#ifdef __SANITIZE_ADDRESS__
+#define BAD_ACCESS "SIG" /* ASan catches it, and ends the worker its own way */
+#else
+#define BAD_ACCESS "SIGSEGV"
+#endif
+    static const char *const verdicts[][2] = {{"ok", ""},
+                                              {"compile_error", "line 5"},
+                                              {"wrong", "y[0]"},
+                                              {"crashed", "SIGILL"},
+                                              {"crashed", BAD_ACCESS},
+                                              {"ok", ""},
                                               {"ok", ""}};
     const json_t *trials = trials_of(job);
     cr_assert_eq(json_array_size(trials), COUNT_OF(verdicts));
@@ -45,6 +53,23 @@ Test(c_sources, each_variant_gets_its_own_verdict) {
         cr_expect_str_eq(string_at(trial, "status"), verdict[0]);
         EXPECT_CONTAINS(string_at(trial, "reason"), verdict[1]);
     }
+}
+
+Test(c_sources, votes_that_the_binaries_leave_open) {
+    daemon_start(&tunerd, NULL, NULL);
+    static const char heading[] = "//@autotune(V in [3, 2, 4])\n"
+                                  "//@kernel k(y: tensor<i32>[13])\nvoid k(int *y) {\n",
+                      rest[] = "'language': 'c', 'shape': {}, 'inputs': {'y': {'fill': 7}}";
+    json_t *job = tune(body(format("%s*y = V == 3; }", heading), "%s", rest));
+    EXPECT_JSON(job, "counts.ok", "2");
+    cr_expect_neq(json_integer_value(json_at(job, "result.config.V")), 3);
+    EXPECT_JSON(job, "result.verified", "false");
+
+    job = tune(body(format("%svolatile int own = V;\n#pragma GCC unroll V // a macro\n"
+                           "for (int i = 1; i < 9 + (V == 3); i++) y[i] *= 2; }",
+                           heading),
+                    "%s", rest));
+    EXPECT_CONTAINS(string_at(job, "result.verification.warnings.0"), "V=3 was outvoted");
 }
 
 /* `once.h` is reached under two names, and `shared.h` lies above the source. */

@@ -39,6 +39,20 @@ static int count_votes(const Job *job, int camp) {
     return votes;
 }
 
+static int count_members(const Job *job, int camp) {
+    int members = 0;
+    vec_each (voter, &job->voters)
+        members += camp == ANY_CAMP || (*voter)->camp == camp;
+    return members;
+}
+
+static int find_majority(const Job *job, int (*count)(const Job *job, int camp)) {
+    for (int camp = 0; camp < job->founders.count; camp++)
+        if (2 * count(job, camp) > count(job, ANY_CAMP))
+            return camp;
+    return -1;
+}
+
 bool election_count(Job *job, Variant *voter) {
     if (voter->camp == job->founders.count)
         vec_push(&job->arena, &job->founders, voter);
@@ -63,21 +77,27 @@ static int fail_loser(Job *job, Variant *loser) {
     return r;
 }
 
+/* The worker may overrule `favourite`, or find a winner where that is -1. */
+static int elect(Job *job, int favourite, int *ret_winner) {
+    CLEANUP(message_done) Message reply = NO_MESSAGE;
+    int r = session_call(job, NULL, json_pack("{s:s, s:i}", "op", "elect", "camp", favourite),
+                         VERIFYING, &reply);
+    *ret_winner = (int)json_get_int(reply.json, "camp", -1);
+    return r;
+}
+
 int election_close(Job *job) {
-    int winner = -1;
-    for (int camp = 0; camp < job->founders.count; camp++)
-        if (2 * count_votes(job, camp) > count_votes(job, ANY_CAMP))
-            winner = camp;
     job->is_electing = false;
     if (job->founders.count <= 1)
         return 0;
 
-    CLEANUP(message_done) Message reply = NO_MESSAGE;
-    int r = session_call(job, NULL, json_pack("{s:s, s:i}", "op", "elect", "camp", winner),
-                         VERIFYING, &reply);
+    int winner, r = elect(job, find_majority(job, count_votes), &winner);
+    /* A foreign kernel has no schedules, so its twins are all configurations of the user's. */
+    int most_common = job->source->kernel->foreign ? find_majority(job, count_members) : -1;
+    if (r >= 0 && winner < 0 && most_common >= 0)
+        r = elect(job, most_common, &winner);
     if (r < 0)
         return r;
-    winner = (int)json_get_int(reply.json, "camp", -1);
     if (winner < 0) {
         fail_all(job);
         return 0;

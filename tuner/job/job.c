@@ -24,8 +24,11 @@ static json_t *explain_no_winner(Job *job) {
             arena_format(&job->arena,
                          "the variants do not agree on the output, so the kernel is "
                          "right for some configurations at most: %s. Give `expect`, or "
-                         "turn verify.across_variants off if they are meant to differ",
-                         job->dissent ? job->dissent : "they differ"));
+                         "%s if they are meant to differ",
+                         job->dissent ? job->dissent : "they differ",
+                         job->source->kernel->foreign
+                             ? "have verify.outputs sum or ignore that tensor"
+                             : "turn verify.across_variants off"));
     CLEANUP(text_done) Text detail = {0};
     json_auto_t *reasons = trials_reasons(job);
     const json_t *first = json_array_get(reasons, 0);

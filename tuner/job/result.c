@@ -1,4 +1,5 @@
 #include <math.h>
+#include <string.h>
 #include <time.h>
 
 #include "base/json.h"
@@ -31,6 +32,20 @@ static json_t *search_to_json(const Job *job, const Playoff *playoff) {
         "left_out", left_out < 0 ? json_null() : json_integer(left_out), "rounds", playoff->rounds);
 }
 
+static void warn_of_work_left(const Job *job, json_t *warnings) {
+    vec_each (trial, &job->trials) {
+        if ((*trial)->status != TRIAL_WRONG || !strstr((*trial)->reason ?: "", DOES_MORE))
+            continue;
+        CLEANUP(text_done) Text config = {0};
+        bindings_print(&(*trial)->candidate.config, &config);
+        json_array_append_new(
+            warnings, json_sprintf("%s was outvoted, but only for changing elements that the "
+                                   "winner leaves alone; give expect to tell which is right",
+                                   text_string(&config)));
+        return;
+    }
+}
+
 /* The winner may be the reference itself, and then it is the others that were forgiven. */
 static json_t *warnings_to_json(const Job *job, const Playoff *playoff) {
     json_t *warnings = json_copy(json_object_get(playoff->audit, "warnings"));
@@ -40,6 +55,7 @@ static json_t *warnings_to_json(const Job *job, const Playoff *playoff) {
             forgiven = (*trial)->forgiven;
     if (forgiven && !playoff->winner->forgiven)
         json_array_append_new(warnings, json_sprintf("in another variant, %s", forgiven));
+    warn_of_work_left(job, warnings);
     return warnings;
 }
 

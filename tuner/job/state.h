@@ -223,7 +223,7 @@ int session_check(Job *job, Variant *variant, json_t **ret_audit);
 /* Finds the reference among the prior trials, or opens an election if one is needed. */
 int election_open(Job *job);
 /* Counts a variant that has passed its checks, and gives whether that decides the election. A twin
- * awaits the outcome with the voters, but has no vote. */
+ * awaits the outcome with the voters, but has no vote: at most it breaks a tie. */
 bool election_count(Job *job, Variant *voter);
 /* Fails the voters that lost: all of them, if none won. Gives 0 or a negative errno. */
 int election_close(Job *job);

@@ -178,11 +178,16 @@ static int against_camp(Check *check, int index) {
     int r = hear(check, hearing, check->has_peers ? "agreement" : NULL);
     if (r > 0)
         check->camp = index;
-    if (r != 0 || !check->challenges || !hearing_finds_more(&hearing, true))
+    if (r != 0)
         return r;
-    text_done(&check->fault);
-    check->supersedes = true;
-    return 1;
+    if (check->challenges && hearing_finds_more(&hearing, true)) {
+        text_done(&check->fault);
+        check->supersedes = true;
+        return 1;
+    }
+    if (!check->votes && bench->setting.kernel->foreign && hearing_finds_more(&hearing, false))
+        text_puts(&check->fault, DOES_MORE);
+    return 0;
 }
 
 /* A voter that agrees with nobody passes, and is in no camp. */

@@ -12,6 +12,9 @@ enum { WORKER_SOCKET_FD = 3, WORKER_PROGRAM_FD };
 /* How many variants a run worker holds at once, and how many outputs. */
 enum { BENCH_SLOTS = 12, MOST_VOTERS = 7 };
 
+/* Ends the fault of a variant that may as well be the only one that does all the work. */
+#define DOES_MORE ", and it differs only where the reference changes nothing"
+
 /* What is sent. It is all borrowed. */
 typedef struct Outgoing {
     const json_t *json;
