@@ -56,8 +56,12 @@ Test(life, with_no_devices_it_still_serves_results) {
                  NULL);
     EXPECT_JSON(get("/v1/devices"), "items", "[]");
     EXPECT_JSON(get("/v1/best?kernel=scale&shape=M=1,N=64&device=%s", class), "revision", "1");
-    expect_problem("POST", "/v1/jobs", scale_request(2, "'device': 'cpu'"), 422, "invalid_request",
-                   "cpu");
+    /* A fleet remembers the class, and queues the job for a node to come. */
+    json_t *request = scale_request(2, "'device': 'cpu'");
+    if (testing_on_postgres())
+        cr_expect(*string_at(post(202, "/v1/jobs", request), "reason"));
+    else
+        expect_problem("POST", "/v1/jobs", request, 422, "invalid_request", "cpu");
 }
 
 Test(life, a_unix_socket_is_private_replaced_if_stale_and_removed) {
