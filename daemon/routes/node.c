@@ -17,7 +17,7 @@ int get_readiness(Exchange *exchange) {
         return get_health(exchange);
     /* The cause may name the store's file or host, and this route takes no token. */
     if (exchange->caller.role == ROLE_NONE)
-        diag_fail(&exchange->diag, -EBUSY, "the store does not answer; try again");
+        diag_set(&exchange->diag, "the store does not answer; try again");
     return exchange_refuse(exchange, PROBLEM_STORE_BUSY);
 }
 
