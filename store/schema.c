@@ -123,7 +123,7 @@ static const char tuning_tables[] =
     ") STRICT;\n"
 
     "CREATE TABLE variants ( -- a cache, which forgets in order of `position`\n"
-    "  position INTEGER PRIMARY KEY, -- the bytes ever written to it, this row's included\n"
+    "  position INTEGER PRIMARY KEY, -- a ring, and the bytes ever written to that\n"
     "  key TEXT NOT NULL UNIQUE,\n"
     "  document TEXT NOT NULL,\n"
     "  data BLOB\n"

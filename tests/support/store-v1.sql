@@ -118,7 +118,7 @@ CREATE TABLE blob_pieces (
 ) STRICT;
 INSERT INTO blob_pieces VALUES('97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',0,X'6f626a65637420636f6465');
 CREATE TABLE variants ( -- a cache, which forgets in order of `position`
-  position INTEGER PRIMARY KEY, -- the bytes ever written to it, this row's included
+  position INTEGER PRIMARY KEY, -- a ring, and the bytes ever written to that
   key TEXT NOT NULL UNIQUE,
   document TEXT NOT NULL,
   data BLOB

@@ -154,3 +154,20 @@ Test(fleet, the_cache_of_variants_forgets_the_oldest) {
     EXPECT_JSON(kept(document), "key", "'bc'");
     cr_expect(bytes.length == sizeof code && streq(bytes.data, "code"));
 }
+
+static long long variants_kept(const char *measure) {
+    return strtoll(database_ask(&folder.arena, store_path,
+                                arena_format(&folder.arena, "SELECT %s FROM variants", measure)),
+                   NULL, 10);
+}
+
+Test(fleet, a_large_cache_of_variants_has_many_rings_until_it_shrinks) {
+    json_t *document = kept(json_of("{}"));
+    for (int i = 0; i < 40; i++)
+        OK(store_put_variant(store, (char[]){(char)('a' + i % 20), 0}, document, NULL, 1 << 30,
+                             &diag));
+    cr_expect_eq(variants_kept("count(*)"), 20);
+    cr_expect_geq(variants_kept("count(DISTINCT position >> 56)"), 10);
+    OK(store_put_variant(store, "z", document, NULL, 1, &diag));
+    cr_expect_eq(variants_kept("count(*)"), 1);
+}
