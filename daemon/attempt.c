@@ -64,7 +64,7 @@ static bool should_reread(Attempt *attempt, int r, const Diag *diag) {
 static void charge(Attempt *attempt) {
     CLEANUP(diag_done) Diag diag = {0};
     int64_t now_ns = clock_now_ns();
-    int r = store_charge_job(attempt->store, attempt->lease->job.text,
+    int r = store_charge_job(attempt->store, attempt->lease,
                              (double)(now_ns - attempt->charged_ns) * 1e-9, &diag);
     if (!store_is_troubled(r))
         attempt->charged_ns = now_ns;
@@ -127,6 +127,10 @@ static bool recall_work(void *context, const Digest *key, json_t **ret_document,
 static void keep_work(void *context, const Digest *key, const json_t *document, const Text *bytes) {
     const Attempt *attempt = context;
     CLEANUP(diag_done) Diag diag = {0};
+    /* To a node that was frozen, whatever it was doing seems to have run out of time. */
+    if (!streq(json_get_string(document, "status", "ok"), "ok") &&
+        store_check_lease(attempt->store, attempt->lease, &diag) < 0)
+        return;
     store_put_variant(attempt->store, key->hex, document, bytes,
                       attempt->workshop->variant_cache_bytes, &diag);
 }
@@ -185,7 +189,7 @@ static int tune(Attempt *attempt, Diag *diag, JobOutcome *ret_outcome) {
     json_auto_t *job = NULL;
     const char *id = attempt->lease->job.text;
     int r = store_view_for_job(attempt->store, id, diag, &attempt->store);
-    if (r < 0 || (r = store_charge_job(attempt->store, id, 0, diag)) < 0 ||
+    if (r < 0 || (r = store_charge_job(attempt->store, attempt->lease, 0, diag)) < 0 ||
         (r = store_get_job(attempt->store, id, diag, &job)) < 0)
         return r;
     if (job_has_ended(job)) {

@@ -5,9 +5,8 @@
 
 #include "store/internal.h"
 
-/* Begins a write that fails unless the lease is the job's newest. The lease is part of the job's
- * row, so one lock settles a race with a new taker or a cancel. */
-static Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag) {
+/* The lease is part of the job's row, so one lock settles a race with a new taker or a cancel. */
+Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag) {
     Tx tx = tx_begin(gate, diag);
     if (!sql_int(&tx,
                  "SELECT 1 FROM jobs WHERE id = ?1 AND last_token = ?2 AND state = 'running' "
@@ -94,6 +93,11 @@ int store_lease(Store *store, const char *device, const char *holder, double sec
     if (r == 0)
         *ret_lease = lease;
     return r;
+}
+
+int store_check_lease(Store *store, const Lease *lease, Diag *diag) {
+    Tx tx = begin_fenced(&store->row_writer, lease, diag);
+    return tx_end(&tx);
 }
 
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag) {

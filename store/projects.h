@@ -43,5 +43,6 @@ int store_list_projects(Store *store, Page page, Diag *diag, json_t **ret_list);
 int store_check_device_time(Store *store, Diag *diag);
 int store_charge(Store *store, double seconds, Diag *diag);
 /* Shares the time out among the projects that wait for a job. -ETIME, with the time still charged,
- * if it leaves none of them any. With no time to charge, it only reads. */
-int store_charge_job(Store *store, const char *job, double seconds, Diag *diag);
+ * if it leaves none of them any. With no time to charge, it only reads. -ESTALE, with nothing
+ * charged, if the lease is lost: the time may be that of a freeze. */
+int store_charge_job(Store *store, const Lease *lease, double seconds, Diag *diag);

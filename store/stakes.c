@@ -45,12 +45,13 @@ static json_t *read_payer(const Rows *rows) {
                      (json_int_t)row_int(rows, 1));
 }
 
-int store_charge_job(Store *store, const char *job, double seconds, Diag *diag) {
-    Tx tx = tx_begin(seconds > 0 ? &store->row_writer : &store->reader, diag);
+int store_charge_job(Store *store, const Lease *lease, double seconds, Diag *diag) {
+    Tx tx = seconds > 0 ? begin_fenced(&store->row_writer, lease, diag)
+                        : tx_begin(&store->reader, diag);
     /* Always in one order, so that two chargers cannot lock each other out. */
     json_auto_t *payers = sql_array(
         &tx, "SELECT project, most_ms FROM stakes WHERE job = ?1 AND waits = 1 ORDER BY project",
-        ARGS(TEXT(job)), read_payer);
+        ARGS(TEXT(lease->job.text)), read_payer);
     size_t count = json_array_size(payers);
     bool is_affordable = count == 0;
     for (size_t i = 0; i < count; i++) {

@@ -194,6 +194,7 @@ int store_lease(Store *store, const char *device, const char *holder, double sec
                 Lease *ret_lease);
 /* The highest priority among those jobs; -ENOENT. */
 int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority);
+int store_check_lease(Store *store, const Lease *lease, Diag *diag);
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
 /* These queue the job again, with its trials: in its old place, or as the newest. */
 int store_release(Store *store, const Lease *lease, Diag *diag);
@@ -218,7 +219,7 @@ int store_finish(Store *store, const Lease *lease, const Ending *ending, Diag *d
 
 /* Work per variant: a cache of documents, each perhaps with bytes. */
 
-/* Replaces what the key had, and forgets what was written more than `capacity` bytes ago. */
+/* Replaces what the key had, and forgets what was written about `capacity` bytes ago or earlier. */
 int store_put_variant(Store *store, const char *key, const json_t *document, const Text *bytes,
                       int64_t capacity, Diag *diag);
 /* Appends the bytes, unless `bytes` is NULL; -ENOENT. */

@@ -1,3 +1,4 @@
+#include "store/projects.h"
 #include "tests/unit/store/fixture.h"
 
 TestSuite(jobs, .init = make_store, .fini = tear_down);
@@ -12,6 +13,8 @@ static void expect_fenced(const Lease *lease) {
     cr_expect_eq(store_record_progress(store, lease, kept(json_object()), &diag), -ESTALE);
     cr_expect_eq(store_renew(store, lease, 60, &diag), -ESTALE);
     cr_expect_eq(store_release(store, lease, &diag), -ESTALE);
+    cr_expect_eq(store_check_lease(store, lease, &diag), -ESTALE);
+    cr_expect_eq(store_charge_job(store, lease, 3600, &diag), -ESTALE);
     cr_expect_eq(finish(lease, 0), -ESTALE);
     EXPECT_JSON(job_named(lease->job.text), "counts", "{}");
     EXPECT_JSON(job_named(lease->job.text), "result", "null");
