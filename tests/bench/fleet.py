@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
-from placing import Api, sql, until
+from harness import Api, sql, until
 from scripted import CLASS, Node, install, request
 
 NODES, JOBS_PER_NODE, TRIALS, WAIT_MS = 32, 3, 6, 1500

@@ -11,8 +11,7 @@ from subprocess import Popen
 from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
 
-from kube_server import create, start_api_server
-from placing import (
+from harness import (
     ADMIN_TOKEN,
     BUILD,
     PASSWORD,
@@ -28,6 +27,7 @@ from placing import (
     sql,
     until,
 )
+from kube_server import create, start_api_server
 
 CHART = ROOT / "deploy/kubernetes/tunerd"
 CLASS = "cuda-emulated-20b0-sm80-4sm-2g"

@@ -21,7 +21,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from placing import ADMIN_TOKEN, Json, run, sql, until
+from harness import ADMIN_TOKEN, Json, run, sql, until
 from scripted import CLASS, Node, install, request
 
 NODES, CLIENTS, LEASE_SECONDS, TRIALS, WAIT_MS = 5, 4, 2, 12, 400

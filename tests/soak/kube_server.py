@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from cloudcoil.models.keda.v1alpha1 import ScaledObject, TriggerAuthentication
-from placing import Json, attempt, free_port, run, running, until
+from harness import Json, attempt, free_port, run, running, until
 
 
 def create(document: Json, *options: str) -> str:

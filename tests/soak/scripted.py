@@ -9,7 +9,7 @@ import urllib.request
 from collections.abc import Sequence
 from pathlib import Path
 
-from placing import ADMIN_TOKEN, BUILD, KERNEL, Api, Json, until
+from harness import ADMIN_TOKEN, BUILD, KERNEL, Api, Json, until
 
 CLASS = "mock"
 

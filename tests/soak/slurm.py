@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from placing import (
+from harness import (
     ADMIN_TOKEN,
     BUILD,
     PASSWORD,

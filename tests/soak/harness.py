@@ -1,4 +1,4 @@
-"""What the tests of Slurm and Kubernetes share. They run under tests/support/with-postgres."""
+"""What the soaks and the benchmark of a cluster share: processes, PostgreSQL and the API."""
 
 import json
 import os
