@@ -50,6 +50,17 @@ static SlotView view_of(const Slot *slot) {
     return view;
 }
 
+static Taker taker_of(const Slot *slot) {
+    return (Taker){slot->device->class_slug, slot->holder,
+                   roster_with_compiler(slot->scheduler->roster, slot->device) != slot->device};
+}
+
+/* The highest priority among the jobs that wait for it; -ENOENT. */
+static int peek(const Slot *slot, Diag *diag, int *ret_priority) {
+    Taker taker = taker_of(slot);
+    return store_peek(slot->scheduler->workshop.store, &taker, diag, ret_priority);
+}
+
 static void set_work(Slot *slot, JobId job, bool is_assisting) {
     pthread_mutex_lock(&slot->scheduler->lock);
     slot->view.job = job;
@@ -102,8 +113,8 @@ static Yield decide_yield(void *context, double seconds) {
     CLEANUP(diag_done) Diag diag = {0};
     json_auto_t *job = NULL;
     int waiting;
-    if (store_peek(store, slot->device->class_slug, &diag, &waiting) < 0 ||
-        has_relief(slot, true) || store_view_for_job(store, view.job.text, &diag, &store) < 0 ||
+    if (peek(slot, &diag, &waiting) < 0 || has_relief(slot, true) ||
+        store_view_for_job(store, view.job.text, &diag, &store) < 0 ||
         store_get_job(store, view.job.text, &diag, &job) < 0)
         return YIELD_NOT;
     int64_t own = json_get_int(job, "priority", 0);
@@ -123,8 +134,7 @@ static bool should_stop_assisting(void *context) {
     pthread_mutex_unlock(&scheduler->lock);
 
     CLEANUP(diag_done) Diag diag = {0};
-    bool is_wanted = has_news && store_peek(scheduler->workshop.store, slot->device->class_slug,
-                                            &diag, &(int){0}) != -ENOENT;
+    bool is_wanted = has_news && peek(slot, &diag, &(int){0}) != -ENOENT;
     pthread_mutex_lock(&scheduler->lock);
     slot->should_look |= is_wanted;
     pthread_mutex_unlock(&scheduler->lock);
@@ -139,8 +149,8 @@ static int list_as_idle(Slot *slot, Diag *diag) {
     bool is_needless = slot->is_listed || !store_is_shared(store);
     slot->is_listed = true;
     pthread_mutex_unlock(&scheduler->lock);
-    int r =
-        is_needless ? 0 : store_list_as_idle(store, slot->holder, slot->device->class_slug, diag);
+    Taker taker = taker_of(slot);
+    int r = is_needless ? 0 : store_list_as_idle(store, &taker, diag);
     pthread_mutex_lock(&scheduler->lock);
     slot->is_listed &= r == 0;
     pthread_mutex_unlock(&scheduler->lock);
@@ -174,8 +184,9 @@ static int take_turn(Slot *slot, bool has_news) {
     CLEANUP(diag_done) Diag diag = {0};
     if (view_of(slot).is_drained || (has_news && workshop_is_replaced(workshop, slot->device)))
         return -ENOENT;
+    Taker taker = taker_of(slot);
     Lease lease;
-    int r = has_news ? store_lease(workshop->store, slot->device->class_slug, slot->holder,
+    int r = has_news ? store_lease(workshop->store, &taker,
                                    slot->scheduler->settings->lease_seconds, &diag, &lease)
                      : -ENOENT;
     if (r == 0) {
@@ -332,7 +343,7 @@ int scheduler_look_around(Scheduler *scheduler, Diag *diag) {
         if (!is_first_free_of_class(&scheduler->slots[i]))
             continue;
         json_auto_t *miss = NULL;
-        int r = store_peek(store, class_slug, diag, &(int){0});
+        int r = peek(&scheduler->slots[i], diag, &(int){0});
         if (r == -ENOENT && scheduler->settings->tunes_misses)
             r = store_next_miss(store, class_slug, diag, &miss);
         if (r == 0)

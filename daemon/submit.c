@@ -61,6 +61,10 @@ int submit_request(Store *store, Roster *roster, const KernelRecord *kernel,
                   diag, ret_job, ret_cached);
 }
 
+const DeviceInfo *submit_device(Roster *roster, const Kernel *kernel, const DeviceInfo *device) {
+    return kernel->foreign ? roster_with_compiler(roster, device) : device;
+}
+
 /* Any token can make a miss, and so would choose the shape on which native code runs. */
 static int admit_unasked(Store *store, const Kernel *kernel, Diag *diag) {
     bool has_roles = false;
@@ -89,7 +93,8 @@ static int queue_miss(Store *store, Roster *roster, const DeviceInfo *device, co
     KernelSource source;
     int r = kernel_from_store(&arena, store, kernel, diag, &source);
     if (r < 0 || (r = admit_unasked(store, source.kernel, diag)) < 0 ||
-        (r = request_parse(body, source.kernel, device, diag, &request)) < 0)
+        (r = request_parse(body, source.kernel, submit_device(roster, source.kernel, device), diag,
+                           &request)) < 0)
         return r;
     return submit(store, roster, &(KernelRecord){kernel}, request, FROM_MISS, diag, ret_job,
                   &(bool){false});

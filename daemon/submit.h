@@ -15,3 +15,6 @@ enum { BACKGROUND_PRIORITY = -1000000000 };
  * can be none. A stale result's request is repeated, with its data and its budget. -ENOENT if no
  * miss is left. */
 int submit_miss(Store *store, Roster *roster, const DeviceInfo *device, Diag *diag);
+
+/* The device, of the class of `device`, against which a job for the kernel is checked. */
+const DeviceInfo *submit_device(Roster *roster, const Kernel *kernel, const DeviceInfo *device);

@@ -21,9 +21,10 @@ static int end_announcing(Tx *tx, const Lease *lease, ChangeKind kind) {
     return tx_end(tx);
 }
 
-#define SELECT_WAITING                                                            \
-    "SELECT id, last_token + 1, priority, overtaken FROM jobs WHERE device = ?1 " \
-    "AND ended_ms IS NULL AND external = 0 AND expires_ms <= " SQL_NOW " "
+#define SELECT_WAITING                                                                             \
+    "SELECT id, last_token + 1, priority, overtaken FROM jobs WHERE device = ?1 "                  \
+    "AND ended_ms IS NULL AND external = 0 AND expires_ms <= " SQL_NOW " AND (?2 = 0 OR 'tile' = " \
+    "(SELECT language FROM kernels WHERE project = owner AND id = jobs.kernel)) "
 #define MOST_URGENT SELECT_WAITING "ORDER BY priority DESC, turn LIMIT 1"
 #define OLDEST SELECT_WAITING "ORDER BY turn LIMIT 1"
 
@@ -32,10 +33,11 @@ typedef struct Waiting {
     int priority, overtaken;
 } Waiting;
 
-static Waiting first_waiting(Tx *tx, const char *sql, const char *device) {
-    CLEANUP(rows_done) Rows rows = sql_query(tx, sql, ARGS(TEXT(device)));
+static Waiting first_waiting(Tx *tx, const char *sql, const Taker *taker) {
+    CLEANUP(rows_done)
+    Rows rows = sql_query(tx, sql, ARGS(TEXT(taker->device), INT(taker->leaves_foreign)));
     if (!rows_next(&rows)) {
-        tx_fail(tx, -ENOENT, "no job waits for %s", device);
+        tx_fail(tx, -ENOENT, "no job waits for %s", taker->device);
         return (Waiting){0};
     }
     Waiting job = {{.token = row_int(&rows, 1)}, (int)row_int(&rows, 2), (int)row_int(&rows, 3)};
@@ -44,14 +46,14 @@ static Waiting first_waiting(Tx *tx, const char *sql, const char *device) {
 }
 
 /* Counting turns, and not time, makes no assumption about the scale of priorities or of jobs. */
-static Lease next_in_turn(Tx *tx, const char *device, const char *holder) {
-    Waiting urgent = first_waiting(tx, MOST_URGENT SQL_SKIP_LOCKED, device);
-    Waiting oldest = first_waiting(tx, OLDEST SQL_SKIP_LOCKED, device);
-    idler_drop(tx, holder);
+static Lease next_in_turn(Tx *tx, const Taker *taker) {
+    Waiting urgent = first_waiting(tx, MOST_URGENT SQL_SKIP_LOCKED, taker);
+    Waiting oldest = first_waiting(tx, OLDEST SQL_SKIP_LOCKED, taker);
+    idler_drop(tx, taker->holder);
     if (streq(urgent.lease.job.text, oldest.lease.job.text))
         return urgent.lease;
     /* Other takers pass over both meanwhile, so one is called to the job that is left. */
-    idler_call(tx, device);
+    idler_call(tx, taker->device);
     bool is_due = oldest.overtaken >= MOST_OVERTAKINGS || oldest.priority >= urgent.priority;
     if (is_due)
         return oldest.lease;
@@ -62,9 +64,9 @@ static Lease next_in_turn(Tx *tx, const char *device, const char *holder) {
 
 /* On a server it goes by the connection that heartbeats keep open, so an idle node needs no other.
  */
-int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) {
+int store_peek(Store *store, const Taker *taker, Diag *diag, int *ret_priority) {
     Tx tx = tx_begin(store_is_shared(store) ? &store->row_writer : &store->reader, diag);
-    Waiting job = first_waiting(&tx, MOST_URGENT, device);
+    Waiting job = first_waiting(&tx, MOST_URGENT, taker);
     int r = tx_end(&tx);
     if (r == 0)
         *ret_priority = job.priority;
@@ -72,23 +74,22 @@ int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority) 
 }
 
 bool queue_has_job(Tx *tx, const char *device) {
-    return sql_int(tx, "SELECT 1 FROM (" OLDEST ") waiting", ARGS(TEXT(device)), 0);
+    return sql_int(tx, "SELECT 1 FROM (" OLDEST ") waiting", ARGS(TEXT(device), INT(false)), 0);
 }
 
-int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
-                Lease *ret_lease) {
+int store_lease(Store *store, const Taker *taker, double seconds, Diag *diag, Lease *ret_lease) {
     /* With nothing to do, a device has no need of the write lock. */
-    int r = store_peek(store, device, diag, &(int){0});
+    int r = store_peek(store, taker, diag, &(int){0});
     if (r < 0)
         return r;
 
     Tx tx = tx_begin(&store->row_writer, diag);
-    Lease lease = next_in_turn(&tx, device, holder);
+    Lease lease = next_in_turn(&tx, taker);
     sql_run(&tx,
             "UPDATE jobs SET state = 'running', last_token = ?2, holder = ?3, overtaken = 0, "
             "expires_ms = ?4 + " SQL_NOW ", started_ms = coalesce(started_ms, " SQL_NOW
             ") WHERE id = ?1",
-            ARGS(TEXT(lease.job.text), INT(lease.token), TEXT(holder), INT(seconds * 1000)));
+            ARGS(TEXT(lease.job.text), INT(lease.token), TEXT(taker->holder), INT(seconds * 1000)));
     r = end_announcing(&tx, &lease, CHANGE_PROGRESSED);
     if (r == 0)
         *ret_lease = lease;

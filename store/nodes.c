@@ -68,12 +68,14 @@ void idler_drop(Tx *tx, const char *holder) {
     sql_run(tx, "DELETE FROM idlers WHERE holder = ?1", ARGS(TEXT(holder)));
 }
 
-int store_list_as_idle(Store *store, const char *holder, const char *class_slug, Diag *diag) {
+int store_list_as_idle(Store *store, const Taker *taker, Diag *diag) {
+    const int64_t ages_ms = 1LL << 40;
     Tx tx = tx_begin(&store->row_writer, diag);
-    sql_run(&tx,
-            "INSERT INTO idlers (holder, class, since_ms) VALUES (?1, ?2, " SQL_NOW ") "
-            "ON CONFLICT (holder) DO UPDATE SET class = ?2",
-            ARGS(TEXT(holder), TEXT(class_slug)));
+    sql_run(
+        &tx,
+        "INSERT INTO idlers (holder, class, since_ms) VALUES (?1, ?2, " SQL_NOW " - ?3) "
+        "ON CONFLICT (holder) DO UPDATE SET class = ?2",
+        ARGS(TEXT(taker->holder), TEXT(taker->device), INT(taker->leaves_foreign ? ages_ms : 0)));
     return tx_end(&tx);
 }
 

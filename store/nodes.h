@@ -62,5 +62,5 @@ int store_get_drained(Store *store, const char *holder, Diag *diag, bool *ret_is
 
 /* A job that becomes free to lease is announced as CHANGE_CALLED to one idle holder, which that
  * takes off the list; or, if none is listed, to the whole class. So a holder that finds no job, and
- * then lists itself, misses none. */
-int store_list_as_idle(Store *store, const char *holder, const char *class_slug, Diag *diag);
+ * then lists itself, misses none. One that leaves some jobs to others is called last. */
+int store_list_as_idle(Store *store, const Taker *taker, Diag *diag);

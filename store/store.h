@@ -186,14 +186,18 @@ typedef struct Lease {
 
 enum { MOST_OVERTAKINGS = 8 };
 
-/* Takes a job for that class, among those that are queued or whose lease has expired; -ENOENT if
+typedef struct Taker {
+    const char *device;  /* a class */
+    const char *holder;  /* see nodes.h */
+    bool leaves_foreign; /* jobs in CUDA C, HIP or C are for others */
+} Taker;
+
+/* Takes a job for the taker, among those that are queued or whose lease has expired; -ENOENT if
  * there is none. It is the one with the highest priority, and the oldest among equals, unless the
- * oldest of all has been overtaken MOST_OVERTAKINGS times. `holder` names the taker: see nodes.h.
- */
-int store_lease(Store *store, const char *device, const char *holder, double seconds, Diag *diag,
-                Lease *ret_lease);
+ * oldest of all has been overtaken MOST_OVERTAKINGS times. */
+int store_lease(Store *store, const Taker *taker, double seconds, Diag *diag, Lease *ret_lease);
 /* The highest priority among those jobs; -ENOENT. */
-int store_peek(Store *store, const char *device, Diag *diag, int *ret_priority);
+int store_peek(Store *store, const Taker *taker, Diag *diag, int *ret_priority);
 int store_check_lease(Store *store, const Lease *lease, Diag *diag);
 int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag);
 /* These queue the job again, with its trials: in its old place, or as the newest. */

@@ -217,6 +217,17 @@ const DeviceInfo *roster_device(Roster *roster, const char *name) {
     return roster_find(roster, name, &diag, &device) == 0 ? device : NULL;
 }
 
+const DeviceInfo *roster_with_compiler(Roster *roster, const DeviceInfo *device) {
+    if (!device->toolkit_absence)
+        return device;
+    READING(roster);
+    each_model (model, roster)
+        if (model->supply != SUPPLY_ABSENT && model->device->toolkit &&
+            streq(model->device->class_slug, device->class_slug))
+            return model->device;
+    return device;
+}
+
 bool roster_is_local(const Roster *roster, const DeviceInfo *device) {
     for (int i = 0; i < roster->own_count; i++)
         if (tuner_device_at(roster->tuner, i) == device)

@@ -32,6 +32,9 @@ int roster_find_afresh(Roster *roster, const char *name, Diag *diag, const Devic
 const DeviceInfo *roster_device(Roster *roster, const char *name);
 /* The id in `name`, if that is ID@NODE with this node's name; otherwise `name`. */
 const char *roster_own_id(const Roster *roster, Arena *arena, const char *name);
+/* `device`, unless its node lacks the compiler of its foreign language and a live one of its class
+ * has it: then a device of that node. */
+const DeviceInfo *roster_with_compiler(Roster *roster, const DeviceInfo *device);
 bool roster_is_local(const Roster *roster, const DeviceInfo *device);
 
 typedef VEC(const DeviceInfo *) DeviceList;

@@ -220,7 +220,8 @@ static int admit_for_all(Exchange *exchange, const Kernel *kernel, Requests *req
     DeviceList classes = roster_live_classes(roster, backend, &exchange->arena);
     vec_each (device, &classes) {
         TuneRequest *request = NULL;
-        r = request_admit(exchange->body, kernel, *device, &host, diag, &request);
+        r = request_admit(exchange->body, kernel, submit_device(roster, kernel, *device), &host,
+                          diag, &request);
         if (r < 0)
             return r;
         vec_push(&exchange->arena, requests, request);
@@ -278,7 +279,9 @@ int post_job(Exchange *exchange) {
         r = roster_find_afresh(service->roster, device_name ?: kernel_backend(source.kernel), diag,
                                &device);
     if (r == 0)
-        r = request_admit(body, source.kernel, device, &host, diag, &request);
+        r = request_admit(body, source.kernel,
+                          submit_device(service->roster, source.kernel, device), &host, diag,
+                          &request);
     if (r != 0)
         return r;
     CLEANUP(kernel_record_done) KernelRecord record = kernel_record(&source);

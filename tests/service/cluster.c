@@ -212,6 +212,25 @@ Test(cluster, a_job_wakes_only_the_device_that_has_been_idle_least) {
     cr_expect_eq(queries_of(A) - before, before - first, "it asked more than /metrics does");
 }
 
+Test(cluster, a_node_without_a_compiler_leaves_c_to_one_that_has_it) {
+    start_node(A, NULL, NULL);
+    WAIT_UNTIL(streq(ask("SELECT count(*) FROM idlers"), "1\n"));
+    start_node(B, NULL, "CC=/no/compiler");
+    WAIT_UNTIL(streq(ask("SELECT count(*) FROM idlers"), "2\n"));
+    json_t *request = body("//@kernel k(y: tensor<i32>[N])\nvoid k(int *y) { *y = 1; }",
+                           "'language': 'c', 'shape': {'N': 8}");
+    EXPECT_JSON(call(B, 200, "POST", "/v1/jobs?wait=170", request), "holder", "'cpu@a'");
+
+    post(200, "/v1/devices/cpu@a/drain", NULL);
+    WAIT_UNTIL(strstr(daemon_log(&nodes[A]), "is drained"));
+    json_object_set_new(request, "force", json_true());
+    const char *job = submit(request);
+    EXPECT_JSON(tune(scale_request(1, "'budget': {'trials': 1}")), "holder", "'cpu@b'");
+    cr_expect(job_is(job, "queued"));
+    post(200, "/v1/devices/cpu@a/resume", NULL);
+    EXPECT_JSON(await(job), "state", "'done'");
+}
+
 Test(cluster, a_silent_node_is_lost_until_it_joins_again) {
     daemon_stop(&tunerd, SIGTERM);
     lease = "1";

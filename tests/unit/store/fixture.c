@@ -72,7 +72,7 @@ json_t *job_named(const char *id) {
 
 Lease lease_next(double seconds) {
     Lease lease;
-    OK(store_lease(store, "lab", "a test", seconds, &diag, &lease));
+    OK(store_lease(store, &(Taker){"lab", "a test"}, seconds, &diag, &lease));
     return lease;
 }
 

@@ -22,7 +22,7 @@ static void expect_fenced(const Lease *lease) {
 
 static void expect_nothing_to_lease(const char *device) {
     Lease lease;
-    cr_expect_eq(store_lease(store, device, "a test", 60, &diag, &lease), -ENOENT);
+    cr_expect_eq(store_lease(store, &(Taker){device, "a test"}, 60, &diag, &lease), -ENOENT);
 }
 
 Test(jobs, one_request_is_one_job_at_every_stage) {
