@@ -3,6 +3,7 @@
 #include <errno.h>
 
 #include "store/internal.h"
+#include "store/keys.h"
 
 /* Among equals the oldest go, or a full table would never let a new key rise. */
 static void drop_excess(Tx *tx, const char *project) {
@@ -19,6 +20,9 @@ int store_add_misses(Store *store, const Miss *misses, int count, Diag *diag) {
     Tx tx = tx_begin(&store->writer, diag);
     json_auto_t *projects = json_object();
     for (const Miss *miss = misses; miss < misses + count; miss++) {
+        /* No job could answer it. */
+        if (!key_fits(&miss->key))
+            continue;
         tx.project = miss->project ? miss->project : store_project(store);
         json_object_set_new(projects, tx.project, json_true());
         sql_run(

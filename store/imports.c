@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "store/internal.h"
+#include "store/keys.h"
 
 /* Whether the name means another kernel, which has a measured result or a job in flight. */
 static bool is_name_earned(Tx *tx, const KernelRecord *kernel) {
@@ -60,6 +61,7 @@ static ImportOutcome import_result(Tx *tx, const Allowance *allowance, const cha
     json_auto_t *problem = json_loads(result->problem, 0, NULL);
     json_auto_t *document = json_loads(result->document, 0, NULL);
     ResultKey key = {kernel, result->device, problem};
+    key_require_fit(tx, &key);
     json_auto_t *current = sql_document(tx,
                                         "SELECT document FROM results WHERE " SQL_HAS_KEY
                                         "AND promoted = 1 AND replaced IS NULL",

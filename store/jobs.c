@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "store/internal.h"
+#include "store/keys.h"
 
 /* Those in which the project ?1 has a stake. */
 #define SELECT_JOBS                                                                             \
@@ -210,6 +211,7 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
     int r = tx_end(&tx);
     if (r == 0 && !job) {
         tx = tx_begin(&store->writer, diag);
+        key_require_fit(&tx, &submission->key);
         if (!has_kernel)
             kernel_put(&tx, allowance, submission->kernel);
         note_environment(&tx, submission);

@@ -4,6 +4,7 @@
 
 #include "base/json.h"
 #include "store/internal.h"
+#include "store/keys.h"
 
 /* The first kernel of a name has always had it, so only a later one takes a revision. */
 static void give_name(Tx *tx, const char *name, const char *id) {
@@ -29,6 +30,8 @@ void kernel_make_newest(Tx *tx, const char *name, const char *id) {
 }
 
 void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel) {
+    if (strlen(kernel->name) > LONGEST_KEY)
+        tx_fail(tx, -EINVAL, "a kernel's name takes at most %d bytes", LONGEST_KEY);
     CLEANUP(freep) char *document = json_canonical(kernel->document);
     int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
     if (allowance->bytes != NO_LIMIT)

@@ -17,6 +17,7 @@ store_lib = static_library(
   'imports.c',
   'jobs.c',
   'kernels.c',
+  'keys.c',
   'leases.c',
   'migrations.c',
   'neighbours.c',

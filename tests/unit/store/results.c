@@ -1,4 +1,7 @@
 #include "base/text.h"
+#include "store/demand.h"
+#include "store/imports.h"
+#include "store/keys.h"
 #include "tests/unit/store/fixture.h"
 
 TestSuite(results, .init = make_store, .fini = tear_down);
@@ -87,4 +90,44 @@ Test(results, a_name_means_the_kernel_that_was_sent_last) {
     EXPECT_JSON(kernel_named("copy"), "id", "'k1'");
     EXPECT_JSON(kernel_named("k1"), "source", "'first text, with a comment'");
     EXPECT_JSON(kernel_named("k2"), "source", "'edited'");
+}
+
+/* A server would compress anything regular. */
+static const char *noise(size_t length) {
+    CLEANUP(text_done) Text text = {0};
+    while (text.length < length)
+        text_puts(&text, hash_bytes(&text.length, sizeof text.length).hex);
+    return arena_format(&folder.arena, "%.*s", (int)length, text.data);
+}
+
+static ResultKey key_of_length(size_t length) {
+    const char *text = noise(length - strlen("lab{'shape':{'N':null,'s':''}}"));
+    return (ResultKey){"k1", "lab", kept(json_of("{'shape': {'N': 1, 's': '%s'}}", text))};
+}
+
+Test(results, the_longest_key_and_name_are_kept_and_longer_ones_refused_at_once) {
+    ResultKey longest = key_of_length(LONGEST_KEY), longer = key_of_length(LONGEST_KEY + 1);
+    ResultKey huge = key_of_length(4000);
+    const Miss misses[] = {{huge, huge.problem, .count = 1},
+                           {longest, longest.problem, .count = 1}};
+    OK(store_add_misses(store, misses, 2, &diag));
+    cr_expect_str_eq(database_ask(&folder.arena, store_path, "SELECT count(*) FROM misses"), "1\n");
+
+    json_auto_t *job = NULL;
+    cr_expect_eq(
+        store_submit(store, &(Submission){longer, longer.problem}, &diag, &job, &(bool){0}),
+        -EINVAL);
+    EXPECT_CONTAINS(diag_message(&diag), "2401 bytes");
+    OK(store_submit(store, &(Submission){longest, longest.problem}, &diag, &job, &(bool){0}));
+    Lease lease = lease_next(60);
+    OK(finish(&lease, 0));
+
+    ImportedKernel kernel = {{"k2", noise(LONGEST_KEY + 1), "tile", "", kept(json_object())}};
+    cr_expect_eq(store_put_kernel(store, &kernel.record, &diag), -EINVAL);
+    kernel.record.name = noise(LONGEST_KEY);
+    OK(store_put_kernel(store, &kernel.record, &diag));
+    ImportedKernels kernels = {0};
+    vec_push(&folder.arena, &kernel.results, {noise(4000), "{}", "{\"imported\": 1}"});
+    vec_push(&folder.arena, &kernels, kernel);
+    cr_expect_eq(store_import(store, &kernels, &diag), -EINVAL);
 }
