@@ -419,12 +419,12 @@ void settings_print_help(Text *out) {
                    "Tunes kernels sent over HTTP, and keeps the best variant of each.\n\n");
     for (int i = 0; i < SETTING_COUNT; i++) {
         CLEANUP(freep) char *usage = xformat("--%s %s", table[i].name, table[i].value_name);
-        text_printf(out, "  %-26s%s", usage, table[i].help);
+        text_printf(out, "  %-26s %s", usage, table[i].help);
         if (table[i].fallback)
             text_printf(out, " (default %s)", table[i].fallback);
         text_puts(out, "\n");
     }
-    text_printf(out, "  %-26s%s\n  %-26s%s\n", "--help", "print this", "--version",
+    text_printf(out, "  %-26s %s\n  %-26s %s\n", "--help", "print this", "--version",
                 "print the version");
     text_puts(out,
               "\nA flag such as --log-level is also the variable TUNERD_LOG_LEVEL and the key\n"
