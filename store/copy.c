@@ -121,7 +121,7 @@ int store_migrate(const char *from, const char *to, Diag *diag, CopyCounts *ret_
         return diag_fail(diag, -ENOENT, "there is no store %s", from);
     if (streq(from, to))
         return diag_fail(diag, -EINVAL, "a store cannot be copied into itself");
-    int r = database_locate(from, diag, &source) ?: database_locate(to, diag, &target);
+    int r = database_locate(from, false, diag, &source) ?: database_locate(to, true, diag, &target);
     if (r < 0)
         return r;
     Copy copy = {0};

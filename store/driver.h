@@ -95,7 +95,7 @@ static inline const Driver *driver_of(const Tx *tx) {
 }
 
 /* Gives the database that a file's path or a URL names, with its schema as it is. */
-int database_locate(const char *location, Diag *diag, Database **ret_database);
+int database_locate(const char *location, bool writes, Diag *diag, Database **ret_database);
 /* Takes `name`. */
 void database_init(Database *database, const Driver *driver, char *name);
 void database_done(Database *database);

@@ -50,9 +50,11 @@ static void warn_if_remote(int fd, const char *path) {
 
 /* An open file description lock, unlike a POSIX one, outlives SQLite's own unlocking and closing.
  */
-static int take_lock(int fd, Diag *diag) {
-    struct flock lock = {
-        .l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = CLAIM_BYTE, .l_len = 1};
+static int take_lock(int fd, bool writes, Diag *diag) {
+    struct flock lock = {.l_type = writes ? F_WRLCK : F_RDLCK,
+                         .l_whence = SEEK_SET,
+                         .l_start = CLAIM_BYTE,
+                         .l_len = 1};
     int64_t deadline_ns = clock_deadline_ns(claim_patience_seconds);
     while (fcntl(fd, F_OFD_SETLK, &lock) < 0) {
         int error = errno;
@@ -101,13 +103,14 @@ static int check_header(int fd, const char *path, Diag *diag) {
                ?: check_log(path, header, diag);
 }
 
-int store_file_claim(const char *path, Diag *diag) {
-    int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
+int store_file_claim(const char *path, bool writes, Diag *diag) {
+    int fd = open(path, (writes ? O_RDWR | O_CREAT : O_RDONLY | O_NONBLOCK) | O_CLOEXEC | O_NOCTTY,
+                  0600);
     if (fd < 0) {
         int error = errno;
         return diag_fail(diag, -error, "%s", strerror(error));
     }
-    int r = take_lock(fd, diag);
+    int r = take_lock(fd, writes, diag);
     if (r == 0)
         r = check_header(fd, path, diag);
     if (r < 0) {

@@ -2,8 +2,8 @@
 #pragma once
 #include "base/diag.h"
 
-/* Opens or creates the file, checks by its header that we may use it, and keeps other daemons off
- * it. Gives a descriptor that holds the claim, or a negative errno as for store_open().
- * Close it only after SQLite has closed the file: closing any descriptor of a file drops all the
- * POSIX locks that the process has on it. */
-int store_file_claim(const char *path, Diag *diag);
+/* Opens the file, or creates it if it `writes`, checks by its header that we may use it, and keeps
+ * other daemons off it. Gives a descriptor that holds the claim, or a negative errno as for
+ * store_open(). Close it only after SQLite has closed the file: closing any descriptor of a file
+ * drops all the POSIX locks that the process has on it. */
+int store_file_claim(const char *path, bool writes, Diag *diag);

@@ -281,8 +281,8 @@ static const Driver driver = {
     .list_tables = list_tables,
 };
 
-int sqlite_open(const char *path, Diag *diag, Database **ret_database) {
-    int claim = store_file_claim(path, diag);
+int sqlite_open(const char *path, bool writes, Diag *diag, Database **ret_database) {
+    int claim = store_file_claim(path, writes, diag);
     if (claim < 0)
         return claim;
     /* Absolute, so that SQLite takes no name for a URI or for ":memory:". */
@@ -302,7 +302,7 @@ int sqlite_open(const char *path, Diag *diag, Database **ret_database) {
 int sqlite_open_scratch(const char *path, Diag *diag, Database **ret_database) {
     CLEANUP(database_freep) Database *database = NULL;
     Connection *writer;
-    int r = sqlite_open(path, diag, &database);
+    int r = sqlite_open(path, true, diag, &database);
     if (r < 0 || (r = database_take(database, true, diag, &writer)) < 0)
         return r;
     r = execute((Handle *)writer,

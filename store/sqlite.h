@@ -2,8 +2,9 @@
 #pragma once
 #include "store/driver.h"
 
-/* Opens or creates the file. Errors are those of store_open(). */
-int sqlite_open(const char *path, Diag *diag, Database **ret_database);
+/* Opens the file, or creates it if it `writes`; else it may be write-protected. Errors are those of
+ * store_open(). */
+int sqlite_open(const char *path, bool writes, Diag *diag, Database **ret_database);
 /* The same for a file that is only written, may be unlinked at once, and is rubbish after a
  * failure. */
 int sqlite_open_scratch(const char *path, Diag *diag, Database **ret_database);

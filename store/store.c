@@ -23,9 +23,10 @@ bool store_location_is_url(const char *location) {
            strncasecmp(location, "postgresql:", 11) == 0;
 }
 
-int database_locate(const char *location, Diag *diag, Database **ret_database) {
+int database_locate(const char *location, bool writes, Diag *diag, Database **ret_database) {
     bool is_url = store_location_is_url(location);
-    int r = (is_url ? postgres_open : sqlite_open)(location, diag, ret_database);
+    int r = is_url ? postgres_open(location, diag, ret_database)
+                   : sqlite_open(location, writes, diag, ret_database);
     return r < 0 ? refuse_location(is_url ? "that URL" : location, r, diag) : 0;
 }
 
@@ -39,7 +40,7 @@ static int recover(Store *store, Diag *diag) {
 
 int store_open(const char *location, Diag *diag, Store **ret_store) {
     CLEANUP(store_freep) Store *store = xcalloc(1, sizeof *store);
-    int r = database_locate(location, diag, &store->database);
+    int r = database_locate(location, true, diag, &store->database);
     if (r < 0)
         return r;
     Database *database = store->database;

@@ -1,6 +1,8 @@
 /* Copies between the suite's kind of store and a file. */
 #include "store/copy.h"
 
+#include <sys/fsuid.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
@@ -99,6 +101,22 @@ Test(copy, a_source_that_is_absent_empty_or_later_is_refused) {
     database_ask(&folder.arena, store_path, "INSERT INTO migrations VALUES (9000, 'later', 0)");
     cr_expect_eq(migrate(store_path, to), -EMEDIUMTYPE);
     EXPECT_CONTAINS(diag_message(&diag), "version 9000");
+}
+
+Test(copy, a_source_may_be_write_protected_but_not_in_use) {
+    const char *from = folder_path(&other, "from.db"), *to = folder_path(&other, "to.db");
+    database_restore_first_store(from);
+    cr_assert(chmod(from, 0444) == 0 && chmod(other.path, 0777) == 0);
+    /* Root could write all the same. For anyone else this does nothing. */
+    int user = setfsuid(65534);
+    int r = migrate(from, to);
+    setfsuid(user);
+    OK(r);
+    cr_expect_str_eq(dump(to), dump(from));
+
+    store_path = to;
+    reopen();
+    cr_expect_eq(migrate(to, folder_path(&other, "third.db")), -EBUSY);
 }
 
 static bool tune_meanwhile(void *count) {

@@ -154,7 +154,7 @@ Test(opening, the_first_releases_store_migrates_to_the_schema_of_a_new_one) {
 
 static int migrate_to(const Migration *steps, int version) {
     CLEANUP(database_freep) Database *database = NULL;
-    int r = sqlite_open(store_path, &diag, &database);
+    int r = sqlite_open(store_path, true, &diag, &database);
     return r < 0 ? r : schema_apply(&(Schema){steps, version}, database, &diag);
 }
 
