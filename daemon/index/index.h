@@ -13,7 +13,7 @@ typedef struct Index Index;
 /* The families that were used longest ago give way once all take more than `capacity_bytes`. */
 int index_new(size_t capacity_bytes, Diag *diag, Index **ret_index);
 /* A StoreObserver. */
-void index_notify(void *index, const Change *change);
+void index_notify(void *context, const Change *change);
 /* A result can be read from the store before its change is announced. Call this before a client is
  * shown one, so that the client's next lookup finds it. */
 void index_witness(Index *index, const json_t *result);

@@ -98,6 +98,7 @@ static double rate(const char *url, const char *path, const char *shapes, const 
 static pid_t start_nginx(const char **ret_url) {
     struct sockaddr_in address = {AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     int fd = socket(AF_INET, SOCK_STREAM, 0);
+    cr_assert_geq(fd, 0);
     cr_assert(bind(fd, (struct sockaddr *)&address, sizeof address) == 0 &&
               getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof address}) == 0);
     close(fd);
