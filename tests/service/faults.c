@@ -104,6 +104,32 @@ Test(faults_of_files, a_locked_store_serves_reads_and_delays_jobs) {
     tune(scale_request(3, ""));
 }
 
+static const char *first_stores_token(int number) {
+    return format("tunerd_%016d_%064d", number, 0);
+}
+
+static void expect_first_stores_second_project(void) {
+    tunerd.token = first_stores_token(3);
+    json_decref(daemon_json(&tunerd, 401, "GET", "/v1/jobs", NULL));
+    tunerd.token = first_stores_token(1);
+    const char *best = "/v1/best?kernel=matmul&device=H100&shape=dtype=f16,M=";
+    EXPECT_JSON(get("%s1024", best), "config.B", "64");
+    EXPECT_JSON(get("%s1024&as_of=2", best), "config.B", "32");
+    EXPECT_JSON(get("/v1/misses"), "items.0.shape.M", "7");
+    EXPECT_JSON(get("%s900&match=nearest", best), "config.B", "64");
+    EXPECT_JSON(get("/v1/best?kernel=add&device=A100&shape=N=1000"), "imported.format", "'t4'");
+
+    const char *job = string_at(get("/v1/jobs?state=running"), "items.0.id");
+    const json_t *request =
+        kept(json_of("{'language': 'external', 'name': 'matmul', 'version': '1', 'device': 'H100', "
+                     "'environment': 'driver 2', 'shape': {'M': 2048, 'dtype': 'f16'}, "
+                     "'configs': [{'B': 32}, {'B': 64}]}"));
+    cr_expect_str_eq(submit(request), job);
+    post(200, format("/v1/jobs/%s/tell", job),
+         kept(json_of("{'results': [{'id': 1, 'time_ms': 8}]}")));
+    EXPECT_JSON(get("%s2048", best), "config.B", "32");
+}
+
 Test(faults_of_files, the_first_releases_store_is_served_and_its_queue_taken_up) {
     const char *class = string_at(get("/v1/devices"), "items.0.class");
     const char *old = folder_path(&tunerd.folder, "old.db");
@@ -111,6 +137,7 @@ Test(faults_of_files, the_first_releases_store_is_served_and_its_queue_taken_up)
     database_restore_first_store(old);
     database_ask(&tunerd.folder.arena, old,
                  format("UPDATE jobs SET device = '%s' WHERE state = 'queued'", class));
+    tunerd.token = first_stores_token(2);
     daemon_start(&tunerd, STRINGS("--store", old), NULL);
 
     json_t *result = get("/v1/best?kernel=scale&device=lab&shape=M=4,N=64");
@@ -122,7 +149,8 @@ Test(faults_of_files, the_first_releases_store_is_served_and_its_queue_taken_up)
         &tunerd, (HttpCall){"GET", format("/v1/blobs/%s", string_at(result, "artifact"))});
     Digest digest = hash_bytes(code.body.data, code.body.length);
     cr_expect_str_eq(digest.hex, string_at(result, "artifact"));
-    EXPECT_JSON(await(string_at(get("/v1/jobs"), "items.0.id")), "result.revision", "2");
+    EXPECT_JSON(await(string_at(get("/v1/jobs"), "items.0.id")), "result.revision", "5");
+    expect_first_stores_second_project();
 }
 
 Test(faults, a_queued_job_that_can_no_longer_run_fails_and_holds_up_no_other) {

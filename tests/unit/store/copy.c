@@ -62,7 +62,7 @@ Test(copy, every_row_comes_back_and_the_copy_goes_on_counting) {
     cr_expect_str_eq(lease.job.text, id);
     OK(store_record_trial(store, &lease, 0, kept(json_of("{'status': 'ok'}")), &diag));
     OK(finish(&lease, 0));
-    EXPECT_JSON(job_named(id), "result.revision", "2");
+    EXPECT_JSON(job_named(id), "result.revision", "5");
 }
 
 Test(copy, a_target_that_holds_anything_is_left_alone) {

@@ -147,9 +147,13 @@ Test(opening, the_first_releases_store_migrates_to_the_schema_of_a_new_one) {
     const char *fresh = ask(schema);
     store_path = folder_path(&folder, "old.db");
     database_restore_first_store(store_path);
+    const char *empty_tables =
+        ask("SELECT printf('SELECT %Q WHERE NOT EXISTS (SELECT 1 FROM %s);', name, name) "
+            "FROM sqlite_schema WHERE type = 'table'");
+    cr_expect_str_eq(ask(empty_tables), "");
     reopen();
     cr_expect_str_eq(ask(schema), fresh);
-    cr_expect_str_eq(ask("PRAGMA foreign_key_check; SELECT count(*) FROM results"), "1\n");
+    cr_expect_str_eq(ask("PRAGMA foreign_key_check; SELECT count(*) FROM results"), "4\n");
 }
 
 static int migrate_to(const Migration *steps, int version) {
