@@ -154,7 +154,7 @@ int tuner_compile(Tuner *tuner, const KernelSource *source, const DeviceInfo *de
     const char *emit = "bin";
     const Target *target = NULL;
     int r = json_check_keys(body, "a request to compile", keys, diag);
-    if (r == 0)
+    if (r >= 0)
         r = device ? device_target(&once.arena, device, diag, &target)
                    : read_target(&once, body, &target);
     if (r < 0 || (r = read_string(body, "emit", diag, &emit)) < 0 ||
