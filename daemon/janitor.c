@@ -64,10 +64,7 @@ int janitor_new(Store *store, Retention retention, Diag *diag, Janitor **ret_jan
 void janitor_free(Janitor *janitor) {
     if (!janitor)
         return;
-    pthread_mutex_lock(&janitor->lock);
-    janitor->is_stopped = true;
-    pthread_cond_signal(&janitor->changed);
-    pthread_mutex_unlock(&janitor->lock);
+    threads_tell(&janitor->is_stopped, &janitor->changed, &janitor->lock);
     pthread_join(janitor->thread, NULL);
     free(janitor);
 }

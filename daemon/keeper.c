@@ -16,7 +16,8 @@ struct Keeper {
     pthread_mutex_t lock; /* guards the list, its moments and `is_stopped` */
     pthread_cond_t changed;
     LIST_HEAD(, Tenure) tenures;
-    bool is_stopped, has_thread;
+    bool has_thread;
+    atomic_bool is_stopped;
     pthread_t thread;
 };
 
@@ -90,10 +91,7 @@ void keeper_notify(Keeper *keeper, const Change *change) {
 
 void keeper_free(Keeper *keeper) {
     if (keeper && keeper->has_thread) {
-        pthread_mutex_lock(&keeper->lock);
-        keeper->is_stopped = true;
-        pthread_cond_signal(&keeper->changed);
-        pthread_mutex_unlock(&keeper->lock);
+        threads_tell(&keeper->is_stopped, &keeper->changed, &keeper->lock);
         pthread_join(keeper->thread, NULL);
     }
     free(keeper);

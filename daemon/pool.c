@@ -7,7 +7,7 @@ struct Pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
     Task *first, **end;
-    bool stopped;
+    atomic_bool stopped;
     int thread_count;
     pthread_t threads[];
 };
@@ -30,6 +30,13 @@ int thread_start(const char *name, void *(*run)(void *), void *argument, Diag *d
 void thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns) {
     struct timespec deadline = {deadline_ns / 1000000000, deadline_ns % 1000000000};
     pthread_cond_clockwait(condition, lock, CLOCK_MONOTONIC, &deadline);
+}
+
+void threads_tell(atomic_bool *flag, pthread_cond_t *condition, pthread_mutex_t *lock) {
+    pthread_mutex_lock(lock);
+    *flag = true;
+    pthread_cond_broadcast(condition);
+    pthread_mutex_unlock(lock);
 }
 
 /* NULL once the pool is stopped and empty. */
@@ -83,10 +90,7 @@ bool pool_submit(Pool *pool, Task *task) {
 void pool_stop(Pool *pool) {
     if (!pool)
         return;
-    pthread_mutex_lock(&pool->lock);
-    pool->stopped = true;
-    pthread_cond_broadcast(&pool->changed);
-    pthread_mutex_unlock(&pool->lock);
+    threads_tell(&pool->stopped, &pool->changed, &pool->lock);
     while (pool->thread_count > 0)
         pthread_join(pool->threads[--pool->thread_count], NULL);
 }

@@ -1,6 +1,7 @@
 /* pool.h: threads, and a fixed number of them working through a queue. */
 #pragma once
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "base/diag.h"
 
@@ -12,6 +13,8 @@ int thread_start(const char *name, void *(*run)(void *), void *argument, Diag *d
                  pthread_t *ret_thread);
 /* Waits for the condition, but not past a moment on clock_now_ns()'s clock. */
 void thread_wait_until(pthread_cond_t *condition, pthread_mutex_t *lock, int64_t deadline_ns);
+/* Sets the flag, and wakes all threads that wait for the condition. */
+void threads_tell(atomic_bool *flag, pthread_cond_t *condition, pthread_mutex_t *lock);
 
 /* Owned by the submitter. The pool does not touch it once `run` has begun. */
 typedef struct Task {

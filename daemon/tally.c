@@ -22,7 +22,7 @@ struct Tally {
     pthread_mutex_t lock;    /* guards what follows */
     pthread_cond_t changed;
     json_t *pending; /* {project, kernel, device, problem, shape, stale, count}, by key */
-    bool stopped;
+    atomic_bool stopped;
     pthread_t thread;
 };
 
@@ -130,10 +130,7 @@ int tally_new(Store *store, void (*on_write)(void *context), void *context, Diag
 void tally_free(Tally *tally) {
     if (!tally)
         return;
-    pthread_mutex_lock(&tally->lock);
-    tally->stopped = true;
-    pthread_cond_signal(&tally->changed);
-    pthread_mutex_unlock(&tally->lock);
+    threads_tell(&tally->stopped, &tally->changed, &tally->lock);
     pthread_join(tally->thread, NULL);
     json_decref(tally->pending);
     free(tally);

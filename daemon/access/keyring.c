@@ -38,7 +38,8 @@ struct Keyring {
     pthread_cond_t changed;
     Key *keys; /* by id */
     size_t count;
-    bool is_behind, is_stopped;
+    bool is_behind;
+    atomic_bool is_stopped;
 };
 
 Minted token_mint(void) {
@@ -163,10 +164,7 @@ int keyring_new(Store *store, const char *admin_token, Diag *diag, Keyring **ret
 void keyring_free(Keyring *keyring) {
     if (!keyring)
         return;
-    pthread_mutex_lock(&keyring->lock);
-    keyring->is_stopped = true;
-    pthread_cond_signal(&keyring->changed);
-    pthread_mutex_unlock(&keyring->lock);
+    threads_tell(&keyring->is_stopped, &keyring->changed, &keyring->lock);
     if (keyring->has_thread)
         pthread_join(keyring->thread, NULL);
     free(keyring->keys);

@@ -34,7 +34,8 @@ struct Patrol {
     pthread_cond_t changed;
     Visits strangers, guests; /* the oldest first */
     unsigned n_strangers;
-    bool is_asleep, is_stopped;
+    bool is_asleep;
+    atomic_bool is_stopped;
 };
 
 /* Call it with the lock. */
@@ -93,10 +94,7 @@ int patrol_new(double timeout_seconds, unsigned most_connections, Tls *tls, Diag
 void patrol_free(Patrol *patrol) {
     if (!patrol)
         return;
-    pthread_mutex_lock(&patrol->lock);
-    patrol->is_stopped = true;
-    pthread_cond_signal(&patrol->changed);
-    pthread_mutex_unlock(&patrol->lock);
+    threads_tell(&patrol->is_stopped, &patrol->changed, &patrol->lock);
     pthread_join(patrol->thread, NULL);
     free(patrol);
 }

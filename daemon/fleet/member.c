@@ -31,7 +31,7 @@ struct Member {
     pthread_mutex_t lock; /* guards the rest */
     pthread_cond_t changed;
     unsigned chores;
-    bool is_stopping;
+    atomic_bool is_stopping;
 };
 
 json_t *device_status(Tuner *tuner, Scheduler *scheduler, const DeviceInfo *device) {
@@ -206,10 +206,7 @@ void member_notify(Member *member, const Change *change) {
 void member_stop(Member *member) {
     if (!member)
         return;
-    pthread_mutex_lock(&member->lock);
-    member->is_stopping = true;
-    pthread_cond_signal(&member->changed);
-    pthread_mutex_unlock(&member->lock);
+    threads_tell(&member->is_stopping, &member->changed, &member->lock);
     if (member->has_thread)
         pthread_join(member->thread, NULL);
     CLEANUP(diag_done) Diag diag = {0};
