@@ -7,10 +7,11 @@
 
 #include "base/clock.h"
 
-/* Enough chains to fill two pipelines of four stages, with some to spare. */
-enum { CHAINS = 12, STEPS = 1 << 15, TRIES = 4 };
+/* Enough chains to fill two pipelines of four stages, with some to spare. A try takes about half a
+ * millisecond, as waking a thread can take a tenth of that. */
+enum { CHAINS = 12, STEPS = 1 << 18, TRIES = 4 };
 /* Past the first, no cache holds it. A measurement moves at least the second. */
-enum { MOST_BYTES = 512 << 20, LEAST_TRAFFIC_BYTES = 8 << 20, PAGE_BYTES = 4096 };
+enum { MOST_BYTES = 512 << 20, LEAST_TRAFFIC_BYTES = 32 << 20, PAGE_BYTES = 4096 };
 
 /* The runtime that kernels use, so these are the same threads. */
 void GOMP_parallel(void (*work)(void *), void *context, unsigned threads, unsigned flags);
