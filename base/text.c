@@ -11,7 +11,7 @@ static void reserve(Text *text, size_t more) {
     size_t needed = text->length + more + 1;
     if (text->data && needed <= text->capacity)
         return;
-    text->capacity = MAX(needed, MAX(text->capacity * 2, 64));
+    text->capacity = MAX(needed + 63, text->capacity * 2);
     text->data = xrealloc(text->data, text->capacity);
 }
 

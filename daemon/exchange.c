@@ -75,8 +75,9 @@ int exchange_tag(Exchange *exchange, const char *tag) {
 }
 
 int exchange_reply_tagged(Exchange *exchange, Text text) {
-    char tag[40];
-    snprintf(tag, sizeof tag, "\"%.32s\"", hash_briefly(text.data, text.length).hex);
+    enum { DIGITS = 32 };
+    char tag[DIGITS + 3] = {'"', [DIGITS + 1] = '"'};
+    memcpy(tag + 1, hash_briefly(text.data, text.length).hex, DIGITS);
     exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", text);
     return exchange_tag(exchange, tag);
 }

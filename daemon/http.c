@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
@@ -18,10 +19,12 @@
 #include "daemon/trace.h"
 
 enum {
-    HTTP_THREADS = 2,
+    MOST_THREADS = 4,
     MOST_CONNECTIONS = 16384,
     OTHER_DESCRIPTORS = 128, /* kept back for the store, the workers and uploads */
     LARGE_BODY_BYTES = 64 << 10,
+    /* It holds a request's head. libmicrohttpd zeroes all of it after each answer. */
+    CONNECTION_BYTES = 16 << 10,
 };
 
 static const double farewell_seconds = 1;
@@ -202,6 +205,13 @@ static unsigned raise_connection_limit(void) {
     return (unsigned)(wanted - MIN(wanted / 2, (rlim_t)OTHER_DESCRIPTORS));
 }
 
+/* They never wait, so with more than one for two cores they only take time from each other. */
+static unsigned count_threads(void) {
+    cpu_set_t cores;
+    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+    return MAX(1, MIN(count / 2, MOST_THREADS));
+}
+
 int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_server) {
     CLEANUP(freep) HttpServer *server = xmalloc(sizeof *server);
     *server = (HttpServer){service, .last_close_ns = clock_now_ns()};
@@ -219,8 +229,9 @@ int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_ser
         0, NULL, NULL, on_request, server,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)HTTP_THREADS,
+        MHD_OPTION_THREAD_POOL_SIZE, count_threads(),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_CONNECTION_LIMIT, most_connections,
         MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)ceil(timeout_seconds) + 1,
         MHD_OPTION_ARRAY, tls_server_options(service->tls),

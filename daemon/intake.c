@@ -19,16 +19,21 @@ typedef struct QueryReader {
     int error;
 } QueryReader;
 
-static int add_parameter(Exchange *exchange, const char *name, const char *value, size_t length) {
-    const Route *route = exchange->route;
+static int check_parameter_name(const Route *route, const char *name, Diag *diag) {
+    for (const char *const *known = route->parameters; *known; known++)
+        if (streq(*known, name))
+            return 0;
     CLEANUP(text_done) Text list = {0};
-    const char *const *known = route->parameters;
-    for (; *known && !streq(*known, name); known++)
+    for (const char *const *known = route->parameters; *known; known++)
         text_printf(&list, "%s%s", list.length ? ", " : "", *known);
-    if (!*known)
-        return diag_fail(&exchange->diag, -EINVAL,
-                         "%s %s has no query parameter \"%.100s\"; it takes %s", route->method,
-                         route->path, name, list.length ? list.data : "none");
+    return diag_fail(diag, -EINVAL, "%s %s has no query parameter \"%.100s\"; it takes %s",
+                     route->method, route->path, name, list.length ? list.data : "none");
+}
+
+static int add_parameter(Exchange *exchange, const char *name, const char *value, size_t length) {
+    int r = check_parameter_name(exchange->route, name, &exchange->diag);
+    if (r < 0)
+        return r;
     if (json_object_get(exchange->query, name))
         return diag_fail(&exchange->diag, -EINVAL, "the query gives \"%s\" twice", name);
     if (strlen(value) != length ||
@@ -48,15 +53,14 @@ static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, co
 
 /* Whether the path has the route's form. *ret_id is then what stands for its {id}, if anything. */
 static bool path_matches(Arena *arena, const char *pattern, const char *path, const char **ret_id) {
-    size_t before = strcspn(pattern, "{");
-    if (!pattern[before])
-        return streq(pattern, path);
-    if (strncmp(pattern, path, before) != 0)
+    for (; *pattern && *pattern != '{' && *pattern == *path; path++)
+        pattern++;
+    if (*pattern != '{')
+        return *pattern == *path;
+    size_t length = strcspn(path, "/");
+    if (length == 0 || !streq(strchr(pattern, '}') + 1, path + length))
         return false;
-    size_t length = strcspn(path + before, "/");
-    if (length == 0 || !streq(strchr(pattern, '}') + 1, path + before + length))
-        return false;
-    *ret_id = arena_strndup(arena, path + before, length);
+    *ret_id = arena_strndup(arena, path, length);
     return true;
 }
 

@@ -11,6 +11,8 @@
 #include "daemon/metrics.h"
 #include "daemon/routes/routes.h"
 
+enum { ID_DIGITS = 16 };
+
 static const char id_header[] = "X-Request-Id";
 
 static bool is_plain_word(const char *text, size_t room) {
@@ -19,14 +21,22 @@ static bool is_plain_word(const char *text, size_t room) {
     return length > 0 && length < room && !text[length];
 }
 
-void trace_begin(Exchange *exchange) {
+/* printf would take a fiftieth of a lookup's time. */
+static void make_up_id(char *id) {
     static atomic_ullong count;
+    /* The hash of a constant is this process's own random number. */
+    uint64_t number = hash_quickly("") + count++;
+    for (int i = 0; i < ID_DIGITS; i++)
+        id[i] = "0123456789abcdef"[number >> 4 * (ID_DIGITS - 1 - i) & 15];
+    id[ID_DIGITS] = '\0';
+}
+
+void trace_begin(Exchange *exchange) {
     const char *given = exchange_header(exchange, id_header);
-    char *id = exchange->request_id;
     if (given && is_plain_word(given, sizeof exchange->request_id))
-        snprintf(id, sizeof exchange->request_id, "%s", given);
-    else /* The hash of a constant is this process's own random number. */
-        snprintf(id, sizeof exchange->request_id, "%016llx", hash_quickly(id_header) + count++);
+        snprintf(exchange->request_id, sizeof exchange->request_id, "%s", given);
+    else
+        make_up_id(exchange->request_id);
     exchange->began_ns = clock_now_ns();
 }
 

@@ -81,11 +81,15 @@ size_t tree_add(Tree *tree, Arena *arena, Spot *spot) {
         at = &branch->sides[side];
     }
     add_to_leaf(&growth, at, spot);
+    Branch *fork = tree->root;
+    while (!fork->sides[0] != !fork->sides[1])
+        fork = fork->sides[!fork->sides[0]];
+    tree->fork = fork;
     return growth.bytes;
 }
 
 Spot *tree_leaf(const Tree *tree, const double *point) {
-    const Branch *branch = tree->root;
+    const Branch *branch = tree->fork;
     while (branch && !branch->spots)
         branch = branch->sides[side_of(branch, point)];
     return branch ? branch->spots : NULL;
@@ -141,7 +145,7 @@ static void push_spot(TreeWalk *walk, Spot *spot) {
 
 TreeWalk tree_walk(const Tree *tree, const double *from) {
     TreeWalk walk = {tree, from};
-    push_branch(&walk, tree->root);
+    push_branch(&walk, tree->fork);
     return walk;
 }
 

@@ -19,6 +19,7 @@ typedef struct Spot {
 typedef struct Tree {
     int rank;
     struct Branch *root;
+    struct Branch *fork; /* the lowest branch that has all spots below it, where searches begin */
 } Tree;
 
 /* Gives the bytes that it took from the arena. */

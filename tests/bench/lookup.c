@@ -172,6 +172,7 @@ Test(bench, lookup, .init = start_without_devices, .fini = tear_down) {
 
     const char *nginx_url;
     pid_t nginx = start_nginx(&nginx_url);
+    WAIT_UNTIL(access(folder_path(&tunerd.folder, "nginx.pid"), F_OK) == 0);
     double peer = 0;
     for (int round = 0; round < ROUNDS; round++) {
         peer += rate(nginx_url, "/best.json?kernel=k", few.shapes, "") / ROUNDS;
