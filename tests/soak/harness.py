@@ -46,11 +46,11 @@ def run(*command: object, text: str = "") -> str:
     return done.stdout
 
 
-def until(what: str, look: Callable[[], T | None], seconds: float = 90) -> T:
+def until(what: str, look: Callable[[], T | None], seconds: float = 90, pause: float = 0.2) -> T:
     deadline = time.monotonic() + seconds
     while not (found := look()):
         assert time.monotonic() < deadline, f"waited in vain for {what}"
-        time.sleep(0.2)
+        time.sleep(pause)
     return found
 
 

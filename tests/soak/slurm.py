@@ -158,9 +158,9 @@ def check_scaling(gpu: str) -> None:
 
 
 def check_preemption(gpu: str, throttled: Path) -> None:
-    job = front.submit(gpu, 4096, trials=24)
+    job = front.submit(gpu, 32768, trials=24)
     (first,) = scale(gpu)
-    until("some trials", lambda: len(front.ask(job + "/trials")["items"]) >= 2)
+    until("some trials", lambda: len(front.ask(job + "/trials")["items"]) >= 2, pause=0.002)
     # A job waits for a throttled GPU, so it cannot end before it is preempted.
     throttled.touch()
     assert front.ask(job)["holder"] == f"cuda:0@box-{first}"
@@ -190,7 +190,8 @@ def check_requeueing(gpu: str) -> None:
     await_state("PENDING", node)
     job = front.submit(gpu, 200, trials=2)
     run("scancel", hog)
-    run("scontrol", "update", f"JobId={node}", "StartTime=now")
+    # Slurm refuses to launch a job in the second in which it killed it.
+    run("scontrol", "update", f"JobId={node}", "StartTime=now+3")
     assert front.finished(job)["holder"] == f"cuda:0@box-{node}"
     run("scancel", node)
     await_state("CANCELLED", node)
