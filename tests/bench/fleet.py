@@ -10,7 +10,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path
 
 from harness import Api, sql, until
@@ -46,8 +46,9 @@ class Meter:
 
     def __init__(self, nodes: list[Node]) -> None:
         self.nodes = nodes
-        first = nodes[0].queries()
-        self.own = (nodes[0].queries() - first) * len(nodes)
+        # The least, since a node's chores may fall between two readings.
+        readings = [nodes[0].queries() for _ in range(5)]
+        self.own = min(after - before for before, after in pairwise(readings)) * len(nodes)
         self.queries, self.server, self.began = self.count(), server_seconds(), time.monotonic()
 
     def count(self) -> int:
@@ -128,6 +129,7 @@ def measure_lookups(folder: Path) -> None:
     try:
         api, path = node.api(), f"/v1/best?kernel=twice&device={CLASS}&shape=N=64"
         api.ask(path)
+        time.sleep(2)  # for the chores of its start
         meter = Meter([node])
         for _ in range(LOOKUPS):
             api.ask(path)
