@@ -3,12 +3,17 @@
  *     under its recipe    {plan, note} and the code, or how the compiler failed
  *     under its launch    its time and what it was checked against, or how it failed
  *
- * A failure is {status, reason, seconds}. Only hangs and crashes are kept, since the others are
- * found quickly, or depend on the job. */
+ * A failure is {status, reason, seconds, expires_at?}. Only hangs and crashes are kept, since the
+ * others are found quickly, or depend on the job. The machine may be to blame for one, so it
+ * lapses, and is kept for good only if it then comes again. To try again at once would prove
+ * little, as the trouble may still be there, and would make each resubmission pay for a hang. */
 #include <string.h>
+#include <time.h>
 
 #include "base/json.h"
 #include "tuner/job/state.h"
+
+enum { FIRST_FAILURE_SECONDS = 3600 };
 
 /* Takes over `parts`. */
 static Digest digest_of(json_t *parts) {
@@ -52,19 +57,34 @@ static void keep(const Job *job, Digest key, json_t *document, const Text *bytes
 /* Failures. */
 
 static json_t *failure_to_json(const Variant *variant) {
-    return json_pack("{s:s, s:o, s:o}", "status", trial_status_name(variant->status), "reason",
-                     json_text(variant->reason), "seconds", json_finite(variant->fails_within));
+    bool is_confirmed = variant->fails_within <= variant->lapsed_within;
+    return json_pack("{s:s, s:o, s:o, s:o*}", "status", trial_status_name(variant->status),
+                     "reason", json_text(variant->reason), "seconds",
+                     json_finite(variant->fails_within), "expires_at",
+                     is_confirmed ? NULL : json_integer(time(NULL) + FIRST_FAILURE_SECONDS));
 }
 
 /* What ran out of time may yet end if it is given more. */
 static bool repeat_failure(Job *job, Variant *variant, const json_t *document, double seconds) {
     if (job->request->force || seconds > json_get_number(document, "seconds", seconds))
         return false;
+    if (time(NULL) >= json_get_int(document, "expires_at", INT64_MAX)) {
+        variant->lapsed_within = json_get_number(document, "seconds", INFINITY);
+        return false;
+    }
     variant->is_reused = true;
     variant_fail(job, variant, trial_status_of(document),
                  "%s when it was last tried; force tries again",
                  json_get_string(document, "reason", "it failed"));
     return true;
+}
+
+/* An empty document is as good as none. */
+static void forget_failure(const Job *job, Digest key) {
+    CLEANUP(text_done) Text unused = {0};
+    json_auto_t *document = recall(job, &key, &unused);
+    if (json_object_size(document) > 0 && trial_status_of(document) != TRIAL_OK)
+        keep(job, key, json_object(), &(Text){0});
 }
 
 /* Code. */
@@ -101,7 +121,8 @@ bool kept_recall_launch(Job *job, Variant *variant) {
     CLEANUP(text_done) Text unused = {0};
     Digest key = launch_key(job, variant);
     json_auto_t *document = job->request->force ? NULL : recall(job, &key, &unused);
-    if (!document)
+    variant->lapsed_within = 0; /* a failure of its compiler confirms none of its launch */
+    if (json_object_size(document) == 0)
         return false;
     if (trial_status_of(document) != TRIAL_OK)
         return repeat_failure(job, variant, document, job->request->budget.trial_seconds);
@@ -115,8 +136,12 @@ void kept_keep_launch(const Job *job, const Variant *variant, const json_t *tria
     bool is_ok = variant->status == TRIAL_OK;
     bool is_doubted = variant->is_disturbed || job->pace.is_skewed;
     if (!variant->plan || variant->twin ||
-        (is_ok ? variant->is_reused || is_doubted : variant->fails_within == 0))
+        (is_ok ? variant->is_reused : variant->fails_within == 0))
         return;
+    if (is_ok && is_doubted) {
+        forget_failure(job, launch_key(job, variant));
+        return;
+    }
     json_t *document = is_ok ? json_deep_copy(trial) : failure_to_json(variant);
     const char *reference = job->founders.count > 0 ? job->founders.items[0]->identity.hex : "";
     json_object_update_new(

@@ -24,6 +24,8 @@ typedef struct Variant {
     const char *reason;
     /* For a hang, the seconds that it was given; INFINITY for a crash; 0 for any other failure. */
     double fails_within;
+    /* The same of a kept failure that has lapsed, which this job may confirm. */
+    double lapsed_within;
     int number;     /* of its trial, or -1 while that is not recorded */
     json_t *record; /* that trial */
 

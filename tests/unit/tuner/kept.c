@@ -104,6 +104,49 @@ Test(kept, a_crash_is_paid_for_once_unless_forced) {
     cr_assert_eq(count_compilations(&folder), 4);
 }
 
+static void let_failures_lapse(Rig *rig) {
+    const char *key;
+    json_t *work;
+    json_object_foreach (rig->kept, key, work) {
+        json_t *expiry = json_object_get(json_array_get(work, 0), "expires_at");
+        if (expiry)
+            json_integer_set(expiry, json_integer_value(expiry) - 3600);
+    }
+}
+
+Test(kept, a_failure_lapses_and_is_kept_for_good_only_if_it_comes_again) {
+    CLEANUP(folder_done) Folder folder = folder_make();
+    CLEANUP(rig_done)
+    Rig troubled = make_rig(&folder, DOUBLING("8, 128"),
+                            ", '16': {'fault_at': 1}, '32': {'compiler': 'aborts'},"
+                            "  '64': {'fault_at': 1}, '128': {'compiler': 'aborts'}");
+    rig_tune(&troubled, ask(&troubled, 1000, ""));
+    CLEANUP(rig_done)
+    Rig rig = make_rig(&folder, DOUBLING("8, 128"),
+                       ", '64': {'fault_at': 1}, '128': {'compiler': 'aborts'}");
+    rig.kept = troubled.kept;
+    let_failures_lapse(&rig);
+    rig_tune(&rig, ask(&rig, 1000, ""));
+    cr_assert_eq(rig_count(&rig, "ok"), 3, "%s", rig_story(&rig));
+    cr_assert_not(json_mentions(rig.trials, "last tried"));
+
+    let_failures_lapse(&rig);
+    rig_tune(&rig, ask(&rig, 1000, ""));
+    assert_trial(&rig, 64, "crashed", "when it was last tried");
+    assert_trial(&rig, 128, "compile_error", "when it was last tried");
+}
+
+Test(kept, a_success_erases_a_failure_though_its_time_is_disturbed) {
+    CLEANUP(folder_done) Folder folder = folder_make();
+    CLEANUP(rig_done) Rig troubled = make_rig(&folder, DOUBLING("8"), ", '8': {'fault_at': 1}");
+    rig_tune(&troubled, ask(&troubled, 1000, ""));
+    CLEANUP(rig_done) Rig rig = make_rig(&folder, DOUBLING("8"), ", 'busy_until': 100000000");
+    rig.kept = troubled.kept;
+    rig_tune_cleanly(&rig, ask(&rig, 1000, ", 'force': true"));
+    rig_tune_cleanly(&rig, ask(&rig, 1000, ""));
+    cr_assert_eq(count_reused(&rig), 0);
+}
+
 Test(kept, a_variant_that_once_stood_alone_is_still_outvoted) {
     static const char source[] = "@autotune(T in [8, 64]) kernel k(y: tensor<i32>[N]) {\n"
                                  "  var t: tile<i32>[T] = 1\n  if T == 8 { t += 1 }\n"
