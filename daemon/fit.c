@@ -60,7 +60,19 @@ void result_refit(json_t *result, const json_t *shape, const char *match) {
     json_object_set(result, "shape", whole);
 }
 
-/* How much shared memory a variant takes is known only once it is compiled. */
+/* What the compiler decides is null, as a guess would launch the code wrongly. It makes up the
+ * symbol, and on a GPU it may add warps to a tile kernel's blocks, or have few do the work of all.
+ */
+static json_t *without_guesses(json_t *launch, const TuneRequest *request) {
+    json_object_set_new(launch, "symbol", json_null());
+    if (!request->device->is_gpu)
+        return launch;
+    json_object_set_new(launch, "shared_bytes", json_null());
+    if (!request->arguments.kernel->foreign)
+        json_object_update_new(launch, json_pack("{s:n, s:n}", "grid", "threads"));
+    return launch;
+}
+
 static json_t *default_launch(const TuneRequest *request, const Target *target,
                               const Bindings *config) {
     CLEANUP(arena_done) Arena arena = {0};
@@ -72,15 +84,11 @@ static json_t *default_launch(const TuneRequest *request, const Target *target,
     if (kernel_lower(&arena, arguments->kernel, &how, &diag, &ir) < 0)
         return NULL;
     LaunchPlan plan = ir->plan;
-    plan.symbol = arguments->kernel->symbol;
     plan.threads = request->device->is_gpu ? ir->hints.threads : 1;
     plan.scratch_bytes = formula_int(&arena, 0);
     if (plan_resolve(&plan, &arguments->shape, request->device->units, &diag, &launch) < 0)
         return NULL;
-    json_t *json = launch_to_json(&plan, &launch);
-    if (request->device->is_gpu)
-        json_object_set_new(json, "shared_bytes", json_null());
-    return json;
+    return without_guesses(launch_to_json(&plan, &launch), request);
 }
 
 json_t *result_by_default(const TuneRequest *request) {

@@ -20,6 +20,30 @@ Test(gpu_search, persistent_variants_with_different_grids_agree) {
     EXPECT_JSON(job, "result.verification.evidence.sums", "'agreement'");
 }
 
+Test(gpu_search, a_provisional_default_guesses_nothing_that_the_compiler_decides) {
+    static const char source[] =
+        "@launch(128) @aligned(M = 64, N = 64, K = 64) @tensorcore @pipeline @dynshared\n"
+        "kernel k(a: tensor<f16>[M, K], b: tensor<f16>[K, N], c: tensor<f32>[M, N]) {\n"
+        "  var sum: tile<f32>[64, 64] = 0.0\n"
+        "  let i = ctx.block.x * 64\n"
+        "  let j = ctx.block.y * 64\n"
+        "  for k in range(0, K, 64) { sum += dot(a[i :+ 64, k :+ 64], b[k :+ 64, j :+ 64]) }\n"
+        "  c[i :+ 64, j :+ 64] = sum\n"
+        "}";
+    start_with_gpus("sm_90", NULL);
+    post(200, "/v1/devices/cuda:0/drain", NULL);
+    json_t *job = post(202, "/v1/jobs?match=nearest",
+                       body(source, "'device': 'cuda:0', 'shape': {'M': 128, 'N': 128, 'K': 64}"));
+    for (const char *const *name = STRINGS("symbol", "grid", "threads", "shared_bytes"); *name;
+         name++)
+        EXPECT_JSON(job, format("provisional.launch.%s", *name), "null");
+    EXPECT_JSON(job, "provisional.launch.params.2.name", "'c'");
+    json_t *code = post(200, "/v1/compile",
+                        body(source, "'target': '%s'", string_at(job, "provisional.device")));
+    cr_expect_gt(json_integer_value(json_at(code, "plan.threads")), 128);
+    cr_expect_gt(json_integer_value(json_at(code, "plan.shared_bytes")), 0);
+}
+
 Test(gpu_search, a_variant_that_spills_heavily_is_pruned_unless_nothing_better_works) {
     static const char source[] = "@autotune(T in [64, 128, 11264]) @launch(32)\n"
                                  "kernel k(x: tensor<f64>[N], y: tensor<f64>[N]) {\n"

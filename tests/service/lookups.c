@@ -117,6 +117,7 @@ Test(tile_lookups, a_borrowed_configuration_suits_the_shape_and_has_its_grid) {
     EXPECT_JSON(first, "provisional.match", "'default'");
     EXPECT_JSON(first, "provisional.config", "{'T': 64}");
     EXPECT_JSON(first, "provisional.launch.grid", "[15, 1, 1]");
+    EXPECT_JSON(first, "provisional.launch.symbol", "null");
     await(string_at(first, "id"));
     tune(doubling(aligned, "'shape': {'N': 4096, 'seed': 0}, 'budget': {'trials': 1}"));
 
