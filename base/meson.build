@@ -10,6 +10,7 @@ base_lib = static_library(
   'bindings.c',
   'c_tokens.c',
   'clock.c',
+  'cores.c',
   'diag.c',
   'elem.c',
   'file.c',

@@ -4,13 +4,13 @@
 #include <fcntl.h>
 #include <malloc.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/log.h"
 #include "daemon/access/gate.h"
 #include "daemon/access/patrol.h"
@@ -207,8 +207,7 @@ static unsigned raise_connection_limit(void) {
 
 /* They never wait, so with more than one for two cores they only take time from each other. */
 static unsigned count_threads(void) {
-    cpu_set_t cores;
-    int count = sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : CPU_SETSIZE;
+    int count = cores_allowed();
     return MAX(1, MIN(count / 2, MOST_THREADS));
 }
 

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <ftw.h>
 #include <getopt.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "base/file.h"
 #include "tests/bundle/child.h"
 #include "tests/bundle/gpu.h"
@@ -65,13 +65,11 @@ static int run_conformance(const Part *part, const Problem *problem, Diag *diag)
     int r = gpu_find(&gpu, part->backend, diag);
     if (r < 0)
         return r;
-    cpu_set_t processors;
-    bool known = sched_getaffinity(0, sizeof processors, &processors) == 0;
     CLEANUP(arena_done) Arena arena = {0};
     const char *tally = arena_format(&arena, "%s/tally.json", part->scratch);
     const char *argv[] = {
         arena_format(&arena, "%s/bin/test-conformance", part->bundle),
-        arena_format(&arena, "--jobs=%d", known ? MIN(CPU_COUNT(&processors), MOST_TEST_JOBS) : 1),
+        arena_format(&arena, "--jobs=%d", MIN(cores_allowed(), MOST_TEST_JOBS)),
         arena_format(&arena, "--json=%s", tally),
         "--verbose",
         NULL,

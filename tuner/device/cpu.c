@@ -3,12 +3,12 @@
 #include <ctype.h>
 #include <immintrin.h>
 #include <math.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/cores.h"
 #include "compiler/llvm/jit.h"
 #include "compiler/target/target.h"
 #include "tuner/device/contention.h"
@@ -56,11 +56,7 @@ static int thread_count(void) {
     long count = asked ? strtol(asked, NULL, 10) : 0;
     if (count >= 1 && count <= MOST_THREADS)
         return (int)count;
-    cpu_set_t allowed[MOST_THREADS / CPU_SETSIZE];
-    count = sched_getaffinity(0, sizeof allowed, allowed) == 0
-                ? CPU_COUNT_S(sizeof allowed, allowed)
-                : sysconf(_SC_NPROCESSORS_ONLN);
-    return (int)fmax(1, fmin((double)count, floor(cgroup_cpus(""))));
+    return (int)fmax(1, fmin(cores_allowed(), floor(cgroup_cpus(""))));
 }
 
 /* An eighth is left for the system, the daemon and the compilers. */
