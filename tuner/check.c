@@ -53,33 +53,68 @@ static bool is_deliberate(const Diag *diag) {
            strstr(message, "static_assert");
 }
 
-int tuner_check(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
+static Bindings stand_in_shape(Arena *arena, const Kernel *kernel) {
+    Bindings shape = {0};
+    vec_each (param, &kernel->params)
+        bindings_set(&shape, arena, param->name, STAND_IN_EXTENT);
+    return shape;
+}
+
+/* Fails only if the errand came to no verdict. */
+static int run_errand(Tuner *tuner, Errand *errand, const KernelSource *source, const Host *host,
+                      Diag *diag) {
+    int r = node_run_errands(tuner, errand, 1, source, COMPILE_SECONDS, host, diag);
+    if (r == 0 && (errand->error == -ETIMEDOUT || errand->error == -ECHILD))
+        return diag_fail(diag, errand->error, "the compiler %s", diag_message(&errand->diag));
+    return r;
+}
+
+static int check_intrinsics(Tuner *tuner, const KernelSource *source, const Host *host,
+                            Diag *diag) {
+    CLEANUP(arena_done) Arena arena = {0};
+    Bindings shape = stand_in_shape(&arena, source->kernel);
+    Configs drawn = draw_configs(&arena, source->kernel);
+    json_t *configs = json_array();
+    vec_each (config, &drawn)
+        json_array_append_new(configs, bindings_to_json(config));
+    CLEANUP(errand_done)
+    Errand errand = errand_make(json_pack("{s:s, s:s, s:o, s:o}", "op", "intrinsics", "name",
+                                          source->kernel->name, "configs", configs, "shape",
+                                          bindings_to_json(&shape)));
+    int r = run_errand(tuner, &errand, source, host, diag);
+    if (r < 0 || errand.error == 0)
+        return r;
+    json_auto_t *fault = error_to_json(errand.error, &errand.diag);
+    return error_from_json(fault, diag);
+}
+
+static int check_foreign(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
     const Kernel *kernel = source->kernel;
-    if (!kernel->foreign)
-        return 0;
     CLEANUP(arena_done) Arena arena = {0};
     const Target *target;
     int r = tuner_usual_target(tuner, &arena, kernel, diag, &target);
     if (r < 0)
         return r;
-    Bindings shape = {0};
-    vec_each (param, &kernel->params)
-        bindings_set(&shape, &arena, param->name, STAND_IN_EXTENT);
-
+    Bindings shape = stand_in_shape(&arena, kernel);
     Configs configs = draw_configs(&arena, kernel);
     json_auto_t *fault = NULL;
     for (int i = 0; i < configs.count && i < MOST_COMPILED; i++) {
         CLEANUP(errand_done)
         Errand errand =
             compile_errand(source, &configs.items[i], &(Bindings){0}, &shape, target, "bin");
-        if ((r = node_run_errands(tuner, &errand, 1, source, COMPILE_SECONDS, host, diag)) < 0)
+        if ((r = run_errand(tuner, &errand, source, host, diag)) < 0)
             return r;
         if (errand.error == 0 || errand.error == -ENOSPC)
             return 0;
-        if (errand.error == -ETIMEDOUT || errand.error == -ECHILD)
-            return diag_fail(diag, errand.error, "the compiler %s", diag_message(&errand.diag));
         if (!fault && !(configs.count > MOST_COMPILED && is_deliberate(&errand.diag)))
             fault = error_to_json(errand.error, &errand.diag);
     }
     return error_from_json(fault, diag);
+}
+
+int tuner_check(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag) {
+    if (source->kernel->foreign)
+        return check_foreign(tuner, source, host, diag);
+    return source->kernel->unsafe & UNSAFE_INTRINSIC ? check_intrinsics(tuner, source, host, diag)
+                                                     : 0;
 }

@@ -1,4 +1,4 @@
-/* check.h: what only its own compiler can say of a foreign kernel. */
+/* check.h: what only a compiler can say of a kernel. */
 #pragma once
 #include "compiler/front/front.h"
 #include "tuner/tuner.h"
@@ -9,5 +9,5 @@ int tuner_usual_target(const Tuner *tuner, Arena *arena, const Kernel *kernel, D
 
 /* Compiles a few configurations in a worker, for that target.
  * -EINVAL with notes if none compiles; -ENOENT, naming the toolkit, if the node has no compiler.
- * A tile kernel passes at once. */
+ * Of a tile kernel only the intrinsics are checked, on no target; with none it passes at once. */
 int tuner_check(Tuner *tuner, const KernelSource *source, const Host *host, Diag *diag);

@@ -36,7 +36,7 @@ static const Command commands[] = {
      "FILE is {\"keys\": [{\"kernel\": ..., \"shape\": {...}}, ...]}. Any miss gives exit status "
      "3."},
     {"check", command_check, "FILE", SOURCE_OPTIONS, "Report the errors in a file of kernels",
-     "gemm.tile", "A file of C, CUDA C or HIP is also put to the daemon's compiler."},
+     "gemm.tile", "C, CUDA C, HIP and intrinsics are also put to the daemon's compiler."},
     {"run", command_run, "FILE",
      VARIANT_OPTIONS | OPT(DEVICE) | OPT(ARG) | OPT(IN) | OPT(OUT) | OPT(TIMEOUT),
      "Run a kernel once on your data", "axpy.tile --in x=x.npy,y=y.npy --arg a=2 --out y=sum.npy",

@@ -61,7 +61,7 @@ int request_check(Cli *cli, bool compiles, json_t **ret_kernels) {
     if (r < 0 || (r = cli_connect(cli)) < 0)
         return r;
     json_t *request = source_request(cli, options_text(&cli->options, OPT_KERNEL)), *list;
-    if (compiles && cli->source.headers)
+    if (compiles)
         json_object_set_new(request, "compile", json_true());
     r = cli_reply(cli, tunerd_check(cli->client, cli_dump(cli, request)), &list);
     if (r < 0)

@@ -16,11 +16,16 @@ static int check_fields(Exchange *exchange, bool is_check) {
     return json_check_keys(exchange->body, "the request", fields + !is_check, &exchange->diag);
 }
 
+/* The source is not parsed yet, so the word in a comment counts too. */
+static bool may_need_compiler(const json_t *body) {
+    return is_foreign(body) || strstr(json_get_string(body, "source", ""), "intrinsic");
+}
+
 bool awaits_compiler(const Exchange *exchange) {
     Handler *handler = exchange->route->handler;
     return (handler == post_kernel ||
             (handler == post_check && json_get_bool(exchange->body, "compile", false))) &&
-           is_foreign(exchange->body) && exchange->caller.role >= ROLE_NATIVE;
+           may_need_compiler(exchange->body) && exchange->caller.role >= ROLE_NATIVE;
 }
 
 static int ask_compiler(Exchange *exchange, const Kernel *kernel, Diag *diag) {
@@ -38,7 +43,8 @@ static int check_one(Exchange *exchange, const Program *program, const char *nam
     CLEANUP(diag_done) Diag own = {0};
     const Kernel *kernel;
     int r = program_check_next(&arena, program, name, work, &own, &kernel);
-    if (r == 0 && json_get_bool(exchange->body, "compile", false))
+    if (r == 0 && json_get_bool(exchange->body, "compile", false) &&
+        exchange->caller.role >= ROLE_NATIVE)
         r = ask_compiler(exchange, kernel, &own);
     if (r == 0)
         json_array_append_new(items, kernel_to_json(kernel));

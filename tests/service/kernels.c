@@ -46,6 +46,30 @@ Test(kernels, check_reports_the_faults_of_every_kernel) {
     EXPECT_CONTAINS(string_at(problem, "diagnostics.1.message"), "second");
 }
 
+static json_t *with_intrinsic(const char *name, const char *types, const char *members) {
+    return body(format("@intrinsic(cuda = \"%s\") fn f(v) = sqrt(v)\n"
+                       "@autotune(T in [16, 32]) kernel k<E in [%s]>(y: tensor<E>[N]) {\n"
+                       "  y[ctx.block.x * T :+ T] = f(y[ctx.block.x * T :+ T])\n"
+                       "}",
+                       name, types),
+                "%s", members);
+}
+
+Test(kernels, intrinsics_are_checked_with_the_compiler) {
+    const char *good = "llvm.nvvm.sqrt.rn.f", *bad = "llvm.nothing";
+    const char *compile = "'compile': true";
+    json_t *problem = expect_problem("POST", "/v1/check", with_intrinsic(bad, "f32, f64", compile),
+                                     422, "compile_error", "is not an intrinsic");
+    EXPECT_JSON(problem, "diagnostics.0.column", "19");
+    expect_problem("POST", "/v1/kernels", with_intrinsic(bad, "f32", " "), 422, "compile_error",
+                   "is not an intrinsic");
+    expect_problem("POST", "/v1/check", with_intrinsic(good, "f64", compile), 422, "compile_error",
+                   "does not fit the call");
+    post(200, "/v1/check", with_intrinsic(good, "f64, f32", compile));
+    /* Clients find a kernel's id so before a lookup, which must wait for no compiler. */
+    post(200, "/v1/check", with_intrinsic(bad, "f32", " "));
+}
+
 Test(kernels, check_bounds_the_work_for_a_whole_file) {
     CLEANUP(text_done) Text source = {0};
     text_puts(&source, "fn f0(v) = v\n");

@@ -122,6 +122,10 @@ Test(tunectl, points_at_errors_in_a_source) {
         require_text(said, "bad.tile:2:10: ");
         require_text(said, "\n    y[:] = nothing\n           ^\n");
     }
+    const char *unknown = folder_write(&daemon.folder, "odd.tile",
+                                       "@intrinsic(cpu = \"llvm.nothing\") fn f(v) = sqrt(v)\n"
+                                       "kernel k(y: tensor<f32>[4]) { y[:] = f(y[:]) }\n");
+    require_text(tunectl(&daemon, 1, "check", unknown).err, "odd.tile:1:18: ");
     const char *both = folder_write(
         &daemon.folder, "two.tile",
         arena_format(&daemon.folder.arena, "// gr\xf6\xdf\n%s%s", BLEND_KERNEL, STUCK_KERNEL));

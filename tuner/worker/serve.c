@@ -20,14 +20,21 @@
 
 enum { BUILD_ID_BYTES = 8 };
 
-int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
+int call_check_source(Call *call, Arena *arena, const Kernel **ret_kernel) {
     const Text *source = &call->request->source;
     Program *program;
-    const Kernel *kernel;
     int r = program_read(arena, text_string(source), source->length,
                          json_object_get(call->json, "foreign"), &call->diag, &program);
-    if (r < 0 || (r = program_check(arena, program, json_get_string(call->json, "name", NULL),
-                                    &call->diag, &kernel)) < 0)
+    if (r < 0)
+        return r;
+    return program_check(arena, program, json_get_string(call->json, "name", NULL), &call->diag,
+                         ret_kernel);
+}
+
+int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel) {
+    const Kernel *kernel;
+    int r = call_check_source(call, arena, &kernel);
+    if (r < 0)
         return r;
     return kernel_instantiate(arena, kernel, json_object_get(call->json, "types"), &call->diag,
                               ret_kernel);
@@ -191,6 +198,7 @@ static const struct {
     {"devices", serve_devices},
     {"attach", serve_attach},
     {"compile", serve_compile, .trims = true},
+    {"intrinsics", serve_intrinsics, .trims = true},
     {"interpret", serve_interpret, .trims = true},
     {"run", serve_run, .trims = true},
     {"open", bench_open},

@@ -33,7 +33,9 @@ typedef struct Call {
 
 typedef int Handler(Call *call);
 
-/* Checks the request's source into `arena`, and picks the kernel `name` with its `types`. */
+/* Checks the request's source into `arena`, and picks the kernel `name`, which may be open. */
+int call_check_source(Call *call, Arena *arena, const Kernel **ret_kernel);
+/* The same, with its `types`. */
 int call_parse_kernel(Call *call, Arena *arena, const Kernel **ret_kernel);
 /* The same, kept by the server until a request names another. */
 int call_kernel(Call *call, const Kernel **ret_kernel);

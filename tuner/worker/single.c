@@ -14,6 +14,7 @@
 
 /* A @persistent kernel is interpreted with a grid of this many blocks on every machine. */
 enum { INTERPRETER_UNITS = 4 };
+enum { MOST_TYPINGS = 64 };
 
 static int read_emit(Call *call, EmitKind *ret_emit) {
     static const char *const names[] = {
@@ -56,6 +57,59 @@ int serve_compile(Call *call) {
         call_reply(call, "note", json_text(artifact.note));
     text_append(&call->reply.code, artifact.code, artifact.code_bytes);
     return 0;
+}
+
+/* The index-th way to choose the kernel's types, or NULL past the last. */
+static json_t *choose_types(const Kernel *kernel, int index) {
+    json_auto_t *types = json_object();
+    vec_each (choice, &kernel->types) {
+        ElemType type = choice->allowed.items[index % choice->allowed.count];
+        json_object_set_new(types, choice->name, json_string(elem_name(type)));
+        index /= choice->allowed.count;
+    }
+    return index == 0 ? TAKE(types) : NULL;
+}
+
+/* What does not lower, perhaps only for this shape, neither passes nor has a fault. */
+static bool intrinsics_pass(const Call *call, const Kernel *kernel, const json_t *types,
+                            const Bindings *shape, json_t **first_fault) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(diag_done) Diag unused = {0};
+    const json_t *configs = json_object_get(call->json, "configs");
+    if (kernel_instantiate(&arena, kernel, types, &unused, &kernel) < 0)
+        return false;
+    for (size_t i = 0; i < json_array_size(configs); i++) {
+        CLEANUP(diag_done) Diag diag = {0};
+        Bindings config = {0};
+        Specialisation how = {&config, shape, target_host()->warp_lanes};
+        IrKernel *ir;
+        if (bindings_from_json(&config, &arena, json_array_get(configs, i), "config", &diag) < 0 ||
+            kernel_lower(&arena, kernel, &how, &diag, &ir) < 0)
+            continue;
+        int r = compile_check(ir, &diag);
+        if (r == 0)
+            return true;
+        if (!*first_fault)
+            *first_fault = error_to_json(r, &diag);
+    }
+    return false;
+}
+
+int serve_intrinsics(Call *call) {
+    const Kernel *kernel;
+    Bindings shape;
+    int r = call_check_source(call, &call->arena, &kernel);
+    if (r < 0 || (r = call_bindings(call, "shape", &shape)) < 0)
+        return r;
+    json_auto_t *fault = NULL;
+    for (int i = 0;; i++) {
+        json_auto_t *types = choose_types(kernel, i);
+        if (!types)
+            return error_from_json(fault, &call->diag);
+        /* Types that are not tried may be the ones that suit. */
+        if (i == MOST_TYPINGS || intrinsics_pass(call, kernel, types, &shape, &fault))
+            return 0;
+    }
 }
 
 static int load_tensors(Call *call, Tensors *tensors) {

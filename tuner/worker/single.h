@@ -4,6 +4,9 @@
 
 /* {name, config, schedule, shape, target, emit} and a source -> {plan, note?} and code */
 Handler serve_compile;
+/* {name, configs, shape} and a source -> {}, or the first fault of the kernel's intrinsics if they
+ * have one under each of those configurations, whatever its types. */
+Handler serve_intrinsics;
 
 /* These two take {name, arguments, blobs, outputs: {NAME: true}, seconds}, a source and a
  * descriptor with the blobs. They give {time_ms, outputs: {NAME: [offset, length]}} and a
