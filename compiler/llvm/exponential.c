@@ -98,34 +98,85 @@ static LLVMValueRef scale_by_halves(const Floats *f, LLVMValueRef x, LLVMValueRe
     return f_mul(f, x, bits_to_power(f, rest));
 }
 
-/* e^(x + tail) = 2^n e^r, where `tail` is NULL or far below 1; or with `binary`, 2^x.
- *
- * Masked attention scores are hugely negative, and a multiply that underflows takes a microcode
+/* e^(x + tail), where `tail` is NULL or far below 1; or with `binary`, 2^x. */
+typedef struct Power {
+    LLVMValueRef x, tail;
+    bool binary;
+} Power;
+
+/* The power is 2^n times this. */
+static LLVMValueRef significand_of(const Floats *f, Power power, LLVMValueRef n) {
+    const Constants *c = constants(f);
+    LLVMValueRef r = power.binary ? f_mul(f, f_sub(f, power.x, n), f_const(f, M_LN2))
+                                  : f_reduce(f, power.x, n, c->ln2, 2);
+    if (power.tail)
+        r = f_add(f, r, power.tail);
+    return f_mul_add(f, f_polynomial(f, &c->exp, r), r, f_const(f, 1));
+}
+
+/* Masked attention scores are hugely negative, and a multiply that underflows takes a microcode
  * assist on many processors. So such lanes get their 0 from a mask, or from factors that are 0. */
-static LLVMValueRef exp_of_sum(const Floats *f, LLVMValueRef x, LLVMValueRef tail, bool binary) {
+static LLVMValueRef any_power(const Floats *f, Power power) {
     const Constants *c = constants(f);
     bool native = can_scale_natively(f);
-    double unit = binary ? M_LOG2E : 1;
-    LLVMValueRef vanishes = f_is(f, x, LLVMRealOLT, c->exp_low * unit);
-    x = f_at_most(f, x, c->exp_high * unit);
+    double unit = power.binary ? M_LOG2E : 1;
+    LLVMValueRef vanishes = f_is(f, power.x, LLVMRealOLT, c->exp_low * unit);
+    power.x = f_at_most(f, power.x, c->exp_high * unit);
     if (!native)
-        x = f_select(f, vanishes, f_const(f, -2 * f->bias * M_LN2 * unit), x);
+        power.x = f_select(f, vanishes, f_const(f, -2 * f->bias * M_LN2 * unit), power.x);
 
-    Rounded n = f_round_product(f, x, binary ? 1 : M_LOG2E, 2 * f->bias);
-    LLVMValueRef r = binary ? f_mul(f, f_sub(f, x, n.value), f_const(f, M_LN2))
-                            : f_reduce(f, x, n.value, c->ln2, 2);
-    if (tail)
-        r = f_add(f, r, tail);
-    LLVMValueRef y = f_mul_add(f, f_polynomial(f, &c->exp, r), r, f_const(f, 1));
+    Rounded n = f_round_product(f, power.x, power.binary ? 1 : M_LOG2E, 2 * f->bias);
+    LLVMValueRef y = significand_of(f, power, n.value);
     return native ? scale_natively(f, y, n.value, vanishes) : scale_by_halves(f, y, n.bits);
 }
 
+/* The same bits as any_power() gives, if those are a normal number's. */
+static LLVMValueRef normal_power(const Floats *f, Power power) {
+    Rounded n = f_round_product(f, power.x, power.binary ? 1 : M_LOG2E, 0);
+    LLVMValueRef y = bits_of(f, significand_of(f, power, n.value));
+    return bits_to_float(f, emit_add(f->e, y, bits_op(f, n.bits, LLVMShl, f->fraction_bits)));
+}
+
+/* A register's worth of i1s, of which one is set if any lane is NaN or past the limit in magnitude.
+ * It works on the bits, which leaves the floating-point units to the polynomial. */
+static LLVMValueRef find_large(const Floats *f, LLVMValueRef x, double limit) {
+    Emitter *e = f->e;
+    LLVMValueRef most = bits_of(f, f_abs(f, LLVMBuildFreeze(f->builder, x, "")));
+    int lanes = f->lanes;
+    while (lanes % 2 == 0 && lanes * f->width > e->target->vector_bits) {
+        lanes /= 2;
+        most = emit_max(e, emit_slice(e, most, 0, lanes, NULL),
+                        emit_slice(e, most, lanes, lanes, NULL));
+    }
+    Floats folded = floats_of(e, f->elem, lanes);
+    return emit_compare(e, LLVMIntSGT, most, bits_of(&folded, f_const(&folded, limit)));
+}
+
+/* Without an instruction that scales, the ends of the range cost 5 of 13 floating-point operations.
+ * A CPU branches round them where no lane is near an end. */
+static LLVMValueRef power_of(const Floats *f, Power power) {
+    Emitter *e = f->e;
+    if (e->target->family != FAMILY_CPU || f->lanes == 1 || can_scale_natively(f))
+        return any_power(f, power);
+    LLVMValueRef result = emit_variable(e, LLVMTypeOf(power.x));
+    LLVMBasicBlockRef usual = emit_new_block(e), rare = emit_new_block(e), done = emit_new_block(e);
+    double limit = (f->bias - 2) * (power.binary ? 1 : M_LN2);
+    emit_branch_if_any(e, find_large(f, power.x, limit), rare, usual);
+    LLVMPositionBuilderAtEnd(e->builder, rare);
+    emit_set(e, result, any_power(f, power));
+    LLVMBuildBr(e->builder, done);
+    LLVMPositionBuilderAtEnd(e->builder, usual);
+    emit_set(e, result, normal_power(f, power));
+    emit_fall_into(e, done);
+    return emit_get(e, result);
+}
+
 LLVMValueRef maths_exp(const Floats *f, LLVMValueRef x) {
-    return exp_of_sum(f, x, NULL, false);
+    return power_of(f, (Power){.x = x});
 }
 
 LLVMValueRef maths_exp2(const Floats *f, LLVMValueRef x) {
-    return exp_of_sum(f, x, NULL, true);
+    return power_of(f, (Power){.x = x, .binary = true});
 }
 
 /* (e^x - 1) / 2^shift, for x >= 0, which loses nothing near 0. */
@@ -320,5 +371,5 @@ LLVMValueRef maths_pow(const Floats *f, LLVMValueRef x, LLVMValueRef y) {
     LLVMValueRef tail = f_mul_add(f, logarithm.low, y, product.low);
     LLVMValueRef in_range = f_is(f, f_abs(f, product.high), LLVMRealOLT, -constants(f)->exp_low);
     tail = f_select(f, in_range, tail, f_const(f, 0));
-    return with_pow_cases(f, x, y, exp_of_sum(f, product.high, tail, false));
+    return with_pow_cases(f, x, y, power_of(f, (Power){.x = product.high, .tail = tail}));
 }

@@ -72,6 +72,20 @@ void emit_unroll_hint(Emitter *e, LLVMValueRef branch, int count) {
                     LLVMMetadataAsValue(e->context, node));
 }
 
+void emit_branch_if_any(Emitter *e, LLVMValueRef lanes, LLVMBasicBlockRef rare,
+                        LLVMBasicBlockRef usual) {
+    LLVMTypeRef type = LLVMTypeOf(lanes);
+    /* Lanes that the caller will discard may hold poison, on which a branch is undefined. */
+    LLVMValueRef any = LLVMBuildFreeze(e->builder, lanes, "");
+    if (type != e->i1)
+        any = emit_intrinsic(e, "llvm.vector.reduce.or", &type, 1, &any, 1);
+    LLVMMetadataRef weights[] = {LLVMMDStringInContext2(e->context, "branch_weights", 14),
+                                 LLVMValueAsMetadata(emit_i32(e, 1)),
+                                 LLVMValueAsMetadata(emit_i32(e, 1 << 20))};
+    emit_metadata(e, LLVMBuildCondBr(e->builder, any, rare, usual), "prof", weights,
+                  COUNT_OF(weights));
+}
+
 LLVMValueRef emit_variable(Emitter *e, LLVMTypeRef type) {
     LLVMBasicBlockRef here = LLVMGetInsertBlock(e->builder);
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(current_function(e));

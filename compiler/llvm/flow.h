@@ -23,6 +23,9 @@ void emit_unroll_hint(Emitter *e, LLVMValueRef branch, int count);
 
 /* Goes on in code that runs only if the condition holds, until emit_fall_into() the given block. */
 LLVMBasicBlockRef emit_if(Emitter *e, LLVMValueRef condition);
+/* Goes to `rare` if any lane of the i1s is set, which it tells LLVM not to expect. */
+void emit_branch_if_any(Emitter *e, LLVMValueRef lanes, LLVMBasicBlockRef rare,
+                        LLVMBasicBlockRef usual);
 
 /* A local of the current function. The optimiser turns these into SSA values. */
 LLVMValueRef emit_variable(Emitter *e, LLVMTypeRef type);

@@ -1,6 +1,7 @@
 /* sin, cos and tan. All write |x| as n pi/2 + r, and take the sine or the cosine of r by n. */
 #include <math.h>
 
+#include "compiler/llvm/flow.h"
 #include "compiler/llvm/maths.h"
 
 /* Up to here three parts of pi/2 reduce an argument well enough. */
@@ -156,24 +157,6 @@ static LLVMValueRef begin_phi(const Floats *f, LLVMValueRef first, LLVMBasicBloc
     return phi;
 }
 
-/* Enters `slow` if any lane is large, which it tells LLVM not to expect. */
-static void branch_if_any(const Floats *f, LLVMValueRef large, LLVMBasicBlockRef slow,
-                          LLVMBasicBlockRef done) {
-    Emitter *e = f->e;
-    LLVMTypeRef type = LLVMTypeOf(large);
-    /* Lanes that the caller will discard may hold poison, on which a branch is undefined. */
-    LLVMValueRef any = LLVMBuildFreeze(e->builder, large, "");
-    if (f->lanes > 1)
-        any = emit_intrinsic(e, "llvm.vector.reduce.or", &type, 1, &any, 1);
-    LLVMMetadataRef weights[] = {LLVMMDStringInContext2(e->context, "branch_weights", 14),
-                                 LLVMValueAsMetadata(emit_i32(e, 1)),
-                                 LLVMValueAsMetadata(emit_i32(e, 1 << 20))};
-    LLVMMetadataRef profile = LLVMMDNodeInContext2(e->context, weights, COUNT_OF(weights));
-    LLVMSetMetadata(LLVMBuildCondBr(e->builder, any, slow, done),
-                    LLVMGetMDKindIDInContext(e->context, "prof", 4),
-                    LLVMMetadataAsValue(e->context, profile));
-}
-
 /* Reduces x >= 0. If any lane is large, a loop goes over the lanes and replaces the large ones. */
 static Angle reduce(const Floats *f, LLVMValueRef x) {
     Emitter *e = f->e;
@@ -182,7 +165,7 @@ static Angle reduce(const Floats *f, LLVMValueRef x) {
     LLVMValueRef function = LLVMGetBasicBlockParent(before);
     LLVMBasicBlockRef slow = LLVMAppendBasicBlockInContext(e->context, function, "large.angle");
     LLVMBasicBlockRef done = LLVMAppendBasicBlockInContext(e->context, function, "reduced");
-    branch_if_any(f, f_is(f, x, LLVMRealOGT, QUICK_LIMIT), slow, done);
+    emit_branch_if_any(e, f_is(f, x, LLVMRealOGT, QUICK_LIMIT), slow, done);
 
     LLVMPositionBuilderAtEnd(e->builder, slow);
     LLVMValueRef index = begin_phi(f, emit_i32(e, 0), before);

@@ -5,6 +5,7 @@
 #include <fenv.h>
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "tests/unit/llvm/probe.h"
 #include "tests/unit/llvm/samples.h"
@@ -225,6 +226,38 @@ static void check_hardest_angles(Probe *probe, const void *context) {
 Test(accuracy, hardest_angles) {
     each_probe(OP_SIN, check_hardest_angles, NULL);
     each_probe(OP_COS, check_hardest_angles, NULL);
+}
+
+/* Sweeps both ends of the range. Each argument fills a vector, and then takes one lane among zeros
+ * and among lanes that need the long way, where it must give the same bits. */
+static void check_neighbours(Probe *probe, const void *context) {
+    (void)context;
+    static const double neighbours[] = {0, NAN, -INFINITY};
+    double unit = probe->ops[0].code == OP_EXP ? M_LN2 : 1;
+    double bias = probe->from == ELEM_F32 ? 127 : 1023;
+    probe->lanes = MIN(4 * probe->lanes, PROBE_MAX_LANES);
+    for (int step = 0; step < 512; step++) {
+        double value = (step % 2 ? -unit : unit) * (bias - 5 + step / 64.0);
+        int lane = step / 2 % probe->lanes;
+        Lanes x, alone, among;
+        fill(x, value, probe->from);
+        worst_of(probe, x, x);
+        probe_run(probe, x, x, &alone);
+        for (size_t i = 0; i < COUNT_OF(neighbours); i++) {
+            fill(x, neighbours[i], probe->from);
+            x[lane].f = rounded(value, probe->from);
+            worst_of(probe, x, x);
+            probe_run(probe, x, x, &among);
+            if (among[lane].f != alone[lane].f)
+                cr_assert_fail("%s: %a gives %a, but %a beside %g", probe->target->name, value,
+                               alone[lane].f, among[lane].f, neighbours[i]);
+        }
+    }
+}
+
+Test(accuracy, a_power_does_not_depend_on_its_neighbours) {
+    each_probe(OP_EXP, check_neighbours, NULL);
+    each_probe(OP_EXP2, check_neighbours, NULL);
 }
 
 typedef struct Known {
