@@ -1,6 +1,7 @@
 #include "daemon/fit.h"
 
 #include "base/json.h"
+#include "compiler/target/schedule.h"
 #include "daemon/external/require.h"
 #include "daemon/kernel.h"
 
@@ -60,15 +61,20 @@ void result_refit(json_t *result, const json_t *shape, const char *match) {
     json_object_set(result, "shape", whole);
 }
 
-/* What the compiler decides is null, as a guess would launch the code wrongly. It makes up the
- * symbol, and on a GPU it may add warps to a tile kernel's blocks, or have few do the work of all.
- */
-static json_t *without_guesses(json_t *launch, const TuneRequest *request) {
+/* Whether the compiler may add warps to a block, or round or shrink the grid. */
+static bool may_reshape_launch(const IrKernel *ir, const Target *target) {
+    GpuSchedule schedule = schedule_for_gpu(&(Bindings){0}, ir, target);
+    return schedule.wgmma || schedule.cluster || ir->hints.threads < target->warp_lanes;
+}
+
+/* What only the compiler decides is null, as a guess would launch the code wrongly. */
+static json_t *without_guesses(json_t *launch, const TuneRequest *request, const IrKernel *ir,
+                               const Target *target) {
     json_object_set_new(launch, "symbol", json_null());
     if (!request->device->is_gpu)
         return launch;
     json_object_set_new(launch, "shared_bytes", json_null());
-    if (!request->arguments.kernel->foreign)
+    if (!request->arguments.kernel->foreign && may_reshape_launch(ir, target))
         json_object_update_new(launch, json_pack("{s:n, s:n}", "grid", "threads"));
     return launch;
 }
@@ -88,7 +94,7 @@ static json_t *default_launch(const TuneRequest *request, const Target *target,
     plan.scratch_bytes = formula_int(&arena, 0);
     if (plan_resolve(&plan, &arguments->shape, request->device->units, &diag, &launch) < 0)
         return NULL;
-    return without_guesses(launch_to_json(&plan, &launch), request);
+    return without_guesses(launch_to_json(&plan, &launch), request, ir, target);
 }
 
 json_t *result_by_default(const TuneRequest *request) {

@@ -42,6 +42,14 @@ Test(gpu_search, a_provisional_default_guesses_nothing_that_the_compiler_decides
                         body(source, "'target': '%s'", string_at(job, "provisional.device")));
     cr_expect_gt(json_integer_value(json_at(code, "plan.threads")), 128);
     cr_expect_gt(json_integer_value(json_at(code, "plan.shared_bytes")), 0);
+
+    static const char plain[] = "@launch(64) kernel p(x: tensor<f32>[N], y: tensor<f32>[N]) {\n"
+                                "  y[ctx.block.x * 256 :+ 256] = x[ctx.block.x * 256 :+ 256]\n"
+                                "}";
+    job = post(202, "/v1/jobs?match=nearest",
+               body(plain, "'device': 'cuda:0', 'shape': {'N': 1000}"));
+    EXPECT_JSON(job, "provisional.launch.grid", "[4, 1, 1]");
+    EXPECT_JSON(job, "provisional.launch.threads", "64");
 }
 
 Test(gpu_search, a_variant_that_spills_heavily_is_pruned_unless_nothing_better_works) {
