@@ -6,11 +6,13 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/json.h"
 #include "store/internal.h"
 
 enum { PIECE_BYTES = 64 << 10, TRANSACTION_PIECES = 64 };
 enum { TRANSACTION_BYTES = TRANSACTION_PIECES * PIECE_BYTES };
-/* A blob that is sent again counts as new. Within this time that is not worth a write. */
+/* A blob that is sent again or asked for counts as new. Within this time that is not worth a write,
+ * as retention counts in days. */
 enum { FRESH_MS = 3600 * 1000 };
 
 typedef struct BlobSource {
@@ -77,6 +79,28 @@ static int64_t held_size(Tx *tx, const char *sha256) {
                    ARGS(TEXT(tx->project), TEXT(sha256)), -1);
 }
 
+static void refuse_absent(Tx *tx, const char *sha256) {
+    tx_fail(tx, -ENOENT, "there is no blob \"%.100s\"", sha256);
+}
+
+static void require_if_blob(Tx *tx, const json_t *data) {
+    const char *sha256 = json_get_string(data, "blob", NULL);
+    if (sha256 && held_size(tx, sha256) < 0)
+        refuse_absent(tx, sha256);
+}
+
+/* Elsewhere in a request, "blob" may be the name of a client's own parameter. */
+void blobs_require_named(Tx *tx, const json_t *request) {
+    static const char *const groups[] = {"inputs", "expect"};
+    for (size_t i = 0; i < COUNT_OF(groups); i++) {
+        const char *name;
+        json_t *data;
+        json_object_foreach (json_object_get(request, groups[i]), name, data)
+            require_if_blob(tx, data);
+    }
+    require_if_blob(tx, json_object_get(request, "configs"));
+}
+
 void blob_grant(Tx *tx, const char *sha256) {
     sql_run(tx,
             "INSERT INTO holdings (project, sha256, bytes) "
@@ -118,12 +142,12 @@ static int write_blob(Store *store, const BlobSource *source, Diag *diag) {
 }
 
 /* -ESTALE if it has just been dropped. */
-static int refresh_blob(Store *store, const BlobSource *source, Diag *diag) {
+static int refresh_blob(Store *store, const char *sha256, Diag *diag) {
     Tx tx = tx_begin(&store->row_writer, diag);
     if (!sql_count(&tx, "UPDATE blobs SET sent_ms = " SQL_NOW " WHERE sha256 = ?1",
-                   ARGS(TEXT(source->sha256.hex))))
-        tx_fail(&tx, -ESTALE, "the blob has been pruned");
-    blob_grant(&tx, source->sha256.hex);
+                   ARGS(TEXT(sha256))))
+        tx_fail(&tx, -ESTALE, "blob %.64s has just been dropped as unused; send it again", sha256);
+    blob_grant(&tx, sha256);
     return tx_end(&tx);
 }
 
@@ -138,7 +162,8 @@ static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *
         quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
     int r = tx_end(&tx);
     if (r == 0 && age_ms > FRESH_MS)
-        r = (age_ms == INT64_MAX ? write_blob : refresh_blob)(store, source, diag);
+        r = age_ms == INT64_MAX ? write_blob(store, source, diag)
+                                : refresh_blob(store, source->sha256.hex, diag);
     if (r == -ESTALE)
         r = write_blob(store, source, diag);
     if (r == 0)
@@ -187,12 +212,24 @@ void blobs_sweep(Tx *tx) {
     sql_script(tx, "DELETE FROM blob_pieces WHERE sha256 IN (" SQL_ORPHANS ")");
 }
 
+/* Reads go on when the store takes no writes, so only the blob's absence is a failure. */
+static int keep_for_reader(Store *store, const char *sha256, Diag *diag) {
+    CLEANUP(diag_done) Diag own = {0};
+    return refresh_blob(store, sha256, &own) == -ESTALE
+               ? diag_fail(diag, -ENOENT, "%s", diag_message(&own))
+               : 0;
+}
+
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes) {
     Tx tx = tx_begin(&store->reader, diag);
     int64_t bytes = held_size(&tx, sha256);
     if (bytes < 0)
-        tx_fail(&tx, -ENOENT, "there is no blob \"%.100s\"", sha256);
+        refuse_absent(&tx, sha256);
+    bool is_aging = sql_int(&tx, "SELECT 1 FROM blobs WHERE sha256 = ?2 AND " SQL_BLOB_IS_SPARE,
+                            ARGS(INT(FRESH_MS), TEXT(sha256)), 0);
     int r = tx_end(&tx);
+    if (r == 0 && is_aging)
+        r = keep_for_reader(store, sha256, diag);
     if (r == 0)
         *ret_bytes = bytes;
     return r;

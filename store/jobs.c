@@ -219,6 +219,7 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
                   ?: adopt_job(&tx, submission, &fingerprint);
         if (!job) {
             check_quotas(&tx, allowance, submission, &fingerprint);
+            blobs_require_named(&tx, submission->request);
             job = queue_job(&tx, submission, &fingerprint, &stake);
         }
         r = tx_end(&tx);

@@ -101,9 +101,6 @@ static int prune_jobs(const Pruning *pruning, int days) {
 
 /* Blobs. */
 
-#define IS_SPARE \
-    "sent_ms < " SQL_NOW " - ?1 AND NOT EXISTS (SELECT 1 FROM results WHERE artifact = sha256)"
-
 /* The query gives a cursor and a document. Takes the blobs that those name out of the set `spare`,
  * and gives the last cursor. Stored JSON has one spelling, so it need not be parsed. */
 static int64_t strike_named(Tx *tx, const char *sql, int64_t after, json_t *spare) {
@@ -119,36 +116,45 @@ static int64_t strike_named(Tx *tx, const char *sql, int64_t after, json_t *spar
     return after;
 }
 
-static const char requests_after[] =
-    "SELECT sequence, request FROM jobs WHERE sequence > ?1 ORDER BY sequence";
+/* The last job and the last revision that have been looked at. */
+typedef struct Seen {
+    int64_t job, revision;
+} Seen;
 
-/* Gives the last job that it has looked at. */
-static int64_t find_spare(Tx *tx, int days, json_t *spare) {
+static void strike_newly_named(Tx *tx, Seen *seen, json_t *spare) {
+    strike_named(
+        tx, "SELECT revision, document FROM results WHERE imported_bytes > 0 AND revision > ?1",
+        seen->revision, spare);
+    seen->revision = sql_int(tx, "SELECT newest FROM revision", NULL, 0);
+    seen->job =
+        strike_named(tx, "SELECT sequence, request FROM jobs WHERE sequence > ?1 ORDER BY sequence",
+                     seen->job, spare);
+}
+
+static void find_spare(Tx *tx, int days, Seen *seen, json_t *spare) {
     tx_prolong(tx);
-    Rows rows = sql_stream(tx, "SELECT sha256 FROM blobs WHERE " IS_SPARE, ARGS(INT(days * day_ms)),
-                           BLOBS_AT_ONCE);
+    Rows rows = sql_stream(tx, "SELECT sha256 FROM blobs WHERE " SQL_BLOB_IS_SPARE,
+                           ARGS(INT(days * day_ms)), BLOBS_AT_ONCE);
     while (rows_next(&rows))
         json_object_set_new(spare, row_text(&rows, 0), json_true());
     rows_done(&rows);
-    strike_named(
-        tx, "SELECT revision, document FROM results WHERE imported_bytes > 0 AND revision > ?1", 0,
-        spare);
-    return strike_named(tx, requests_after, 0, spare);
+    strike_newly_named(tx, seen, spare);
 }
 
-/* Jobs are submitted in a TX_WRITE, so none that names the blob can slip in. */
+/* Jobs and imports are added in a TX_WRITE, so none that names the blob can slip in. */
 static int prune_blobs(const Pruning *pruning, int days) {
     json_auto_t *spare = json_object();
     Tx tx = begin(pruning, &pruning->store->reader);
-    int64_t last_job = find_spare(&tx, days, spare);
+    Seen seen = {0};
+    find_spare(&tx, days, &seen, spare);
     int r = tx_end(&tx);
     while (r == 0 && json_object_size(spare) > 0) {
         tx = begin(pruning, &pruning->store->writer);
-        last_job = strike_named(&tx, requests_after, last_job, spare);
+        strike_newly_named(&tx, &seen, spare);
         const char *sha256 = json_object_iter_key(json_object_iter(spare));
-        int64_t bytes =
-            sql_int(&tx, "DELETE FROM blobs WHERE sha256 = ?2 AND " IS_SPARE " RETURNING bytes",
-                    ARGS(INT(days * day_ms), TEXT(sha256)), -1);
+        int64_t bytes = sql_int(
+            &tx, "DELETE FROM blobs WHERE sha256 = ?2 AND " SQL_BLOB_IS_SPARE " RETURNING bytes",
+            ARGS(INT(days * day_ms), TEXT(sha256)), -1);
         r = tx_end(&tx);
         json_object_del(spare, sha256);
         if (r == 0 && bytes >= 0) {

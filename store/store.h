@@ -155,7 +155,8 @@ typedef struct Submission {
 
 /* Gives the job that measured a result that answers the request, and sets *ret_cached; else the
  * equal job in flight, at the higher of the two priorities; else a new one. The results on offer
- * are the current one and those after it. It writes only if it must. */
+ * are the current one and those after it. It writes only if it must. -ENOENT if a job would need a
+ * blob that the project lacks. */
 int store_submit(Store *store, const Submission *submission, Diag *diag, json_t **ret_job,
                  bool *ret_cached);
 /* These give -ENOENT for an unknown job. */
@@ -238,7 +239,8 @@ int store_put_blob(Store *store, const void *bytes, size_t length, Diag *diag, D
 int store_open_spool(Store *store, Diag *diag);
 /* Keeps the first `length` bytes of a file. */
 int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest *ret_sha256);
-/* -ENOENT if there is no such blob. */
+/* -ENOENT if there is no such blob. Retention counts the blob's age anew, so it stays to be used.
+ */
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes);
 /* Reads at least one byte, and at most `capacity`, from an offset inside a blob. */
 int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buffer, size_t capacity,

@@ -65,9 +65,10 @@ static const char *put(const char *text) {
     return arena_strdup(&folder.arena, sha256.hex);
 }
 
+/* Asking for its size would renew it. */
 static bool has_blob(const char *sha256) {
     return store_read_blob(store, sha256, 0, (char[1]){0}, 1, &diag, &(size_t){0}) == 0 &&
-           store_get_blob_size(store, sha256, &diag, &(int64_t){0}) == 0;
+           *ask(arena_format(&folder.arena, "SELECT 1 FROM holdings WHERE sha256 = '%s'", sha256));
 }
 
 static const char *submit_with_input(const char *sha256) {
@@ -113,22 +114,58 @@ Test(retention, blobs_go_unless_they_are_named_or_sent_again) {
     cr_expect(has_blob(put("spare")));
 }
 
+typedef struct Rescue {
+    int calls;
+    const char *submitted, *imported, *sent, *asked;
+} Rescue;
+
 /* Pruning asks its patience before each transaction. By the second, it has chosen its blobs. */
-static bool submit_meanwhile(void *sha256) {
-    static int calls;
-    if (++calls == 2)
-        submit_with_input(sha256);
+static bool rescue_meanwhile(void *context) {
+    Rescue *rescue = context;
+    if (++rescue->calls != 2)
+        return false;
+    submit_with_input(rescue->submitted);
+    import_with_input(rescue->imported);
+    put("sent");
+    OK(store_get_blob_size(store, rescue->asked, &diag, &(int64_t){0}));
     return false;
 }
 
-Test(retention, a_blob_that_a_job_names_in_the_meantime_stays) {
+Test(retention, a_blob_that_is_named_sent_or_asked_for_in_the_meantime_stays) {
+    Rescue rescue = {0, put("submitted"), put("imported"), put("sent"), put("asked")};
+    const char *spare = put("spare");
+    let_days_pass(10);
+    OK(store_prune(store, (Retention){0, 9}, (Patience){rescue_meanwhile, &rescue}, &diag,
+                   &(Pruned){0}));
+    cr_expect(has_blob(rescue.submitted));
+    cr_expect(has_blob(rescue.imported));
+    cr_expect(has_blob(rescue.sent));
+    cr_expect(has_blob(rescue.asked));
+    cr_expect(!has_blob(spare));
+}
+
+Test(retention, no_job_is_stored_without_its_blobs) {
     const char *sha256 = put("spare");
     let_days_pass(10);
-    Pruned pruned = {0};
-    OK(store_prune(store, (Retention){0, 9}, (Patience){submit_meanwhile, (void *)sha256}, &diag,
-                   &pruned));
-    cr_expect_str_eq(ask("SELECT count(*) FROM jobs"), "1\n");
-    cr_expect(has_blob(sha256));
+    /* The read goes on though the blob cannot be renewed. */
+    database_break(&folder, "UPDATE ON blobs");
+    OK(store_get_blob_size(store, sha256, &diag, &(int64_t){0}));
+    database_break(&folder, NULL);
+    cr_assert_eq(prune(0, 9).blobs, 1);
+
+    json_t *data = kept(json_of("{'blob': '%s'}", sha256)), *job;
+    json_t *requests[] = {json_pack("{s:{s:O}}", "inputs", "x", data),
+                          json_pack("{s:{s:O}}", "expect", "y", data),
+                          json_pack("{s:O}", "configs", data)};
+    Submission submission = {{"k1", "lab", kept(json_of("{'shape': {}}"))}};
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        submission.request = kept(requests[i]);
+        cr_expect_eq(store_submit(store, &submission, &diag, &job, &(bool){0}), -ENOENT);
+        EXPECT_CONTAINS(diag_message(&diag), sha256);
+    }
+    submission.request = kept(json_pack("{s:O, s:[O]}", "shape", data, "configs", data));
+    OK(store_submit(store, &submission, &diag, &job, &(bool){0}));
+    kept(job);
 }
 
 static atomic_bool has_uploaded;
