@@ -70,7 +70,8 @@ int service_start(Service *service, const Settings *settings, bool on_unix_socke
     if (r == 0)
         r = open_store(service, diag);
     if (r == 0)
-        r = keyring_new(service->store, settings->admin_token, diag, &service->keyring);
+        r = keyring_new(service->store, settings->admin_token, settings->trust_tokens_seconds, diag,
+                        &service->keyring);
     if (r == 0 && settings->tls_cert)
         r = tls_new(settings->tls_cert, settings->tls_key, diag, &service->tls);
     if (r == 0)

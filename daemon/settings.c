@@ -23,6 +23,8 @@ enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024, MOST_DAYS = 1000000 }
     X(CONFIG, "config", "FILE", NULL, "a file of these settings, as lines of NAME = VALUE")       \
     X(ADMIN_TOKEN, "admin-token", "TOKEN", NULL, "the first token; without any, all is open")     \
     X(ADMIN_TOKEN_FILE, "admin-token-file", "FILE", NULL, "a file that holds it instead")         \
+    X(TRUST_TOKENS, "trust-tokens", "SECONDS", "3600",                                            \
+      "how long tokens hold while the database is away; 0 is for ever")                           \
     X(TLS_CERT, "tls-cert", "FILE", NULL, "serve HTTPS with this PEM chain; SIGHUP reloads it")   \
     X(TLS_KEY, "tls-key", "FILE", NULL, "its private key (default: in the same file)")            \
     X(CLIENT_TIMEOUT, "client-timeout", "SECONDS", "60", "how long a client may idle or dawdle")  \
@@ -341,6 +343,9 @@ static int convert_access(const Loader *loader, Settings *settings) {
     if (!parse_seconds(given[SETTING_CLIENT_TIMEOUT].text, timeout) || *timeout < 0.1 ||
         *timeout > 86400)
         return refuse_value(loader, SETTING_CLIENT_TIMEOUT, "from 0.1 to 86400 seconds");
+    double *trust = &settings->trust_tokens_seconds;
+    if (!parse_seconds(given[SETTING_TRUST_TOKENS].text, trust) || (*trust > 0 && *trust < 1))
+        return refuse_value(loader, SETTING_TRUST_TOKENS, "0, or at least 1 second");
     return read_admin_token(loader, settings);
 }
 

@@ -19,6 +19,7 @@ typedef struct Settings {
     const char *admin_token, *admin_token_file; /* the first is also what the file holds */
     const char *tls_cert, *tls_key;             /* both or neither */
     double client_timeout_seconds;
+    double trust_tokens_seconds; /* 0 for ever */
     bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds, lease_seconds;

@@ -1,6 +1,7 @@
 #include "daemon/access/keyring.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sodium/randombytes.h>
 #include <sodium/utils.h>
 #include <stdatomic.h>
@@ -8,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "base/clock.h"
@@ -19,17 +21,21 @@
 
 enum { ID_DIGITS = 16, SECRET_DIGITS = 64, ADVISED_ADMIN_TOKEN_BYTES = 16 };
 
+enum { READINGS_PER_TRUST = 10 };
+
 static const double retry_seconds = 0.5;
 
 typedef struct Key {
     Caller caller;
     Digest hash;
     int64_t expires_ms;
+    int64_t trusted_until_ns; /* after which it may have been revoked unheard */
 } Key;
 
 struct Keyring {
     Store *store;
-    Key admin; /* zeroed if there is no such token */
+    double trust_seconds; /* may be infinite */
+    Key admin;            /* zeroed if there is no such token */
     atomic_bool is_open;
     pthread_t thread;
     bool has_thread;
@@ -79,12 +85,15 @@ static int load(Keyring *keyring, Diag *diag) {
     CLEANUP(arena_done) Arena arena = {0};
     Tokens tokens;
     bool has_any;
+    int64_t trusted_until_ns = clock_deadline_ns(keyring->trust_seconds);
     int r = store_load_tokens(keyring->store, &arena, diag, &tokens);
     if (r < 0 || (r = store_has_tokens(keyring->store, diag, &has_any)) < 0)
         return r;
     Key *keys = xcalloc(tokens.count + 1, sizeof *keys);
-    for (int i = 0; i < tokens.count; i++)
+    for (int i = 0; i < tokens.count; i++) {
         keys[i] = key_of(keyring->store, &tokens.items[i]);
+        keys[i].trusted_until_ns = trusted_until_ns;
+    }
     qsort(keys, tokens.count, sizeof *keys, compare_keys);
 
     pthread_mutex_lock(&keyring->lock);
@@ -114,16 +123,18 @@ static void note_change(void *context, const Change *change) {
     pthread_mutex_unlock(&keyring->lock);
 }
 
+/* Only a reading proves that no change was missed: a link can be dead and look quiet. */
 static void *keep_up(void *argument) {
     Keyring *keyring = argument;
+    double period = keyring->trust_seconds / READINGS_PER_TRUST;
+    int64_t due_ns = clock_deadline_ns(period);
     bool has_failed = false;
     pthread_mutex_lock(&keyring->lock);
     while (!keyring->is_stopped) {
-        if (!keyring->is_behind)
-            thread_wait_until(&keyring->changed, &keyring->lock,
-                              has_failed ? clock_deadline_ns(retry_seconds) : INT64_MAX);
-        if (keyring->is_stopped || !(keyring->is_behind || has_failed))
+        if (!keyring->is_behind && clock_now_ns() < due_ns) {
+            thread_wait_until(&keyring->changed, &keyring->lock, due_ns);
             continue;
+        }
         keyring->is_behind = false;
         pthread_mutex_unlock(&keyring->lock);
         CLEANUP(diag_done) Diag diag = {0};
@@ -131,20 +142,29 @@ static void *keep_up(void *argument) {
         if (r < 0 && !has_failed)
             log_at(LOG_WARNING, "keeping the tokens as they were: %s", diag_message(&diag));
         has_failed = r < 0;
+        due_ns = clock_deadline_ns(has_failed ? MIN(retry_seconds, period) : period);
         pthread_mutex_lock(&keyring->lock);
     }
     pthread_mutex_unlock(&keyring->lock);
     return NULL;
 }
 
-int keyring_new(Store *store, const char *admin_token, Diag *diag, Keyring **ret_keyring) {
+int keyring_new(Store *store, const char *admin_token, double trust_seconds, Diag *diag,
+                Keyring **ret_keyring) {
+    /* Nobody else can revoke a token in a file. */
+    bool is_bounded = trust_seconds > 0 && store_is_shared(store);
     Keyring *keyring = xmalloc(sizeof *keyring);
-    *keyring = (Keyring){store, .is_open = !admin_token, .loading = PTHREAD_MUTEX_INITIALIZER,
-                         .lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *keyring = (Keyring){store,
+                         is_bounded ? trust_seconds : INFINITY,
+                         .is_open = !admin_token,
+                         .loading = PTHREAD_MUTEX_INITIALIZER,
+                         .lock = PTHREAD_MUTEX_INITIALIZER,
+                         .changed = PTHREAD_COND_INITIALIZER};
     if (admin_token)
         keyring->admin = (Key){{ROLE_ADMIN, "admin", "admin-token", DEFAULT_PROJECT, store},
                                hash_bytes(admin_token, strlen(admin_token)),
-                               NO_LIMIT};
+                               NO_LIMIT,
+                               INT64_MAX};
     if (admin_token && strlen(admin_token) < ADVISED_ADMIN_TOKEN_BYTES)
         log_at(LOG_WARNING, "the admin token is short enough to be guessed");
     /* Before the first reading, so that no change falls between the two. */
@@ -214,6 +234,12 @@ int keyring_identify(Keyring *keyring, const char *authorization, Diag *diag, Ca
         return diag_fail(diag, -ENOKEY, "the token is unknown here, or has been revoked");
     if (has_expired(&key))
         return diag_fail(diag, -ENOKEY, "the token \"%s\" has expired", key.caller.name);
+    if (clock_now_ns() >= key.trusted_until_ns)
+        return diag_fail(diag, -EAGAIN,
+                         "this node has been cut off from its store for over %g s "
+                         "(--trust-tokens), so it cannot tell whether the token has been revoked; "
+                         "try again, or try another node",
+                         keyring->trust_seconds);
     *ret_caller = key.caller;
     return 0;
 }

@@ -95,6 +95,33 @@ Test(postgres, while_it_is_away_lookups_go_on_writes_are_refused_and_jobs_wait) 
     EXPECT_CONTAINS(daemon_log(&tunerd), "is back");
 }
 
+Test(postgres, a_node_that_is_cut_off_trusts_stored_tokens_only_for_a_while) {
+    static const char lookup[] = "/v1/best?kernel=k&device=lab&shape=N=1";
+    static const char admin[] = "0123456789abcdef0123456789abcdef";
+    daemon_start(&tunerd,
+                 STRINGS("--devices", "none", "--admin-token", admin, "--trust-tokens", "1"), NULL);
+    tunerd.token = admin;
+    measure(request_for(1), by_t);
+    json_t *made = post(201, "/v1/tokens", kept(json_of("{'name': 'rank', 'role': 'read'}")));
+    daemon_start(&second, STRINGS("--devices", "none", "--store", store_file()), NULL);
+    tunerd.token = second.token = string_at(made, "token");
+    cr_assert_eq(status_of(&second, lookup), 200);
+    /* In touch, it renews its trust with no change to prompt it. */
+    usleep(1100000);
+    WAIT_UNTIL(status_of(&tunerd, lookup) == 200);
+
+    set_reachable(false);
+    WAIT_UNTIL(status_of(&tunerd, lookup) == 503);
+    expect_problem("GET", lookup, NULL, 503, "store_busy", "whether the token has been revoked");
+    cr_expect_eq(status_of(&second, lookup), 200);
+    tunerd.token = admin;
+    cr_expect_eq(status_of(&tunerd, lookup), 200);
+
+    tunerd.token = second.token;
+    set_reachable(true);
+    WAIT_UNTIL(status_of(&tunerd, lookup) == 200);
+}
+
 Test(postgres, reads_that_hang_hold_up_no_lookup) {
     daemon_start(&tunerd, no_devices, NULL);
     const char *job = string_at(measure(request_for(1), by_t), "id"), *blob = upload("[1]", 3);
