@@ -2,8 +2,6 @@
 
 #include <errno.h>
 #include <limits.h>
-#include <sodium/randombytes.h>
-#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -11,15 +9,11 @@
 #include "base/log.h"
 #include "daemon/kernel.h"
 #include "daemon/metrics.h"
-#include "store/losses.h"
 #include "store/nodes.h"
 #include "tuner/job.h"
 
 /* How often a running job is charged for, and so how far it can overrun a quota. */
 static const double charge_seconds = 10;
-/* A job that gains trials between its losses may have so many times more of them. */
-enum { PROGRESS_FACTOR = 5 };
-static const double longest_lease_to_watch_seconds = 60;
 
 typedef struct Attempt {
     Workshop *workshop;
@@ -284,71 +278,11 @@ static bool work(Attempt *attempt) {
     return true;
 }
 
-/* Jobs that kill nodes. */
-
-static bool has_reached(Losses losses, int most) {
-    return most > 0 && (losses.in_a_row >= most || losses.in_all >= most * PROGRESS_FACTOR);
-}
-
-static void condemn(Attempt *attempt, Losses losses) {
-    json_auto_t *error = json_pack(
-        "{s:s, s:o, s:[]}", "code", "too_many_losses", "detail",
-        json_sprintf("the node that ran this job died or was lost %d times, %d of them since its "
-                     "last trial, so the job may be the cause (--max-losses is %d)",
-                     losses.in_all, losses.in_a_row, attempt->workshop->most_losses),
-        "reasons");
-    finish(attempt, &(JobOutcome){.error = error});
-}
-
-/* A node that is being killed for other reasons dies in this time too, and that is not held against
- * the job. Its length varies, so that jobs which went down together do not begin together. */
-static void watch_node(const Attempt *attempt, Losses losses) {
-    double seconds = MIN(attempt->workshop->lease_seconds, longest_lease_to_watch_seconds) *
-                     (1 + randombytes_uniform(1000) * 1e-3);
-    log_at(LOG_WARNING,
-           "the job has lost its node %d times, and is held for %.1f s before it begins",
-           losses.in_all, seconds);
-    int64_t deadline_ns = clock_deadline_ns(seconds);
-    while (clock_now_ns() < deadline_ns && !attempt->workshop->stopping && !attempt->tenure.is_lost)
-        usleep(50000);
-}
-
-/* Whether work may begin. If not, it has failed the job or handed it back. */
-static bool admit(Attempt *attempt) {
-    CLEANUP(diag_done) Diag diag = {0};
-    Losses losses = {0};
-    int r, most = attempt->workshop->most_losses;
-    do {
-        diag_done(&diag);
-        r = store_count_losses(attempt->store, attempt->lease, &diag, &losses);
-    } while (should_retry(attempt, r, &diag));
-    if (has_reached(losses, most)) {
-        condemn(attempt, losses);
-        return false;
-    }
-    bool is_suspect = has_reached(losses, (most + 1) / 2);
-    /* Others get their turn before it can take a node down again. */
-    if (is_suspect && losses.was_dropped)
-        attempt->yield = YIELD_TO_THE_BACK;
-    else if (is_suspect)
-        watch_node(attempt, losses);
-    if (r == 0 && attempt->yield == YIELD_NOT && !attempt->workshop->stopping) {
-        do {
-            diag_done(&diag);
-            r = store_begin_attempt(attempt->store, attempt->lease, &diag);
-        } while (should_retry(attempt, r, &diag));
-        if (r == 0)
-            return true;
-    }
-    release(attempt);
-    return false;
-}
-
 bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
                  YieldPolicy *policy, void *context) {
     Attempt attempt = {workshop, workshop->store, device, lease, policy, context, clock_now_ns()};
     keeper_hold(workshop->keeper, lease, &attempt.tenure);
-    bool has_kept = !admit(&attempt) || work(&attempt);
+    bool has_kept = work(&attempt);
     keeper_drop(workshop->keeper, &attempt.tenure);
     return has_kept;
 }

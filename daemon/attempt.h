@@ -12,8 +12,6 @@ typedef struct Workshop {
     Keeper *keeper;
     int64_t variant_cache_bytes;
     const char *node; /* this one's name */
-    int most_losses;  /* in a row; 0 for any number */
-    double lease_seconds;
     atomic_bool stopping;
 } Workshop;
 
@@ -29,8 +27,8 @@ typedef enum Yield { YIELD_NOT, YIELD_KEEPING_TURN, YIELD_TO_THE_BACK } Yield;
 typedef Yield YieldPolicy(void *context, double seconds);
 
 /* Goes on from the trials that the job has. It returns when the job has ended, the lease is lost,
- * or the job is queued again because the workshop is stopping, the policy says so, or the job is
- * suspected of killing nodes. A store that is locked, full or away is waited for: it never fails a
- * job. It gives false if it has queued the job because another device is fitter for it. */
+ * or the job is queued again because the workshop is stopping or the policy says so. A store that
+ * is locked, full or away is waited for: it never fails a job. It gives false if it has queued the
+ * job because another device is in a better state for it. */
 bool attempt_job(Workshop *workshop, const DeviceInfo *device, const Lease *lease,
                  YieldPolicy *policy, void *context);

@@ -239,8 +239,7 @@ Scheduler *scheduler_new(Store *store, Tuner *tuner, Roster *roster, const Ident
 
     Scheduler *scheduler = xmalloc(sizeof *scheduler + count * sizeof(Slot));
     *scheduler = (Scheduler){{store, tuner, keeper_new(store, settings->lease_seconds),
-                              settings->variant_cache_bytes, identity->name, settings->most_losses,
-                              settings->lease_seconds},
+                              settings->variant_cache_bytes, identity->name},
                              roster,
                              settings,
                              PTHREAD_MUTEX_INITIALIZER,

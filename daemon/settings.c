@@ -13,12 +13,7 @@
 #include "daemon/confinement.h"
 #include "store/store.h"
 
-enum {
-    CONFIG_MAX_BYTES = 1 << 20,
-    TOKEN_MAX_BYTES = 1024,
-    MOST_DAYS = 1000000,
-    MOST_LOSSES = 1000000
-};
+enum { CONFIG_MAX_BYTES = 1 << 20, TOKEN_MAX_BYTES = 1024, MOST_DAYS = 1000000 };
 
 /* id, name, what the value is, default, help */
 #define SETTINGS(X)                                                                               \
@@ -39,8 +34,6 @@ enum {
     X(TUNE_MISSES, "tune-misses", "yes|no", "no", "tune the most wanted misses on idle devices")  \
     X(SLICE, "slice", "SECONDS", "600", "how long a job runs while others wait; 0 is to its end") \
     X(LEASE, "lease", "SECONDS", "15", "how long a silent node keeps its jobs")                   \
-    X(MAX_LOSSES, "max-losses", "COUNT", "8",                                                     \
-      "fail a job that loses its node so often with no new trial; 0 is never")                    \
     X(EXIT_WHEN_IDLE, "exit-when-idle", "SECONDS", "0",                                           \
       "exit after so long with no client and no job; 0 is never")                                 \
     X(MAX_BLOB_SIZE, "max-blob-size", "BYTES", "4G", "the largest upload; takes K, M, G and T")   \
@@ -390,10 +383,6 @@ static int convert(Loader *loader, Settings *settings) {
     if (!parse_seconds(given[SETTING_LEASE].text, &settings->lease_seconds) ||
         settings->lease_seconds < 0.1 || settings->lease_seconds > 86400)
         return refuse_value(loader, SETTING_LEASE, "from 0.1 to 86400 seconds");
-    int64_t losses;
-    if (!parse_int64(given[SETTING_MAX_LOSSES].text, &losses) || losses < 0 || losses > MOST_LOSSES)
-        return refuse_value(loader, SETTING_MAX_LOSSES, "a whole number up to 1000000");
-    settings->most_losses = (int)losses;
     if (!parse_bytes(given[SETTING_VARIANT_CACHE].text, 1024, &settings->variant_cache_bytes))
         return refuse_value(loader, SETTING_VARIANT_CACHE, "a size, such as 512M");
     if (!parse_seconds(given[SETTING_EXIT_WHEN_IDLE].text, &settings->exit_when_idle_seconds))

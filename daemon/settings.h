@@ -23,7 +23,6 @@ typedef struct Settings {
     bool store_is_default, shares_gpus, tunes_misses;
     double exit_when_idle_seconds; /* 0 for never */
     double slice_seconds, lease_seconds;
-    int most_losses; /* 0 for any number */
     int64_t max_blob_bytes, variant_cache_bytes, lookup_memory_bytes;
     Retention retention;
     SandboxOptions sandbox;

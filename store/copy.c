@@ -90,10 +90,9 @@ static int fill(Copy *copy, Database *target, int version) {
     *to = tx_begin(&(Gate){target, TX_WRITE}, copy->from.diag);
     tx_prolong(to);
     json_auto_t *tables = to->error == 0 ? target->driver->list_tables(to) : NULL;
-    int64_t found = version_of(to);
-    clear(to, tables);
-    if (found != version)
+    if (version_of(to) != version)
         tx_fail(to, -ENOTEMPTY, "it holds a store of another version");
+    clear(to, tables);
     for (size_t i = 0; to->error == 0 && i < json_array_size(tables); i++) {
         const char *table = json_string_value(json_array_get(tables, i));
         copy_table(copy, table);

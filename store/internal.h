@@ -108,8 +108,6 @@ bool blob_drop_pieces(Tx *tx, const char *sha256);
 void blobs_sweep(Tx *tx);
 /* Begins a write that fails with -ESTALE unless the lease is the job's newest. */
 Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag);
-/* Notes that the attempt under a lease is no loss: see losses.h. */
-void attempt_hand_back(Tx *tx, const Lease *lease);
 /* Queues every running job again. No lease may be in use. */
 void leases_void(Tx *tx);
 /* Queues the jobs of one holder again, which can then write no more to them. */

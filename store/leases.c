@@ -112,7 +112,6 @@ int store_renew(Store *store, const Lease *lease, double seconds, Diag *diag) {
 
 static int give_up(Store *store, const Lease *lease, const char *sql, Diag *diag) {
     Tx tx = begin_fenced(&store->row_writer, lease, diag);
-    attempt_hand_back(&tx, lease);
     json_auto_t *device = sql_document(&tx, sql, ARGS(TEXT(lease->job.text)), read_first_text);
     if (device)
         idler_call(&tx, json_string_value(device));

@@ -19,7 +19,6 @@ store_lib = static_library(
   'kernels.c',
   'keys.c',
   'leases.c',
-  'losses.c',
   'migrations.c',
   'neighbours.c',
   'nodes.c',

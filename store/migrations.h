@@ -22,7 +22,7 @@ typedef struct Schema {
 } Schema;
 
 extern const Schema store_schema;
-extern const char fleet_tables[], loss_tables[];
+extern const char fleet_tables[];
 
 /* -EMEDIUMTYPE unless a program with this schema may use a database with these two marks. */
 int schema_admits(const Schema *schema, int64_t application_id, int64_t oldest_version, Diag *diag);

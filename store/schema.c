@@ -248,11 +248,8 @@ static const char *const version_1[] = {
     NULL,
 };
 
-static const char *const version_2[] = {loss_tables, NULL};
-
 static const Migration steps[] = {
     {.oldest_version = 1, .scripts = version_1},
-    {.oldest_version = 1, .scripts = version_2},
 };
 
 const Schema store_schema = {steps, COUNT_OF(steps)};

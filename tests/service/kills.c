@@ -115,40 +115,7 @@ Test(kills, nothing_acknowledged_is_lost) {
         expect_kept(writers[i].promises, 0);
         total += checked[i];
     }
-    EXPECT_JSON(get("/v1/jobs?state=failed"), "items", "[]");
     cr_expect_geq(total, (size_t)ROUNDS * test_scale());
     cr_log_info("%d rounds kept %zu acknowledged jobs, blobs and results", ROUNDS * test_scale(),
                 total);
-}
-
-TestSuite(losses, .init = prepare, .fini = tear_down);
-
-static void stop_once_logged(const char *words, int signal, const char *lease) {
-    WAIT_UNTIL(strstr(daemon_log(&tunerd), words));
-    daemon_stop(&tunerd, signal);
-    daemon_start(&tunerd, STRINGS("--max-losses", "2", "--lease", lease), NULL);
-}
-
-Test(losses, a_job_fails_only_if_daemons_keep_dying_once_it_has_begun) {
-    daemon_start(&tunerd, NULL, NULL);
-    const char *job = occupy_device();
-    stop_once_logged("the job tunes", SIGTERM, "60");
-    stop_once_logged("the job tunes", SIGKILL, "60");
-    stop_once_logged("is held for", SIGKILL, "60");
-    stop_once_logged("is held for", SIGTERM, "60");
-    stop_once_logged("is held for", SIGKILL, "0.2");
-    stop_once_logged("the job tunes", SIGKILL, "60");
-
-    json_t *failed = await(job);
-    EXPECT_JSON(failed, "error.code", "'too_many_losses'");
-    EXPECT_CONTAINS(string_at(failed, "error.detail"), "lost 2 times");
-    cr_expect_null(strstr(daemon_log(&tunerd), "the job tunes"));
-}
-
-Test(losses, a_job_under_suspicion_lets_others_go_first) {
-    daemon_start(&tunerd, NULL, NULL);
-    occupy_device();
-    const char *other = submit(scale_request(1, "'budget': {'trials': 1}"));
-    stop_once_logged("the job tunes", SIGKILL, "60");
-    EXPECT_JSON(await(other), "state", "'done'");
 }

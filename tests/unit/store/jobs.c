@@ -1,4 +1,3 @@
-#include "store/losses.h"
 #include "store/projects.h"
 #include "tests/unit/store/fixture.h"
 
@@ -171,38 +170,4 @@ Test(jobs, a_finish_that_fails_at_its_last_step_leaves_nothing) {
                      "0\n0\n");
     database_break(&folder, NULL);
     OK(finish(&lease, 0));
-}
-
-/* The lease lapses at once, so the next takes over from one that was not handed back. */
-static Lease take_expecting(int in_a_row, int in_all, bool was_dropped) {
-    Lease lease = lease_next(0);
-    Losses losses;
-    OK(store_count_losses(store, &lease, &diag, &losses));
-    cr_expect(losses.in_a_row == in_a_row && losses.in_all == in_all &&
-                  losses.was_dropped == was_dropped,
-              "lease %d: %d, %d, %d", (int)lease.token, losses.in_a_row, losses.in_all,
-              losses.was_dropped);
-    return lease;
-}
-
-Test(jobs, only_attempts_that_began_and_were_not_handed_back_are_losses) {
-    submit(1, 0, 0);
-    Lease lease = take_expecting(0, 0, false);
-    OK(store_release(store, &lease, &diag));
-    lease = take_expecting(0, 0, false);
-    OK(store_begin_attempt(store, &lease, &diag));
-    take_expecting(1, 1, true);
-    lease = take_expecting(1, 1, true);
-    OK(store_begin_attempt(store, &lease, &diag));
-    OK(store_yield(store, &lease, &diag));
-    lease = take_expecting(1, 1, false);
-    OK(store_begin_attempt(store, &lease, &diag));
-    /* A trial starts the row afresh, but not when it only replaces one. */
-    for (int i = 0; i < 2; i++) {
-        lease = take_expecting(2 - i, 2 + i, true);
-        OK(store_begin_attempt(store, &lease, &diag));
-        OK(store_record_trial(store, &lease, 0, kept(json_of("{'status': 'ok'}")), &diag));
-    }
-    take_expecting(2, 4, true);
-    cr_expect_eq(store_begin_attempt(store, &lease, &diag), -ESTALE);
 }
