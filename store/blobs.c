@@ -11,8 +11,7 @@
 
 enum { PIECE_BYTES = 64 << 10, TRANSACTION_PIECES = 64 };
 enum { TRANSACTION_BYTES = TRANSACTION_PIECES * PIECE_BYTES };
-/* A blob that is sent again or asked for counts as new. Within this time that is not worth a write,
- * as retention counts in days. */
+/* A blob that is sent again counts as new. Within this time that is not worth a write. */
 enum { FRESH_MS = 3600 * 1000 };
 
 typedef struct BlobSource {
@@ -142,12 +141,12 @@ static int write_blob(Store *store, const BlobSource *source, Diag *diag) {
 }
 
 /* -ESTALE if it has just been dropped. */
-static int refresh_blob(Store *store, const char *sha256, Diag *diag) {
+static int refresh_blob(Store *store, const BlobSource *source, Diag *diag) {
     Tx tx = tx_begin(&store->row_writer, diag);
     if (!sql_count(&tx, "UPDATE blobs SET sent_ms = " SQL_NOW " WHERE sha256 = ?1",
-                   ARGS(TEXT(sha256))))
-        tx_fail(&tx, -ESTALE, "blob %.64s has just been dropped as unused; send it again", sha256);
-    blob_grant(&tx, sha256);
+                   ARGS(TEXT(source->sha256.hex))))
+        tx_fail(&tx, -ESTALE, "the blob has been pruned");
+    blob_grant(&tx, source->sha256.hex);
     return tx_end(&tx);
 }
 
@@ -162,8 +161,7 @@ static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *
         quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
     int r = tx_end(&tx);
     if (r == 0 && age_ms > FRESH_MS)
-        r = age_ms == INT64_MAX ? write_blob(store, source, diag)
-                                : refresh_blob(store, source->sha256.hex, diag);
+        r = (age_ms == INT64_MAX ? write_blob : refresh_blob)(store, source, diag);
     if (r == -ESTALE)
         r = write_blob(store, source, diag);
     if (r == 0)
@@ -212,24 +210,12 @@ void blobs_sweep(Tx *tx) {
     sql_script(tx, "DELETE FROM blob_pieces WHERE sha256 IN (" SQL_ORPHANS ")");
 }
 
-/* Reads go on when the store takes no writes, so only the blob's absence is a failure. */
-static int keep_for_reader(Store *store, const char *sha256, Diag *diag) {
-    CLEANUP(diag_done) Diag own = {0};
-    return refresh_blob(store, sha256, &own) == -ESTALE
-               ? diag_fail(diag, -ENOENT, "%s", diag_message(&own))
-               : 0;
-}
-
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes) {
     Tx tx = tx_begin(&store->reader, diag);
     int64_t bytes = held_size(&tx, sha256);
     if (bytes < 0)
         refuse_absent(&tx, sha256);
-    bool is_aging = sql_int(&tx, "SELECT 1 FROM blobs WHERE sha256 = ?2 AND " SQL_BLOB_IS_SPARE,
-                            ARGS(INT(FRESH_MS), TEXT(sha256)), 0);
     int r = tx_end(&tx);
-    if (r == 0 && is_aging)
-        r = keep_for_reader(store, sha256, diag);
     if (r == 0)
         *ret_bytes = bytes;
     return r;

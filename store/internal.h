@@ -96,9 +96,6 @@ void blob_grant(Tx *tx, const char *sha256);
 Digest blob_add(Tx *tx, const void *bytes, size_t length);
 /* Fails the transaction, a TX_WRITE, unless the project has each blob that the request names. */
 void blobs_require_named(Tx *tx, const json_t *request);
-/* Of a row of `blobs`: it is no artifact, and nobody has sent it or asked for it in ?1 ms. */
-#define SQL_BLOB_IS_SPARE \
-    "sent_ms < " SQL_NOW " - ?1 AND NOT EXISTS (SELECT 1 FROM results WHERE artifact = sha256)"
 /* The hashes whose pieces are no blob's: it has been dropped, or its writing is or was under way.
  */
 #define SQL_ORPHANS "SELECT sha256 FROM blob_pieces EXCEPT SELECT sha256 FROM blobs"

@@ -101,6 +101,9 @@ static int prune_jobs(const Pruning *pruning, int days) {
 
 /* Blobs. */
 
+#define IS_SPARE \
+    "sent_ms < " SQL_NOW " - ?1 AND NOT EXISTS (SELECT 1 FROM results WHERE artifact = sha256)"
+
 /* The query gives a cursor and a document. Takes the blobs that those name out of the set `spare`,
  * and gives the last cursor. Stored JSON has one spelling, so it need not be parsed. */
 static int64_t strike_named(Tx *tx, const char *sql, int64_t after, json_t *spare) {
@@ -133,8 +136,8 @@ static void strike_newly_named(Tx *tx, Seen *seen, json_t *spare) {
 
 static void find_spare(Tx *tx, int days, Seen *seen, json_t *spare) {
     tx_prolong(tx);
-    Rows rows = sql_stream(tx, "SELECT sha256 FROM blobs WHERE " SQL_BLOB_IS_SPARE,
-                           ARGS(INT(days * day_ms)), BLOBS_AT_ONCE);
+    Rows rows = sql_stream(tx, "SELECT sha256 FROM blobs WHERE " IS_SPARE, ARGS(INT(days * day_ms)),
+                           BLOBS_AT_ONCE);
     while (rows_next(&rows))
         json_object_set_new(spare, row_text(&rows, 0), json_true());
     rows_done(&rows);
@@ -152,9 +155,9 @@ static int prune_blobs(const Pruning *pruning, int days) {
         tx = begin(pruning, &pruning->store->writer);
         strike_newly_named(&tx, &seen, spare);
         const char *sha256 = json_object_iter_key(json_object_iter(spare));
-        int64_t bytes = sql_int(
-            &tx, "DELETE FROM blobs WHERE sha256 = ?2 AND " SQL_BLOB_IS_SPARE " RETURNING bytes",
-            ARGS(INT(days * day_ms), TEXT(sha256)), -1);
+        int64_t bytes =
+            sql_int(&tx, "DELETE FROM blobs WHERE sha256 = ?2 AND " IS_SPARE " RETURNING bytes",
+                    ARGS(INT(days * day_ms), TEXT(sha256)), -1);
         r = tx_end(&tx);
         json_object_del(spare, sha256);
         if (r == 0 && bytes >= 0) {

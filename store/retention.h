@@ -8,7 +8,7 @@
 /* In days; 0 is for ever. */
 typedef struct Retention {
     int trial_days; /* since the job ended. A job that gave no result goes with its trials. */
-    int blob_days;  /* since the blob was last sent or asked for */
+    int blob_days;  /* since the blob was last sent */
 } Retention;
 
 typedef struct Pruned {

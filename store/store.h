@@ -239,8 +239,7 @@ int store_put_blob(Store *store, const void *bytes, size_t length, Diag *diag, D
 int store_open_spool(Store *store, Diag *diag);
 /* Keeps the first `length` bytes of a file. */
 int store_put_blob_file(Store *store, int fd, size_t length, Diag *diag, Digest *ret_sha256);
-/* -ENOENT if there is no such blob. Retention counts the blob's age anew, so it stays to be used.
- */
+/* -ENOENT if there is no such blob. */
 int store_get_blob_size(Store *store, const char *sha256, Diag *diag, int64_t *ret_bytes);
 /* Reads at least one byte, and at most `capacity`, from an offset inside a blob. */
 int store_read_blob(Store *store, const char *sha256, int64_t offset, void *buffer, size_t capacity,

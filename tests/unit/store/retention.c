@@ -65,10 +65,9 @@ static const char *put(const char *text) {
     return arena_strdup(&folder.arena, sha256.hex);
 }
 
-/* Asking for its size would renew it. */
 static bool has_blob(const char *sha256) {
     return store_read_blob(store, sha256, 0, (char[1]){0}, 1, &diag, &(size_t){0}) == 0 &&
-           *ask(arena_format(&folder.arena, "SELECT 1 FROM holdings WHERE sha256 = '%s'", sha256));
+           store_get_blob_size(store, sha256, &diag, &(int64_t){0}) == 0;
 }
 
 static const char *submit_with_input(const char *sha256) {
@@ -116,7 +115,7 @@ Test(retention, blobs_go_unless_they_are_named_or_sent_again) {
 
 typedef struct Rescue {
     int calls;
-    const char *submitted, *imported, *sent, *asked;
+    const char *submitted, *imported, *sent;
 } Rescue;
 
 /* Pruning asks its patience before each transaction. By the second, it has chosen its blobs. */
@@ -127,12 +126,11 @@ static bool rescue_meanwhile(void *context) {
     submit_with_input(rescue->submitted);
     import_with_input(rescue->imported);
     put("sent");
-    OK(store_get_blob_size(store, rescue->asked, &diag, &(int64_t){0}));
     return false;
 }
 
-Test(retention, a_blob_that_is_named_sent_or_asked_for_in_the_meantime_stays) {
-    Rescue rescue = {0, put("submitted"), put("imported"), put("sent"), put("asked")};
+Test(retention, a_blob_that_is_named_or_sent_in_the_meantime_stays) {
+    Rescue rescue = {0, put("submitted"), put("imported"), put("sent")};
     const char *spare = put("spare");
     let_days_pass(10);
     OK(store_prune(store, (Retention){0, 9}, (Patience){rescue_meanwhile, &rescue}, &diag,
@@ -140,17 +138,13 @@ Test(retention, a_blob_that_is_named_sent_or_asked_for_in_the_meantime_stays) {
     cr_expect(has_blob(rescue.submitted));
     cr_expect(has_blob(rescue.imported));
     cr_expect(has_blob(rescue.sent));
-    cr_expect(has_blob(rescue.asked));
     cr_expect(!has_blob(spare));
 }
 
 Test(retention, no_job_is_stored_without_its_blobs) {
     const char *sha256 = put("spare");
     let_days_pass(10);
-    /* The read goes on though the blob cannot be renewed. */
-    database_break(&folder, "UPDATE ON blobs");
-    OK(store_get_blob_size(store, sha256, &diag, &(int64_t){0}));
-    database_break(&folder, NULL);
+    cr_assert(has_blob(sha256));
     cr_assert_eq(prune(0, 9).blobs, 1);
 
     json_t *data = kept(json_of("{'blob': '%s'}", sha256)), *job;
