@@ -16,16 +16,35 @@ static int check_fields(Exchange *exchange, bool is_check) {
     return json_check_keys(exchange->body, "the request", fields + !is_check, &exchange->diag);
 }
 
-/* The source is not parsed yet, so the word in a comment counts too. */
-static bool may_need_compiler(const json_t *body) {
-    return is_foreign(body) || strstr(json_get_string(body, "source", ""), "intrinsic");
+/* Only a source that has the word is worth checking twice. */
+static bool calls_intrinsics(const json_t *body) {
+    CLEANUP(arena_done) Arena arena = {0};
+    CLEANUP(diag_done) Diag unused = {0};
+    Program *program;
+    if (!strstr(json_get_string(body, "source", ""), "intrinsic") ||
+        kernel_parse_body(&arena, body, &unused, &program) < 0)
+        return false;
+    const char *name = json_get_string(body, "name", NULL);
+    int count = name ? 1 : program_kernel_count(program), r = 0;
+    int64_t work = 0;
+    for (int i = 0; i < count && r != -E2BIG; i++) {
+        CLEANUP(arena_done) Arena own = {0};
+        const Kernel *kernel;
+        r = program_check_next(&own, program, name ?: program_kernel_name(program, i), &work,
+                               &unused, &kernel);
+        if (r == 0 && kernel->unsafe & UNSAFE_INTRINSIC)
+            return true;
+        diag_done(&unused);
+    }
+    return false;
 }
 
 bool awaits_compiler(const Exchange *exchange) {
     Handler *handler = exchange->route->handler;
     return (handler == post_kernel ||
             (handler == post_check && json_get_bool(exchange->body, "compile", false))) &&
-           may_need_compiler(exchange->body) && exchange->caller.role >= ROLE_NATIVE;
+           exchange->caller.role >= ROLE_NATIVE &&
+           (is_foreign(exchange->body) || calls_intrinsics(exchange->body));
 }
 
 static int ask_compiler(Exchange *exchange, const Kernel *kernel, Diag *diag) {

@@ -156,6 +156,8 @@ Test(lifetime, sources_that_wait_for_a_compiler_hold_up_no_other_request) {
             "POST /v1/%s HTTP/1.0\r\nContent-Length: %zu\r\n\r\n{%s%s", i < 2 ? "check" : "kernels",
             strlen(text) + (i < 2 ? 17 : 0), i < 2 ? "\"compile\": true, " : "", text + 1));
     post(200, "/v1/best", kept(json_of("{'keys': []}")));
+    post(200, "/v1/kernels",
+         body("// no intrinsic\nkernel k(x: tensor<f32>[N]) { x[0] = 1.0 }", "'name': 'k'"));
     cancel(job);
     for (int i = 0; i < WAITING; i++)
         cr_expect_null(json_object_get(end_get(waiting[i]), "code"));
