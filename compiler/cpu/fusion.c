@@ -279,8 +279,8 @@ const IrType *fusion_pass_shape(const IrOp *sink) {
                                                              : &ir_result(sink)->type;
 }
 
-/* Of equals, the last. */
-static void find_busiest(Planner *p, const IrBlock *block) {
+/* Of equals, the last is the busiest. */
+static void find_passes(Planner *p, const IrBlock *block) {
     const IrOp *busiest = NULL;
     int64_t most = 0;
     vec_each (it, &block->ops) {
@@ -289,6 +289,7 @@ static void find_busiest(Planner *p, const IrBlock *block) {
                        (is_computed(op) && p->plan.stored[ir_result(op)->id]);
         if (!is_pass || p->plan.products[op->id] || fusion_pass_shape(op)->rank == 0)
             continue;
+        p->plan.passes[op->id] = true;
         int64_t work = (p->arithmetic[op->id] + 1) * ir_elements(fusion_pass_shape(op));
         if (work >= most) {
             most = work;
@@ -326,7 +327,7 @@ static void plan_block(Planner *p, const IrBlock *block) {
         p->plan.stored[(*arg)->id] = (*arg)->type.rank > 0;
         settle(p, *arg);
     }
-    find_busiest(p, block);
+    find_passes(p, block);
 }
 
 Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
@@ -339,6 +340,7 @@ Fusion fusion_plan(Arena *arena, const IrKernel *kernel) {
                  .deferred = arena_array(arena, bool, kernel->n_values),
                  .made_by_reader = arena_array(arena, bool, kernel->n_values),
                  .first_read = arena_array(arena, int, kernel->n_values),
+                 .passes = arena_array(arena, bool, kernel->n_ops),
                  .busiest = arena_array(arena, bool, kernel->n_ops),
                  .stored = arena_array(arena, bool, kernel->n_values),
                  .last_read = arena_array(arena, int, kernel->n_values)},

@@ -34,6 +34,7 @@ typedef struct Fusion {
     bool *stored, *deferred;     /* by value */
     bool *made_by_reader;        /* by value */
     int *first_read, *last_read; /* by value */
+    bool *passes;                /* by op: it has loops over a tile, and is no product */
     bool *busiest;               /* by op: no other pass in its region does as much arithmetic */
     bool synchronises;           /* some op does */
 } Fusion;

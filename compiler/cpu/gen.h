@@ -63,7 +63,7 @@ typedef struct Gen {
 
     int inner_axis;         /* of the grid: the one that changes from a block to the next */
     LLVMValueRef block_run; /* the same for the blocks that differ only along that axis */
-    VEC(Memory) ahead;      /* see ahead.h */
+    struct Ahead *ahead;    /* see ahead.c */
     bool has_streamed;
 
     LLVMValueRef team_memory; /* what all threads share */
@@ -125,11 +125,6 @@ bool memory_is_contiguous(const Memory *memory, int axis);
 /* These touch only the lanes that exist. */
 LLVMValueRef memory_load(Gen *g, const Memory *memory, const Point *at);
 void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
-
-enum { STREAM_ALIGNMENT = 16 };
-
-/* Writes whole multiples of STREAM_ALIGNMENT, at such a multiple, past the caches. */
-void memory_stream(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value);
 
 typedef enum CacheLevel { CACHE_L2 = 2, CACHE_L1 = 3 } CacheLevel;
 

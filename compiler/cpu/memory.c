@@ -109,16 +109,6 @@ void memory_store(Gen *g, const Memory *memory, const Point *at, LLVMValueRef va
     }
 }
 
-void memory_stream(Gen *g, const Memory *memory, const Point *at, LLVMValueRef value) {
-    Emitter *e = g->e;
-    LLVMValueRef store = LLVMBuildStore(e->builder, access_encode(e, value, memory->elem),
-                                        memory_address(g, memory, at->index));
-    LLVMSetAlignment(store, STREAM_ALIGNMENT);
-    emit_metadata(e, store, "nontemporal", (LLVMMetadataRef[]){LLVMValueAsMetadata(emit_i32(e, 1))},
-                  1);
-    g->has_streamed = true;
-}
-
 void memory_prefetch(Gen *g, LLVMValueRef address, CacheLevel level) {
     Emitter *e = g->e;
     LLVMValueRef for_reading = emit_i32(e, 0), data_cache = emit_i32(e, 1);

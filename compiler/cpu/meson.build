@@ -21,6 +21,7 @@ codegen_sources += files(
   'pack.c',
   'panels.c',
   'product.c',
+  'stream.c',
   'thin.c',
   'window.c',
   'work.c',

@@ -185,8 +185,7 @@ static bool reads_contiguously(Gen *g, const IrValue *value, int axis) {
     return !source || (at.axis >= 0 && memory_is_contiguous(source, at.axis));
 }
 
-/* The axis to read along instead of the box's, or -1. */
-static int axis_to_read(Gen *g, const IrValue *value, const Box *box) {
+int nest_axis_to_read(Gen *g, const IrValue *value, const Box *box) {
     if (box->axis < 0 || reads_contiguously(g, value, box->axis))
         return -1;
     for (int axis = 0; axis < box->rank; axis++)
@@ -198,7 +197,6 @@ static int axis_to_read(Gen *g, const IrValue *value, const Box *box) {
 typedef struct Copy {
     const IrValue *value;
     const Memory *to;
-    LLVMValueRef streams;
 } Copy;
 
 static LLVMValueRef load_vector(Gen *g, const Point *at, void *context) {
@@ -207,32 +205,18 @@ static LLVMValueRef load_vector(Gen *g, const Point *at, void *context) {
 }
 
 static void store_vector(Gen *g, const Point *at, LLVMValueRef vector, void *context) {
-    Emitter *e = g->e;
-    const Copy *copy = context;
-    if (!copy->streams || at->lanes * elem_bytes(copy->to->elem) % STREAM_ALIGNMENT != 0) {
-        memory_store(g, copy->to, at, vector);
-        return;
-    }
-    LLVMBasicBlockRef cached = emit_if(e, copy->streams), done = emit_new_block(e);
-    memory_stream(g, copy->to, at, vector);
-    LLVMBuildBr(e->builder, done);
-    LLVMPositionBuilderAtEnd(e->builder, cached);
-    memory_store(g, copy->to, at, vector);
-    emit_fall_into(e, done);
+    memory_store(g, ((const Copy *)context)->to, at, vector);
 }
 
-void nest_write(Gen *g, const IrValue *value, const Memory *to, LLVMValueRef streams) {
+void nest_write(Gen *g, const IrValue *value, const Memory *to) {
     Box box = box_of(g, &value->type);
-    int across = axis_to_read(g, value, &box);
-    if (across >= 0 || (streams && LLVMIsNull(streams)) ||
-        box.lanes * elem_bytes(to->elem) % STREAM_ALIGNMENT != 0)
-        streams = NULL;
-    nest_transfer(g, &box, across, load_vector, store_vector, &(Copy){value, to, streams});
+    nest_transfer(g, &box, nest_axis_to_read(g, value, &box), load_vector, store_vector,
+                  &(Copy){value, to});
 }
 
 void nest_fill(Gen *g, const IrValue *value, Buffer *buffer) {
     if (g->held[value->id].buffer == buffer)
         return;
     Memory memory = buffer_memory(g, buffer, &value->type);
-    nest_write(g, value, &memory, NULL);
+    nest_write(g, value, &memory);
 }

@@ -24,8 +24,9 @@ typedef void Consume(Gen *g, const Point *at, LLVMValueRef vector, void *context
 void nest_transfer(Gen *g, const Box *box, int across, Produce *produce, Consume *consume,
                    void *context);
 
-/* Writes a whole tile, which it reads along whichever axis its source is contiguous. If
- * the i1 `streams` is set and holds, rows of `to` are aligned for memory_stream(). */
-void nest_write(Gen *g, const IrValue *value, const Memory *to, LLVMValueRef streams);
+/* The axis along which a tile's source is contiguous, if that is not the box's; else -1. */
+int nest_axis_to_read(Gen *g, const IrValue *value, const Box *box);
+/* Writes a whole tile, which it reads along that axis. */
+void nest_write(Gen *g, const IrValue *value, const Memory *to);
 /* The same into a buffer, as a dense tile, unless it is there already. */
 void nest_fill(Gen *g, const IrValue *value, Buffer *buffer);

@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "compiler/cpu/nest.h"
+#include "compiler/cpu/stream.h"
 #include "compiler/ir/affine.h"
 #include "compiler/ir/axes.h"
 #include "compiler/ir/facts.h"
@@ -215,34 +216,19 @@ Region window_kept(Gen *g, const IrOp *store, Memory *ret_to) {
     return region;
 }
 
-/* By default, if the tensor could not stay in the last-level cache beside its inputs, and the rows
- * are so long that few lines are written in part. */
-LLVMValueRef window_may_stream(Gen *g, const IrOp *store) {
-    enum { LEAST_TENSOR_BYTES = 16 << 20, LEAST_ROW_BYTES = 1024 };
+static void write_cached(Gen *g, const Window *w, const IrValue *part, LLVMValueRef inside) {
     Emitter *e = g->e;
-    const Memory *tensor = &g->tensors[store->attr.param];
-    int size = elem_bytes(tensor->elem), last = tensor->rank - 1;
-    if (g->schedule.stream_stores == SWITCH_OFF || !schedule_may_stream(g->kernel, store) ||
-        g->fusion.synchronises || !memory_is_contiguous(tensor, last))
-        return LLVMConstNull(e->i1);
-    if (g->schedule.stream_stores == SWITCH_ON)
-        return LLVMConstAllOnes(e->i1);
-    if (ir_part_type(store)->extents[last] * size < LEAST_ROW_BYTES)
-        return LLVMConstNull(e->i1);
-    LLVMValueRef bytes = emit_i64(e, size);
-    for (int axis = 0; axis <= last; axis++)
-        bytes = emit_mul(e, bytes, scalars_extent(&g->scalars, store->attr.param, axis));
-    return emit_compare(e, LLVMIntSGE, bytes, emit_i64(e, LEAST_TENSOR_BYTES));
-}
-
-static LLVMValueRef rows_can_stream(Gen *g, const Memory *to, const IrType *part) {
-    Emitter *e = g->e;
-    LLVMValueRef bits = LLVMBuildPtrToInt(e->builder, to->base, e->i64, "");
-    for (int axis = 0; axis < to->rank - 1; axis++)
-        if (part->extents[axis] > 1)
-            bits = LLVMBuildOr(e->builder, bits, memory_stride_bytes(g, to, axis), "");
-    bits = LLVMBuildAnd(e->builder, bits, emit_i64(e, STREAM_ALIGNMENT - 1), "");
-    return LLVMBuildIsNull(e->builder, bits, "");
+    Memory to = in_place(g, w);
+    if (is_always(inside)) {
+        nest_write(g, part, &to);
+        return;
+    }
+    Memory staged = buffer_memory(g, buffer_for_tile(g, &w->staged, g->moment), &w->staged);
+    to = choose_memory(g, inside, to, &staged);
+    nest_write(g, part, &to);
+    LLVMBasicBlockRef done = emit_if(e, LLVMBuildNot(e->builder, inside, ""));
+    copy_inside(g, w, &staged, false);
+    emit_fall_into(e, done);
 }
 
 static void write_part(Gen *g, const Window *w, const IrValue *part, LLVMValueRef streams) {
@@ -254,23 +240,23 @@ static void write_part(Gen *g, const Window *w, const IrValue *part, LLVMValueRe
                         gen_scalar(g, part));
         return;
     }
-    streams = emit_both(e, emit_both(e, streams, inside), rows_can_stream(g, &to, &part->type));
-    if (is_always(inside)) {
-        nest_write(g, part, &to, streams);
-        return;
+    if (!LLVMIsNull(streams))
+        streams = emit_both(e, emit_both(e, streams, inside), stream_suits(g, part, &to));
+    LLVMBasicBlockRef done = emit_new_block(e);
+    if (!LLVMIsNull(streams)) {
+        LLVMBasicBlockRef cached = emit_if(e, streams);
+        stream_write(g, part, &to);
+        LLVMBuildBr(e->builder, done);
+        LLVMPositionBuilderAtEnd(e->builder, cached);
     }
-    Memory staged = buffer_memory(g, buffer_for_tile(g, &w->staged, g->moment), &w->staged);
-    to = choose_memory(g, inside, to, &staged);
-    nest_write(g, part, &to, streams);
-    LLVMBasicBlockRef done = emit_if(e, LLVMBuildNot(e->builder, inside, ""));
-    copy_inside(g, w, &staged, false);
+    write_cached(g, w, part, inside);
     emit_fall_into(e, done);
 }
 
 void window_write(Gen *g, const IrOp *op) {
     if (op->code == OP_STORE) {
         Window w = window_of(g, op, &g->tensors[op->attr.param]);
-        write_part(g, &w, ir_operand(op, 0), window_may_stream(g, op));
+        write_part(g, &w, ir_operand(op, 0), stream_is_wanted(g, op));
         return;
     }
     Buffer *buffer = gen_result_buffer(g, op);

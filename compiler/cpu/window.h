@@ -27,8 +27,6 @@ void window_use(Gen *g, const Opened *opened);
 
 /* OP_STORE and OP_INSERT. */
 void window_write(Gen *g, const IrOp *op);
-/* An i1: whether an OP_STORE goes past the caches, if its rows are aligned for that. */
-LLVMValueRef window_may_stream(Gen *g, const IrOp *store);
 /* The region of its value that an OP_STORE keeps, and where that goes. A count may be negative. */
 Region window_kept(Gen *g, const IrOp *store, Memory *ret_to);
 /* Starts fetching what a tile's OP_LOAD will read in the next trip of a `for`. */

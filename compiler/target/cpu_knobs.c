@@ -17,6 +17,7 @@ enum {
 };
 
 enum { LEAST_CHUNK_DEPTH = 128, MOST_CHUNK_DEPTH = 2048, LEAST_STREAMED_ROW_BYTES = 256 };
+enum { MOST_RUNS = 8 };
 
 typedef struct Survey {
     const IrKernel *kernel;
@@ -24,7 +25,7 @@ typedef struct Survey {
     Knobs knobs;
     const CpuSchedule *schedule;
     int deepest;
-    bool has_dot;
+    bool has_dot, may_fetch;
 } Survey;
 
 /* Processors with 32 vector registers also have twice the L2, or more. */
@@ -56,6 +57,12 @@ bool schedule_may_stream(const IrKernel *kernel, const IrOp *store) {
            part->extents[part->rank - 1] * elem_bytes(part->elem) >= LEAST_STREAMED_ROW_BYTES;
 }
 
+/* Processors follow one run in a page. */
+int schedule_most_runs(const IrType *tile) {
+    enum { PAGE_BYTES = 4096 };
+    return (int)MAX(MIN(ir_elements(tile) * elem_bytes(tile->elem) / PAGE_BYTES, MOST_RUNS), 1);
+}
+
 static void note_dot(Survey *survey, const IrOp *dot) {
     Knob *knobs = survey->knobs.items;
     const IrType *a = &ir_operand(dot, 0)->type, *sums = &ir_result(dot)->type;
@@ -78,7 +85,8 @@ static void note_relevance(IrOp *op, void *context) {
     if (op->code == OP_DOT)
         note_dot(survey, op);
     survey->has_dot |= op->code == OP_DOT;
-    knobs[KNOB_FETCH_AHEAD].matters |= op->code == OP_REDUCE && !survey->has_dot;
+    bool has_runs = op->code == OP_LOAD && schedule_most_runs(ir_part_type(op)) > 1;
+    survey->may_fetch |= op->code == OP_REDUCE || has_runs;
     knobs[KNOB_STREAM_STORES].matters |=
         op->code == OP_STORE && !survey->has_dot && schedule_may_stream(survey->kernel, op);
 }
@@ -106,7 +114,8 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
             [KNOB_KEEP_PANELS] =
                 {"keep_panels", KEEP_NONE, KEEP_BY_TEAM, 2, {KEEP_BY_THREAD, KEEP_BY_TEAM}},
             [KNOB_PREFETCH] = {"prefetch", 0, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
-            [KNOB_FETCH_AHEAD] = {"fetch_ahead", 0, 1, 2, {1, 0}},
+            [KNOB_FETCH_AHEAD] =
+                {"fetch_ahead", 0, MOST_RUNS, 3, {roomy ? 4 : 1, roomy ? 1 : 4, 0}},
             [KNOB_PAIR_BF16] = {"pair_bf16", 0, 1, 2, {1, 0}},
             [KNOB_SWAP_BLOCKS] = {"swap_blocks", 0, 1, 2, {0, 1}},
             [KNOB_STREAM_STORES] =
@@ -120,6 +129,7 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
     knobs[KNOB_MAX_THREADS].matters = !kernel->plan.cooperative;
     knobs[KNOB_SWAP_BLOCKS].matters = long_grid_axes(kernel) > 1;
     ir_walk(kernel->body, note_relevance, &survey);
+    knobs[KNOB_FETCH_AHEAD].matters = survey.may_fetch && !survey.has_dot;
     return survey.knobs;
 }
 

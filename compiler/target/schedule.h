@@ -21,10 +21,10 @@ typedef enum Keeping { KEEP_NONE, KEEP_BY_THREAD, KEEP_BY_TEAM } Keeping;
 
 /* docs/cpu.md says what each means. */
 typedef struct CpuSchedule {
-    int micro_vectors, k_depth, prefetch, max_threads;
+    int micro_vectors, k_depth, prefetch, fetch_ahead, max_threads;
     Switch pack_a, pack_b, stream_stores;
     Keeping keep_panels;
-    bool fetch_ahead, swap_blocks, pair_bf16;
+    bool swap_blocks, pair_bf16;
 } CpuSchedule;
 
 /* For a schedule that schedule_check() accepts. */
@@ -35,6 +35,8 @@ int schedule_chunk_depth(const CpuSchedule *schedule, const IrOp *dot, const Tar
 int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, const Target *target);
 /* Whether `stream_stores` applies to a store. */
 bool schedule_may_stream(const IrKernel *kernel, const IrOp *store);
+/* The most runs that `fetch_ahead` cuts a loaded tile into. */
+int schedule_most_runs(const IrType *tile);
 /* Whether `pair_bf16` applies to a dot. */
 bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Target *target);
 

@@ -5,6 +5,7 @@ suites += {
       '../unit/llvm/samples.c',
       'control.c',
       'cpu_dots.c',
+      'cpu_streams.c',
       'dots.c',
       'elementwise.c',
       'executor.c',

@@ -84,6 +84,30 @@ Test(choices, only_an_output_that_is_never_read_may_pass_the_caches) {
     cr_assert_not(source_emits(on_a_row("", "x + y"), "x86-64-v3", "movnt"));
 }
 
+/* Lines that come in small pieces cost an Ice Lake half of its bandwidth. */
+Test(choices, streaming_stores_are_as_wide_as_the_registers) {
+    cr_assert(source_emits(on_a_row("", "x * 2"), "x86-64-v3", "vmovntps\t%ymm"));
+    cr_assert(source_emits(on_a_row("", "x * 2"), "x86-64-v4", "vmovntps\t%zmm"));
+}
+
+static int prefetches(int width, int runs) {
+    const char *source = arena_format(&arena,
+                                      "kernel k(X: tensor<f32>[M, %d], Y: tensor<f32>[M, 1]) {\n"
+                                      "  Y[ctx.block.x, :] = rowsum(X[ctx.block.x, :])\n}",
+                                      width);
+    Bindings schedule = {0};
+    bindings_set(&schedule, &arena, "fetch_ahead", runs);
+    Artifact artifact;
+    cr_assert_eq(source_try(source, "x86-64-v4", EMIT_ASM, &schedule, &artifact), 0);
+    return count_of(artifact.code, "\tprefetch");
+}
+
+Test(choices, a_lone_pass_fetches_ahead_only_in_several_pages_at_once) {
+    cr_assert_eq(prefetches(4096, 4), 4);
+    cr_assert_eq(prefetches(4096, 1), 0);
+    cr_assert_eq(prefetches(1024, 4), 0);
+}
+
 Test(choices, exp_scales_natively_within_the_vector_width) {
     cr_assert(source_emits(on_a_row("", "e"), "x86-64-v4", "vscalefps\t%zmm"));
     const char *code = source_compile(on_a_row("@vector(256)", "e"), "x86-64-v4", EMIT_ASM).code;
