@@ -54,10 +54,10 @@ static const Constants *constants(const Floats *f) {
     return f->elem == ELEM_F32 ? &for_f32 : &for_f64;
 }
 
-/* x * 2^n by AVX-512's instruction for it, which handles overflow and denormals. The lanes that
- * vanish are masked off, and give 0. */
+/* x * 2^n by AVX-512's instruction for it, which handles overflow and denormals. Lanes where `test`
+ * is under `least` are masked off, and give 0. */
 static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef n,
-                                   LLVMValueRef vanishes) {
+                                   LLVMValueRef test, double least) {
     /* LLVM cannot split the instruction itself. */
     if (f->lanes * f->width > f->e->target->vector_bits) {
         Floats half = floats_of(f->e, f->elem, f->lanes / 2);
@@ -66,12 +66,12 @@ static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef
         for (int i = 0, at = 0; i < 2; i++, at += half.lanes)
             halves[i] = scale_natively(&half, emit_slice(f->e, x, at, half.lanes, NULL),
                                        emit_slice(f->e, n, at, half.lanes, NULL),
-                                       emit_slice(f->e, vanishes, at, half.lanes, NULL));
+                                       emit_slice(f->e, test, at, half.lanes, NULL), least);
         for (int lane = 0; lane < f->lanes; lane++)
             in_order[lane] = lane;
         return emit_shuffle(f->e, halves[0], halves[1], in_order, f->lanes);
     }
-    LLVMValueRef mask = LLVMBuildNot(f->builder, vanishes, "");
+    LLVMValueRef mask = f_is(f, test, LLVMRealUGE, least);
     mask = LLVMBuildBitCast(f->builder, mask, LLVMIntTypeInContext(f->e->context, f->lanes), "");
     if (f->lanes < 8)
         mask = LLVMBuildZExt(f->builder, mask, f->e->i8, "");
@@ -120,14 +120,16 @@ static LLVMValueRef any_power(const Floats *f, Power power) {
     const Constants *c = constants(f);
     bool native = can_scale_natively(f);
     double unit = power.binary ? M_LOG2E : 1;
-    LLVMValueRef vanishes = f_is(f, power.x, LLVMRealOLT, c->exp_low * unit);
+    LLVMValueRef given = power.x;
+    double least = c->exp_low * unit;
     power.x = f_at_most(f, power.x, c->exp_high * unit);
     if (!native)
-        power.x = f_select(f, vanishes, f_const(f, -2 * f->bias * M_LN2 * unit), power.x);
+        power.x = f_select(f, f_is(f, given, LLVMRealOLT, least),
+                           f_const(f, -2 * f->bias * M_LN2 * unit), power.x);
 
     Rounded n = f_round_product(f, power.x, power.binary ? 1 : M_LOG2E, 2 * f->bias);
     LLVMValueRef y = significand_of(f, power, n.value);
-    return native ? scale_natively(f, y, n.value, vanishes) : scale_by_halves(f, y, n.bits);
+    return native ? scale_natively(f, y, n.value, given, least) : scale_by_halves(f, y, n.bits);
 }
 
 /* The same bits as any_power() gives, if those are a normal number's. */
