@@ -34,6 +34,7 @@ int cpu_compile(const IrKernel *kernel, const CompileOptions *options, Diag *dia
         .arena = &arena,
         .kernel = kernel,
         .schedule = schedule_for_cpu(options->schedule, target),
+        .shape = options->shape,
         .fusion = fusion_plan(&arena, kernel),
         .held = arena_array(&arena, Held, kernel->n_values),
         .tensors = arena_array(&arena, Memory, kernel->plan.params.count),

@@ -55,11 +55,34 @@ static Region want_region(Gen *g, Product *p, const Region *region) {
                 there++;
             own.first[axis] = region->first[there];
             own.count[axis] = region->count[there];
+            own.thin[axis] = region->thin[there];
             p->value_axes[axis] = there++;
         }
         p->wanted[axis] = (Stretch){own.first[axis], own.count[axis], own.most[axis]};
     }
     return own;
+}
+
+/* A tile of any size may be cut to a few vectors. That path costs code, so it exists only if the
+ * shape being tuned takes it. */
+static void multiply_if_thin_as_tuned(Gen *g, Product p, const Region *own,
+                                      LLVMBasicBlockRef done) {
+    Emitter *e = g->e;
+    LLVMValueRef is_thin = LLVMConstAllOnes(e->i1);
+    for (int axis = 0; axis < 2; axis++) {
+        if (own->thin[axis] == 0)
+            continue;
+        p.wanted[axis].most = own->thin[axis];
+        is_thin = emit_both(
+            e, is_thin,
+            emit_compare(e, LLVMIntSLE, p.wanted[axis].count, emit_i64(e, own->thin[axis])));
+    }
+    if (!thin_suits(g, &p))
+        return;
+    LLVMBasicBlockRef otherwise = emit_if(e, is_thin);
+    thin_multiply(g, &p);
+    LLVMBuildBr(e->builder, done);
+    LLVMPositionBuilderAtEnd(e->builder, otherwise);
 }
 
 static void multiply(Gen *g, Product *p, const Region *region) {
@@ -74,8 +97,12 @@ static void multiply(Gen *g, Product *p, const Region *region) {
     window_open(g, p->value, region, &p->epilogue);
     if (p->start)
         window_open(g, p->start, &own, &p->epilogue);
-    if (!thin_multiply(g, p))
+    if (thin_suits(g, p)) {
+        thin_multiply(g, p);
+    } else {
+        multiply_if_thin_as_tuned(g, *p, &own, done);
         panels_multiply(g, p);
+    }
     emit_fall_into(e, done);
 }
 

@@ -25,6 +25,7 @@ typedef struct Point {
 typedef struct Region {
     LLVMValueRef first[MAX_RANK], count[MAX_RANK];
     int64_t most[MAX_RANK];
+    int thin[MAX_RANK]; /* 0, or the few that the shape being tuned leaves */
 } Region;
 
 /* A piece of the thread's scratch memory. */
@@ -46,6 +47,7 @@ typedef struct Gen {
     Arena *arena;
     const IrKernel *kernel;
     CpuSchedule schedule;
+    const Bindings *shape; /* being tuned, or NULL */
     Fusion fusion;
     int moment; /* of the op being written */
 

@@ -2,6 +2,7 @@
 
 #include "compiler/cpu/element.h"
 #include "compiler/cpu/nest.h"
+#include "compiler/ir/axes.h"
 #include "compiler/llvm/elementwise.h"
 
 enum { MOST_OPS_IN_REGISTERS = 12 };
@@ -41,6 +42,19 @@ Memory product_source(Gen *g, const Product *p, int side) {
         matrix.strides[axis] = at.axis < 0 ? emit_i64(g->e, 0) : source->strides[at.axis];
     }
     return matrix;
+}
+
+/* Tiles are dense, and so are the rows of tensors. */
+bool product_lies_along_depth(const Gen *g, const Product *p, int side) {
+    const IrValue *value = product_factor(p, side);
+    int axis = !side;
+    while (value->op && !g->held[value->id].memory.base && value->op->code != OP_LOAD) {
+        if (axes_is_view(value->op) && (axis = axes_source(value->op, axis)) < 0)
+            return false;
+        if (!(value = element_main_operand(value->op)))
+            return true;
+    }
+    return axis == value->type.rank - 1;
 }
 
 static Point in_value(Gen *g, const Product *p, const Point *at) {

@@ -39,6 +39,8 @@ Opened product_open(Gen *g, const Product *p, int side, Stretch lines, Stretch d
 /* The memory that an open factor mainly comes from, as a matrix in its own coordinates. Its base is
  * NULL if there is none. */
 Memory product_source(Gen *g, const Product *p, int side);
+/* Whether a factor's elements are neighbours in memory along the depth. It need not be open. */
+bool product_lies_along_depth(const Gen *g, const Product *p, int side);
 
 /* Takes finished sums through the epilogue to their destination. */
 void product_finish(Gen *g, const Product *p, const Point *at, LLVMValueRef sums);

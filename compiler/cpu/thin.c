@@ -5,11 +5,9 @@
 #include "compiler/cpu/element.h"
 #include "compiler/cpu/nest.h"
 #include "compiler/cpu/pack.h"
-#include "compiler/ir/axes.h"
 #include "compiler/llvm/elementwise.h"
 
 enum {
-    MOST_VECTORS = 4,
     MOST_LINES = 8,
     SUM_REGISTERS = 8,
     VECTOR_BYTES = 64 << 10, /* of all the packed vectors together */
@@ -25,20 +23,8 @@ typedef struct Thin {
 
     Stretch depth;
     LLVMValueRef line[MOST_LINES];
-    LLVMValueRef registers[MOST_LINES][MOST_VECTORS]; /* variables */
+    LLVMValueRef registers[MOST_LINES][THIN_MOST_VECTORS]; /* variables */
 } Thin;
-
-/* Whether a factor's elements are neighbours in memory along `axis`. Tiles are dense, and so are
- * the rows of tensors. */
-static bool lies_along(const Gen *g, const IrValue *value, int axis) {
-    while (value->op && !g->held[value->id].memory.base && value->op->code != OP_LOAD) {
-        if (axes_is_view(value->op) && (axis = axes_source(value->op, axis)) < 0)
-            return false;
-        if (!(value = element_main_operand(value->op)))
-            return true;
-    }
-    return axis == value->type.rank - 1;
-}
 
 static void prefetch_line(Gen *g, const Thin *t, const Point *at) {
     Memory source = product_source(g, t->product, t->side);
@@ -63,7 +49,7 @@ static void take_step(Gen *g, const Point *step, void *context) {
     const Thin *t = context;
     const Multiplier *m = &t->multiplier;
     const IrValue *matrix = product_factor(t->product, t->side);
-    LLVMValueRef vectors[MOST_VECTORS], k = emit_add(e, t->depth.first, step->index[0]);
+    LLVMValueRef vectors[THIN_MOST_VECTORS], k = emit_add(e, t->depth.first, step->index[0]);
     for (int v = 0; v < t->vectors; v++) {
         Point at = product_point(g, 0, emit_i64(e, v), step->index[0], step->lanes);
         at.valid = step->valid;
@@ -141,19 +127,21 @@ static void multiply_chunks(Gen *g, Thin *t, Stretch lines) {
 static int matrix_side(const Gen *g, const Product *p) {
     for (int turn = 0; turn < 2; turn++) {
         int side = (p->wanted[1].most > p->wanted[0].most) ^ turn;
-        if (p->wanted[!side].most <= MOST_VECTORS &&
-            p->wanted[side].most >= p->wanted[!side].most &&
-            lies_along(g, product_factor(p, side), !side))
+        if (p->wanted[!side].most <= THIN_MOST_VECTORS &&
+            p->wanted[side].most >= p->wanted[!side].most && product_lies_along_depth(g, p, side))
             return side;
     }
     return -1;
 }
 
-bool thin_multiply(Gen *g, const Product *p) {
+bool thin_suits(Gen *g, const Product *p) {
+    Multiplier m = multiplier_choose(g, p->dot, false);
+    return matrix_side(g, p) >= 0 && emit_known(p->depth, INT64_MAX) >= m.lanes * m.group;
+}
+
+void thin_multiply(Gen *g, const Product *p) {
     Emitter *e = g->e;
     Thin t = {p, multiplier_choose(g, p->dot, false), matrix_side(g, p)};
-    if (t.side < 0 || emit_known(p->depth, INT64_MAX) < t.multiplier.lanes * t.multiplier.group)
-        return false;
     Stretch lines = p->wanted[t.side];
     t.vectors = (int)p->wanted[!t.side].most;
     t.lines = (int)MIN(SUM_REGISTERS / t.vectors, lines.most);
@@ -170,5 +158,4 @@ bool thin_multiply(Gen *g, const Product *p) {
     sums.strides[!t.side] = t.sums.strides[0];
     product_finish_block(g, p, t.side == 0 ? lines : p->wanted[0],
                          t.side == 1 ? lines : p->wanted[1], &sums);
-    return true;
 }

@@ -6,5 +6,5 @@
 #pragma once
 #include "compiler/cpu/product.h"
 
-/* False, with nothing written, for a product of any other kind. */
-bool thin_multiply(Gen *g, const Product *p);
+bool thin_suits(Gen *g, const Product *p);
+void thin_multiply(Gen *g, const Product *p);

@@ -211,6 +211,7 @@ Region window_kept(Gen *g, const IrOp *store, Memory *ret_to) {
             access_clip(g->e, w.origin[axis], w.extents[axis], w.low[axis], w.high[axis]);
         region.first[axis] = inside.first;
         region.count[axis] = inside.count;
+        region.thin[axis] = schedule_thin_extent(g->kernel, store, axis, g->shape);
     }
     *ret_to = in_place(g, &w);
     return region;

@@ -24,11 +24,16 @@ static bool suits_parts(const Gen *g, const IrOp *op, const IrOp *store) {
     return ir_has(op, TRAIT_PURE) && op->code != OP_DOT && !op->regions[0];
 }
 
-int work_most_parts(const Gen *g) {
+static const IrOp *product_store(const Gen *g) {
     const IrOp *store = NULL;
     vec_each (op, &g->kernel->body->ops)
         if ((*op)->code == OP_STORE && g->fusion.products[(*op)->id])
             store = *op;
+    return store;
+}
+
+int work_most_parts(const Gen *g) {
+    const IrOp *store = product_store(g);
     if (!store || g->kernel->plan.cooperative)
         return 1;
     vec_each (op, &g->kernel->body->ops)
@@ -38,10 +43,21 @@ int work_most_parts(const Gen *g) {
     return (int)MAX(MAX(extents[0], extents[1]) / LEAST_PART_EXTENT, 1);
 }
 
+/* A few rows wait for B, which comes fastest in long pieces of its own rows. */
+static int pieces_per_thread(const Gen *g) {
+    const IrOp *store = product_store(g);
+    if (!store)
+        return PIECES_PER_THREAD;
+    bool is_flat = ir_result(g->fusion.products[store->id])->type.extents[0] <= THIN_MOST_VECTORS;
+    for (int axis = 0; axis < ir_part_type(store)->rank - 1; axis++)
+        is_flat |= schedule_thin_extent(g->kernel, store, axis, g->shape) > 0;
+    return is_flat ? 1 : PIECES_PER_THREAD;
+}
+
 LLVMValueRef work_parts(Gen *g, LLVMValueRef blocks, LLVMValueRef threads) {
     Emitter *e = g->e;
     LLVMValueRef one = emit_i64(e, 1);
-    LLVMValueRef wanted = gen_divide_up(g, emit_mul(e, threads, emit_i64(e, PIECES_PER_THREAD)),
+    LLVMValueRef wanted = gen_divide_up(g, emit_mul(e, threads, emit_i64(e, pieces_per_thread(g))),
                                         emit_max(e, blocks, one));
     return emit_choose(e, emit_compare(e, LLVMIntSGT, threads, one),
                        emit_min(e, wanted, emit_i64(e, work_most_parts(g))), one);

@@ -24,8 +24,9 @@ typedef struct Survey {
     const Target *target;
     Knobs knobs;
     const CpuSchedule *schedule;
+    const Bindings *shape;
     int deepest;
-    bool has_dot, may_fetch;
+    bool has_dot, may_fetch, has_thin_store;
 } Survey;
 
 /* Processors with 32 vector registers also have twice the L2, or more. */
@@ -162,4 +163,27 @@ int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, cons
     Survey survey = {kernel, target, .schedule = &chosen};
     ir_walk(kernel->body, note_depth, &survey);
     return survey.deepest;
+}
+
+int schedule_thin_extent(const IrKernel *kernel, const IrOp *store, int axis,
+                         const Bindings *shape) {
+    const Formula *whole = kernel->plan.params.items[store->attr.param].extents[axis];
+    int64_t extent;
+    if (ir_part_type(store)->extents[axis] <= THIN_MOST_VECTORS ||
+        formula_evaluate(whole, shape ?: &(Bindings){0}, &extent) < 0)
+        return 0;
+    return extent > 0 && extent <= THIN_MOST_VECTORS ? (int)extent : 0;
+}
+
+static void note_thin_store(IrOp *op, void *context) {
+    Survey *survey = context;
+    survey->has_dot |= op->code == OP_DOT;
+    for (int axis = 0; op->code == OP_STORE && axis < ir_part_type(op)->rank; axis++)
+        survey->has_thin_store |= schedule_thin_extent(survey->kernel, op, axis, survey->shape) > 0;
+}
+
+bool cpu_heeds_shape(const IrKernel *kernel, const Bindings *shape) {
+    Survey survey = {kernel, .shape = shape};
+    ir_walk(kernel->body, note_thin_store, &survey);
+    return survey.has_dot && survey.has_thin_store;
 }

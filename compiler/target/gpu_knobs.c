@@ -87,8 +87,8 @@ GpuSchedule schedule_for_gpu(const Bindings *schedule, const IrKernel *kernel,
     };
 }
 
-bool schedule_heeds_shape(const IrKernel *kernel, const Target *target) {
-    return target->family != FAMILY_CPU && gpu_knobs(kernel, target).items[KNOB_TMA].matters;
+bool gpu_heeds_shape(const IrKernel *kernel, const Target *target) {
+    return gpu_knobs(kernel, target).items[KNOB_TMA].matters;
 }
 
 Bindings schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target) {

@@ -19,6 +19,8 @@ typedef struct Knobs {
 /* With no kernel, only names and ranges are wanted. */
 Knobs cpu_knobs(const IrKernel *kernel, const Target *target);
 Knobs gpu_knobs(const IrKernel *kernel, const Target *target);
+bool cpu_heeds_shape(const IrKernel *kernel, const Bindings *shape);
+bool gpu_heeds_shape(const IrKernel *kernel, const Target *target);
 
 static inline int knob_value(const Bindings *schedule, const Knob *knob) {
     return (int)bindings_get(schedule, knob->name, knob->searched[0]);

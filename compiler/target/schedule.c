@@ -23,6 +23,11 @@ Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *targe
     return choices;
 }
 
+bool schedule_heeds_shape(const IrKernel *kernel, const Target *target, const Bindings *shape) {
+    return target->family == FAMILY_CPU ? cpu_heeds_shape(kernel, shape)
+                                        : gpu_heeds_shape(kernel, target);
+}
+
 static int check_binding(const Binding *binding, const Target *target, Diag *diag) {
     Knobs knobs = knobs_of(NULL, target);
     CLEANUP(text_done) Text names = {0};

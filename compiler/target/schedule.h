@@ -10,7 +10,7 @@ Choices schedule_knobs(Arena *arena, const IrKernel *kernel, const Target *targe
  * Empty if that is the default. */
 Bindings schedule_cautious(Arena *arena, const IrKernel *kernel, const Target *target);
 /* Whether the code depends on the shape that it is tuned for, though it serves others too. */
-bool schedule_heeds_shape(const IrKernel *kernel, const Target *target);
+bool schedule_heeds_shape(const IrKernel *kernel, const Target *target, const Bindings *shape);
 /* -EINVAL for a knob that the target lacks, or a value that the knob cannot have. */
 int schedule_check(const Bindings *schedule, const Target *target, Diag *diag);
 
@@ -37,6 +37,13 @@ int schedule_merged_depth(const Bindings *schedule, const IrKernel *kernel, cons
 bool schedule_may_stream(const IrKernel *kernel, const IrOp *store);
 /* The most runs that `fetch_ahead` cuts a loaded tile into. */
 int schedule_most_runs(const IrType *tile);
+
+enum { THIN_MOST_VECTORS = 4 };
+
+/* If the shape cuts a store's tile to at most THIN_MOST_VECTORS along an axis, that many; else 0.
+ */
+int schedule_thin_extent(const IrKernel *kernel, const IrOp *store, int axis,
+                         const Bindings *shape);
 /* Whether `pair_bf16` applies to a dot. */
 bool schedule_may_pair_bf16(const IrKernel *kernel, const IrOp *dot, const Target *target);
 

@@ -102,6 +102,31 @@ Test(cpu_dots, a_matrix_and_a_few_vectors) {
     check_samples(samples, COUNT_OF(samples));
 }
 
+Test(cpu_dots, code_tuned_for_a_few_vectors_serves_every_shape) {
+    static const struct {
+        Sample sample;
+        int m, n;
+    } cases[] = {
+        {{"f32", "f32", "f32", 40, 48, 8, false, "row", "max(sum * column, c)"}, 500, 1},
+        {{"i8", "i8", "i32", 16, 64, 16, false, "column"}, 500, 3},
+        {{"bf16", "bf16", "f32", 32, 70, 32, true, "c", "sum * row"}, 4, 500},
+        {{"f64", "f64", "f64", 8, 8, 4, true}, 1, 2},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        CLEANUP(workload_done) Workload w = {0};
+        describe(&w, cases[i].sample);
+        bindings_set(&w.tuned_shape, &w.arena, "M", cases[i].m);
+        bindings_set(&w.tuned_shape, &w.arena, "N", cases[i].n);
+        for (int few = 1; few <= 5; few++) {
+            workload_scenario(&w, "M=45 N=%d K=70", few);
+            workload_scenario(&w, "M=%d N=73 K=131", few);
+            workload_scenario(&w, "M=1 N=%d K=%d", few, 20 * (few - 1));
+        }
+        expect_as_interpreted(&w);
+        check_cpus(&w, i % 2 ? "{\"k_depth\": 64}" : "{}");
+    }
+}
+
 /* A's rows end before B's columns do, and 0 * inf is not 0. */
 Test(cpu_dots, terms_past_the_end_of_only_one_factor_count) {
     CLEANUP(workload_done) Workload w = {0};

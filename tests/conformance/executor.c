@@ -68,7 +68,7 @@ static int cpu_load(const Executor *executor, const Bindings *schedule, Diag *di
         bindings_set_all(&threaded, loaded->kernel->arena, schedule);
     if (!bindings_find(schedule, "max_threads"))
         bindings_set(&threaded, loaded->kernel->arena, "max_threads", 4096);
-    CompileOptions options = {&executor->target, &threaded, EMIT_BIN};
+    CompileOptions options = {&executor->target, &threaded, EMIT_BIN, .shape = loaded->tuned_shape};
     int r = compile_kernel(loaded->kernel, &options, diag, &artifact);
     if (r < 0 || !executor->runs_here)
         return r;
@@ -281,7 +281,7 @@ static void describe_variant(const Loaded *loaded, const Bindings *schedule, Tex
 
 Verdict executor_check(const Executor *executor, Workload *w, const Bindings *schedule) {
     CLEANUP(diag_done) Diag diag = {0};
-    CLEANUP(loaded_done) Loaded loaded = {executor, w->kernel};
+    CLEANUP(loaded_done) Loaded loaded = {executor, w->kernel, .tuned_shape = &w->tuned_shape};
     CLEANUP(text_done) Text what = {0};
     describe_variant(&loaded, schedule, &what);
     bool on_gpu = executor_is_gpu(executor);

@@ -25,6 +25,7 @@ typedef struct Loaded {
     LaunchPlan plan;
     void *module, *function;
     Guarded scratch; /* as the last run left it */
+    const Bindings *tuned_shape;
 } Loaded;
 
 typedef struct Run {

@@ -39,7 +39,8 @@ typedef struct Workload {
     const char *source;
     IrKernel *kernel;
     VEC(Scenario) scenarios;
-    int least_units; /* for a cooperative kernel with a grid of its own */
+    Bindings tuned_shape; /* what a CPU's code is told that it is tuned for */
+    int least_units;      /* for a cooperative kernel with a grid of its own */
 } Workload;
 
 /* These two start afresh. The second keeps only the kernel's parameters and grid: the test builds

@@ -151,7 +151,7 @@ static Errand make_errand(const Job *job, const Candidate *candidate) {
     CLEANUP(arena_done) Arena arena = {0};
     const Bindings *shape = &(Bindings){0};
     const IrKernel *ir = job_lower(job, &arena, &candidate->config, shape);
-    if (!ir || schedule_heeds_shape(ir, job->target))
+    if (!ir || schedule_heeds_shape(ir, job->target, &job->request->arguments.shape))
         shape = &job->request->arguments.shape;
     return compile_errand(job->source, &candidate->config, &candidate->schedule, shape, job->target,
                           "bin");

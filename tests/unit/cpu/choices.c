@@ -123,6 +123,24 @@ Test(choices, only_knobs_that_can_matter_are_searched) {
     cr_assert_not(searches(row, "k_depth") || searches(row, "swap_blocks"));
 }
 
+/* Other shapes share one compilation, so their code must not differ. */
+Test(choices, only_a_shape_that_leaves_a_few_vectors_gets_code_of_its_own) {
+    IrKernel *kernel = source_lower(
+        "kernel k(P: tensor<f32>[M, 64], Q: tensor<f32>[64, N], R: tensor<f32>[M, N]) {\n"
+        "  let i = ctx.block.x * 32; let j = ctx.block.y * 32\n"
+        "  R[i :+ 32, j :+ 32] = dot(P[i :+ 32, :], Q[:, j :+ 32])\n}");
+    Bindings shape = {0};
+    CompileOptions options = {target_host(), .emit = EMIT_BIN, .shape = &shape};
+    Artifact general, tuned;
+    cr_assert_eq(compile_kernel(kernel, &options, &diag, &general), 0);
+    for (int columns = 4; columns <= 5; columns++) {
+        bindings_set(&shape, &arena, "N", columns);
+        cr_assert_eq(compile_kernel(kernel, &options, &diag, &tuned), 0);
+        cr_expect_eq(streq(tuned.plan.symbol, general.plan.symbol), columns == 5);
+        cr_expect_eq(schedule_heeds_shape(kernel, target_host(), &shape), columns == 4);
+    }
+}
+
 Test(choices, micro_kernels_can_have_line_info) {
     Artifact artifact;
     CompileOptions options = {target_host(), .emit = EMIT_ASM, .line_info = true};
