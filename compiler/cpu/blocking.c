@@ -6,10 +6,11 @@
 #include "compiler/ir/axes.h"
 
 enum {
-    DEPTH_GRAIN = 16,       /* chunks start on a cache line of A, and on a whole trip */
-    IN_PLACE_DEPTH = 8,     /* rows of B that are far apart may all be in one set of L1 */
-    STREAMED_DEPTH = 64,    /* two such chunks fit in L2, however far apart B's rows are */
-    MOST_STREAMED_ROWS = 96 /* with more, waiting for B matters less than deep chunks do */
+    DEPTH_GRAIN = 16,             /* chunks start on a cache line of A, and on a whole trip */
+    IN_PLACE_DEPTH = 8,           /* rows of B that are far apart may all be in one set of L1 */
+    STREAMED_DEPTH = 64,          /* two such chunks fit in L2, however far apart B's rows are */
+    STREAMED_COLUMN_BYTES = 2048, /* shorter pieces end before the prefetcher is up to speed */
+    MOST_STREAMED_ROWS = 96       /* with more, waiting for B matters less than deep chunks do */
 };
 
 bool blocking_can_read(const Gen *g, const Blocking *b, int side) {
@@ -96,9 +97,11 @@ static void cut_depth(Gen *g, Blocking *b) {
     const Product *p = b->product;
     LLVMValueRef one = emit_i64(e, 1), limit = emit_i64(e, b->deepest);
     if (g->schedule.k_depth == 0) {
+        int64_t streamed = product_lies_along_depth(g, p, 1)
+                               ? STREAMED_COLUMN_BYTES / elem_bytes(product_factor(p, 1)->type.elem)
+                               : (int64_t)STREAMED_DEPTH * b->multiplier.group;
         LLVMValueRef shallow =
-            emit_choose(e, b->b_in_place, emit_i64(e, IN_PLACE_DEPTH),
-                        emit_i64(e, (int64_t)STREAMED_DEPTH * b->multiplier.group));
+            emit_choose(e, b->b_in_place, emit_i64(e, IN_PLACE_DEPTH), emit_i64(e, streamed));
         limit = emit_choose(e, b->b_streams, emit_min(e, shallow, limit), limit);
     }
     /* Even with no depth there is one chunk, which finishes the sums. */

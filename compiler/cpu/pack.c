@@ -78,22 +78,25 @@ static void store_in_panel(Gen *g, const Point *at, LLVMValueRef words, void *co
                     emit_slice(e, words, 0, roundup(at->lanes, m->lanes), zero));
 }
 
-/* Reads B along its rows, a panel's width at a time, or along its columns, a panel at a time. */
+/* Reads B along its rows, a panel's width at a time, or along its columns, a vector's width at a
+ * time. A processor's prefetcher could not follow a whole panel's columns at once. */
 static void pack_box(Gen *g, Packing k, Box box) {
     Emitter *e = g->e;
     if (!k.by_columns) {
         nest_transfer(g, &box, -1, words_of_b, store_in_panel, &k);
         return;
     }
-    LLVMValueRef width = emit_i64(e, k.panels.width), count = box.count[1];
-    Loop panel = emit_loop(e, emit_i64(e, 0), gen_divide_up(g, count, width), 1);
-    LLVMValueRef before = emit_mul(e, panel.index, width);
-    k.panels.base = emit_offset(e, k.panels.base, emit_mul(e, panel.index, k.panels.step), 1);
-    k.left = box.first[1] = emit_add(e, k.left, before);
-    box.count[1] = box.is_whole ? width : emit_min(e, emit_sub(e, count, before), width);
     box.lanes = k.multiplier->lanes;
+    LLVMValueRef lanes = emit_i64(e, box.lanes), width = emit_i64(e, k.panels.width);
+    LLVMValueRef count = box.count[1];
+    Loop column = emit_loop(e, emit_i64(e, 0), count, box.lanes);
+    LLVMValueRef panel = gen_divide(g, column.index, width);
+    k.panels.base = emit_offset(e, k.panels.base, emit_mul(e, panel, k.panels.step), 1);
+    box.first[1] = emit_add(e, k.left, column.index);
+    k.left = emit_add(e, k.left, emit_mul(e, panel, width));
+    box.count[1] = box.is_whole ? lanes : emit_min(e, emit_sub(e, count, column.index), lanes);
     nest_transfer(g, &box, k.is_short ? -1 : 0, words_of_b, store_in_panel, &k);
-    emit_loop_end(e, &panel);
+    emit_loop_end(e, &column);
 }
 
 void pack_panels(Gen *g, const Product *p, const Multiplier *m, Stretch columns, bool whole,
