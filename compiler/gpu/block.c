@@ -4,6 +4,7 @@
 #include "compiler/gpu/fold.h"
 #include "compiler/gpu/global.h"
 #include "compiler/gpu/indexed.h"
+#include "compiler/gpu/pieces.h"
 #include "compiler/gpu/pipeline.h"
 #include "compiler/gpu/resident.h"
 #include "compiler/gpu/slice.h"
@@ -229,7 +230,7 @@ static void emit_op(Gpu *g, const IrOp *op, Nesting *nesting) {
 static void emit_ops(Gpu *g, const IrBlock *block, Nesting *nesting) {
     vec_each (it, &block->ops) {
         const IrOp *op = g->op = *it;
-        if (!g->takeover || !g->takeover->before(g, op))
+        if (!pieces_take(g, op) && (!g->takeover || !g->takeover->before(g, op)))
             emit_op(g, op, nesting);
         if (g->takeover)
             g->takeover->after(g, op);

@@ -13,12 +13,22 @@ typedef struct Tile {
     LLVMValueRef *regs;
 } Tile;
 
+/* The registers of a tile in whose flat index the `bits` are as in `which`; with no bits, all. */
+typedef struct Piece {
+    uint32_t bits, which;
+} Piece;
+
+static inline bool piece_has(Piece piece, const Layout *layout, int reg) {
+    return (layout_flat(layout, reg) & piece.bits) == piece.which;
+}
+
 typedef struct Region {
     int64_t start, bytes;
     const IrOp *until; /* free once this op is written; NULL for never */
 } Region;
 
 typedef struct Resident Resident; /* see resident.h */
+typedef struct Waiting Waiting;   /* see pieces.h */
 
 /* See walk.h. */
 typedef struct Walk {
@@ -52,7 +62,8 @@ struct Gpu {
     LLVMValueRef **regs;       /* by value, in its assigned layout */
     LLVMValueRef **prefetched; /* by value: variables that hold the next trip's load */
     Resident *residents;       /* by value */
-    LLVMValueRef thread;       /* i32 */
+    VEC(Waiting) waiting;
+    LLVMValueRef thread; /* i32 */
     Hazards hazards;
 
     LLVMValueRef shared;  /* the address of the block's shared memory */

@@ -29,6 +29,7 @@ struct Transfer {
     LLVMValueRef misfit; /* i64: its low bits are clear if vectors fit */
 
     Tile tile;
+    Piece piece;
     const SharedTile *shared;
     Cursor cursor;
 };
@@ -101,7 +102,7 @@ static void move_all(Gpu *g, Transfer *t, int count) {
     Emitter *e = g->e;
     for (int reg = 0; reg < layout_registers(t->layout); reg++) {
         uint32_t flat = layout_flat(t->layout, reg);
-        if (flat & (count - 1))
+        if (flat & (count - 1) || !piece_has(t->piece, t->layout, reg))
             continue;
         LLVMValueRef wanted = t->allowed, address = t->base;
         for (int axis = 0; axis < t->rank; axis++) {
@@ -144,7 +145,7 @@ static void keep_words(Gpu *g, const Transfer *t, int count, LLVMValueRef *varia
     Emitter *e = g->e;
     LLVMTypeRef type = LLVMIntTypeInContext(e->context, 8 * count * elem_bytes(t->type->elem));
     for (int reg = 0; reg < layout_registers(t->layout); reg++) {
-        if (layout_flat(t->layout, reg) & (count - 1))
+        if (layout_flat(t->layout, reg) & (count - 1) || !piece_has(t->piece, t->layout, reg))
             continue;
         if (!variables[reg])
             variables[reg] = emit_variable(e, count > 1 ? type : access_type(e, t->type->elem, 1));
@@ -229,12 +230,18 @@ static void move_to_shared(Gpu *g, Transfer *t, int reg, int count, LLVMValueRef
             LLVMBuildStore(g->e->builder, load_vector(g, t, count, wanted, address), to), bytes);
 }
 
-Tile global_load(Gpu *g, const IrOp *load, const Layout *layout) {
+void global_load_piece(Gpu *g, const IrOp *load, Piece piece, const Tile *tile) {
     gpu_access_tensor(g, load->attr.param, false);
-    Transfer t = transfer_of(g, load, layout, move_to_registers);
-    t.tile = tile_new(g, layout, t.type->elem);
+    Transfer t = transfer_of(g, load, &tile->layout, move_to_registers);
+    t.tile = *tile;
+    t.piece = piece;
     transfer(g, &t, widest_vector(&t));
-    return t.tile;
+}
+
+Tile global_load(Gpu *g, const IrOp *load, const Layout *layout) {
+    Tile tile = tile_new(g, layout, ir_part_type(load)->elem);
+    global_load_piece(g, load, (Piece){0}, &tile);
+    return tile;
 }
 
 void global_store(Gpu *g, const IrOp *store) {

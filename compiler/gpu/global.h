@@ -8,6 +8,8 @@
 #include "compiler/gpu/shared.h"
 
 Tile global_load(Gpu *g, const IrOp *load, const Layout *layout);
+/* Sets one piece of the tile, which must cut no vector. */
+void global_load_piece(Gpu *g, const IrOp *load, Piece piece, const Tile *tile);
 void global_store(Gpu *g, const IrOp *store);
 /* Starts an OP_LOAD into shared memory, with zeros in the padding. The caller reports the write,
  * commits the copies and waits for them. */

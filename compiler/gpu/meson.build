@@ -31,6 +31,7 @@ codegen_sources += files(
   'nvidia/hopper/wgmma.c',
   'nvidia/matrix.c',
   'nvidia/nvidia.c',
+  'pieces.c',
   'pipeline.c',
   'registers.c',
   'resident.c',

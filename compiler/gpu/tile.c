@@ -50,17 +50,22 @@ static LLVMValueRef apply_once(Gpu *g, const IrOp *op, LLVMValueRef *operands) {
     return rough ? rough : scalars_apply(&g->scalars, op, operands);
 }
 
+void tile_apply_piece(Gpu *g, const IrOp *op, const Tile *operands, Piece piece, Tile *result) {
+    for (int reg = 0; reg < layout_registers(&result->layout); reg++) {
+        if (!piece_has(piece, &result->layout, reg))
+            continue;
+        LLVMValueRef elements[IR_MOST_INPUTS] = {0};
+        for (int i = 0; i < op->operands.count; i++)
+            elements[i] = operands[i].regs[reg];
+        result->regs[reg] = apply_once(g, op, elements);
+    }
+}
+
 Tile tile_apply(Gpu *g, const IrOp *op, const Layout *layout) {
     Tile operands[IR_MOST_INPUTS], tile = tile_new(g, layout, ir_result(op)->type.elem);
-    int count = op->operands.count;
-    for (int i = 0; i < count; i++)
+    for (int i = 0; i < op->operands.count; i++)
         operands[i] = tile_in(g, ir_operand(op, i), layout);
-    for (int reg = 0; reg < layout_registers(layout); reg++) {
-        LLVMValueRef elements[IR_MOST_INPUTS] = {0};
-        for (int i = 0; i < count; i++)
-            elements[i] = operands[i].regs[reg];
-        tile.regs[reg] = apply_once(g, op, elements);
-    }
+    tile_apply_piece(g, op, operands, (Piece){0}, &tile);
     return tile;
 }
 

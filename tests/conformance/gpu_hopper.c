@@ -248,6 +248,12 @@ HOPPER(full_size_gemms_neither_spill_nor_serialise) {
     }
 }
 
+/* The sums and the tile that they are added to would each take 128 of a thread's 232 registers. */
+HOPPER(an_epilogue_that_reads_a_full_size_tile_does_not_spill) {
+    describe_gemm(w, (Gemm){ROWS_FIT "@dynshared", "f16", "f32", 128, 256, 64, PLAIN});
+    check_full_size(w, ALL_TMA);
+}
+
 HOPPER(several_resident_blocks_leave_no_room_for_a_producer) {
     describe_gemm(w,
                   (Gemm){ROWS_FIT "@dynshared @launch(256, 2)", "f16", "f16", 128, 128, 16, PLAIN});

@@ -109,3 +109,23 @@ CASE(gpu_tiles, in_shared_memory) {
     check_spreads_under(w, "@shared(x, y, same)", spreads, COUNT_OF(spreads), body);
     check_spreads_under(w, "@shared(y, t)", spreads, 1, body);
 }
+
+/* Between a load and its readers come a scalar, another load, and a store to its own tensor. The
+ * shapes have whole vectors, and then rows that start anywhere. */
+CASE(gpu_tiles, loads_too_large_to_be_whole_at_once) {
+    workload_parse(w,
+                   "@grid(1) @launch(64)\n"
+                   "kernel k(X: tensor<f32>[M, N], L: tensor<i64>[M, N], U: tensor<u8>[M, N],\n"
+                   "         H: tensor<f16>[M, N], B: tensor<bool>[M, N], n: i64) {\n"
+                   "  var x = X[0 :+ 64, 0 :+ 128]; let twice = f32(2 * n)\n"
+                   "  var l = L[0 :+ 64, 0 :+ 128] + iota(1); var u = U[0 :+ 64, 0 :+ 128]\n"
+                   "  var h = H[0 :+ 64, 0 :+ 128]\n"
+                   "  var half = f16(x * twice) + h; var less = f32(l) < x; var byte = u + u8(l)\n"
+                   "  X[0 :+ 8, 0 :+ 8] = 7.0\n"
+                   "  H[0 :+ 64, 0 :+ 128] = half; B[0 :+ 64, 0 :+ 128] = less\n"
+                   "  U[0 :+ 64, 0 :+ 128] = byte\n"
+                   "}");
+    workload_scenario(w, "M=64 N=112 n=2");
+    workload_scenario(w, "M=61 N=131 n=-1");
+    conform_on_gpus(w);
+}

@@ -168,6 +168,7 @@ static const Intrinsic other_intrinsics[] = {
     {"smul.with.overflow", with_overflow},
     {"assume", ignore},
     {"lifetime", ignore},
+    {"fake.use", ignore},
     {"experimental.noalias.scope.decl", ignore},
     {"amdgcn.sched", ignore},
     {"amdgcn.iglp.opt", ignore},
