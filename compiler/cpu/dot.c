@@ -68,17 +68,14 @@ static Region want_region(Gen *g, Product *p, const Region *region) {
 static void multiply_if_thin_as_tuned(Gen *g, Product p, const Region *own,
                                       LLVMBasicBlockRef done) {
     Emitter *e = g->e;
-    LLVMValueRef is_thin = LLVMConstAllOnes(e->i1);
-    for (int axis = 0; axis < 2; axis++) {
-        if (own->thin[axis] == 0)
-            continue;
-        p.wanted[axis].most = own->thin[axis];
-        is_thin = emit_both(
-            e, is_thin,
-            emit_compare(e, LLVMIntSLE, p.wanted[axis].count, emit_i64(e, own->thin[axis])));
-    }
+    for (int axis = 0; axis < 2; axis++)
+        p.wanted[axis].most = own->thin[axis] ?: p.wanted[axis].most;
     if (!thin_suits(g, &p))
         return;
+    LLVMValueRef is_thin = LLVMConstAllOnes(e->i1);
+    for (const Stretch *side = p.wanted; side < p.wanted + 2; side++)
+        is_thin = emit_both(e, is_thin,
+                            emit_compare(e, LLVMIntSLE, side->count, emit_i64(e, side->most)));
     LLVMBasicBlockRef otherwise = emit_if(e, is_thin);
     thin_multiply(g, &p);
     LLVMBuildBr(e->builder, done);

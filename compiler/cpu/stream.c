@@ -15,13 +15,15 @@ LLVMValueRef stream_is_wanted(Gen *g, const IrOp *store) {
     enum { LEAST_TENSOR_BYTES = 16 << 20, LEAST_ROW_BYTES = 1024 };
     Emitter *e = g->e;
     const Memory *tensor = &g->tensors[store->attr.param];
+    const IrType *part = ir_part_type(store);
     int size = elem_bytes(tensor->elem), last = tensor->rank - 1;
     if (g->schedule.stream_stores == SWITCH_OFF || !schedule_may_stream(g->kernel, store) ||
-        g->fusion.synchronises || !memory_is_contiguous(tensor, last))
+        g->fusion.synchronises || !memory_is_contiguous(tensor, last) ||
+        box_of(g, part).lanes * size < LARGE_PIECE || part->extents[last] * size % SMALL_PIECE != 0)
         return LLVMConstNull(e->i1);
     if (g->schedule.stream_stores == SWITCH_ON)
         return LLVMConstAllOnes(e->i1);
-    if (ir_part_type(store)->extents[last] * size < LEAST_ROW_BYTES)
+    if (part->extents[last] * size < LEAST_ROW_BYTES)
         return LLVMConstNull(e->i1);
     LLVMValueRef bytes = emit_i64(e, size);
     for (int axis = 0; axis <= last; axis++)
@@ -43,8 +45,7 @@ LLVMValueRef stream_suits(Gen *g, const IrValue *value, const Memory *to) {
     Emitter *e = g->e;
     Box box = box_of(g, &value->type);
     int size = elem_bytes(to->elem), last = to->rank - 1;
-    if (box.lanes * size < LARGE_PIECE || value->type.extents[last] * size % SMALL_PIECE != 0 ||
-        nest_axis_to_read(g, value, &box) >= 0)
+    if (nest_axis_to_read(g, value, &box) >= 0)
         return LLVMConstNull(e->i1);
     LLVMValueRef strides = emit_i64(e, 0);
     for (int axis = 0; axis < last; axis++)

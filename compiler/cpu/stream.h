@@ -7,8 +7,8 @@
 #pragma once
 #include "compiler/cpu/gen.h"
 
-/* An i1: whether the schedule and the tensor's size call for streaming an OP_STORE. */
+/* An i1: whether the schedule, the tile and the tensor's size call for streaming an OP_STORE. */
 LLVMValueRef stream_is_wanted(Gen *g, const IrOp *store);
-/* An i1: whether stream_write() can write that tile there. */
+/* An i1: whether stream_write() can write such a store's tile there. */
 LLVMValueRef stream_suits(Gen *g, const IrValue *value, const Memory *to);
 void stream_write(Gen *g, const IrValue *value, const Memory *to);

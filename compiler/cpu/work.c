@@ -9,6 +9,7 @@
 enum {
     PIECES_PER_THREAD = 8, /* so that the last one to end does not end much later */
     LEAST_PART_EXTENT = 32,
+    FEW_ROWS = 4,
     /* Starting and joining a team takes about this long for each thread in it. Work of W cycles
      * then ends soonest on the square root of W / this. */
     CYCLES_PER_THREAD = 2000,
@@ -44,21 +45,26 @@ int work_most_parts(const Gen *g) {
 }
 
 /* A few rows wait for B, which comes fastest in long pieces of its own rows. */
-static int pieces_per_thread(const Gen *g) {
+static LLVMValueRef pieces_per_thread(Gen *g) {
+    Emitter *e = g->e;
     const IrOp *store = product_store(g);
-    if (!store)
-        return PIECES_PER_THREAD;
-    bool is_flat = ir_result(g->fusion.products[store->id])->type.extents[0] <= THIN_MOST_VECTORS;
-    for (int axis = 0; axis < ir_part_type(store)->rank - 1; axis++)
-        is_flat |= schedule_thin_extent(g->kernel, store, axis, g->shape) > 0;
-    return is_flat ? 1 : PIECES_PER_THREAD;
+    const IrType *tile = ir_part_type(store);
+    LLVMValueRef rows = emit_i64(e, 1);
+    for (int axis = 0; axis < tile->rank - 1; axis++)
+        rows = emit_mul(e, rows,
+                        emit_min(e, scalars_extent(&g->scalars, store->attr.param, axis),
+                                 emit_i64(e, tile->extents[axis])));
+    return emit_choose(e, emit_compare(e, LLVMIntSLE, rows, emit_i64(e, FEW_ROWS)), emit_i64(e, 1),
+                       emit_i64(e, PIECES_PER_THREAD));
 }
 
 LLVMValueRef work_parts(Gen *g, LLVMValueRef blocks, LLVMValueRef threads) {
     Emitter *e = g->e;
     LLVMValueRef one = emit_i64(e, 1);
-    LLVMValueRef wanted = gen_divide_up(g, emit_mul(e, threads, emit_i64(e, pieces_per_thread(g))),
-                                        emit_max(e, blocks, one));
+    if (work_most_parts(g) == 1)
+        return one;
+    LLVMValueRef wanted =
+        gen_divide_up(g, emit_mul(e, threads, pieces_per_thread(g)), emit_max(e, blocks, one));
     return emit_choose(e, emit_compare(e, LLVMIntSGT, threads, one),
                        emit_min(e, wanted, emit_i64(e, work_most_parts(g))), one);
 }

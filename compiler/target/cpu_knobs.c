@@ -26,7 +26,7 @@ typedef struct Survey {
     const CpuSchedule *schedule;
     const Bindings *shape;
     int deepest;
-    bool has_dot, may_fetch, has_thin_store;
+    bool has_dot, has_runs, has_thin_store;
 } Survey;
 
 /* Processors with 32 vector registers also have twice the L2, or more. */
@@ -86,8 +86,8 @@ static void note_relevance(IrOp *op, void *context) {
     if (op->code == OP_DOT)
         note_dot(survey, op);
     survey->has_dot |= op->code == OP_DOT;
-    bool has_runs = op->code == OP_LOAD && schedule_most_runs(ir_part_type(op)) > 1;
-    survey->may_fetch |= op->code == OP_REDUCE || has_runs;
+    survey->has_runs |= op->code == OP_LOAD && schedule_most_runs(ir_part_type(op)) > 1;
+    knobs[KNOB_FETCH_AHEAD].matters |= op->code == OP_REDUCE && !survey->has_dot;
     knobs[KNOB_STREAM_STORES].matters |=
         op->code == OP_STORE && !survey->has_dot && schedule_may_stream(survey->kernel, op);
 }
@@ -130,7 +130,7 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
     knobs[KNOB_MAX_THREADS].matters = !kernel->plan.cooperative;
     knobs[KNOB_SWAP_BLOCKS].matters = long_grid_axes(kernel) > 1;
     ir_walk(kernel->body, note_relevance, &survey);
-    knobs[KNOB_FETCH_AHEAD].matters = survey.may_fetch && !survey.has_dot;
+    knobs[KNOB_FETCH_AHEAD].matters |= survey.has_runs && !survey.has_dot;
     return survey.knobs;
 }
 
@@ -179,7 +179,8 @@ static void note_thin_store(IrOp *op, void *context) {
     Survey *survey = context;
     survey->has_dot |= op->code == OP_DOT;
     for (int axis = 0; op->code == OP_STORE && axis < ir_part_type(op)->rank; axis++)
-        survey->has_thin_store |= schedule_thin_extent(survey->kernel, op, axis, survey->shape) > 0;
+        survey->has_thin_store |= schedule_thin_extent(survey->kernel, op, axis, survey->shape) !=
+                                  schedule_thin_extent(survey->kernel, op, axis, NULL);
 }
 
 bool cpu_heeds_shape(const IrKernel *kernel, const Bindings *shape) {

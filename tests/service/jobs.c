@@ -33,6 +33,20 @@ Test(jobs, a_job_gives_a_result_its_trials_and_its_code) {
     cr_expect(starts_with(code.body.data, "\177ELF"));
 }
 
+static const char *code_for_columns(int columns) {
+    static const char source[] =
+        "kernel k(A: tensor<f32>[8, 64], B: tensor<f32>[64, N], C: tensor<f32>[8, N]) {\n"
+        "  C[:, ctx.block.x * 16 :+ 16] = dot(A[:, :], B[:, ctx.block.x * 16 :+ 16])\n}";
+    json_t *job = tune(body(source, "'shape': {'N': %d}, 'budget': {'trials': 1}", columns));
+    return string_at(job, "result.artifact");
+}
+
+Test(jobs, code_for_a_few_columns_is_kept_apart_from_that_for_other_shapes) {
+    const char *general = code_for_columns(40);
+    cr_expect_str_neq(code_for_columns(1), general);
+    cr_expect_str_eq(code_for_columns(24), general);
+}
+
 Test(jobs, a_wrong_request_names_its_cause_and_queues_nothing) {
     const char *not_npy = upload("hello", 5);
     const struct {

@@ -139,6 +139,10 @@ Test(choices, only_a_shape_that_leaves_a_few_vectors_gets_code_of_its_own) {
         cr_expect_eq(streq(tuned.plan.symbol, general.plan.symbol), columns == 5);
         cr_expect_eq(schedule_heeds_shape(kernel, target_host(), &shape), columns == 4);
     }
+    /* Two rows are few, but Q does not lie along the depth. */
+    bindings_set(&shape, &arena, "M", 2);
+    cr_assert_eq(compile_kernel(kernel, &options, &diag, &tuned), 0);
+    cr_expect_str_eq(tuned.plan.symbol, general.plan.symbol);
 }
 
 Test(choices, micro_kernels_can_have_line_info) {
