@@ -8,6 +8,7 @@
 #include <strings.h>
 #include <sys/param.h>
 #include <time.h>
+#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -75,9 +76,11 @@ int exchange_tag(Exchange *exchange, const char *tag) {
 }
 
 int exchange_reply_tagged(Exchange *exchange, Text text) {
-    enum { DIGITS = 32 };
-    char tag[DIGITS + 3] = {'"', [DIGITS + 1] = '"'};
-    memcpy(tag + 1, hash_briefly(text.data, text.length).hex, DIGITS);
+    XXH128_canonical_t hash;
+    XXH128_canonicalFromHash(&hash, XXH3_128bits(text.data, text.length));
+    char tag[2 * sizeof hash + 3] = {'"', [2 * sizeof hash + 1] = '"'};
+    for (size_t i = 0; i < 2 * sizeof hash; i++)
+        tag[1 + i] = "0123456789abcdef"[hash.digest[i / 2] >> (i % 2 ? 0 : 4) & 15];
     exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", text);
     return exchange_tag(exchange, tag);
 }

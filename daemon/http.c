@@ -205,12 +205,6 @@ static unsigned raise_connection_limit(void) {
     return (unsigned)(wanted - MIN(wanted / 2, (rlim_t)OTHER_DESCRIPTORS));
 }
 
-/* They never wait, so with more than one for two cores they only take time from each other. */
-static unsigned count_threads(void) {
-    int count = cores_allowed();
-    return MAX(1, MIN(count / 2, MOST_THREADS));
-}
-
 int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_server) {
     CLEANUP(freep) HttpServer *server = xmalloc(sizeof *server);
     *server = (HttpServer){service, .last_close_ns = clock_now_ns()};
@@ -228,7 +222,7 @@ int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_ser
         0, NULL, NULL, on_request, server,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_THREAD_POOL_SIZE, count_threads(),
+        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)MIN(cores_allowed(), MOST_THREADS),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_CONNECTION_LIMIT, most_connections,

@@ -1,6 +1,7 @@
 daemon_deps = [tuner_dep, store_dep, dependency('libmicrohttpd', version: '>=0.9.71'), dependency('inih')]
 daemon_deps += dependency('gnutls', version: '>=3.6.5')
 daemon_deps += dependency('liblz4', version: '>=1.9')
+daemon_deps += dependency('libxxhash', version: '>=0.8')
 subdir('web')
 daemon_lib = static_library(
   'daemon',

@@ -25,7 +25,9 @@ static bool is_plain_word(const char *text, size_t room) {
 static void make_up_id(char *id) {
     static atomic_ullong count;
     /* The hash of a constant is this process's own random number. */
-    uint64_t number = hash_quickly("") + count++;
+    static _Thread_local uint64_t first;
+    first = first ?: hash_quickly("");
+    uint64_t number = first + count++;
     for (int i = 0; i < ID_DIGITS; i++)
         id[i] = "0123456789abcdef"[number >> 4 * (ID_DIGITS - 1 - i) & 15];
     id[ID_DIGITS] = '\0';
