@@ -114,7 +114,7 @@ Knobs cpu_knobs(const IrKernel *kernel, const Target *target) {
             [KNOB_PACK_B] = switch_knob("pack_b", SWITCH_OFF),
             [KNOB_KEEP_PANELS] =
                 {"keep_panels", KEEP_NONE, KEEP_BY_TEAM, 2, {KEEP_BY_THREAD, KEEP_BY_TEAM}},
-            [KNOB_PREFETCH] = {"prefetch", 0, 64, 2, {roomy ? 8 : 0, roomy ? 0 : 8}},
+            [KNOB_PREFETCH] = {"prefetch", 0, 64, 2, {0, 8}},
             [KNOB_FETCH_AHEAD] =
                 {"fetch_ahead", 0, MOST_RUNS, 3, {roomy ? 4 : 1, roomy ? 1 : 4, 0}},
             [KNOB_PAIR_BF16] = {"pair_bf16", 0, 1, 2, {1, 0}},
