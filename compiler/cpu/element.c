@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "compiler/cpu/nibbles.h"
 #include "compiler/ir/axes.h"
 
 /* What a value last gave, so that an expression that uses it twice computes it once. */
@@ -88,6 +89,10 @@ static LLVMValueRef compute(Gen *g, const IrValue *value, const Point *at) {
     LLVMValueRef mask = op->code == OP_SELECT ? guarded_comparison(g, op, at) : NULL;
     if (mask)
         return mask;
+    Nibbles nibbles = nibbles_match(g, op, at->lanes);
+    if (nibbles.index)
+        return nibbles_look_up(g, &nibbles,
+                               emit_splat(g->e, evaluate(g, nibbles.index, at), at->lanes));
     LLVMValueRef operands[IR_MOST_INPUTS];
     for (int i = 0; i < op->operands.count; i++)
         operands[i] = evaluate(g, ir_operand(op, i), at);

@@ -17,6 +17,7 @@ codegen_sources += files(
   'microkernel.c',
   'multiplier.c',
   'nest.c',
+  'nibbles.c',
   'outline.c',
   'pack.c',
   'panels.c',

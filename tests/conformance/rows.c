@@ -129,3 +129,31 @@ CASE(rows, of_tensors_with_strides) {
     w->kernel->hints.tensorcore = MATRIX_BEST;
     conform_in_turns(w);
 }
+
+/* Every byte, as 4-bit weights are unpacked, and in ways that only look like that. */
+CASE(rows, of_four_bit_weights) {
+    static const char *const ways[] = {
+        "(i32(u) & 15) - 8",
+        "(i32(u) >> 4) + 3",
+        "u >> 4",
+        "(u & 15) - 8",
+        "s & 7",
+        "i32(u) >> 3",
+        "i32(s) >> 4",
+        "i32(s) & -241",
+        "8 - (i32(u) & 15)",
+        "i32(u >> 5) - 70000",
+    };
+    CLEANUP(text_done) Text body = {0};
+    for (size_t i = 0; i < COUNT_OF(ways); i++)
+        text_printf(&body, "  Y[%zu, :] = f32(%s)\n", i, ways[i]);
+    workload_parse(w,
+                   "@grid(1) kernel k(U: tensor<u8>[1, 272], Y: tensor<f32>[%zu, 272]) {\n"
+                   "  let u = U[:, :]; let s = i8(u)\n%s}",
+                   COUNT_OF(ways), body.data);
+    workload_scenario(w, "%s", "");
+    each_index (i, 272)
+        give(named(w, "U"), i % 256, 0, i);
+    conform_as_interpreted(w);
+    conform_on_cpus(w);
+}

@@ -108,6 +108,13 @@ Test(choices, a_lone_pass_fetches_ahead_only_in_several_pages_at_once) {
     cr_assert_eq(prefetches(1024, 4), 0);
 }
 
+Test(choices, four_bits_become_a_float_by_a_lookup) {
+    const char *nibble = on_a_row("", "f32((i32(x) & 15) - 8)");
+    cr_assert(source_emits(nibble, "x86-64-v4", "vperm"));
+    cr_assert_not(source_emits(nibble, "x86-64-v4", "vcvtdq2ps"));
+    cr_assert_not(source_emits(on_a_row("", "f32(i32(x) & 16)"), "x86-64-v4", "vperm"));
+}
+
 Test(choices, exp_scales_natively_within_the_vector_width) {
     cr_assert(source_emits(on_a_row("", "e"), "x86-64-v4", "vscalefps\t%zmm"));
     const char *code = source_compile(on_a_row("@vector(256)", "e"), "x86-64-v4", EMIT_ASM).code;
