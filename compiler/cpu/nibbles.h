@@ -1,7 +1,7 @@
 /* nibbles.h: from 4-bit integers to f32, as quantised weights go, by looking them up.
  *
  * A 512-bit register holds all 16 results, and one permutation takes the place of the mask, the
- * offset and the conversion in `f32((byte & 15) - 8)`. */
+ * offset and the conversion in `f32((i32(byte) & 15) - 8)`. */
 #pragma once
 #include "compiler/cpu/gen.h"
 
