@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <sodium/utils.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,9 +79,9 @@ int exchange_tag(Exchange *exchange, const char *tag) {
 int exchange_reply_tagged(Exchange *exchange, Text text) {
     XXH128_canonical_t hash;
     XXH128_canonicalFromHash(&hash, XXH3_128bits(text.data, text.length));
-    char tag[2 * sizeof hash + 3] = {'"', [2 * sizeof hash + 1] = '"'};
-    for (size_t i = 0; i < 2 * sizeof hash; i++)
-        tag[1 + i] = "0123456789abcdef"[hash.digest[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    char tag[2 * sizeof hash + 3] = "\"";
+    sodium_bin2hex(tag + 1, sizeof tag - 1, hash.digest, sizeof hash);
+    tag[2 * sizeof hash + 1] = '"';
     exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", text);
     return exchange_tag(exchange, tag);
 }

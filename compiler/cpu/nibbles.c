@@ -53,15 +53,13 @@ Nibbles nibbles_match(const Gen *g, const IrOp *op, int lanes) {
 }
 
 static LLVMValueRef permute(Emitter *e, LLVMValueRef table, LLVMValueRef indices) {
-    int lanes = emit_lanes(indices), in_order[EMIT_MAX_LANES];
+    int lanes = emit_lanes(indices);
     if (lanes == ENTRIES)
         return emit_intrinsic(e, "llvm.x86.avx512.permvar.sf.512", NULL, 0,
                               (LLVMValueRef[]){table, indices}, 2);
-    for (int lane = 0; lane < lanes; lane++)
-        in_order[lane] = lane;
     LLVMValueRef lower = permute(e, table, emit_slice(e, indices, 0, lanes / 2, NULL));
     LLVMValueRef upper = permute(e, table, emit_slice(e, indices, lanes / 2, lanes / 2, NULL));
-    return emit_shuffle(e, lower, upper, in_order, lanes);
+    return emit_join(e, lower, upper);
 }
 
 LLVMValueRef nibbles_look_up(Gen *g, const Nibbles *nibbles, LLVMValueRef indices) {

@@ -62,14 +62,11 @@ static LLVMValueRef scale_natively(const Floats *f, LLVMValueRef x, LLVMValueRef
     if (f->lanes * f->width > f->e->target->vector_bits) {
         Floats half = floats_of(f->e, f->elem, f->lanes / 2);
         LLVMValueRef halves[2];
-        int in_order[EMIT_MAX_LANES];
         for (int i = 0, at = 0; i < 2; i++, at += half.lanes)
             halves[i] = scale_natively(&half, emit_slice(f->e, x, at, half.lanes, NULL),
                                        emit_slice(f->e, n, at, half.lanes, NULL),
                                        emit_slice(f->e, test, at, half.lanes, NULL), least);
-        for (int lane = 0; lane < f->lanes; lane++)
-            in_order[lane] = lane;
-        return emit_shuffle(f->e, halves[0], halves[1], in_order, f->lanes);
+        return emit_join(f->e, halves[0], halves[1]);
     }
     LLVMValueRef mask = f_is(f, test, LLVMRealUGE, least);
     mask = LLVMBuildBitCast(f->builder, mask, LLVMIntTypeInContext(f->e->context, f->lanes), "");

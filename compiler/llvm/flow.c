@@ -177,3 +177,10 @@ LLVMValueRef emit_slice(Emitter *e, LLVMValueRef value, int first, int lanes, LL
         picks[i] = first + i < have ? first + i : have;
     return emit_shuffle(e, value, filler ? emit_splat(e, filler, have) : value, picks, lanes);
 }
+
+LLVMValueRef emit_join(Emitter *e, LLVMValueRef lower, LLVMValueRef upper) {
+    int picks[EMIT_MAX_LANES];
+    for (int i = 0; i < EMIT_MAX_LANES; i++)
+        picks[i] = i;
+    return emit_shuffle(e, lower, upper, picks, 2 * emit_lanes(lower));
+}

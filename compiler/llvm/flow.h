@@ -52,5 +52,7 @@ int64_t emit_known(LLVMValueRef value, int64_t otherwise);
 LLVMValueRef emit_shuffle(Emitter *e, LLVMValueRef a, LLVMValueRef b, const int *picks, int lanes);
 /* `lanes` lanes from lane `first` on; those past the end of `value` are the scalar `filler`. */
 LLVMValueRef emit_slice(Emitter *e, LLVMValueRef value, int first, int lanes, LLVMValueRef filler);
+/* The lanes of `lower`, and then those of `upper`, which has as many. */
+LLVMValueRef emit_join(Emitter *e, LLVMValueRef lower, LLVMValueRef upper);
 
 enum { EMIT_MAX_LANES = 64 };
