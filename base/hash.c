@@ -41,13 +41,16 @@ static void choose_process_key(void) {
     crypto_shorthash_keygen(process_key);
 }
 
-uint64_t hash_quickly(const char *string) {
+uint64_t hash_bytes_quickly(const void *bytes, size_t length) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, choose_process_key);
     uint64_t hash;
-    crypto_shorthash((unsigned char *)&hash, (const unsigned char *)string, strlen(string),
-                     process_key);
+    crypto_shorthash((unsigned char *)&hash, bytes, length, process_key);
     return hash;
+}
+
+uint64_t hash_quickly(const char *string) {
+    return hash_bytes_quickly(string, strlen(string));
 }
 
 Digest hash_briefly(const void *bytes, size_t length) {

@@ -24,5 +24,6 @@ bool is_digest(const char *string);
 
 /* For tables in memory. It differs from process to process, so no client can choose collisions. */
 uint64_t hash_quickly(const char *string);
+uint64_t hash_bytes_quickly(const void *bytes, size_t length);
 /* 32 digits that are the same in every process, where nobody gains by a collision. */
 Digest hash_briefly(const void *bytes, size_t length);

@@ -29,30 +29,12 @@ const json_t *json_get_given(const json_t *object, const char *key) {
     return json_is_null(member) ? NULL : member;
 }
 
-/* Bytes in the well-formed UTF-8 character at `at`, or 0. */
-static size_t character_length(const unsigned char *at) {
-    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*at < 0x80)
-        return 1;
-    if (*at < 0xc0 || *at >= 0xf8)
-        return 0;
-    size_t length = 2 + (*at >= 0xe0) + (*at >= 0xf0);
-    uint32_t code = *at & (0x7fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (at[i] & 0x3f);
-    }
-    bool surrogate = code >= 0xd800 && code <= 0xdfff;
-    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
-}
-
 json_t *json_text(const char *bytes) {
     if (!bytes)
         return json_null();
     CLEANUP(text_done) Text text = {0};
     while (*bytes) {
-        size_t length = character_length((const unsigned char *)bytes);
+        size_t length = utf8_length(bytes);
         if (length)
             text_append(&text, bytes, length);
         else

@@ -72,6 +72,31 @@ bool starts_with(const char *string, const char *prefix) {
     return strncmp(string, prefix, strlen(prefix)) == 0;
 }
 
+size_t utf8_length(const char *string) {
+    static const uint32_t least[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char *at = (const unsigned char *)string;
+    if (*at < 0x80)
+        return 1;
+    if (*at < 0xc0 || *at >= 0xf8)
+        return 0;
+    size_t length = 2 + (*at >= 0xe0) + (*at >= 0xf0);
+    uint32_t code = *at & (0x7fu >> length);
+    for (size_t i = 1; i < length; i++) {
+        if ((at[i] & 0xc0) != 0x80)
+            return 0;
+        code = code << 6 | (at[i] & 0x3f);
+    }
+    bool surrogate = code >= 0xd800 && code <= 0xdfff;
+    return code < least[length] || code > 0x10ffff || surrogate ? 0 : length;
+}
+
+bool is_utf8(const char *string) {
+    for (size_t length; *string; string += length)
+        if ((length = utf8_length(string)) == 0)
+            return false;
+    return true;
+}
+
 bool parse_int64(const char *string, int64_t *ret_value) {
     char *end;
     errno = 0;

@@ -189,8 +189,7 @@ const char *exchange_header(const Exchange *exchange, const char *name) {
 }
 
 const char *exchange_query(const Exchange *exchange, const char *name) {
-    const char *value = json_get_string(exchange->query, name, "");
-    return *value ? value : NULL;
+    return query_get(&exchange->query, name);
 }
 
 int exchange_choice(Exchange *exchange, const char *name, const char *const *choices,

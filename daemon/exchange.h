@@ -1,5 +1,6 @@
 /* exchange.h: one request and its answer, as a route's handler sees them. */
 #pragma once
+#include "daemon/query.h"
 #include "daemon/service.h"
 
 /* id, code, status */
@@ -56,7 +57,7 @@ struct Exchange {
     /* The audit trail gets the route and `id` of each request that needs more than ROLE_READ. */
     const char *audit_detail; /* NULL, or a few words more */
     bool is_routine;          /* it has changed nothing worth an entry */
-    json_t *query;            /* an object of strings, all of them names that the route takes */
+    Query query;              /* its values lie in the connection's buffer */
     json_t *body; /* an object, if the route takes JSON; gone once the first handler returns */
     int spool;    /* a file with the body, if the route takes raw bytes */
     size_t body_bytes;

@@ -162,7 +162,6 @@ static void on_request_end(void *context, struct MHD_Connection *connection, voi
     if (exchange->response)
         MHD_destroy_response(exchange->response);
     closep(&exchange->spool);
-    json_decref(exchange->query);
     json_decref(exchange->body);
     json_decref(exchange->notes);
     text_done(&exchange->body_text);

@@ -19,27 +19,17 @@ typedef struct QueryReader {
     int error;
 } QueryReader;
 
-static int check_parameter_name(const Route *route, const char *name, Diag *diag) {
-    for (const char *const *known = route->parameters; *known; known++)
-        if (streq(*known, name))
-            return 0;
+static int add_parameter(Exchange *exchange, const char *name, const char *value, size_t length) {
+    int r = query_add(&exchange->query, name, value, length, &exchange->diag);
+    if (r != -ENOENT)
+        return r;
+    const Route *route = exchange->route;
     CLEANUP(text_done) Text list = {0};
     for (const char *const *known = route->parameters; *known; known++)
         text_printf(&list, "%s%s", list.length ? ", " : "", *known);
-    return diag_fail(diag, -EINVAL, "%s %s has no query parameter \"%.100s\"; it takes %s",
-                     route->method, route->path, name, list.length ? list.data : "none");
-}
-
-static int add_parameter(Exchange *exchange, const char *name, const char *value, size_t length) {
-    int r = check_parameter_name(exchange->route, name, &exchange->diag);
-    if (r < 0)
-        return r;
-    if (json_object_get(exchange->query, name))
-        return diag_fail(&exchange->diag, -EINVAL, "the query gives \"%s\" twice", name);
-    if (strlen(value) != length ||
-        json_object_set_new(exchange->query, name, json_string(value)) < 0)
-        return diag_fail(&exchange->diag, -EBADMSG, "the query's \"%s\" is not UTF-8 text", name);
-    return 0;
+    return diag_fail(&exchange->diag, -EINVAL,
+                     "%s %s has no query parameter \"%.100s\"; it takes %s", route->method,
+                     route->path, name, list.length ? list.data : "none");
 }
 
 static enum MHD_Result read_parameter(void *context, enum MHD_ValueKind kind, const char *name,
@@ -103,7 +93,7 @@ int intake_head(Exchange *exchange, const char *method, const char *path) {
     }
 
     QueryReader reader = {exchange};
-    exchange->query = json_object();
+    exchange->query.names = exchange->route->parameters;
     MHD_get_connection_values_n(exchange->connection, MHD_GET_ARGUMENT_KIND, read_parameter,
                                 &reader);
     if (reader.error < 0 || exchange->route->body != BODY_RAW)

@@ -152,7 +152,7 @@ static const char *outcome_of(const json_t *result) {
     return json_get_bool(result, "stale", false) && !streq(match, "nearest") ? "stale" : match;
 }
 
-static void leave_shortcut(const Service *service, const Store *store, const json_t *query,
+static void leave_shortcut(const Service *service, const Store *store, const Query *query,
                            const Lookup *lookup, const Question *question, const json_t *result) {
     const char *environment = lookup->environment || lookup->meaning.external
                                   ? lookup->environment
@@ -161,7 +161,7 @@ static void leave_shortcut(const Service *service, const Store *store, const jso
                  &(Reading){&lookup->meaning, &question->key, question->as_of, environment});
 }
 
-int lookup_answer(const Service *service, Store *store, const json_t *asked, const json_t *query,
+int lookup_answer(const Service *service, Store *store, const json_t *asked, const Query *query,
                   int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result) {
     CLEANUP(lookup_done) Lookup lookup = {0};
     int r = read_lookup(service, store, &lookup, asked, query != NULL, as_of, diag);
@@ -194,7 +194,7 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, con
     return 0;
 }
 
-bool lookup_print(const Service *service, const Store *store, const json_t *query, Text *out) {
+bool lookup_print(const Service *service, const Store *store, const Query *query, Text *out) {
     if (!shortcut_print(service->shortcuts, service->index, store, query, out))
         return false;
     text_puts(out, ",\"match\":\"exact\",\"stale\":false,\"current\":true}\n");

@@ -4,9 +4,33 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/json.h"
+#include "base/text.h"
 
 enum { MOST_DIGITS = 15 }; /* so that a double holds the number */
+
+static int position_of(const Query *query, const char *name) {
+    for (int i = 0; query->names[i]; i++)
+        if (streq(query->names[i], name))
+            return i;
+    return -ENOENT;
+}
+
+int query_add(Query *query, const char *name, const char *value, size_t value_bytes, Diag *diag) {
+    int at = position_of(query, name);
+    if (at < 0)
+        return at;
+    if (query->values[at])
+        return diag_fail(diag, -EINVAL, "the query gives \"%s\" twice", name);
+    if (strlen(value) != value_bytes || !is_utf8(value))
+        return diag_fail(diag, -EBADMSG, "the query's \"%s\" is not UTF-8 text", name);
+    query->values[at] = value;
+    return 0;
+}
+
+const char *query_get(const Query *query, const char *name) {
+    int at = position_of(query, name);
+    return at >= 0 && query->values[at] && *query->values[at] ? query->values[at] : NULL;
+}
 
 /* Up to the first comma that is not between double quotes. */
 static size_t item_length(const char *text) {
@@ -42,17 +66,17 @@ int query_read_pairs(const char *parameter, const char *text, Diag *diag, json_t
     return 0;
 }
 
-int query_read_lookup(const json_t *query, Diag *diag, json_t **ret_lookup) {
+int query_read_lookup(const Query *query, Diag *diag, json_t **ret_lookup) {
     static const char *const texts[] = {"kernel", "device", "cache", "workload", "environment"};
     static const char *const lists[] = {"shape", "types", "pin"};
     json_auto_t *lookup = json_object();
     for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (*json_get_string(query, texts[i], ""))
-            json_object_set(lookup, texts[i], json_object_get(query, texts[i]));
+        if (query_get(query, texts[i]))
+            json_object_set_new(lookup, texts[i], json_string(query_get(query, texts[i])));
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         json_t *pairs = json_object();
         json_object_set_new(lookup, lists[i], pairs);
-        int r = query_read_pairs(lists[i], json_get_string(query, lists[i], ""), diag, pairs);
+        int r = query_read_pairs(lists[i], query_get(query, lists[i]) ?: "", diag, pairs);
         if (r < 0)
             return r;
     }
@@ -82,18 +106,16 @@ static int blank_shape(const char *text, Text *out, Blank *blanks) {
 }
 
 /* The marks are bytes that UTF-8 never has. */
-int query_blank(const json_t *query, Text *out, Blank *ret_blanks) {
+int query_blank(const Query *query, Text *out, Blank *ret_blanks) {
     int count = 0;
-    const char *name;
-    json_t *value;
-    json_object_foreach ((json_t *)query, name, value) {
-        text_puts(out, "\xff");
-        text_puts(out, name);
-        text_puts(out, "=");
-        if (streq(name, "shape"))
-            count = blank_shape(json_string_value(value), out, ret_blanks);
+    for (int i = 0; query->names[i]; i++) {
+        if (!query->values[i])
+            continue;
+        text_append(out, (char[]){'\xff', (char)('a' + i)}, 2);
+        if (streq(query->names[i], "shape"))
+            count = blank_shape(query->values[i], out, ret_blanks);
         else
-            text_puts(out, json_string_value(value));
+            text_puts(out, query->values[i]);
     }
     return count;
 }

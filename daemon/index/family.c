@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include "base/json.h"
 
@@ -12,7 +13,7 @@ enum { TERMS_BYTES = 17 };
 
 typedef struct Member {
     Spot spot;
-    struct Member *older;
+    struct Member *next; /* in its bucket */
     char *packed;
     int packed_bytes, text_bytes;
     int64_t revision;
@@ -22,15 +23,44 @@ typedef struct Member {
     int64_t numbers[]; /* and the spot's point after them */
 } Member;
 
+/* The buckets grow by linear hashing, one with each member, so no lookup waits for a rebuild. */
+static Member **bucket_of(const Family *family, const int64_t *numbers) {
+    size_t at =
+        hash_bytes_quickly(numbers, family->tree.rank * sizeof *numbers) & (family->room - 1);
+    return &family->buckets[at < family->count ? at : at - family->room / 2];
+}
+
+static void enlist(Family *family, Member *member) {
+    Member **bucket = bucket_of(family, member->numbers);
+    member->next = *bucket;
+    *bucket = member;
+}
+
+static void add_bucket(Family *family) {
+    if (family->count == family->room) {
+        size_t more = MAX(family->room, 1);
+        family->room += more;
+        family->bytes += more * sizeof *family->buckets;
+        family->buckets =
+            (Member **)xrealloc((void *)family->buckets, family->room * sizeof *family->buckets);
+    }
+    size_t at = family->count++;
+    family->buckets[at] = NULL;
+    Member **halved = &family->buckets[at - family->room / 2];
+    for (Member *member = TAKE(*halved), *next; member; member = next) {
+        next = member->next;
+        enlist(family, member);
+    }
+}
+
+/* A real's bits may be those of a whole number, so the points must agree too. */
 static Member *member_at(const Family *family, const Place *place) {
     size_t bytes = place->rank * sizeof(int64_t);
-    for (Spot *spot = tree_leaf(&family->tree, place->point); spot; spot = spot->next) {
-        Member *member = (Member *)spot;
-        if (memcmp(member->numbers, place->numbers, bytes) == 0 &&
-            memcmp(spot->point, place->point, bytes) == 0)
-            return member;
-    }
-    return NULL;
+    Member *member = family->count > 0 ? *bucket_of(family, place->numbers) : NULL;
+    while (member && (memcmp(member->numbers, place->numbers, bytes) != 0 ||
+                      memcmp(member->spot.point, place->point, bytes) != 0))
+        member = member->next;
+    return member;
 }
 
 static Member *member_add(Family *family, const Place *place) {
@@ -38,8 +68,8 @@ static Member *member_add(Family *family, const Place *place) {
     Member *member = arena_alloc(&family->arena, sizeof *member + 2 * bytes);
     memcpy(member->numbers, place->numbers, bytes);
     member->spot.point = memcpy(member->numbers + place->rank, place->point, bytes);
-    member->older = family->members;
-    family->members = member;
+    add_bucket(family);
+    enlist(family, member);
     family->bytes += sizeof *member + 2 * bytes;
     family->bytes += tree_add(&family->tree, &family->arena, &member->spot);
     return member;
@@ -97,8 +127,10 @@ void family_put(Family *family, const json_t *problem, const char *terms, json_t
 }
 
 void family_done(Family *family) {
-    for (Member *member = family->members; member; member = member->older)
-        free(member->packed);
+    for (size_t i = 0; i < family->count; i++)
+        for (Member *member = family->buckets[i]; member; member = member->next)
+            free(member->packed);
+    free((void *)family->buckets);
     text_done(&family->dictionary);
     arena_done(&family->arena);
 }

@@ -13,7 +13,8 @@ typedef struct Family {
     Tree tree;
     Arena arena;
     Text dictionary;
-    struct Member *members;
+    struct Member **buckets; /* one for each result, by the hash of its numbers */
+    size_t count, room;      /* of buckets; the room is a power of two */
     size_t bytes;
     int64_t newest; /* the revision of the last result */
 } Family;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/query.h"
 #include "store/projects.h"
 
 enum { CAPACITY_BYTES = 16 << 20 };
@@ -26,7 +25,7 @@ Shelf *shortcuts_new(void) {
     return shelf_new(CAPACITY_BYTES, shortcut_free);
 }
 
-static int name_shortcut(const Store *store, const json_t *query, Text *name, Blank *ret_blanks) {
+static int name_shortcut(const Store *store, const Query *query, Text *name, Blank *ret_blanks) {
     text_puts(name, store_project(store));
     return query_blank(query, name, ret_blanks);
 }
@@ -40,7 +39,7 @@ static int axis_of(const Place *place, const Blank *blank) {
     return -1;
 }
 
-void shortcut_add(Shelf *shortcuts, const Store *store, const json_t *query,
+void shortcut_add(Shelf *shortcuts, const Store *store, const Query *query,
                   const Reading *reading) {
     CLEANUP(text_done) Text name = {0};
     CLEANUP(place_done) Place place = place_of(reading->key->problem);
@@ -60,7 +59,7 @@ void shortcut_add(Shelf *shortcuts, const Store *store, const json_t *query,
     loan_end(&loan);
 }
 
-bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const json_t *query,
+bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const Query *query,
                     Text *out) {
     CLEANUP(text_done) Text name = {0};
     Blank blanks[MOST_BLANKS];

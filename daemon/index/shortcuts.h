@@ -5,6 +5,7 @@
  * checking, since a result is found only at a shape that was checked when it was tuned. */
 #pragma once
 #include "daemon/index/index.h"
+#include "daemon/query.h"
 #include "daemon/shelf.h"
 
 Shelf *shortcuts_new(void);
@@ -17,8 +18,7 @@ typedef struct Reading {
     const char *environment; /* as index_print() takes it */
 } Reading;
 
-void shortcut_add(Shelf *shortcuts, const Store *store, const json_t *query,
-                  const Reading *reading);
+void shortcut_add(Shelf *shortcuts, const Store *store, const Query *query, const Reading *reading);
 /* As index_print(). */
-bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const json_t *query,
+bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const Query *query,
                     Text *out);

@@ -88,13 +88,6 @@ size_t tree_add(Tree *tree, Arena *arena, Spot *spot) {
     return growth.bytes;
 }
 
-Spot *tree_leaf(const Tree *tree, const double *point) {
-    const Branch *branch = tree->fork;
-    while (branch && !branch->spots)
-        branch = branch->sides[side_of(branch, point)];
-    return branch ? branch->spots : NULL;
-}
-
 /* A spot, or a branch with no spot that is nearer than `distance`. */
 typedef struct Lead {
     double distance;

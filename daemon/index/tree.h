@@ -24,8 +24,6 @@ typedef struct Tree {
 
 /* Gives the bytes that it took from the arena. */
 size_t tree_add(Tree *tree, Arena *arena, Spot *spot);
-/* A short list that has every spot at that point. */
-Spot *tree_leaf(const Tree *tree, const double *point);
 
 typedef struct TreeWalk {
     const Tree *tree;

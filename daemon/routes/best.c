@@ -17,33 +17,35 @@ int read_match(Exchange *exchange, bool *ret_takes_nearest) {
 }
 
 /* A revision that is yet to come would promise an answer that can still change. */
-static int settle_revision(Exchange *exchange, const json_t *as_of, int64_t *ret_revision) {
-    int64_t newest, asked = json_integer_value(as_of);
-    bool is_whole = json_is_integer(as_of) ||
-                    (json_is_string(as_of) && parse_int64(json_string_value(as_of), &asked));
+static int settle_revision(Exchange *exchange, int64_t *ret_revision) {
+    const json_t *member = json_get_given(exchange->body, "as_of");
+    const char *text = member ? json_string_value(member) : exchange_query(exchange, "as_of");
+    int64_t newest, asked = json_integer_value(member);
+    bool is_given = member || text;
+    bool is_whole = json_is_integer(member) || (text && parse_int64(text, &asked));
     int r = index_get_revision(exchange->service->index, exchange->caller.store,
                                is_whole && asked >= 0 ? asked : REVISION_NEWEST, &exchange->diag,
                                &newest);
     if (r < 0)
         return r;
-    if (as_of && (!is_whole || asked < 0 || asked > newest))
+    if (is_given && (!is_whole || asked < 0 || asked > newest))
         return diag_fail(&exchange->diag, -EINVAL,
                          "\"as_of\" must be a revision from 0 to %lld, which is the store's newest",
                          (long long)newest);
-    *ret_revision = as_of ? asked : newest;
+    *ret_revision = is_given ? asked : newest;
     return 0;
 }
 
 static int answer(Exchange *exchange, const json_t *lookup, int64_t as_of, bool takes_nearest,
                   json_t **ret_result) {
     return lookup_answer(exchange->service, exchange->caller.store, lookup,
-                         exchange->body ? NULL : exchange->query, as_of, takes_nearest,
+                         exchange->body ? NULL : &exchange->query, as_of, takes_nearest,
                          &exchange->diag, ret_result);
 }
 
 int get_best_at_once(Exchange *exchange) {
     Text text = {0};
-    return lookup_print(exchange->service, exchange->caller.store, exchange->query, &text)
+    return lookup_print(exchange->service, exchange->caller.store, &exchange->query, &text)
                ? exchange_reply_tagged(exchange, text)
                : 0;
 }
@@ -54,8 +56,8 @@ int get_best(Exchange *exchange) {
     bool takes_nearest;
     int r = read_match(exchange, &takes_nearest);
     if (r == 0 && exchange_query(exchange, "as_of"))
-        r = settle_revision(exchange, json_object_get(exchange->query, "as_of"), &as_of);
-    if (r < 0 || (r = query_read_lookup(exchange->query, &exchange->diag, &lookup)) < 0)
+        r = settle_revision(exchange, &as_of);
+    if (r < 0 || (r = query_read_lookup(&exchange->query, &exchange->diag, &lookup)) < 0)
         return r;
     r = answer(exchange, lookup, as_of, takes_nearest, &result);
     if (r == -ESRCH || r == -ENOENT)
@@ -97,16 +99,13 @@ static int answer_key(Exchange *exchange, const json_t *key, int64_t revision, b
 int post_best(Exchange *exchange) {
     static const char *const members[] = {"keys", "match", "as_of", NULL};
     const json_t *body = exchange->body, *keys = json_object_get(body, "keys");
-    const json_t *as_of = json_get_given(body, "as_of");
     Diag *diag = &exchange->diag;
     bool takes_nearest;
     int64_t revision;
-    if (!as_of && exchange_query(exchange, "as_of"))
-        as_of = json_object_get(exchange->query, "as_of");
     int r = json_check_keys(body, "a batch of lookups", members, diag);
     if (r < 0 || (r = read_match(exchange, &takes_nearest)) < 0 ||
         (r = read_match_member(body, diag, &takes_nearest)) < 0 ||
-        (r = settle_revision(exchange, as_of, &revision)) < 0)
+        (r = settle_revision(exchange, &revision)) < 0)
         return r;
     if (!json_is_array(keys) || json_array_size(keys) > MOST_KEYS)
         return diag_fail(diag, -EINVAL, "\"keys\" must be an array of at most %d lookups",

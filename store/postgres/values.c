@@ -20,13 +20,10 @@ enum {
 
 /* The server refuses text that is not UTF-8, even to compare it, and a client may ask for any. */
 static const char *as_utf8(Arena *arena, const char *text) {
-    for (const char *at = text; *at; at++) {
-        if (*at & 0x80) {
-            json_auto_t *mended = json_text(text);
-            return arena_strdup(arena, json_string_value(mended));
-        }
-    }
-    return text;
+    if (is_utf8(text))
+        return text;
+    json_auto_t *mended = json_text(text);
+    return arena_strdup(arena, json_string_value(mended));
 }
 
 static const char *text_of(Arena *arena, const Arg *arg) {

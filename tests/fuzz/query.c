@@ -23,7 +23,7 @@ static const Kernel *a_kernel(void) {
 }
 
 /* Whatever the short way takes for a number, the long way must read as the same one. */
-static void check_blanks(const json_t *query, const json_t *lookup) {
+static void check_blanks(const Query *query, const json_t *lookup) {
     CLEANUP(text_done) Text text = {0};
     Blank blanks[MOST_BLANKS];
     int count = query_blank(query, &text, blanks);
@@ -51,14 +51,19 @@ static void make_keys(json_t *lookup) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t length) {
-    static const char *const names[] = {"shape", "types", "pin", "cache", "workload"};
+    static const char *const names[] = {"shape", "types", "pin", "cache", "workload", NULL};
     CLEANUP(diag_done) Diag diag = {0};
-    json_auto_t *query = json_object(), *lookup = NULL;
+    Query query = {names};
+    json_auto_t *lookup = NULL;
     char *rest = arena_strndup(&diag.arena, (const char *)bytes, length);
-    for (size_t i = 0; rest && i < COUNT_OF(names); i++)
-        json_object_set_new(query, names[i], json_string(strsep(&rest, "\n")));
-    bool is_read = fuzz_accepted(query_read_lookup(query, &diag, &lookup), &diag);
-    check_blanks(query, lookup);
+    for (size_t i = 0; rest && names[i]; i++) {
+        const char *value = strsep(&rest, "\n");
+        json_auto_t *text = json_string(value);
+        fuzz_require(fuzz_accepted(query_add(&query, names[i], value, strlen(value), &diag),
+                                   &diag) == (text != NULL));
+    }
+    bool is_read = fuzz_accepted(query_read_lookup(&query, &diag, &lookup), &diag);
+    check_blanks(&query, lookup);
     if (is_read)
         make_keys(lookup);
     return 0;

@@ -138,13 +138,10 @@ Test(tree, gives_every_spot_once_and_the_nearest_first) {
     bool is_seen[COUNT] = {0};
     double last = 0, distance;
     for (int i = 0; i < COUNT; i++, last = distance) {
-        const Spot *spot = tree_walk_next(&walk, INFINITY, &distance), *other;
+        const Spot *spot = tree_walk_next(&walk, INFINITY, &distance);
         cr_assert(spot && !is_seen[spot - spots] && distance >= last);
         cr_assert_eq(distance, fabs(9 - spot->point[0]) + 10 + fabs(0.5 - spot->point[2]));
         is_seen[spot - spots] = true;
-        for (other = tree_leaf(&tree, spot->point); other && other != spot;)
-            other = other->next;
-        cr_assert_eq(other, spot);
     }
     cr_expect_null(tree_walk_next(&walk, INFINITY, &distance));
 }
