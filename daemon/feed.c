@@ -49,7 +49,7 @@ static void free_feed(void *context) {
 int exchange_reply_feed(Exchange *exchange, const char *type, uint64_t bytes, Feed *feed) {
     feed->lane = exchange->service->pools[LANE_READ];
     feed->connection = exchange->connection;
-    feed->task = (Task){refill, feed};
+    feed->task = (Task){refill, feed, exchange->caller.project};
     return exchange_reply(
         exchange, MHD_HTTP_OK, type,
         MHD_create_response_from_callback(bytes, BLOCK_BYTES, read_feed, feed, free_feed));

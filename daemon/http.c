@@ -74,7 +74,7 @@ static void handle_in_lane(void *context) {
 
 static void hand_to_lane(Exchange *exchange) {
     MHD_suspend_connection(exchange->connection);
-    exchange->task = (Task){handle_in_lane, exchange};
+    exchange->task = (Task){handle_in_lane, exchange, exchange->caller.project};
     /* While the daemon stops, all that is left to do is refusals and the waiters' last looks. */
     if (!pool_submit(exchange->service->pools[exchange->next_lane], &exchange->task))
         handle_in_lane(exchange);

@@ -3,10 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 struct Pool {
     pthread_mutex_t lock;
     pthread_cond_t changed;
-    Task *first, **end;
+    Task *first;
     atomic_bool stopped;
     int thread_count;
     pthread_t threads[];
@@ -39,16 +41,25 @@ void threads_tell(atomic_bool *flag, pthread_cond_t *condition, pthread_mutex_t 
     pthread_mutex_unlock(lock);
 }
 
+/* The link to the project's first task, or else the end of the turns. Call it with the lock. */
+static Task **turn_of(Pool *pool, const char *project) {
+    Task **turn = &pool->first;
+    while (*turn && !streq((*turn)->project ?: "", project ?: ""))
+        turn = &(*turn)->next_turn;
+    return turn;
+}
+
 /* NULL once the pool is stopped and empty. */
 static Task *take_task(Pool *pool) {
     pthread_mutex_lock(&pool->lock);
     while (!pool->first && !pool->stopped)
         pthread_cond_wait(&pool->changed, &pool->lock);
     Task *task = pool->first;
-    if (task) {
-        pool->first = task->next;
-        if (!pool->first)
-            pool->end = &pool->first;
+    if (task)
+        pool->first = task->next_turn;
+    if (task && task->next) {
+        task->next->last = task->last;
+        *turn_of(pool, task->project) = task->next;
     }
     pthread_mutex_unlock(&pool->lock);
     return task;
@@ -62,7 +73,7 @@ static void *work(void *pool) {
 
 int pool_new(const char *name, int threads, Diag *diag, Pool **ret_pool) {
     Pool *pool = xmalloc(sizeof *pool + threads * sizeof(pthread_t));
-    *pool = (Pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .end = &pool->first};
+    *pool = (Pool){PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER};
     for (; pool->thread_count < threads; pool->thread_count++) {
         int r = thread_start(name, work, pool, diag, &pool->threads[pool->thread_count]);
         if (r < 0) {
@@ -78,9 +89,10 @@ bool pool_submit(Pool *pool, Task *task) {
     pthread_mutex_lock(&pool->lock);
     bool accepted = !pool->stopped;
     if (accepted) {
-        task->next = NULL;
-        *pool->end = task;
-        pool->end = &task->next;
+        Task **turn = turn_of(pool, task->project);
+        task->next = task->next_turn = NULL;
+        *(*turn ? &(*turn)->last->next : turn) = task;
+        (*turn)->last = task;
         pthread_cond_signal(&pool->changed);
     }
     pthread_mutex_unlock(&pool->lock);

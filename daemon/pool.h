@@ -1,4 +1,5 @@
-/* pool.h: threads, and a fixed number of them working through a queue. */
+/* pool.h: threads, and a fixed number of them working through a queue. Projects take turns in it,
+ * so that one with many tasks does not hold up another. Each project's tasks begin in order. */
 #pragma once
 #include <pthread.h>
 #include <stdatomic.h>
@@ -20,7 +21,10 @@ void threads_tell(atomic_bool *flag, pthread_cond_t *condition, pthread_mutex_t 
 typedef struct Task {
     void (*run)(void *context);
     void *context;
-    struct Task *next;
+    const char *project; /* may be NULL */
+    /* The pool's: the project's next task; and in its first, its last and the next project's first.
+     */
+    struct Task *next, *last, *next_turn;
 } Task;
 
 typedef struct Pool Pool;

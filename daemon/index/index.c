@@ -272,7 +272,7 @@ static void load_in_background(const Loan *loan) {
     if (atomic_exchange(&resident->is_loading, true))
         return;
     resident->loan = loan_share(loan);
-    resident->task = (Task){load_page, resident};
+    resident->task = (Task){load_page, resident, store_project(resident->store)};
     if (!pool_submit(resident->index->loader, &resident->task))
         loan_end(&resident->loan);
 }
