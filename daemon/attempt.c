@@ -7,13 +7,11 @@
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
+#include "daemon/access/meter.h"
 #include "daemon/kernel.h"
 #include "daemon/metrics.h"
 #include "store/nodes.h"
 #include "tuner/job.h"
-
-/* How often a running job is charged for, and so how far it can overrun a quota. */
-static const double charge_seconds = 10;
 
 typedef struct Attempt {
     Workshop *workshop;
@@ -22,9 +20,10 @@ typedef struct Attempt {
     const Lease *lease;
     YieldPolicy *policy;
     void *policy_context;
-    int64_t began_ns, charged_ns;
+    int64_t began_ns;
+    Meter meter;
     Tenure tenure;
-    bool has_begun, is_stalled, is_over_quota, is_searching;
+    bool has_begun, is_stalled, is_searching;
     Yield yield;
 } Attempt;
 
@@ -60,23 +59,11 @@ static bool should_reread(Attempt *attempt, int r, const Diag *diag) {
     return should_retry(attempt, r == -EIO ? 0 : r, diag);
 }
 
-/* Time that the store does not take now is charged with the next. */
-static void charge(Attempt *attempt) {
-    CLEANUP(diag_done) Diag diag = {0};
-    int64_t now_ns = clock_now_ns();
-    int r = store_charge_job(attempt->store, attempt->lease,
-                             (double)(now_ns - attempt->charged_ns) * 1e-9, &diag);
-    if (!store_is_troubled(r))
-        attempt->charged_ns = now_ns;
-    attempt->is_over_quota |= r == -ETIME;
-}
-
 static bool should_stop(void *context) {
     Attempt *attempt = context;
-    if (!attempt->is_stalled &&
-        (double)(clock_now_ns() - attempt->charged_ns) >= charge_seconds * 1e9)
-        charge(attempt);
-    return attempt->tenure.is_lost || attempt->is_over_quota || attempt->workshop->stopping ||
+    if (!attempt->is_stalled)
+        meter_tick(&attempt->meter);
+    return attempt->tenure.is_lost || attempt->meter.is_spent || attempt->workshop->stopping ||
            attempt->yield != YIELD_NOT;
 }
 
@@ -170,7 +157,7 @@ static int tune_request(Attempt *attempt, const KernelSource *source, const Tune
     attempt->has_begun = true;
     log_at(LOG_INFO, "the job tunes %s on %s from trial %zu", source->kernel->name,
            attempt->device->id, json_array_size(trials));
-    JobHooks hooks = {.host = {attempt, should_stop, fetch_blob},
+    JobHooks hooks = {.host = {attempt, should_stop, fetch_blob, .watch = &attempt->meter.watch},
                       .prior_trials = trials,
                       .incumbent = incumbent,
                       .history = history,
@@ -252,14 +239,14 @@ static bool work(Attempt *attempt) {
     int r;
     do {
         diag_done(&diag);
-        attempt->charged_ns = clock_now_ns();
+        meter_start(&attempt->meter, attempt->store, attempt->lease);
         r = tune(attempt, &diag, &outcome);
     } while (!attempt->has_begun && should_reread(attempt, r, &diag));
-    if (r == -ECANCELED && attempt->is_over_quota)
+    if (r == -ECANCELED && attempt->meter.is_spent)
         r = diag_fail(&diag, -ETIME, "the job has used up today's quota of device-seconds");
     if (outcome.error && workshop_is_replaced(attempt->workshop, attempt->device))
         r = diag_fail(&diag, -EBUSY, "%s is out of service", attempt->device->id);
-    charge(attempt);
+    meter_charge(&attempt->meter);
 
     if (r == -EBUSY)
         log_at(LOG_INFO, "the job moves to another device, as %s", diag_message(&diag));

@@ -233,8 +233,10 @@ int exchange_page(Exchange *exchange, Page *ret_page) {
 }
 
 static bool should_stop(void *context) {
-    const Exchange *exchange = context;
-    return exchange->service->stopping || socket_is_hung_up(exchange->socket);
+    Exchange *exchange = context;
+    meter_tick(&exchange->meter);
+    return exchange->service->stopping || exchange->meter.is_spent ||
+           socket_is_hung_up(exchange->socket);
 }
 
 static int fetch_blob(void *context, const char *sha256, int fd, Diag *diag) {
@@ -247,5 +249,5 @@ static int store_blob(void *context, const void *bytes, size_t length, Diag *dia
 }
 
 Host exchange_host(Exchange *exchange) {
-    return (Host){exchange, should_stop, fetch_blob, store_blob};
+    return (Host){exchange, should_stop, fetch_blob, store_blob, &exchange->meter.watch};
 }

@@ -1,5 +1,6 @@
 /* exchange.h: one request and its answer, as a route's handler sees them. */
 #pragma once
+#include "daemon/access/meter.h"
 #include "daemon/query.h"
 #include "daemon/service.h"
 
@@ -51,6 +52,7 @@ struct Exchange {
     Caller caller; /* reach the store through it, so that projects stay apart */
     Arena arena;   /* lasts as long as the exchange */
     Diag diag;
+    Meter meter;         /* of a run or a comparison */
     const char *printed; /* NULL, or what a kernel printed before it failed */
 
     const char *id; /* the job, kernel or blob in question: at first, the path's {placeholder} */
@@ -103,7 +105,8 @@ int exchange_deadline(Exchange *exchange);
 /* From `limit` and `after`. */
 int exchange_page(Exchange *exchange, Page *ret_page);
 
-/* The tuner's way to the store's blobs. It says to stop when the client or the daemon goes away. */
+/* The tuner's way to the store's blobs. It says to stop when the client or the daemon goes away,
+ * or the meter is spent. */
 Host exchange_host(Exchange *exchange);
 
 /* Appends a document as the API writes it: on one line. */

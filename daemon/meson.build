@@ -8,6 +8,7 @@ daemon_lib = static_library(
   'access/caller.c',
   'access/gate.c',
   'access/keyring.c',
+  'access/meter.c',
   'access/patrol.c',
   'access/tls.c',
   'attempt.c',

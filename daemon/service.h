@@ -18,6 +18,7 @@
  * id, name, threads */
 #define LANES(X)             \
     X(LOOKUP, "lookup", 2)   \
+    X(BATCH, "batch", 2)     \
     X(READ, "read", 4)       \
     X(SEARCH, "search", 4)   \
     X(CHECK, "check", 2)     \

@@ -103,8 +103,6 @@ void blobs_require_named(Tx *tx, const json_t *request);
 bool blob_drop_pieces(Tx *tx, const char *sha256);
 /* Drops those of all. No blob may be being written. */
 void blobs_sweep(Tx *tx);
-/* Begins a write that fails with -ESTALE unless the lease is the job's newest. */
-Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag);
 /* Queues every running job again. No lease may be in use. */
 void leases_void(Tx *tx);
 /* Queues the jobs of one holder again, which can then write no more to them. */

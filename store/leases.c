@@ -6,7 +6,8 @@
 #include "store/internal.h"
 
 /* The lease is part of the job's row, so one lock settles a race with a new taker or a cancel. */
-Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag) {
+/* Begins a write that fails with -ESTALE unless the lease is the job's newest. */
+static Tx begin_fenced(const Gate *gate, const Lease *lease, Diag *diag) {
     Tx tx = tx_begin(gate, diag);
     if (!sql_int(&tx,
                  "SELECT 1 FROM jobs WHERE id = ?1 AND last_token = ?2 AND state = 'running' "

@@ -172,5 +172,5 @@ void device_time_add(Tx *tx, const char *project, double seconds) {
 int store_charge(Store *store, double seconds, Diag *diag) {
     Tx tx = tx_begin(&store->row_writer, diag);
     device_time_add(&tx, tx.project, seconds);
-    return tx_end(&tx);
+    return tx_end(&tx) ?: store_check_device_time(store, diag);
 }

@@ -41,8 +41,10 @@ int store_list_projects(Store *store, Page page, Diag *diag, json_t **ret_list);
 
 /* -ETIME if the project's device time for the day is used up. */
 int store_check_device_time(Store *store, Diag *diag);
+/* The same, after it has charged the project. */
 int store_charge(Store *store, double seconds, Diag *diag);
 /* Shares the time out among the projects that wait for a job. -ETIME, with the time still charged,
  * if it leaves none of them any. With no time to charge, it only reads. -ESTALE, with nothing
- * charged, if the lease is lost: the time may be that of a freeze. */
+ * charged, if the lease is lost: the time may be that of a freeze. A job that was cancelled is paid
+ * for until its lease would have lapsed. */
 int store_charge_job(Store *store, const Lease *lease, double seconds, Diag *diag);

@@ -193,7 +193,7 @@ static const char access_tables[] =
     "  job TEXT NOT NULL REFERENCES jobs (id),\n"
     "  project TEXT NOT NULL,\n"
     "  place INTEGER NOT NULL, -- the job's sequence\n"
-    "  waits INTEGER NOT NULL, -- 0 once it has cancelled, or if the daemon asked for it\n"
+    "  waits INTEGER NOT NULL, -- 0 if it left the job to others, or the daemon asked for it\n"
     "  urgency INTEGER NOT NULL, -- the priority that it asked for\n"
     "  most_ms INTEGER NOT NULL, -- its quota of device time when it asked\n"
     "  PRIMARY KEY (job, project)\n"

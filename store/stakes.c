@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "store/internal.h"
 
+#define OTHERS_WHO_WAIT "FROM stakes WHERE job = ?1 AND project <> ?2 AND waits = 1"
+
 int store_view_for_job(Store *store, const char *job, Diag *diag, Store **ret_view) {
     Tx tx = tx_begin(&store->reader, diag);
     json_auto_t *owner =
@@ -29,15 +31,17 @@ void stake_take(Tx *tx, const char *job, const Stake *stake) {
                  INT(stake->most_ms)));
 }
 
+/* The last to withdraw is left as the one who pays for the job's last moments. */
 bool stake_withdraw(Tx *tx, const char *job) {
-    sql_run(tx, "UPDATE stakes SET waits = 0 WHERE job = ?1 AND project = ?2",
-            ARGS(TEXT(job), TEXT(tx->project)));
-    return sql_count(tx,
-                     "UPDATE jobs SET priority = "
-                     "(SELECT max(urgency) FROM stakes WHERE job = ?1 AND waits = 1) "
-                     "WHERE id = ?1 AND ended_ms IS NULL "
-                     "AND EXISTS (SELECT 1 FROM stakes WHERE job = ?1 AND waits = 1)",
-                     ARGS(TEXT(job))) > 0;
+    bool goes_on =
+        sql_count(tx,
+                  "UPDATE jobs SET priority = (SELECT max(urgency) " OTHERS_WHO_WAIT ") "
+                  "WHERE id = ?1 AND ended_ms IS NULL AND EXISTS (SELECT 1 " OTHERS_WHO_WAIT ")",
+                  ARGS(TEXT(job), TEXT(tx->project))) > 0;
+    if (goes_on)
+        sql_run(tx, "UPDATE stakes SET waits = 0 WHERE job = ?1 AND project = ?2",
+                ARGS(TEXT(job), TEXT(tx->project)));
+    return goes_on;
 }
 
 static json_t *read_payer(const Rows *rows) {
@@ -46,8 +50,13 @@ static json_t *read_payer(const Rows *rows) {
 }
 
 int store_charge_job(Store *store, const Lease *lease, double seconds, Diag *diag) {
-    Tx tx = seconds > 0 ? begin_fenced(&store->row_writer, lease, diag)
-                        : tx_begin(&store->reader, diag);
+    Tx tx = tx_begin(seconds > 0 ? &store->row_writer : &store->reader, diag);
+    if (seconds > 0 &&
+        !sql_int(&tx,
+                 "SELECT 1 FROM jobs WHERE id = ?1 AND last_token = ?2 AND (state = 'running' "
+                 "OR (state = 'cancelled' AND expires_ms > " SQL_NOW "))" SQL_FOR_UPDATE,
+                 ARGS(TEXT(lease->job.text), INT(lease->token)), 0))
+        tx_fail(&tx, -ESTALE, "the lease on job %s is lost", lease->job.text);
     /* Always in one order, so that two chargers cannot lock each other out. */
     json_auto_t *payers = sql_array(
         &tx, "SELECT project, most_ms FROM stakes WHERE job = ?1 AND waits = 1 ORDER BY project",

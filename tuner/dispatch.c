@@ -12,9 +12,9 @@ static bool must_stop(void *context) {
 
 static void *run_errands(void *context) {
     Dispatch *dispatch = context;
-    dispatch->error =
-        node_run_errands(dispatch->tuner, dispatch->errands, dispatch->count, dispatch->source,
-                         dispatch->seconds, &(Host){dispatch, must_stop}, &dispatch->diag);
+    dispatch->error = node_run_errands(
+        dispatch->tuner, dispatch->errands, dispatch->count, dispatch->source, dispatch->seconds,
+        &(Host){dispatch, must_stop, .watch = &dispatch->watch}, &dispatch->diag);
     dispatch->has_ended = true;
     return NULL;
 }
@@ -31,7 +31,9 @@ int dispatch_await(Dispatch *dispatch, const Errand *errand, const Host *host, D
             return diag_fail(diag, dispatch->error, "%s", diag_message(&dispatch->diag));
         if (host_wants_stop(host))
             return diag_fail(diag, -ECANCELED, "it was told to stop");
+        host_count_time(host, dispatch->watch.runs);
         usleep(LOOK_MICROSECONDS);
+        host_count_time(host, true);
     }
     return 0;
 }

@@ -1,5 +1,6 @@
 /* dispatch.h: errands that run in the background, so that each can be used as soon as it ends. */
 #pragma once
+#include "base/clock.h"
 #include "tuner/node.h"
 
 /* Zeroed, it is empty. It must not move. */
@@ -13,6 +14,7 @@ typedef struct Dispatch {
     pthread_t thread;
     bool has_thread;
     atomic_bool must_stop, has_ended;
+    Stopwatch watch; /* runs once the errands have their turn */
     int error;
     Diag diag;
 } Dispatch;

@@ -41,9 +41,13 @@ int gate_enter(Gate *gate, int share, const Host *host, Diag *diag, Pass *pass) 
     *link_to(gate, NULL) = pass;
     pthread_mutex_unlock(&gate->lock);
 
-    while (!host_wants_stop(host))
-        if (wait_a_moment(gate, pass))
-            return 0;
+    bool has_entered = false;
+    host_count_time(host, false);
+    while (!has_entered && !host_wants_stop(host))
+        has_entered = wait_a_moment(gate, pass);
+    host_count_time(host, true);
+    if (has_entered)
+        return 0;
     gate_leave(pass);
     return diag_fail(diag, -ECANCELED, "it was told to stop");
 }

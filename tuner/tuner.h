@@ -100,6 +100,8 @@ typedef struct Host {
     /* Keeps bytes as a blob. Only tuner_compile() and tuner_run() use it. */
     int (*store_blob)(void *context, const void *bytes, size_t length, Diag *diag,
                       Digest *ret_sha256);
+    /* May be NULL. It is stopped for as long as the call waits for the work of others. */
+    struct Stopwatch *watch;
 } Host;
 
 /* A kernel, and the text that it was checked from, which workers check again. */

@@ -167,12 +167,12 @@ static int try_once(Visit *visit, Diag *diag) {
 static int pause_visit(Visit *visit, Diag *diag) {
     Rng rng = {clock_now_ns()};
     int64_t until_ns = clock_deadline_ns(VISIT_PAUSE_SECONDS * (0.5 + rng_unit(&rng)));
-    while (clock_now_ns() < until_ns) {
-        if (host_wants_stop(visit->host))
-            return diag_fail(diag, -ECANCELED, "it was told to stop");
+    bool is_stopped = false;
+    host_count_time(visit->host, false);
+    while (clock_now_ns() < until_ns && !(is_stopped = host_wants_stop(visit->host)))
         usleep(STOP_POLL_MS * 1000);
-    }
-    return 0;
+    host_count_time(visit->host, true);
+    return is_stopped ? diag_fail(diag, -ECANCELED, "it was told to stop") : 0;
 }
 
 static int wait_for_device(Visit *visit, int cause, int64_t tried_ns, Diag *diag) {
@@ -248,7 +248,7 @@ static void close_bench(Tuner *tuner, Device *device, const Host *host, Diag *di
 
 void device_end_job(Tuner *tuner, Device *device, const Host *host, bool used_worker) {
     CLEANUP(diag_done) Diag diag = {0};
-    Host patient = {&(Closing){host, clock_deadline_ns(0.1)}, must_leave};
+    Host patient = {&(Closing){host, clock_deadline_ns(0.1)}, must_leave, .watch = host->watch};
     device->has_job = false;
     if (device->info.is_gpu || device->stay_is_native)
         release_worker(device, &patient, &diag);

@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <netdb.h>
 
-#include "base/clock.h"
 #include "base/json.h"
 #include "base/log.h"
 #include "daemon/access/patrol.h"
@@ -58,11 +57,11 @@ static int run_on_device(Exchange *exchange) {
     int r = store_check_device_time(store, &exchange->diag);
     if (r < 0)
         return r;
-    int64_t began_ns = clock_now_ns();
+    meter_start(&exchange->meter, store, NULL);
     r = exchange->route->handler(exchange);
-    CLEANUP(diag_done) Diag diag = {0};
-    if (store_charge(store, (double)(clock_now_ns() - began_ns) * 1e-9, &diag) < 0)
-        log_at(LOG_WARNING, "cannot count a run's device time: %s", diag_message(&diag));
+    if (r == -ECANCELED && exchange->meter.is_spent)
+        r = diag_fail(&exchange->diag, -ETIME, "it has used up today's quota of device-seconds");
+    meter_charge(&exchange->meter);
     return r;
 }
 

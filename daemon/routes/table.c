@@ -43,7 +43,7 @@ const Route routes[] = {
     {"GET",    "/v1/best",                  ROLE_READ,  get_best,        LANE_LOOKUP,  BODY_NONE,
         {"kernel", "device", "shape", "types", "pin", "cache", "workload", "environment", "match",
          "as_of"}, get_best_at_once},
-    {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_CHECK,   BODY_JSON,
+    {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_BATCH,   BODY_JSON,
         {"match", "as_of"}},
     {"GET",    "/v1/results",               ROLE_READ,  list_results,    LANE_READ,    BODY_NONE,
         {"kernel", "device", "shape", "history", "history_of", "order", PAGING}},

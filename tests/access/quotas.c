@@ -87,3 +87,15 @@ Test(quotas, of_device_seconds) {
     database_ask(&tunerd.folder.arena, store_file(), "UPDATE device_time SET day = day - 1");
     post(200, "/v1/runs", run);
 }
+
+static json_t *spinning_run(int seconds) {
+    return body(spin_source,
+                "'device': 'cpu', 'shape': {}, 'inputs': {'flag': {'fill': 0}}, 'seconds': %d",
+                seconds);
+}
+
+Test(quotas, end_a_run_that_goes_on_past_them) {
+    tunerd.token = token_for("p", "tune", "'quotas': {'device_seconds': 1}");
+    expect_429(send_request("POST", "/v1/runs", spinning_run(3600)), "device-seconds");
+    cr_expect_geq(json_number_value(json_at(get("/v1/caller"), "usage.device_seconds")), 1);
+}

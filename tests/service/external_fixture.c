@@ -15,10 +15,10 @@ double by_t(const json_t *config) {
     return json_get_number(config, "T", NAN);
 }
 
-json_t *measure(const json_t *request, Stopwatch *stopwatch) {
+json_t *measure(const json_t *request, Measurer *measurer) {
     const char *job = submit(request), *ask = format("/v1/jobs/%s/ask", job);
     for (json_t *trial; (trial = json_at(post(200, ask, NULL), "trials.0"));) {
-        double ms = stopwatch(json_at(trial, "config"));
+        double ms = measurer(json_at(trial, "config"));
         json_t *answer =
             isnan(ms) ? json_of("{'error': 'it broke'}") : json_pack("{s:f}", "time_ms", ms);
         json_object_set(answer, "id", json_at(trial, "id"));

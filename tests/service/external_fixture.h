@@ -10,9 +10,9 @@ void start_without_devices(void);
 json_t *external_request(const char *members);
 
 /* Milliseconds, or NAN for a failure. */
-typedef double Stopwatch(const json_t *config);
+typedef double Measurer(const json_t *config);
 /* Takes as long as its T says. */
-Stopwatch by_t;
+Measurer by_t;
 
 /* Submits the request, measures all that it is asked to, and gives the job. */
-json_t *measure(const json_t *request, Stopwatch *stopwatch);
+json_t *measure(const json_t *request, Measurer *measurer);

@@ -209,7 +209,7 @@ CREATE TABLE stakes ( -- the projects that have asked for a job, and so may see 
   job TEXT NOT NULL REFERENCES jobs (id),
   project TEXT NOT NULL,
   place INTEGER NOT NULL, -- the job's sequence
-  waits INTEGER NOT NULL, -- 0 once it has cancelled, or if the daemon asked for it
+  waits INTEGER NOT NULL, -- 0 if it left the job to others, or the daemon asked for it
   urgency INTEGER NOT NULL, -- the priority that it asked for
   most_ms INTEGER NOT NULL, -- its quota of device time when it asked
   PRIMARY KEY (job, project)

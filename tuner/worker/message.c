@@ -29,6 +29,11 @@ bool host_wants_stop(const Host *host) {
     return host && host->should_stop && host->should_stop(host->context);
 }
 
+void host_count_time(const Host *host, bool counts) {
+    if (host && host->watch)
+        stopwatch_set(host->watch, counts);
+}
+
 static int wait_until_ready(int socket, short events, Patience patience) {
     for (;;) {
         if (host_wants_stop(patience.host))

@@ -43,7 +43,9 @@ typedef struct Patience {
 /* How often a wait asks its host whether to stop. */
 enum { STOP_POLL_MS = 20 };
 
+/* Both accept NULL. The second starts or stops the host's watch. */
 bool host_wants_stop(const Host *host);
+void host_count_time(const Host *host, bool counts);
 
 /* These give -ETIMEDOUT, -ECANCELED, -EPIPE if the other side has gone, or -EBADMSG. After any of
  * them the socket is of no more use. */

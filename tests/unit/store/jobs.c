@@ -14,7 +14,6 @@ static void expect_fenced(const Lease *lease) {
     cr_expect_eq(store_renew(store, lease, 60, &diag), -ESTALE);
     cr_expect_eq(store_release(store, lease, &diag), -ESTALE);
     cr_expect_eq(store_check_lease(store, lease, &diag), -ESTALE);
-    cr_expect_eq(store_charge_job(store, lease, 3600, &diag), -ESTALE);
     cr_expect_eq(finish(lease, 0), -ESTALE);
     EXPECT_JSON(job_named(lease->job.text), "counts", "{}");
     EXPECT_JSON(job_named(lease->job.text), "result", "null");
@@ -63,6 +62,7 @@ Test(jobs, an_expired_lease_is_taken_over_and_its_holder_fenced) {
     Lease old = lease_next(0), new = lease_next(60);
     cr_expect_str_eq(new.job.text, old.job.text);
     expect_fenced(&old);
+    cr_expect_eq(store_charge_job(store, &old, 3600, &diag), -ESTALE);
     OK(finish(&new, 0));
 }
 
@@ -82,6 +82,19 @@ Test(jobs, cancelling_fences_the_holder_and_frees_the_request) {
     expect_fenced(&lease);
     cr_expect_str_neq(string_at(submit(8, 0, 0), "id"), lease.job.text);
     cr_expect_eq(store_cancel(store, "'; DROP TABLE jobs; --", &diag, &job), -ENOENT);
+}
+
+Test(jobs, a_cancelled_job_is_paid_for_unless_its_lease_had_lapsed) {
+    for (int lease_seconds = 0; lease_seconds <= 60; lease_seconds += 60) {
+        json_auto_t *job = NULL, *usage = NULL;
+        submit(8, 0, 0);
+        Lease lease = lease_next(lease_seconds);
+        OK(store_cancel(store, lease.job.text, &diag, &job));
+        cr_expect_eq(store_charge_job(store, &lease, 2.5, &diag), lease_seconds ? 0 : -ESTALE);
+        OK(store_get_usage(store, &diag, &usage));
+        EXPECT_JSON(usage, "device_seconds", lease_seconds ? "2.5" : "0.0");
+        EXPECT_JSON(usage, "queued_jobs", "0");
+    }
 }
 
 Test(jobs, cancelling_leaves_an_ended_job_alone) {

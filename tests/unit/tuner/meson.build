@@ -14,6 +14,7 @@ suites += {
       'evidence.c',
       'explain.c',
       'faults.c',
+      'gate.c',
       'guided.c',
       'hip_header.c',
       'kept.c',
