@@ -127,6 +127,12 @@ static int explain_breakdown(const Attempt *attempt, CURLcode code) {
         return diag_fail(diag, -ECONNREFUSED, "cannot trust the daemon at %s: %s%s",
                          client->address, cause,
                          client->ca_file ? "" : "; TUNERD_CA_FILE names an authority of your own");
+    case CURLE_GOT_NOTHING:
+        return diag_fail(diag, -ECONNREFUSED, "cannot reach a daemon at %s: %s%s", client->address,
+                         cause,
+                         attempt->endpoint->socket_path || starts_with(client->address, "https:")
+                             ? ""
+                             : "; one with TLS needs https://");
     case CURLE_UNSUPPORTED_PROTOCOL:
     case CURLE_WEIRD_SERVER_REPLY:
         return diag_fail(diag, -EPROTO, "%s does not speak HTTP", client->address);

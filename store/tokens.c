@@ -30,7 +30,7 @@ static json_t *read_token(const Rows *rows) {
 static int end_with_token(Tx *tx, const char *id, json_t **ret_token) {
     json_t *token = sql_document(tx, SELECT_TOKENS "WHERE id = ?1", ARGS(TEXT(id)), read_token);
     if (!token)
-        tx_fail(tx, -ENOENT, "there is no token with that id");
+        tx_fail(tx, -ENOENT, "there is no token with that id; `tunectl token list` has the ids");
     tx_announce(tx, CHANGE_ACCESS, id, 0);
     return tx_end_with(tx, token, ret_token);
 }

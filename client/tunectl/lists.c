@@ -77,6 +77,20 @@ static int print_list(Cli *cli, int r, const char *plural, const Column *columns
     return r;
 }
 
+/* The same for what a project has of its own. An empty list says whose it is, if there are tokens.
+ */
+static int print_own_list(Cli *cli, int r, const char *plural, const Column *columns) {
+    json_t *page, *caller;
+    if ((r = cli_reply(cli, r, &page)) < 0)
+        return r;
+    if (json_array_size(json_object_get(page, "items")) == 0 && !cli_has(cli, OPT_JSON) &&
+        cli_reply(cli, tunerd_caller(cli->client), &caller) == 0 && json_get_given(caller, "id"))
+        plural = arena_format(&cli->arena, "%s in the project %s", plural,
+                              json_get_string(caller, "project", ""));
+    list_print(cli, page, plural, columns);
+    return 0;
+}
+
 int list_show(Cli *cli, int (*fetch)(Tunerd *client), const char *plural, const Column *columns) {
     int r = cli_connect(cli);
     return r < 0 ? r : print_list(cli, fetch(cli->client), plural, columns);
@@ -87,7 +101,7 @@ static int list_for_device(Cli *cli,
                            const char *plural, const Column *columns) {
     const char *device = options_text(&cli->options, OPT_DEVICE);
     int r = cli_connect(cli);
-    return r < 0 ? r : print_list(cli, fetch(cli->client, NULL, device), plural, columns);
+    return r < 0 ? r : print_own_list(cli, fetch(cli->client, NULL, device), plural, columns);
 }
 
 /* A table has a line for each front node too, and names no node if there is only one. */
@@ -160,7 +174,7 @@ int command_kernels(Cli *cli) {
         {"ID", "id", format_value},
         {0},
     };
-    return list_show(cli, tunerd_kernels, "kernels", columns);
+    return cli_connect(cli) ?: print_own_list(cli, tunerd_kernels(cli->client), "kernels", columns);
 }
 
 int command_jobs(Cli *cli) {
@@ -174,7 +188,7 @@ int command_jobs(Cli *cli) {
         {"DEVICE", "device", format_value},
         {0},
     };
-    return list_show(cli, tunerd_jobs, "jobs", columns);
+    return cli_connect(cli) ?: print_own_list(cli, tunerd_jobs(cli->client), "jobs", columns);
 }
 
 static const char *format_wait(Arena *arena, const json_t *seconds) {

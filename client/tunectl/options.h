@@ -110,13 +110,13 @@ typedef enum ValueKind {
     X(MAX_DEVICE_SECONDS, "max-device-seconds", VALUE_AMOUNT, "S", "quotas.device_seconds",        \
       "its project's quota of device time a day")                                                  \
     X(MAX_BYTES, "max-bytes", VALUE_BYTES, "BYTES", "quotas.bytes",                                \
-      "its project's quota of blobs and sources")                                                  \
+      "its project's quota of blobs, sources and jobs")                                            \
     X(BY, "by", VALUE_TEXT, "ID", NULL, "only what this token did")                                \
     X(LAST, "last", VALUE_COUNT, "N", NULL, "how many entries to show; 50 unless given")           \
     X(PROJECT, "project", VALUE_TEXT, "NAME", NULL, "with an admin's token: act for this project") \
     X(CA_FILE, "ca-file", VALUE_TEXT, "FILE", NULL, "the certificates to trust for https")         \
     X(SERVER, "server", VALUE_TEXT, "URL,...", NULL,                                               \
-      "the daemon, or several: http://HOST:PORT or unix:PATH")                                     \
+      "the daemon, or several: http[s]://HOST:PORT or unix:PATH")                                  \
     X(JSON, "json", VALUE_NONE, "", NULL, "print the API's documents, one per line")               \
     X(VERSION, "version", VALUE_NONE, "", NULL, "print the version")                               \
     X(HELP, "help", VALUE_NONE, "", NULL, "print this help")

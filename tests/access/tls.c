@@ -83,6 +83,11 @@ Test(tls, a_certificate_is_reloaded_and_a_bad_one_is_not) {
     CLEANUP(outcome_done)
     Outcome told = daemon_tunectl(&tunerd, STRINGS("jobs", "--ca-file", new_ca));
     cr_expect_eq(told.status, 0, "%s", told.err.data);
+    EXPECT_CONTAINS(told.err.data, "no jobs in the project default");
+    CLEANUP(outcome_done)
+    Outcome plain =
+        daemon_tunectl(&tunerd, STRINGS("jobs", "--server", format("127.0.0.1:%d", tunerd.port)));
+    EXPECT_CONTAINS(plain.err.data, "needs https://");
 }
 
 Test(tls, one_file_may_hold_both_and_an_open_daemon_knows_its_own_pages) {
