@@ -126,7 +126,8 @@ static int read_kernel(Reader *reader, const json_t *given) {
         .source = reader->checked
                       ? arena_strdup(&imports->arena, json_get_string(given, "source", ""))
                       : "",
-        .document = document};
+        .document = document,
+        .merge = reader->checked ? NULL : client_kernel_merge};
     if (!streq(json_get_string(given, "id", record.id), record.id))
         return diag_fail(reader->diag, -EINVAL,
                          "the kernel %.100s does not have the id that is given for it, so one of "
@@ -234,8 +235,7 @@ static int read_result(Reader *reader, const json_t *line) {
         json_auto_t *shaped =
             client_kernel_describe(kernel->name, json_get_string(reader->kernel, "version", ""),
                                    json_object_get(problem, "shape"));
-        json_object_set(reader->kernel, "dims", json_object_get(shaped, "dims"));
-        json_object_set(reader->kernel, "quoted", json_object_get(shaped, "quoted"));
+        client_kernel_merge(reader->kernel, shaped);
     }
     reader->result = describe_result(reader, given, device, format);
     json_object_update(reader->result, problem);

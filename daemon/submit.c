@@ -30,13 +30,10 @@ static bool is_shareable(const TuneRequest *request) {
     return !request->force && request->arguments.kernel->keys.count == 0;
 }
 
-typedef enum Origin { FROM_REQUEST, FROM_MEASURING_CLIENT, FROM_MISS } Origin;
-
 /* The kernel of a miss is stored already, and only its id is looked at. */
 static int submit(Store *store, Roster *roster, const KernelRecord *kernel,
-                  const TuneRequest *request, Origin origin, Diag *diag, json_t **ret_job,
-                  bool *ret_cached) {
-    bool by_client = origin == FROM_MEASURING_CLIENT;
+                  const TuneRequest *request, const ClientRequest *client, bool is_miss, Diag *diag,
+                  json_t **ret_job, bool *ret_cached) {
     json_auto_t *identity = json_copy((json_t *)request_canonical(request));
     json_object_update(identity, (json_t *)request_key(request));
     Submission submission = {
@@ -45,20 +42,20 @@ static int submit(Store *store, Roster *roster, const KernelRecord *kernel,
         .identity = identity,
         .priority = request_priority(request),
         .is_answered_by = is_answered_by,
-        .context = &(Asker){request, by_client ? NULL : roster},
-        .environment = by_client ? request->device->environment : NULL,
-        .may_replace = !by_client && is_shareable(request) ? result_may_replace : NULL,
-        .is_background = origin == FROM_MISS,
-        .kernel = origin == FROM_MISS ? NULL : kernel,
+        .context = &(Asker){request, client ? NULL : roster},
+        .environment = client ? request->device->environment : NULL,
+        .may_replace = !client && is_shareable(request) ? result_may_replace : NULL,
+        .is_background = is_miss,
+        .kernel = is_miss ? NULL : kernel,
+        .attachment = client ? client->table : NULL,
     };
     return store_submit(store, &submission, diag, ret_job, ret_cached);
 }
 
 int submit_request(Store *store, Roster *roster, const KernelRecord *kernel,
-                   const TuneRequest *request, bool by_client, Diag *diag, json_t **ret_job,
-                   bool *ret_cached) {
-    return submit(store, roster, kernel, request, by_client ? FROM_MEASURING_CLIENT : FROM_REQUEST,
-                  diag, ret_job, ret_cached);
+                   const TuneRequest *request, const ClientRequest *client, Diag *diag,
+                   json_t **ret_job, bool *ret_cached) {
+    return submit(store, roster, kernel, request, client, false, diag, ret_job, ret_cached);
 }
 
 const DeviceInfo *submit_device(Roster *roster, const Kernel *kernel, const DeviceInfo *device) {
@@ -96,7 +93,7 @@ static int queue_miss(Store *store, Roster *roster, const DeviceInfo *device, co
         (r = request_parse(body, source.kernel, submit_device(roster, source.kernel, device), diag,
                            &request)) < 0)
         return r;
-    return submit(store, roster, &(KernelRecord){kernel}, request, FROM_MISS, diag, ret_job,
+    return submit(store, roster, &(KernelRecord){kernel}, request, NULL, true, diag, ret_job,
                   &(bool){false});
 }
 

@@ -1,12 +1,14 @@
 /* submit.h: from a checked request to its job. */
 #pragma once
+#include "daemon/external/request.h"
 #include "daemon/fleet/roster.h"
 #include "tuner/request.h"
 
-/* As store_submit(), with the kernel. Requests whose shapes share a key share a job. */
+/* As store_submit(), with the kernel. Requests whose shapes share a key share a job. `client` is
+ * NULL unless the client measures. */
 int submit_request(Store *store, Roster *roster, const KernelRecord *kernel,
-                   const TuneRequest *request, bool by_client, Diag *diag, json_t **ret_job,
-                   bool *ret_cached);
+                   const TuneRequest *request, const ClientRequest *client, Diag *diag,
+                   json_t **ret_job, bool *ret_cached);
 
 /* Below any priority that a request would think of giving. */
 enum { BACKGROUND_PRIORITY = -1000000000 };

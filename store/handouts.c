@@ -75,9 +75,16 @@ static int64_t to_milliseconds(double seconds) {
     return (int64_t)fmin(ceil(seconds * 1000), 1e15);
 }
 
+static int64_t bytes_of(const json_t *document) {
+    return (int64_t)json_dumpb(document, NULL, 0, JSON_COMPACT);
+}
+
 int store_hand_out(Store *store, const char *job, int first, const json_t *configs, double seconds,
                    int planned, Diag *diag) {
     Tx tx = begin_in_step(&store->row_writer, job, first, diag);
+    int64_t bytes = bytes_of(configs);
+    quota_require_bytes(&tx, &store->allowance, bytes);
+    stakes_add_weight(&tx, job, bytes);
     for (size_t i = 0; i < json_array_size(configs); i++)
         sql_run(&tx,
                 "INSERT INTO handouts (job, number, config, times, expires_ms) "
@@ -108,6 +115,7 @@ static bool settle(Tx *tx, const char *job, const json_t *answer, json_t *progre
     json_object_update(trial, (json_t *)answer);
     json_object_del(trial, "number");
     job_put_trial(tx, job, number, trial);
+    stakes_add_weight(tx, job, bytes_of(trial));
 
     double best_ms = fmin(json_get_number(progress, "best_ms", INFINITY),
                           json_get_number(trial, "time_ms", INFINITY));

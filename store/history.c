@@ -35,7 +35,7 @@ static void gather(Tx *tx, const ResultKey *key, Relatives *relatives) {
         "SELECT f.id, f.kernel = ?1, f.device = ?2, f.traits = ?3 FROM kernels own "
         "JOIN kernels k ON k.project = ?5 AND k.name = own.name "
         "AND (k.language = own.language OR EXISTS (SELECT 1 FROM results r WHERE r.project = ?5 "
-        "AND r.kernel = k.id AND r.imported_bytes > 0)) "
+        "AND r.kernel = k.id AND r.imported = 1)) "
         "JOIN families f ON f.project = ?5 AND f.kernel = k.id "
         "WHERE own.project = ?5 AND own.id = ?1 "
         "ORDER BY 4 DESC, (f.kernel = ?1 OR f.device = ?2) DESC, 2 DESC, 3 DESC, k.recency DESC, "

@@ -1,7 +1,5 @@
 #include "store/imports.h"
 
-#include <string.h>
-
 #include "base/json.h"
 #include "store/internal.h"
 #include "store/keys.h"
@@ -12,28 +10,22 @@ static bool is_name_earned(Tx *tx, const KernelRecord *kernel) {
         tx,
         "SELECT 1 FROM kernels k WHERE k.project = ?2 AND k.id <> ?3 AND k.id = " SQL_KERNEL_NAMED
         " AND (EXISTS (SELECT 1 FROM results r WHERE r.project = ?2 AND r.kernel = k.id "
-        "AND r.imported_bytes = 0) OR EXISTS (SELECT 1 FROM jobs j JOIN stakes s ON s.job = j.id "
+        "AND r.imported = 0) OR EXISTS (SELECT 1 FROM jobs j JOIN stakes s ON s.job = j.id "
         "WHERE s.project = ?2 AND j.kernel = k.id AND j.ended_ms IS NULL))",
         ARGS(TEXT(kernel->name), TEXT(tx->project), TEXT(kernel->id)), 0);
 }
 
-static void import_kernel(Tx *tx, const Allowance *allowance, ImportedKernel *kernel) {
+static void import_kernel(Tx *tx, ImportedKernel *kernel) {
     const KernelRecord *record = &kernel->record;
     json_auto_t *holder =
         sql_document(tx, "SELECT " SQL_KERNEL_NAMED, ARGS(TEXT(record->name), TEXT(tx->project)),
                      read_first_text);
     kernel->has_name = !is_name_earned(tx, record);
-    if (!sql_int(tx, "SELECT 1 FROM kernels WHERE project = ?1 AND id = ?2",
-                 ARGS(TEXT(tx->project), TEXT(record->id)), 0))
-        kernel_write(tx, allowance, record);
+    if (record->merge ? !kernel_is_newest(tx, record)
+                      : !sql_int(tx, "SELECT 1 FROM kernels WHERE project = ?1 AND id = ?2",
+                                 ARGS(TEXT(tx->project), TEXT(record->id)), 0))
+        kernel_write(tx, record);
     kernel_make_newest(tx, record->name, kernel->has_name ? record->id : json_string_value(holder));
-}
-
-static int64_t bytes_of(const ImportedResult *result) {
-    size_t bytes = strlen(result->document);
-    vec_each (trial, &result->trials)
-        bytes += strlen(trial->document);
-    return (int64_t)bytes;
 }
 
 static void add_job(Tx *tx, const ResultKey *key, const ImportedResult *result,
@@ -52,12 +44,11 @@ static void add_job(Tx *tx, const ResultKey *key, const ImportedResult *result,
                 ARGS(TEXT(job.text), INT(i), TEXT(trial->status), TEXT(trial->document)));
     }
     result_add(tx, job.text, &(Ending){document});
-    sql_run(tx, "UPDATE results SET imported_bytes = ?2 WHERE job = ?1",
-            ARGS(TEXT(job.text), INT(bytes_of(result))));
+    sql_run(tx, "UPDATE results SET imported = 1 WHERE job = ?1", ARGS(TEXT(job.text)));
+    stakes_weigh(tx, job.text);
 }
 
-static ImportOutcome import_result(Tx *tx, const Allowance *allowance, const char *kernel,
-                                   const ImportedResult *result) {
+static ImportOutcome import_result(Tx *tx, const char *kernel, const ImportedResult *result) {
     json_auto_t *problem = json_loads(result->problem, 0, NULL);
     json_auto_t *document = json_loads(result->document, 0, NULL);
     ResultKey key = {kernel, result->device, problem};
@@ -71,17 +62,18 @@ static ImportOutcome import_result(Tx *tx, const Allowance *allowance, const cha
         return IMPORT_SKIPPED;
     if (json_equal(origin, json_object_get(document, "imported")))
         return IMPORT_UNCHANGED;
-    quota_require_bytes(tx, allowance, bytes_of(result));
     add_job(tx, &key, result, document);
     return IMPORT_ADDED;
 }
 
 int store_import(Store *store, ImportedKernels *kernels, Diag *diag) {
     Tx tx = tx_begin(&store->writer, diag);
+    int64_t mark = quota_mark_bytes(&tx, &store->allowance);
     vec_each (kernel, kernels) {
-        import_kernel(&tx, &store->allowance, kernel);
+        import_kernel(&tx, kernel);
         vec_each (result, &kernel->results)
-            result->outcome = import_result(&tx, &store->allowance, kernel->record.id, result);
+            result->outcome = import_result(&tx, kernel->record.id, result);
     }
+    quota_require_growth(&tx, &store->allowance, mark);
     return tx_end(&tx);
 }

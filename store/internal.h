@@ -43,11 +43,13 @@ const char *scratch_place(const Store *store);
     TEXT((key)->kernel), TEXT((key)->device), JSON((key)->problem), TEXT((tx)->project)
 
 /* Adds or rewrites a kernel's row, as the newest. Only the second moves the name. */
-void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel);
+void kernel_write(Tx *tx, const KernelRecord *kernel);
 void kernel_make_newest(Tx *tx, const char *name, const char *id);
 /* Both of those, and whether they would change nothing. */
-void kernel_put(Tx *tx, const Allowance *allowance, const KernelRecord *kernel);
+void kernel_put(Tx *tx, const KernelRecord *kernel);
 bool kernel_is_newest(Tx *tx, const KernelRecord *kernel);
+/* Whether its name means it, in whatever spelling. */
+bool kernel_has_name(Tx *tx, const KernelRecord *kernel);
 
 JobId job_new_id(void);
 /* Fails the transaction unless its project has a stake in such a job. */
@@ -69,12 +71,19 @@ typedef struct Stake {
 void stake_take(Tx *tx, const char *job, const Stake *stake);
 /* The project waits no more. Gives whether the job, which must be locked, goes on for another. */
 bool stake_withdraw(Tx *tx, const char *job);
+/* Counts the bytes that a job keeps, against each project with a stake in it. That reads all its
+ * trials, so the second keeps count of a job that clients measure until it ends. */
+void stakes_weigh(Tx *tx, const char *job);
+void stakes_add_weight(Tx *tx, const char *job, int64_t bytes);
 
 /* Each fails the transaction unless the project has room for one more job, for some device time,
  * or for so many more bytes. */
 void quota_require_job(Tx *tx, const Allowance *allowance);
 void quota_require_time(Tx *tx, const Allowance *allowance);
 void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more);
+/* For writes whose size is not known ahead: the second takes what the first gave before them. */
+int64_t quota_mark_bytes(Tx *tx, const Allowance *allowance);
+void quota_require_growth(Tx *tx, const Allowance *allowance, int64_t mark);
 /* Today's. */
 int64_t device_ms_of(Tx *tx, const char *project);
 void device_time_add(Tx *tx, const char *project, double seconds);

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <sodium/randombytes.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 
 #include "base/json.h"
@@ -115,6 +116,7 @@ static json_t *adopt_job(Tx *tx, const Submission *submission, const Digest *fin
     if (!id || !result_adopt(tx, id, submission))
         return NULL;
     stake_take(tx, id, &(Stake){.waits = false});
+    stakes_weigh(tx, id);
     return find_job(tx, id);
 }
 
@@ -197,31 +199,45 @@ static json_t *queue_job(Tx *tx, const Submission *submission, const Digest *fin
     return find_job(tx, json_string_value(id));
 }
 
+static json_t *provide_job(Tx *tx, const Allowance *allowance, const Submission *submission,
+                           const Digest *fingerprint, const Stake *stake) {
+    json_t *job = find_serving_job(tx, submission, fingerprint, stake)
+                      ?: adopt_job(tx, submission, fingerprint);
+    if (job)
+        return job;
+    check_quotas(tx, allowance, submission, fingerprint);
+    if (submission->attachment) {
+        Digest blob = blob_add(tx, submission->attachment, strlen(submission->attachment));
+        blob_grant(tx, blob.hex);
+    }
+    blobs_require_named(tx, submission->request);
+    return queue_job(tx, submission, fingerprint, stake);
+}
+
 int store_submit(Store *store, const Submission *submission, Diag *diag, json_t **ret_job,
                  bool *ret_cached) {
     const Allowance *allowance = &store->allowance;
+    const KernelRecord *kernel = submission->kernel;
     Digest fingerprint = fingerprint_of(submission, store_project(store));
     Stake stake = {!submission->is_background, MIN(submission->priority, allowance->top_priority),
                    allowance->device_ms};
     Tx tx = tx_begin(&store->reader, diag);
-    bool has_kernel = !submission->kernel || kernel_is_newest(&tx, submission->kernel);
-    json_auto_t *job = has_kernel && knows_environment(&tx, submission)
-                           ? find_serving_job(&tx, submission, &fingerprint, &stake)
-                           : NULL;
+    json_auto_t *job = find_serving_job(&tx, submission, &fingerprint, &stake);
+    bool has_kernel = !kernel || (job ? kernel_has_name : kernel_is_newest)(&tx, kernel);
+    bool must_write = !job || !has_kernel || !knows_environment(&tx, submission);
     int r = tx_end(&tx);
-    if (r == 0 && !job) {
+    if (r == 0 && must_write) {
         tx = tx_begin(&store->writer, diag);
         key_require_fit(&tx, &submission->key);
-        if (!has_kernel)
-            kernel_put(&tx, allowance, submission->kernel);
+        int64_t mark = quota_mark_bytes(&tx, allowance);
+        if (!has_kernel && job)
+            kernel_make_newest(&tx, kernel->name, kernel->id);
+        else if (!has_kernel)
+            kernel_put(&tx, kernel);
         note_environment(&tx, submission);
-        job = find_serving_job(&tx, submission, &fingerprint, &stake)
-                  ?: adopt_job(&tx, submission, &fingerprint);
-        if (!job) {
-            check_quotas(&tx, allowance, submission, &fingerprint);
-            blobs_require_named(&tx, submission->request);
-            job = queue_job(&tx, submission, &fingerprint, &stake);
-        }
+        json_decref(job);
+        job = provide_job(&tx, allowance, submission, &fingerprint, &stake);
+        quota_require_growth(&tx, allowance, mark);
         r = tx_end(&tx);
     }
     if (r < 0)
@@ -252,8 +268,10 @@ int store_cancel(Store *store, const char *id, Diag *diag, json_t **ret_job) {
         sql_count(&tx,
                   "UPDATE jobs SET state = 'cancelled', ended_ms = " SQL_NOW
                   " WHERE id = ?1 AND ended_ms IS NULL",
-                  ARGS(TEXT(id))))
+                  ARGS(TEXT(id)))) {
+        stakes_weigh(&tx, id);
         tx_announce(&tx, CHANGE_ENDED, id, 0);
+    }
     return tx_end_with(&tx, find_job(&tx, id), ret_job);
 }
 
@@ -276,6 +294,7 @@ void job_end(Tx *tx, const char *job, const Ending *ending) {
             " WHERE id = ?1",
             ARGS(TEXT(job), TEXT(ending->result ? "done" : "failed"), JSON(ending->error),
                  JSON(ending->seconds)));
+    stakes_weigh(tx, job);
     tx_announce(tx, CHANGE_ENDED, job, 0);
 }
 

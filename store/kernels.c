@@ -29,16 +29,24 @@ void kernel_make_newest(Tx *tx, const char *name, const char *id) {
     give_name(tx, name, id);
 }
 
-void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel) {
+static json_t *document_to_keep(Tx *tx, const KernelRecord *kernel) {
+    json_t *kept =
+        kernel->merge
+            ? sql_document(tx, "SELECT document FROM kernels WHERE project = ?1 AND id = ?2",
+                           ARGS(TEXT(tx->project), TEXT(kernel->id)), read_first_column)
+            : NULL;
+    if (!kept)
+        return json_incref((json_t *)kernel->document);
+    kernel->merge(kept, kernel->document);
+    return kept;
+}
+
+void kernel_write(Tx *tx, const KernelRecord *kernel) {
     if (strlen(kernel->name) > LONGEST_KEY)
         tx_fail(tx, -EINVAL, "a kernel's name takes at most %d bytes", LONGEST_KEY);
-    CLEANUP(freep) char *document = json_canonical(kernel->document);
+    json_auto_t *merged = document_to_keep(tx, kernel);
+    CLEANUP(freep) char *document = json_canonical(merged);
     int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
-    if (allowance->bytes != NO_LIMIT)
-        quota_require_bytes(
-            tx, allowance,
-            bytes - sql_int(tx, "SELECT bytes FROM kernels WHERE project = ?1 AND id = ?2",
-                            ARGS(TEXT(tx->project), TEXT(kernel->id)), 0));
     sql_run(tx,
             "INSERT INTO kernels (id, name, language, source, document, project, bytes, recency, "
             "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, "
@@ -50,18 +58,24 @@ void kernel_write(Tx *tx, const Allowance *allowance, const KernelRecord *kernel
     tx_announce(tx, CHANGE_RESULTS, kernel->id, 0);
 }
 
+bool kernel_has_name(Tx *tx, const KernelRecord *kernel) {
+    return sql_int(tx, "SELECT ?3 = " SQL_KERNEL_NAMED,
+                   ARGS(TEXT(kernel->name), TEXT(tx->project), TEXT(kernel->id)), 0);
+}
+
 bool kernel_is_newest(Tx *tx, const KernelRecord *kernel) {
+    json_auto_t *document = document_to_keep(tx, kernel);
     return sql_int(tx,
                    "SELECT id = ?2 AND source = ?3 AND document = ?4 FROM kernels WHERE name = ?1 "
                    "AND project = ?5 ORDER BY recency DESC LIMIT 1",
-                   ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source),
-                        JSON(kernel->document), TEXT(tx->project)),
+                   ARGS(TEXT(kernel->name), TEXT(kernel->id), TEXT(kernel->source), JSON(document),
+                        TEXT(tx->project)),
                    0);
 }
 
 /* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
-void kernel_put(Tx *tx, const Allowance *allowance, const KernelRecord *kernel) {
-    kernel_write(tx, allowance, kernel);
+void kernel_put(Tx *tx, const KernelRecord *kernel) {
+    kernel_write(tx, kernel);
     give_name(tx, kernel->name, kernel->id);
 }
 
@@ -72,7 +86,9 @@ int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
     if (r < 0 || is_newest)
         return r;
     tx = tx_begin(&store->writer, diag);
-    kernel_put(&tx, &store->allowance, kernel);
+    int64_t mark = quota_mark_bytes(&tx, &store->allowance);
+    kernel_put(&tx, kernel);
+    quota_require_growth(&tx, &store->allowance, mark);
     return tx_end(&tx);
 }
 

@@ -88,8 +88,7 @@ static int64_t bytes_of(Tx *tx, const char *project) {
     return sql_int(
         tx,
         "SELECT CAST((SELECT coalesce(sum(bytes), 0) FROM holdings WHERE project = ?1) + "
-        "(SELECT coalesce(sum(imported_bytes), 0) FROM results WHERE project = ?1 "
-        "AND imported_bytes > 0) + "
+        "(SELECT coalesce(sum(bytes), 0) FROM stakes WHERE project = ?1) + "
         "(SELECT coalesce(sum(bytes), 0) FROM kernels WHERE project = ?1) AS INTEGER)",
         ARGS(TEXT(project)), 0);
 }
@@ -143,15 +142,25 @@ void quota_require_time(Tx *tx, const Allowance *allowance) {
             tx->project, (double)used_ms / 1e3, (double)allowance->device_ms / 1e3);
 }
 
-void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more) {
-    if (allowance->bytes == NO_LIMIT || more <= 0)
-        return;
-    int64_t used = bytes_of(tx, tx->project);
-    if (more > allowance->bytes - used)
+static void require_room(Tx *tx, const Allowance *allowance, int64_t used, int64_t more) {
+    if (more > 0 && more > allowance->bytes - used)
         tx_fail(
             tx, -EXFULL,
-            "the project %s keeps %lld bytes, and %lld more would pass the token's quota of %lld",
+            "the project %s keeps %lld bytes, and %lld more would pass the token's quota of %lld; "
+            "an admin can make a token with a larger one",
             tx->project, (long long)used, (long long)more, (long long)allowance->bytes);
+}
+
+int64_t quota_mark_bytes(Tx *tx, const Allowance *allowance) {
+    return allowance->bytes == NO_LIMIT ? 0 : bytes_of(tx, tx->project);
+}
+
+void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more) {
+    require_room(tx, allowance, quota_mark_bytes(tx, allowance), more);
+}
+
+void quota_require_growth(Tx *tx, const Allowance *allowance, int64_t mark) {
+    require_room(tx, allowance, mark, quota_mark_bytes(tx, allowance) - mark);
 }
 
 int store_check_device_time(Store *store, Diag *diag) {

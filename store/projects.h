@@ -19,7 +19,7 @@ typedef struct Allowance {
     int64_t top_priority; /* a job that asks for more gets this */
     int64_t queued_jobs;  /* jobs in flight that the project waits for: -EUSERS */
     int64_t device_ms;    /* in one day, by UTC: -ETIME */
-    int64_t bytes;        /* of blobs, sources and imports: -EXFULL */
+    int64_t bytes;        /* of blobs, sources and jobs, with their trials and results: -EXFULL */
 } Allowance;
 
 #define UNLIMITED ((Allowance){NO_LIMIT, NO_LIMIT, NO_LIMIT, NO_LIMIT})

@@ -72,6 +72,8 @@ static int prune_job(const Pruning *pruning, const char *job) {
         bool goes = has_no_result && trials < TRIALS_AT_ONCE;
         if (goes)
             drop_job(&tx, job);
+        else if (trials < TRIALS_AT_ONCE)
+            stakes_weigh(&tx, job);
         int r = tx_end(&tx);
         if (r < 0)
             return r;
@@ -125,9 +127,8 @@ typedef struct Seen {
 } Seen;
 
 static void strike_newly_named(Tx *tx, Seen *seen, json_t *spare) {
-    strike_named(
-        tx, "SELECT revision, document FROM results WHERE imported_bytes > 0 AND revision > ?1",
-        seen->revision, spare);
+    strike_named(tx, "SELECT revision, document FROM results WHERE imported = 1 AND revision > ?1",
+                 seen->revision, spare);
     seen->revision = sql_int(tx, "SELECT newest FROM revision", NULL, 0);
     seen->job =
         strike_named(tx, "SELECT sequence, request FROM jobs WHERE sequence > ?1 ORDER BY sequence",

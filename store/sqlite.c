@@ -79,8 +79,16 @@ static void disconnect(Connection *connection) {
     free(handle);
 }
 
+/* SQLite has it from 3.43 on. */
+static void octet_length(sqlite3_context *context, int count, sqlite3_value **values) {
+    (void)count;
+    sqlite3_result_int(context, sqlite3_value_bytes(values[0]));
+}
+
 static int configure(Handle *handle, Diag *diag) {
     sqlite3_busy_timeout(handle->db, PATIENT_MS);
+    sqlite3_create_function(handle->db, "octet_length", 1, SQLITE_UTF8 | SQLITE_DETERMINISTIC, NULL,
+                            octet_length, NULL, NULL);
     /* A later version may have been killed with its migration still in the log, where the file's
      * header does not show it. If we refuse that store, closing must not fold the log in. */
     sqlite3_db_config(handle->db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);

@@ -20,8 +20,8 @@ int store_view_for_job(Store *store, const char *job, Diag *diag, Store **ret_vi
 
 void stake_take(Tx *tx, const char *job, const Stake *stake) {
     sql_run(tx,
-            "INSERT INTO stakes (job, project, place, waits, urgency, most_ms) "
-            "SELECT id, ?2, sequence, ?3, ?4, ?5 FROM jobs WHERE id = ?1 "
+            "INSERT INTO stakes (job, project, place, waits, urgency, most_ms, bytes) "
+            "SELECT id, ?2, sequence, ?3, ?4, ?5, octet_length(request) FROM jobs WHERE id = ?1 "
             "ON CONFLICT (job, project) DO UPDATE SET "
             "urgency = CASE WHEN stakes.waits = 1 AND stakes.urgency > ?4 THEN stakes.urgency "
             "ELSE ?4 END, "
@@ -42,6 +42,20 @@ bool stake_withdraw(Tx *tx, const char *job) {
         sql_run(tx, "UPDATE stakes SET waits = 0 WHERE job = ?1 AND project = ?2",
                 ARGS(TEXT(job), TEXT(tx->project)));
     return goes_on;
+}
+
+void stakes_weigh(Tx *tx, const char *job) {
+    sql_run(tx,
+            "UPDATE stakes SET bytes = (SELECT octet_length(request) FROM jobs WHERE id = ?1) + "
+            "(SELECT coalesce(sum(octet_length(config)), 0) FROM handouts WHERE job = ?1) + "
+            "(SELECT coalesce(sum(octet_length(document)), 0) FROM trials WHERE job = ?1) + "
+            "(SELECT coalesce(sum(octet_length(document)), 0) FROM results "
+            "WHERE job = ?1 AND project = stakes.project) WHERE job = ?1",
+            ARGS(TEXT(job)));
+}
+
+void stakes_add_weight(Tx *tx, const char *job, int64_t bytes) {
+    sql_run(tx, "UPDATE stakes SET bytes = bytes + ?2 WHERE job = ?1", ARGS(TEXT(job), INT(bytes)));
 }
 
 static json_t *read_payer(const Rows *rows) {

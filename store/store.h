@@ -77,6 +77,8 @@ int store_get_revision(Store *store, Diag *diag, int64_t *ret_revision);
 typedef struct KernelRecord {
     const char *id, *name, *language, *source;
     const json_t *document;
+    /* If set, a document that is stored already is not replaced, but brought up to date with it. */
+    void (*merge)(json_t *stored, const json_t *document);
 } KernelRecord;
 
 /* Keeps the kernel, and makes it the newest of its name. Only reads if that is so already. */
@@ -149,8 +151,11 @@ typedef struct Submission {
     bool (*may_replace)(const json_t *result, const json_t *current);
     /* The daemon's own idea: nobody waits for it, and no quota is touched. */
     bool is_background;
-    /* If set, it is kept as by store_put_kernel(), unless the submission is refused. */
+    /* If set, it is kept as by store_put_kernel(), unless the submission is refused. One that a job
+     * serves already only takes its name back. */
     const KernelRecord *kernel;
+    /* If set, a text that `request` names as a blob. It is kept with a new job. */
+    const char *attachment;
 } Submission;
 
 /* Gives the job that measured a result that answers the request, and sets *ret_cached; else the

@@ -147,7 +147,8 @@ static int find_provisional(Exchange *exchange, const json_t *job, const TuneReq
 
 /* A receipt is {id, cached, shape, provisional?}. */
 static int place(Exchange *exchange, const KernelRecord *kernel, const TuneRequest *request,
-                 ClientSpace *space, bool takes_nearest, json_t **ret_job, json_t **ret_receipt) {
+                 const ClientRequest *client, bool takes_nearest, json_t **ret_job,
+                 json_t **ret_receipt) {
     json_auto_t *job = NULL;
     json_t *provisional = NULL;
     bool cached = false;
@@ -157,9 +158,9 @@ static int place(Exchange *exchange, const KernelRecord *kernel, const TuneReque
                 : 0;
     if (r == 0)
         r = submit_request(exchange->caller.store, exchange->service->roster, kernel, request,
-                           space != NULL, &exchange->diag, &job, &cached);
+                           client, &exchange->diag, &job, &cached);
     if (r == 0 && takes_nearest)
-        r = find_provisional(exchange, job, request, space, &provisional);
+        r = find_provisional(exchange, job, request, client ? client->space : NULL, &provisional);
     if (r < 0)
         return r;
     *ret_receipt = json_pack("{s:O, s:b, s:O, s:o*}", "id", json_object_get(job, "id"), "cached",
@@ -176,9 +177,9 @@ static int place(Exchange *exchange, const KernelRecord *kernel, const TuneReque
 }
 
 static int submit(Exchange *exchange, const KernelRecord *kernel, const TuneRequest *request,
-                  ClientSpace *space, bool takes_nearest) {
+                  const ClientRequest *client, bool takes_nearest) {
     json_auto_t *job = NULL;
-    int r = place(exchange, kernel, request, space, takes_nearest, &job, &exchange->notes);
+    int r = place(exchange, kernel, request, client, takes_nearest, &job, &exchange->notes);
     if (r < 0)
         return r;
     bool cached = json_get_bool(exchange->notes, "cached", false);
@@ -191,15 +192,11 @@ static int submit(Exchange *exchange, const KernelRecord *kernel, const TuneRequ
 
 static int post_external_job(Exchange *exchange, bool takes_nearest) {
     CLEANUP(client_request_freep) ClientRequest *request = NULL;
-    Store *store = exchange->caller.store;
-    int r = client_request_admit(store, exchange->body, &exchange->diag, &request);
-    if (r == 0 && request->table)
-        r = store_put_blob(store, request->table, strlen(request->table), &exchange->diag,
-                           &(Digest){0});
+    int r = client_request_admit(exchange->caller.store, exchange->body, &exchange->diag, &request);
     if (r != 0)
         return r;
     CLEANUP(kernel_record_done) KernelRecord record = client_request_record(request);
-    return submit(exchange, &record, request->tune, request->space, takes_nearest);
+    return submit(exchange, &record, request->tune, request, takes_nearest);
 }
 
 typedef VEC(TuneRequest *) Requests;

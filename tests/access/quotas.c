@@ -58,6 +58,53 @@ Test(quotas, of_bytes) {
     EXPECT_JSON(get("/v1/kernels"), "items", "[]");
 }
 
+static int64_t bytes_used(void) {
+    return json_integer_value(json_at(get("/v1/caller"), "usage.bytes"));
+}
+
+static json_t *wordy_request(int n) {
+    return external_request(
+        format("'shape': {'N': %d}, 'space': {'T': [1], 'S': ['%01000d']}", n, 0));
+}
+
+Test(quotas, of_bytes_count_requests_handouts_trials_and_results) {
+    const char *narrow = token_for("p", "tune", "'quotas': {'bytes': 2000}");
+    const char *roomy = token_for("p", "tune", "'quotas': {'bytes': 20000}");
+    tunerd.token = narrow;
+    const char *job = submit(wordy_request(1)), *ask = format("/v1/jobs/%s/ask", job);
+    int64_t queued = bytes_used();
+    cr_expect_gt(queued, 1000);
+    expect_429(send_request("POST", "/v1/jobs", wordy_request(2)), "bytes");
+    expect_429(send_request("POST", ask, NULL), "bytes");
+    cr_expect_eq(bytes_used(), queued);
+
+    tunerd.token = roomy;
+    post(200, ask, NULL);
+    cr_expect_gt(bytes_used(), queued + 1000);
+    post(200, format("/v1/jobs/%s/tell", job),
+         kept(json_of("{'results': [{'id': 0, 'time_ms': 1}]}")));
+    cr_expect_gt(bytes_used(), queued + 4000);
+    tunerd.token = narrow;
+    EXPECT_JSON(post(200, "/v1/jobs", wordy_request(1)), "cached", "true");
+}
+
+Test(quotas, a_refused_job_keeps_no_configs) {
+    tunerd.token = token_for("p", "tune", "'quotas': {'queued_jobs': 0}");
+    expect_429(send_request("POST", "/v1/jobs", external_request("'configs': [{'T': 1}]")),
+               "0 jobs");
+    cr_expect_eq(bytes_used(), 0);
+}
+
+Test(quotas, a_cached_answer_needs_no_room_however_its_source_is_spelt) {
+    const char *full = token_for("default", "tune", "'quotas': {'bytes': 1}");
+    json_t *request = scale_request(4, "'pin': {'T': 32}");
+    tune(request);
+    tunerd.token = full;
+    json_object_set_new(request, "source", json_sprintf("// A comment.\n%s", scale_source));
+    EXPECT_JSON(post(200, "/v1/jobs", request), "cached", "true");
+    expect_429(send_request("POST", "/v1/jobs", scale_request(5, "")), "bytes");
+}
+
 Test(quotas, of_device_seconds) {
     tunerd.token = token_for("p", "tune", "'quotas': {'device_seconds': 0.001}");
     const char *limited = tunerd.token;

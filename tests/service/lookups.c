@@ -43,6 +43,18 @@ Test(lookups, a_string_in_a_query_may_have_commas_between_quotes) {
     EXPECT_JSON(get("/v1/best?kernel=k&shape=layout=%%22(1,2)%%22,N=8"), "config.T", "8");
 }
 
+Test(lookups, later_jobs_do_not_change_how_a_query_is_read) {
+    const char *query = "/v1/best?kernel=k&shape=N=8,cuda=12.1,v=1";
+    keep_result("'N': 8, 'cuda': 'none', 'v': 'auto'", 1, "");
+    keep_result("'N': 8, 'cuda': '12.1', 'v': 1", 2, "");
+    EXPECT_JSON(get("%s", query), "config.T", "2");
+    keep_result("'N': 8, 'cuda': '12.1.1', 'v': 1", 4, "");
+    keep_result("'N': 8, 'cuda': '12.1', 'v': '1'", 8, "");
+    EXPECT_JSON(get("%s", query), "config.T", "2");
+    EXPECT_JSON(get("%s&as_of=2", query), "config.T", "2");
+    EXPECT_JSON(get("/v1/best?kernel=k&shape=N=8,cuda=12.1,v=%%221%%22"), "config.T", "8");
+}
+
 Test(lookups, as_of_a_revision_the_answer_never_changes) {
     keep_result("'N': 64", 32, "");
     const char *exact = "/v1/best?kernel=k&shape=N=64&as_of=1";

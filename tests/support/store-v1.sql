@@ -28,8 +28,8 @@ CREATE TABLE kernels (
 ) STRICT;
 INSERT INTO kernels VALUES('default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','scale',1,'tile',1798201936806,720,'{"dims":["M","N"],"id":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","language":"tile","name":"scale","params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"space":{"T":[32,64]},"space_size":2}',replace('@autotune(T in [32, 64])\nkernel scale(x: tensor<f32>[M, N], y: tensor<f32>[M, N], by: f32) {\n  let row = ctx.block.y\n  let col = ctx.block.x * T\n  y[row :+ 1, col :+ T] = by * x[row :+ 1, col :+ T]\n}\n','\n',char(10)));
 INSERT INTO kernels VALUES('default','5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1','spin',2,'tile',1798201937657,437,'{"dims":[],"id":"5c3673eedd1ff6eafdf70535f80662e8de359b73c6039b22562132fca48d52c1","language":"tile","name":"spin","params":[{"extents":[1],"kind":"tensor","name":"flag","read":true,"type":"i32","written":false},{"extents":[8],"kind":"tensor","name":"y","read":false,"type":"f32","written":true}],"space":{},"space_size":1}',replace('kernel spin(flag: tensor<i32>[1], y: tensor<f32>[8]) {\n  while load_acquire(flag, 0) == 0 { }\n  y[0 :+ 8] = 1.0\n}\n','\n',char(10)));
-INSERT INTO kernels VALUES('vision','075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde','matmul',1,'external',1798227540629,158,'{"dims":["M","dtype"],"id":"075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde","language":"external","name":"matmul","quoted":[],"version":"1"}','');
-INSERT INTO kernels VALUES('vision','ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f','add',2,'external',1798227540747,154,'{"dims":["N"],"id":"ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f","language":"external","name":"add","quoted":[],"version":"imported"}','');
+INSERT INTO kernels VALUES('vision','075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde','matmul',1,'external',1798227540629,167,'{"dims":["M","dtype"],"id":"075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde","language":"external","name":"matmul","quoted":{"M":false},"version":"1"}','');
+INSERT INTO kernels VALUES('vision','ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f','add',2,'external',1798227540747,163,'{"dims":["N"],"id":"ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f","language":"external","name":"add","quoted":{"N":false},"version":"imported"}','');
 CREATE TABLE revision ( -- one row
   id INTEGER PRIMARY KEY CHECK (id = 1),
   newest INTEGER NOT NULL
@@ -180,14 +180,14 @@ CREATE TABLE results (
   artifact TEXT REFERENCES blobs (sha256),
   created_ms INTEGER NOT NULL,
   document TEXT NOT NULL,
-  imported_bytes INTEGER NOT NULL DEFAULT 0, -- with its trials; 0 if it was measured here
+  imported INTEGER NOT NULL DEFAULT 0, -- 0 if it was measured here
   UNIQUE (job, project),
   FOREIGN KEY (project, kernel) REFERENCES kernels (project, id)
 ) STRICT;
 INSERT INTO results VALUES(1,'default','90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56','lab','{"cache":"warm","pin":{},"shape":{"M":4,"N":64},"workload":""}',1,NULL,1,X'71a379094f930240d2c28596e7161840',8.3442959079158161017,'7ca6fdae21367364','c284367ecda95def','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',1798201937638,'{"artifact":"97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe","cache":"warm","ci95_ms":[1.7489049999999999,9.1694909999999989],"conditions":{"args":{"by":1.0},"expect":{},"inputs":{},"verify":{"across_variants":true,"atol":null,"rtol":null}},"config":{"T":32},"default_config":{"T":32},"default_time_ms":3.9770269999999996,"device":"lab","environment":"tunerd 0.1.0 build b608883c46eda509","finalists":[{"ci95_ms":[1.796675,7.237914],"config":{"T":64},"schedule":{},"tied":true,"time_ms":2.8906929999999997},{"ci95_ms":[1.7489049999999999,9.1694909999999989],"config":{"T":32},"schedule":{},"tied":true,"time_ms":3.9770269999999996}],"gbps":0.00051495752983321465,"gflops":6.4369691229151831e-5,"kernel":"90e44ab4238acc10164d7790a9e34d21026f8f48ba712333ce12b13f607d7b56","launch":{"grid":[2,4,1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","threads":1},"name":"scale","pin":{},"plan":{"assumptions":[],"cooperative":false,"features":["avx2","fma","bmi","bmi2"],"grid":[["ceil_div","N",32],"M",1],"params":[{"extents":["M","N"],"kind":"tensor","name":"x","read":true,"type":"f32","written":false},{"extents":["M","N"],"kind":"tensor","name":"y","read":false,"type":"f32","written":true},{"kind":"scalar","name":"by","type":"f32","written":false},{"kind":"dim","name":"M","type":"i64","written":false},{"kind":"dim","name":"N","type":"i64","written":false}],"scratch_bytes":["+",["*","$units",512],128],"shared_bytes":0,"symbol":"scale_9acf7cf66dd57ef3","target":"x86-64-v3","threads":1},"schedule":{},"search":{"budget":{"seconds":300.0,"trial_seconds":30.0,"trials":2},"exhausted":true,"left_out":0,"rounds":11,"seed":0,"strategy":"auto","trials":2},"shape":{"M":4,"N":64},"tie":true,"time_ms":3.9770269999999996,"verification":{"atol":null,"checks":["agreement","interpreter_small_shape","interpreter_full_shape"],"rtol":5.0000000000000002e-5,"warnings":[]},"verified":true,"workload":""}',0);
 INSERT INTO results VALUES(2,'vision','075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde','H100','{"shape":{"M":1024,"dtype":"f16"},"workload":""}',1,3,2,X'20ba2993b8002440',10.001408194392809036,'593849110a74ab2b','50bd1f194a1da93d',NULL,1798227540676,'{"artifact":null,"ci95_ms":null,"conditions":{"space":"523fa409a23329a72b7c7ab0c81ed397d7e0b89d9a746fef22b509b89156b623"},"config":{"B":32},"default_config":{"B":32},"default_time_ms":1.0,"device":"H100","environment":"driver 1","finalists":[{"ci95_ms":null,"config":{"B":32},"schedule":{},"tied":true,"time_ms":1.0},{"ci95_ms":null,"config":{"B":64},"schedule":{},"tied":false,"time_ms":2.0}],"kernel":"075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde","language":"external","launch":null,"name":"matmul","require":[],"schedule":{},"search":{"budget":{"seconds":null,"trial_seconds":300.0,"trials":null},"exhausted":true,"left_out":0,"schedules_exhausted":true,"seed":0,"stopped_early":false,"strategy":"auto","trials":2},"shape":{"M":1024,"dtype":"f16"},"tie":false,"time_ms":1.0,"verified":false,"version":"1","workload":""}',0);
 INSERT INTO results VALUES(3,'vision','075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde','H100','{"shape":{"M":1024,"dtype":"f16"},"workload":""}',1,NULL,2,X'20ba2993b8002440',10.001408194392809036,'cd87921586cac8d3','8587abebb9b200f8',NULL,1798227540720,'{"artifact":null,"ci95_ms":null,"conditions":{"space":"523fa409a23329a72b7c7ab0c81ed397d7e0b89d9a746fef22b509b89156b623"},"config":{"B":64},"default_config":{"B":32},"default_time_ms":2.0,"device":"H100","environment":"driver 2","finalists":[{"ci95_ms":null,"config":{"B":64},"schedule":{},"tied":true,"time_ms":1.0},{"ci95_ms":null,"config":{"B":32},"schedule":{},"tied":false,"time_ms":2.0}],"kernel":"075edfd57165ef4a0ae919e3ebe03332c1efb9ae1cd0a2db87c0d4a726815bde","language":"external","launch":null,"name":"matmul","require":[],"schedule":{},"search":{"budget":{"seconds":null,"trial_seconds":300.0,"trials":null},"exhausted":true,"left_out":0,"schedules_exhausted":true,"seed":0,"stopped_early":false,"strategy":"auto","trials":2},"shape":{"M":1024,"dtype":"f16"},"tie":false,"time_ms":1.0,"verified":false,"version":"1","workload":""}',0);
-INSERT INTO results VALUES(4,'vision','ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f','A100','{"shape":{"N":1000},"workload":""}',1,NULL,4,X'e810bb4738ef2340',9.9672262588359927804,'1a76cbffbf0d2be8','53fabccfdba7a148',NULL,1798227540747,'{"artifact":null,"config":{"bx":64},"device":"A100","imported":{"format":"t4","sha256":"334a4fe1831890469b59d5b0a07cd08c3753a8eebb62b863b995f375efd8db47"},"kernel":"ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f","language":"external","launch":null,"name":"add","shape":{"N":1000},"stale":false,"time_ms":0.25,"verified":false,"version":"imported","workload":""}',443);
+INSERT INTO results VALUES(4,'vision','ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f','A100','{"shape":{"N":1000},"workload":""}',1,NULL,4,X'e810bb4738ef2340',9.9672262588359927804,'1a76cbffbf0d2be8','53fabccfdba7a148',NULL,1798227540747,'{"artifact":null,"config":{"bx":64},"device":"A100","imported":{"format":"t4","sha256":"334a4fe1831890469b59d5b0a07cd08c3753a8eebb62b863b995f375efd8db47"},"kernel":"ae79bb2c8847a5932d9a42445b59b2fea21bab5ac8797ffe3aa4cb61d300857f","language":"external","launch":null,"name":"add","shape":{"N":1000},"stale":false,"time_ms":0.25,"verified":false,"version":"imported","workload":""}',1);
 CREATE TABLE misses ( -- keys that were looked up, and have no result or a stale one
   id INTEGER PRIMARY KEY AUTOINCREMENT,
   project TEXT NOT NULL,
@@ -212,15 +212,16 @@ CREATE TABLE stakes ( -- the projects that have asked for a job, and so may see 
   waits INTEGER NOT NULL, -- 0 if it left the job to others, or the daemon asked for it
   urgency INTEGER NOT NULL, -- the priority that it asked for
   most_ms INTEGER NOT NULL, -- its quota of device time when it asked
+  bytes INTEGER NOT NULL, -- of the job's request, handouts and trials, and its own result
   PRIMARY KEY (job, project)
 ) STRICT, WITHOUT ROWID;
-INSERT INTO stakes VALUES('4bdde457b2ed1cc5','vision',7,1,0,3600000);
-INSERT INTO stakes VALUES('4e2994f232d2d5e5','default',2,1,0,9223372036854775807);
-INSERT INTO stakes VALUES('50bd1f194a1da93d','vision',4,1,0,3600000);
-INSERT INTO stakes VALUES('53fabccfdba7a148','vision',6,0,0,9223372036854775807);
-INSERT INTO stakes VALUES('8587abebb9b200f8','vision',5,1,0,3600000);
-INSERT INTO stakes VALUES('b24fb9da42cb5fe8','default',3,1,0,9223372036854775807);
-INSERT INTO stakes VALUES('c284367ecda95def','default',1,1,0,9223372036854775807);
+INSERT INTO stakes VALUES('4bdde457b2ed1cc5','vision',7,1,0,3600000,376);
+INSERT INTO stakes VALUES('4e2994f232d2d5e5','default',2,1,0,9223372036854775807,261);
+INSERT INTO stakes VALUES('50bd1f194a1da93d','vision',4,1,0,3600000,1294);
+INSERT INTO stakes VALUES('53fabccfdba7a148','vision',6,0,0,9223372036854775807,477);
+INSERT INTO stakes VALUES('8587abebb9b200f8','vision',5,1,0,3600000,1294);
+INSERT INTO stakes VALUES('b24fb9da42cb5fe8','default',3,1,0,9223372036854775807,262);
+INSERT INTO stakes VALUES('c284367ecda95def','default',1,1,0,9223372036854775807,3080);
 CREATE TABLE holdings ( -- the projects that have sent a blob, or had it made
   project TEXT NOT NULL,
   sha256 TEXT NOT NULL REFERENCES blobs (sha256) ON DELETE CASCADE,
@@ -335,13 +336,12 @@ CREATE INDEX results_by_project ON results (project, revision);
 CREATE INDEX results_by_family ON results (family, revision)
   WHERE promoted = 1 AND replaced IS NULL;
 CREATE INDEX results_by_artifact ON results (artifact) WHERE artifact IS NOT NULL;
-CREATE INDEX results_imported ON results (project, kernel, imported_bytes)
-  WHERE imported_bytes > 0;
+CREATE INDEX results_imported ON results (project, kernel) WHERE imported = 1;
 CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, promoted)
   WHERE promoted = 1;
 CREATE INDEX misses_by_job ON misses (job) WHERE job IS NOT NULL;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
-CREATE INDEX stakes_by_project ON stakes (project, place);
+CREATE INDEX stakes_by_project ON stakes (project, place, bytes);
 CREATE INDEX holdings_by_blob ON holdings (sha256);
 CREATE INDEX nodes_by_name ON nodes (name);
 CREATE INDEX nodes_by_expiry ON nodes (lost, expires_ms);

@@ -5,6 +5,7 @@
 
 #include "store/demand.h"
 #include "store/imports.h"
+#include "store/projects.h"
 #include "tests/unit/store/fixture.h"
 
 TestSuite(retention, .init = make_store, .fini = tear_down);
@@ -35,6 +36,23 @@ static Lease begin_with_trial(int n, int rigour) {
 
 static bool has_trial(const Lease *lease) {
     return json_at(job_named(lease->job.text), "counts.ok");
+}
+
+static int64_t bytes_used(void) {
+    json_auto_t *usage = NULL;
+    OK(store_get_usage(store, &diag, &usage));
+    return json_integer_value(json_at(usage, "bytes"));
+}
+
+Test(retention, dropped_trials_count_against_no_quota) {
+    for (int rigour = 0; rigour < 2; rigour++) {
+        Lease lease = begin_with_trial(1, rigour);
+        OK(finish(&lease, rigour));
+    }
+    int64_t before = bytes_used();
+    let_days_pass(10);
+    cr_expect_eq(prune(9, 0).trials, 1);
+    cr_expect_eq(before - bytes_used(), strlen("{\"status\":\"ok\"}"));
 }
 
 Test(retention, trials_go_unless_a_current_result_or_a_job_in_flight_has_them) {
