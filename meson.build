@@ -41,7 +41,7 @@ programs += executable(
   link_args: worker_link_args,
   install: true,
 )
-programs += executable('tunerd', 'daemon/main.c', dependencies: daemon_dep, install: true)
+programs += executable('tunerd', 'daemon/main.c', dependencies: [daemon_dep, allocator_dep], install: true)
 programs += executable('tunectl', 'client/tunectl/main.c', dependencies: tunectl_dep, install: true)
 
 # The stand-in GPU drivers, which are never installed. build/emulator is a link to their folder.

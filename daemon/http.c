@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <malloc.h>
 #include <math.h>
 #include <stdlib.h>
 #include <sys/param.h>
@@ -22,7 +21,6 @@ enum {
     MOST_THREADS = 4,
     MOST_CONNECTIONS = 16384,
     OTHER_DESCRIPTORS = 128, /* kept back for the store, the workers and uploads */
-    LARGE_BODY_BYTES = 64 << 10,
     /* It holds a request's head. libmicrohttpd zeroes all of it after each answer. */
     CONNECTION_BYTES = 16 << 10,
 };
@@ -67,8 +65,6 @@ static int handle_route(Exchange *exchange) {
 static void handle_in_lane(void *context) {
     Exchange *exchange = context;
     run_handler(exchange, exchange->next);
-    if (exchange->body_bytes > LARGE_BODY_BYTES)
-        malloc_trim(0);
     MHD_resume_connection(exchange->connection);
 }
 
@@ -204,6 +200,12 @@ static unsigned raise_connection_limit(void) {
     return (unsigned)(wanted - MIN(wanted / 2, (rlim_t)OTHER_DESCRIPTORS));
 }
 
+/* With a thread on every core, those of the lanes and clients on this machine would displace them.
+ */
+static unsigned count_threads(void) {
+    return (unsigned)MIN(MAX(cores_allowed() / 2, 1), MOST_THREADS);
+}
+
 int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_server) {
     CLEANUP(freep) HttpServer *server = xmalloc(sizeof *server);
     *server = (HttpServer){service, .last_close_ns = clock_now_ns()};
@@ -221,7 +223,7 @@ int http_start(Service *service, int listen_fd, Diag *diag, HttpServer **ret_ser
         0, NULL, NULL, on_request, server,
         MHD_OPTION_EXTERNAL_LOGGER, on_log, NULL,
         MHD_OPTION_LISTEN_SOCKET, fd,
-        MHD_OPTION_THREAD_POOL_SIZE, (unsigned)MIN(cores_allowed(), MOST_THREADS),
+        MHD_OPTION_THREAD_POOL_SIZE, count_threads(),
         MHD_OPTION_THREAD_STACK_SIZE, (size_t)THREAD_STACK_BYTES,
         MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)CONNECTION_BYTES,
         MHD_OPTION_CONNECTION_LIMIT, most_connections,

@@ -1,6 +1,5 @@
 /* tunerd: reads its settings, serves until it is told to stop or has been idle, and leaves. */
 #include <errno.h>
-#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,13 +15,6 @@
 #include "daemon/notify.h"
 
 enum { EXIT_USAGE = 2, IDLE_CHECK_NS = 100000000 };
-
-/* By default glibc gives each thread a heap that never shrinks, and moves ever larger blocks there.
- */
-static void bound_memory(void) {
-    mallopt(M_ARENA_MAX, 2);
-    mallopt(M_MMAP_THRESHOLD, 128 << 10);
-}
 
 /* Blocks them in every thread to come, so that only this one receives them. */
 static sigset_t take_signals(void) {
@@ -138,7 +130,6 @@ static int exit_status(int r, const Diag *diag) {
 }
 
 int main(int argc, char **argv) {
-    bound_memory();
     CLEANUP(diag_done) Diag diag = {0};
     if (argc > 1 && streq(argv[1], "migrate"))
         return exit_status(migrate_run(argv + 2, &diag), &diag);

@@ -76,3 +76,12 @@ daemon_lib = static_library(
   dependencies: daemon_deps,
 )
 daemon_dep = declare_dependency(link_with: daemon_lib, dependencies: daemon_deps)
+
+# A sanitizer brings its own.
+allocator_dep = []
+if get_option('b_sanitize') == 'none'
+  allocator_dep = declare_dependency(
+    sources: 'allocator.c',
+    dependencies: dependency('jemalloc', version: '>=5.2'),
+  )
+endif

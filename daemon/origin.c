@@ -17,8 +17,8 @@ bool authority_parse(const char *text, Authority *ret_authority) {
     if (*rest && (*rest != ':' || !isdigit((unsigned char)rest[1]) ||
                   !parse_int64(rest + 1, &port) || port > UINT16_MAX))
         return false;
-    *ret_authority = (Authority){.port = (int)port};
-    memcpy(ret_authority->host, host, length);
+    ret_authority->port = (int)port;
+    *(char *)mempcpy(ret_authority->host, host, length) = '\0';
     return true;
 }
 

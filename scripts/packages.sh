@@ -2,8 +2,8 @@
 # Part of ./dev: what it installs, from Debian, PyPI and conda-forge.
 
 build_packages=(gcc g++ meson ninja-build pkg-config llvm-22-dev lld-22 libcurl4-openssl-dev
-    libgnutls28-dev libinih-dev libjansson-dev liblz4-dev libmicrohttpd-dev libpq-dev libseccomp-dev
-    libsodium-dev libsqlite3-dev libxxhash-dev libzstd-dev zlib1g-dev node-d3)
+    libgnutls28-dev libinih-dev libjansson-dev libjemalloc-dev liblz4-dev libmicrohttpd-dev libpq-dev
+    libseccomp-dev libsodium-dev libsqlite3-dev libxxhash-dev libzstd-dev zlib1g-dev node-d3)
 test_packages=("${build_packages[@]}" cmake libcriterion-dev patchelf postgresql)
 
 # The first of these programs that is version 22 of an LLVM tool.

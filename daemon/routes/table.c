@@ -4,6 +4,13 @@
 
 // clang-format off
 const Route routes[] = {
+    /* The table is searched in order, and these are asked for most. */
+    {"GET",    "/v1/best",                  ROLE_READ,  get_best,        LANE_LOOKUP,  BODY_NONE,
+        {"kernel", "device", "shape", "types", "pin", "cache", "workload", "environment", "match",
+         "as_of"}, get_best_at_once},
+    {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_BATCH,   BODY_JSON,
+        {"match", "as_of"}},
+
     {"GET",    "/healthz",                  ROLE_NONE,  get_health,      LANE_HTTP,    BODY_NONE},
     {"GET",    "/readyz",                   ROLE_NONE,  get_readiness,   LANE_READ,    BODY_NONE},
     {"GET",    "/metrics",                  ROLE_READ,  get_metrics,     LANE_CHECK,   BODY_NONE},
@@ -40,11 +47,6 @@ const Route routes[] = {
         {"wait"}},
     {"POST",   "/v1/jobs/{id}/tell",        ROLE_TUNE,  post_tell,       LANE_SEARCH,  BODY_TIMES},
 
-    {"GET",    "/v1/best",                  ROLE_READ,  get_best,        LANE_LOOKUP,  BODY_NONE,
-        {"kernel", "device", "shape", "types", "pin", "cache", "workload", "environment", "match",
-         "as_of"}, get_best_at_once},
-    {"POST",   "/v1/best",                  ROLE_READ,  post_best,       LANE_BATCH,   BODY_JSON,
-        {"match", "as_of"}},
     {"GET",    "/v1/results",               ROLE_READ,  list_results,    LANE_READ,    BODY_NONE,
         {"kernel", "device", "shape", "history", "history_of", "order", PAGING}},
     {"POST",   "/v1/imports",               ROLE_TUNE,  post_import,     LANE_UPLOAD,  BODY_RAW},
