@@ -97,6 +97,11 @@ bool is_utf8(const char *string) {
     return true;
 }
 
+void spell_in_hex(uint64_t number, char *digits) {
+    for (int i = HEX_DIGITS; i-- > 0; number >>= 4)
+        digits[i] = "0123456789abcdef"[number & 15];
+}
+
 bool parse_int64(const char *string, int64_t *ret_value) {
     char *end;
     errno = 0;

@@ -30,6 +30,9 @@ bool starts_with(const char *string, const char *prefix);
 /* Bytes in the well-formed UTF-8 character that the string starts with, or 0. */
 size_t utf8_length(const char *string);
 bool is_utf8(const char *string);
+enum { HEX_DIGITS = 16 };
+/* Writes that many hexadecimal digits and no NUL, far faster than printf. */
+void spell_in_hex(uint64_t number, char *digits);
 /* Reads a whole string as a decimal integer. */
 bool parse_int64(const char *string, int64_t *ret_value);
 /* Reads "4096", "64K" or "1.5 GiB", from 1 byte up. K is `kilo` bytes, and Ki always 1024. */

@@ -2,14 +2,12 @@
 
 #include <errno.h>
 #include <math.h>
-#include <sodium/utils.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 #include <sys/param.h>
 #include <time.h>
-#include <xxhash.h>
 
 #include "base/clock.h"
 #include "base/json.h"
@@ -76,13 +74,10 @@ int exchange_tag(Exchange *exchange, const char *tag) {
     return 0;
 }
 
-int exchange_reply_tagged(Exchange *exchange, Text text) {
-    XXH128_canonical_t hash;
-    XXH128_canonicalFromHash(&hash, XXH3_128bits(text.data, text.length));
-    char tag[2 * sizeof hash + 3] = "\"";
-    sodium_bin2hex(tag + 1, sizeof tag - 1, hash.digest, sizeof hash);
-    tag[2 * sizeof hash + 1] = '"';
-    exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", text);
+int exchange_reply_tagged(Exchange *exchange, Printout printout) {
+    char tag[HEX_DIGITS + 3] = {'"', [HEX_DIGITS + 1] = '"'};
+    spell_in_hex(printout.hash, tag + 1);
+    exchange_reply_text(exchange, MHD_HTTP_OK, "application/json", printout.text);
     return exchange_tag(exchange, tag);
 }
 

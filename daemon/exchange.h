@@ -1,6 +1,7 @@
 /* exchange.h: one request and its answer, as a route's handler sees them. */
 #pragma once
 #include "daemon/access/meter.h"
+#include "daemon/index/printout.h"
 #include "daemon/query.h"
 #include "daemon/service.h"
 
@@ -83,7 +84,7 @@ int exchange_reply(Exchange *exchange, unsigned status, const char *type,
 int exchange_reply_text(Exchange *exchange, unsigned status, const char *type, Text text);
 int exchange_reply_json(Exchange *exchange, unsigned status, json_t *document);
 /* JSON with an ETag; or 304 if the request has that tag. */
-int exchange_reply_tagged(Exchange *exchange, Text text);
+int exchange_reply_tagged(Exchange *exchange, Printout printout);
 /* Both take the `detail` from the exchange's Diag. */
 int exchange_refuse(Exchange *exchange, Problem problem);
 int exchange_fail(Exchange *exchange, int error);

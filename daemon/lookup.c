@@ -136,7 +136,7 @@ static int read_lookup(const Service *service, Store *store, Lookup *lookup, con
                     : read_tile(service, lookup, asked, diag);
 }
 
-/* These come last and in this order, as in lookup_print(), so that both give the same ETag. */
+/* These come last and in this order, as in family_print(), so that both give the same ETag. */
 static void add_verdict(json_t *result) {
     json_auto_t *verdict =
         json_pack("{s:s, s:b, s:b}", "match", json_get_string(result, "match", ""), "stale",
@@ -194,10 +194,10 @@ int lookup_answer(const Service *service, Store *store, const json_t *asked, con
     return 0;
 }
 
-bool lookup_print(const Service *service, const Store *store, const Query *query, Text *out) {
-    if (!shortcut_print(service->shortcuts, service->index, store, query, out))
+bool lookup_print(const Service *service, const Store *store, const Query *query,
+                  Printout *ret_printout) {
+    if (!shortcut_print(service->shortcuts, service->index, store, query, ret_printout))
         return false;
-    text_puts(out, ",\"match\":\"exact\",\"stale\":false,\"current\":true}\n");
     metrics_count(COUNTER_LOOKUPS, "exact");
     return true;
 }

@@ -24,8 +24,9 @@ int question_answer(const Service *service, Store *store, const Question *questi
  * kernel that the store has never seen, and -EINVAL a wrong lookup. */
 int lookup_answer(const Service *service, Store *store, const json_t *asked, const Query *query,
                   int64_t as_of, bool takes_nearest, Diag *diag, json_t **ret_result);
-/* Appends the same answer as text, if it can without a wait: see index/shortcuts.h. */
-bool lookup_print(const Service *service, const Store *store, const Query *query, Text *out);
+/* Gives the same answer as text, if it can without a wait: see index/shortcuts.h. */
+bool lookup_print(const Service *service, const Store *store, const Query *query,
+                  Printout *ret_printout);
 
 /* Adds `match`, and whether it is stale: see fleet/roster.h. */
 void present_result(const Service *service, json_t *result);

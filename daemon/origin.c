@@ -17,8 +17,8 @@ bool authority_parse(const char *text, Authority *ret_authority) {
     if (*rest && (*rest != ':' || !isdigit((unsigned char)rest[1]) ||
                   !parse_int64(rest + 1, &port) || port > UINT16_MAX))
         return false;
-    ret_authority->port = (int)port;
-    *(char *)mempcpy(ret_authority->host, host, length) = '\0';
+    *ret_authority = (Authority){.port = (int)port};
+    memcpy(ret_authority->host, host, length);
     return true;
 }
 
@@ -39,11 +39,19 @@ socklen_t authority_loopback_address(const Authority *authority, SocketAddress *
     return 0;
 }
 
-/* Any port passes, since a tunnel may have its own. */
+/* Any port passes, since a tunnel may have its own. Nearly every request has the last one's host.
+ */
 static bool is_loopback(const char *host) {
+    static _Thread_local char last[32] = "localhost";
+    if (streq(host, last))
+        return true;
     Authority authority;
     SocketAddress address;
-    return authority_parse(host, &authority) && authority_loopback_address(&authority, &address);
+    if (!authority_parse(host, &authority) || !authority_loopback_address(&authority, &address))
+        return false;
+    if (strlen(host) < sizeof last)
+        memcpy(last, host, strlen(host) + 1);
+    return true;
 }
 
 int origin_check(const char *host, const char *origin, bool has_tls, bool on_unix_socket,

@@ -11,8 +11,6 @@
 #include "daemon/metrics.h"
 #include "daemon/routes/routes.h"
 
-enum { ID_DIGITS = 16 };
-
 static const char id_header[] = "X-Request-Id";
 
 static bool is_plain_word(const char *text, size_t room) {
@@ -21,16 +19,13 @@ static bool is_plain_word(const char *text, size_t room) {
     return length > 0 && length < room && !text[length];
 }
 
-/* printf would take a fiftieth of a lookup's time. */
 static void make_up_id(char *id) {
     static atomic_ullong count;
     /* The hash of a constant is this process's own random number. */
     static _Thread_local uint64_t first;
     first = first ?: hash_quickly("");
-    uint64_t number = first + count++;
-    for (int i = 0; i < ID_DIGITS; i++)
-        id[i] = "0123456789abcdef"[number >> 4 * (ID_DIGITS - 1 - i) & 15];
-    id[ID_DIGITS] = '\0';
+    spell_in_hex(first + count++, id);
+    id[HEX_DIGITS] = '\0';
 }
 
 void trace_begin(Exchange *exchange) {

@@ -17,7 +17,7 @@ typedef struct Member {
     char *packed;
     int packed_bytes, text_bytes;
     int64_t revision;
-    uint64_t environment; /* its hash */
+    uint64_t text_hash, environment_hash;
     char terms[TERMS_BYTES];
     bool is_plain;     /* its text is the answer for its place */
     int64_t numbers[]; /* and the spot's point after them */
@@ -86,8 +86,9 @@ static bool is_plain(const json_t *problem, const json_t *result) {
            json_equal(shape, json_object_get(problem, "shape"));
 }
 
-static void pack(Family *family, Member *member, const char *text) {
-    int length = (int)strlen(text), room = LZ4_compressBound(length);
+static void pack(Family *family, Member *member, Printout printout) {
+    const char *text = printout.text.data;
+    int length = (int)printout.text.length, room = LZ4_compressBound(length);
     if (family->dictionary.length == 0) {
         text_append(&family->dictionary, text, length);
         family->bytes += family->dictionary.capacity;
@@ -102,6 +103,7 @@ static void pack(Family *family, Member *member, const char *text) {
     member->packed = memcpy(xrealloc(member->packed, packed_bytes), packed, packed_bytes);
     member->packed_bytes = packed_bytes;
     member->text_bytes = length;
+    member->text_hash = printout.hash;
 }
 
 static void unpack(const Family *family, const Member *member, Text *out) {
@@ -110,20 +112,28 @@ static void unpack(const Family *family, const Member *member, Text *out) {
                                   (int)family->dictionary.length);
 }
 
+static void drop_verdict(json_t *result) {
+    json_object_del(result, "match");
+    json_object_del(result, "stale");
+    json_object_del(result, "current");
+}
+
 void family_put(Family *family, const json_t *problem, const char *terms, json_t *result) {
     CLEANUP(place_done) Place place = place_of(problem);
     Member *member = member_at(family, &place);
     member = member ? member : member_add(family, &place);
     member->revision = family->newest = json_get_int(result, "revision", 0);
-    member->environment = hash_quickly(json_get_string(result, "environment", ""));
+    member->environment_hash = hash_quickly(json_get_string(result, "environment", ""));
     member->is_plain = is_plain(problem, result);
     snprintf(member->terms, sizeof member->terms, "%s", terms);
 
-    json_object_del(result, "match");
-    json_object_del(result, "stale");
-    json_object_del(result, "current");
-    CLEANUP(freep) char *text = json_dumps(result, member->is_plain ? JSON_AS_SENT : JSON_COMPACT);
-    pack(family, member, text);
+    drop_verdict(result);
+    CLEANUP(freep)
+    char *object = json_dumps(result, member->is_plain ? JSON_AS_SENT : JSON_COMPACT);
+    CLEANUP(text_done) Text text = {0};
+    text_append(&text, object, strlen(object) - 1);
+    text_puts(&text, ",\"match\":\"exact\",\"stale\":false,\"current\":true}\n");
+    pack(family, member, printout_of(text));
 }
 
 void family_done(Family *family) {
@@ -138,7 +148,9 @@ void family_done(Family *family) {
 static json_t *document_of(const Family *family, const Member *member) {
     CLEANUP(text_done) Text text = {0};
     unpack(family, member, &text);
-    return json_loadb(text.data, text.length, 0, NULL);
+    json_t *result = json_loadb(text.data, text.length, 0, NULL);
+    drop_verdict(result);
+    return result;
 }
 
 json_t *family_get(const Family *family, const Place *place) {
@@ -180,12 +192,13 @@ json_t *family_get_nearest(const Family *family, const Place *place, ResultJudge
     return best;
 }
 
-bool family_print(const Family *family, const Place *place, const char *environment, Text *out) {
+bool family_print(const Family *family, const Place *place, const char *environment,
+                  Printout *ret_printout) {
     const Member *member = member_at(family, place);
     if (!member || !member->is_plain ||
-        (environment && hash_quickly(environment) != member->environment))
+        (environment && hash_quickly(environment) != member->environment_hash))
         return false;
-    unpack(family, member, out);
-    out->data[--out->length] = '\0';
+    *ret_printout = (Printout){.hash = member->text_hash};
+    unpack(family, member, &ret_printout->text);
     return true;
 }

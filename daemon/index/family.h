@@ -4,6 +4,7 @@
  * A result is kept as the text that is sent, compressed with the family's first as a dictionary.
  * They differ in little, so one of several kilobytes takes a few hundred bytes. */
 #pragma once
+#include "daemon/index/printout.h"
 #include "daemon/index/tree.h"
 #include "store/place.h"
 #include "store/store.h"
@@ -28,6 +29,7 @@ void family_done(Family *family);
 json_t *family_get(const Family *family, const Place *place);
 json_t *family_get_nearest(const Family *family, const Place *place, ResultJudge *is_legal,
                            const void *context);
-/* Appends the text of the result at the place, less its closing brace, if it was measured on just
- * that shape and, unless `environment` is NULL, under that one. */
-bool family_print(const Family *family, const Place *place, const char *environment, Text *out);
+/* The answer to a lookup that finds the result at the place exact, fresh and current, if it was
+ * measured on just that shape and, unless `environment` is NULL, under that one. */
+bool family_print(const Family *family, const Place *place, const char *environment,
+                  Printout *ret_printout);

@@ -339,14 +339,15 @@ int index_get_result(Index *index, Store *store, const ResultKey *key, int64_t a
 }
 
 bool index_print(Index *index, const char *family, const Place *place, int64_t as_of,
-                 const char *environment, Text *out) {
+                 const char *environment, Printout *ret_printout) {
     CLEANUP(loan_end) Loan loan = shelf_find(index->families, family);
     Resident *resident = loan.item;
     if (!resident || pthread_rwlock_tryrdlock(&resident->lock) != 0)
         return false;
-    bool has_printed = is_up_to_date(resident, as_of) && knows(resident, as_of) &&
-                       family_print(&resident->family, place,
-                                    environment ? environment : resident->environment, out);
+    bool has_printed =
+        is_up_to_date(resident, as_of) && knows(resident, as_of) &&
+        family_print(&resident->family, place, environment ? environment : resident->environment,
+                     ret_printout);
     pthread_rwlock_unlock(&resident->lock);
     return has_printed;
 }

@@ -5,6 +5,7 @@
  * While the store is away it gives what it last knew. Any thread may call. `store` is the view of
  * the project that asks, and must last as long as the index. */
 #pragma once
+#include "daemon/index/printout.h"
 #include "daemon/index/stamps.h"
 #include "store/place.h"
 
@@ -47,4 +48,4 @@ char *index_name_family(const Store *store, const ResultKey *key, const Place *p
 /* As family_print(), and false too if that would need the store or a wait. With no `environment`,
  * it takes the one that a client last stated, if any did. */
 bool index_print(Index *index, const char *family, const Place *place, int64_t as_of,
-                 const char *environment, Text *out);
+                 const char *environment, Printout *ret_printout);

@@ -60,7 +60,7 @@ void shortcut_add(Shelf *shortcuts, const Store *store, const Query *query,
 }
 
 bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const Query *query,
-                    Text *out) {
+                    Printout *ret_printout) {
     CLEANUP(text_done) Text name = {0};
     Blank blanks[MOST_BLANKS];
     int64_t numbers[MOST_BLANKS];
@@ -76,5 +76,5 @@ bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const Qu
         point[shortcut->axes[i]] = place_coordinate((double)blanks[i].number);
     }
     return index_print(index, shortcut->family, &place, shortcut->as_of, shortcut->environment,
-                       out);
+                       ret_printout);
 }

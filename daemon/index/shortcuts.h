@@ -21,4 +21,4 @@ typedef struct Reading {
 void shortcut_add(Shelf *shortcuts, const Store *store, const Query *query, const Reading *reading);
 /* As index_print(). */
 bool shortcut_print(Shelf *shortcuts, Index *index, const Store *store, const Query *query,
-                    Text *out);
+                    Printout *ret_printout);

@@ -44,9 +44,9 @@ static int answer(Exchange *exchange, const json_t *lookup, int64_t as_of, bool 
 }
 
 int get_best_at_once(Exchange *exchange) {
-    Text text = {0};
-    return lookup_print(exchange->service, exchange->caller.store, &exchange->query, &text)
-               ? exchange_reply_tagged(exchange, text)
+    Printout printout;
+    return lookup_print(exchange->service, exchange->caller.store, &exchange->query, &printout)
+               ? exchange_reply_tagged(exchange, printout)
                : 0;
 }
 
@@ -66,7 +66,7 @@ int get_best(Exchange *exchange) {
         return r;
     Text text = {0};
     document_print(result, &text);
-    return exchange_reply_tagged(exchange, text);
+    return exchange_reply_tagged(exchange, printout_of(text));
 }
 
 /* Leaves *takes_nearest alone if the object has no `match`. */

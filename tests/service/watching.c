@@ -19,7 +19,7 @@ static void keep_result(int n, int t, const char *more) {
 static const char *tag_of(const HttpReply *reply) {
     const char *tag = strstr(text_string(&reply->headers), "ETag: ");
     cr_assert(tag, "%s", text_string(&reply->body));
-    return format("%.40s", tag);
+    return format("%.*s", (int)strcspn(tag, "\r"), tag);
 }
 
 Test(watching, a_hot_lookup_costs_no_query_and_gives_the_same_bytes) {
