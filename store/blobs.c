@@ -101,10 +101,11 @@ void blobs_require_named(Tx *tx, const json_t *request) {
 }
 
 void blob_grant(Tx *tx, const char *sha256) {
-    sql_run(tx,
-            "INSERT INTO holdings (project, sha256, bytes) "
-            "SELECT ?1, sha256, bytes FROM blobs WHERE sha256 = ?2 ON CONFLICT DO NOTHING",
-            ARGS(TEXT(tx->project), TEXT(sha256)));
+    ledger_note_rows(tx,
+                     "INSERT INTO holdings (project, sha256, bytes) "
+                     "SELECT ?1, sha256, bytes FROM blobs WHERE sha256 = ?2 ON CONFLICT DO NOTHING "
+                     "RETURNING project, bytes",
+                     ARGS(TEXT(tx->project), TEXT(sha256)));
 }
 
 Digest blob_add(Tx *tx, const void *bytes, size_t length) {
@@ -112,16 +113,6 @@ Digest blob_add(Tx *tx, const void *bytes, size_t length) {
     if (blob_size(tx, source.sha256.hex) < 0)
         add_pieces(tx, &source, 0, length);
     return source.sha256;
-}
-
-/* The quota is checked again as the blob appears, since other uploads may have ended meanwhile. */
-static void hold(Tx *tx, const Allowance *allowance, const BlobSource *source) {
-    if (allowance->bytes != NO_LIMIT) {
-        tx_lock(tx, arena_format(&tx->arena, "bytes of %s", tx->project));
-        if (held_size(tx, source->sha256.hex) < 0)
-            quota_require_bytes(tx, allowance, (int64_t)source->length);
-    }
-    blob_grant(tx, source->sha256.hex);
 }
 
 static int write_blob(Store *store, const BlobSource *source, Diag *diag) {
@@ -133,8 +124,10 @@ static int write_blob(Store *store, const BlobSource *source, Diag *diag) {
         end = start + TRANSACTION_BYTES;
         Tx tx = tx_begin(&store->row_writer, diag);
         add_pieces(&tx, source, start, end);
+        /* The quota is checked again, since other uploads may have ended meanwhile. */
+        ledger_limit(&tx, &store->allowance);
         if (end >= source->length)
-            hold(&tx, &store->allowance, source);
+            blob_grant(&tx, source->sha256.hex);
         r = tx_end(&tx);
     }
     return r;
@@ -158,7 +151,7 @@ static int put_blob(Store *store, const BlobSource *source, Diag *diag, Digest *
                              "WHERE project = ?1 AND sha256 = ?2",
                              ARGS(TEXT(tx.project), TEXT(source->sha256.hex)), INT64_MAX);
     if (age_ms == INT64_MAX)
-        quota_require_bytes(&tx, &store->allowance, (int64_t)source->length);
+        ledger_require_room(&tx, &store->allowance, (int64_t)source->length);
     int r = tx_end(&tx);
     if (r == 0 && age_ms > FRESH_MS)
         r = (age_ms == INT64_MAX ? write_blob : refresh_blob)(store, source, diag);

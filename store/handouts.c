@@ -82,9 +82,8 @@ static int64_t bytes_of(const json_t *document) {
 int store_hand_out(Store *store, const char *job, int first, const json_t *configs, double seconds,
                    int planned, Diag *diag) {
     Tx tx = begin_in_step(&store->row_writer, job, first, diag);
-    int64_t bytes = bytes_of(configs);
-    quota_require_bytes(&tx, &store->allowance, bytes);
-    stakes_add_weight(&tx, job, bytes);
+    ledger_limit(&tx, &store->allowance);
+    stake_add_weight(&tx, job, bytes_of(configs));
     for (size_t i = 0; i < json_array_size(configs); i++)
         sql_run(&tx,
                 "INSERT INTO handouts (job, number, config, times, expires_ms) "
@@ -115,7 +114,7 @@ static bool settle(Tx *tx, const char *job, const json_t *answer, json_t *progre
     json_object_update(trial, (json_t *)answer);
     json_object_del(trial, "number");
     job_put_trial(tx, job, number, trial);
-    stakes_add_weight(tx, job, bytes_of(trial));
+    stake_add_weight(tx, job, bytes_of(trial));
 
     double best_ms = fmin(json_get_number(progress, "best_ms", INFINITY),
                           json_get_number(trial, "time_ms", INFINITY));

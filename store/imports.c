@@ -68,12 +68,11 @@ static ImportOutcome import_result(Tx *tx, const char *kernel, const ImportedRes
 
 int store_import(Store *store, ImportedKernels *kernels, Diag *diag) {
     Tx tx = tx_begin(&store->writer, diag);
-    int64_t mark = quota_mark_bytes(&tx, &store->allowance);
+    ledger_limit(&tx, &store->allowance);
     vec_each (kernel, kernels) {
         import_kernel(&tx, kernel);
         vec_each (result, &kernel->results)
             result->outcome = import_result(&tx, kernel->record.id, result);
     }
-    quota_require_growth(&tx, &store->allowance, mark);
     return tx_end(&tx);
 }

@@ -2,8 +2,7 @@
 #pragma once
 #include <pthread.h>
 
-#include "store/projects.h"
-#include "store/sql.h"
+#include "store/ledger.h"
 
 typedef struct Views {
     pthread_mutex_t lock;
@@ -71,22 +70,18 @@ typedef struct Stake {
 void stake_take(Tx *tx, const char *job, const Stake *stake);
 /* The project waits no more. Gives whether the job, which must be locked, goes on for another. */
 bool stake_withdraw(Tx *tx, const char *job);
-/* Counts the bytes that a job keeps, against each project with a stake in it. That reads all its
- * trials, so the second keeps count of a job that clients measure until it ends. */
+/* Counts the bytes that a locked job keeps, against each project with a stake in it. That reads all
+ * its trials, so the second adds to the project's count while its clients measure the job. */
 void stakes_weigh(Tx *tx, const char *job);
-void stakes_add_weight(Tx *tx, const char *job, int64_t bytes);
+void stake_add_weight(Tx *tx, const char *job, int64_t bytes);
 
-/* Each fails the transaction unless the project has room for one more job, for some device time,
- * or for so many more bytes. */
+/* Each fails the transaction unless the project has room for one more job, or some device time. */
 void quota_require_job(Tx *tx, const Allowance *allowance);
 void quota_require_time(Tx *tx, const Allowance *allowance);
-void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more);
-/* For writes whose size is not known ahead: the second takes what the first gave before them. */
-int64_t quota_mark_bytes(Tx *tx, const Allowance *allowance);
-void quota_require_growth(Tx *tx, const Allowance *allowance, int64_t mark);
 /* Today's. */
 int64_t device_ms_of(Tx *tx, const char *project);
 void device_time_add(Tx *tx, const char *project, double seconds);
+int fail_for_device_time(Diag *diag);
 
 /* Gives the next revision. Whoever takes one, as for a result, is in a TX_WRITE. */
 int64_t revision_take(Tx *tx);

@@ -229,7 +229,7 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
     if (r == 0 && must_write) {
         tx = tx_begin(&store->writer, diag);
         key_require_fit(&tx, &submission->key);
-        int64_t mark = quota_mark_bytes(&tx, allowance);
+        ledger_limit(&tx, allowance);
         if (!has_kernel && job)
             kernel_make_newest(&tx, kernel->name, kernel->id);
         else if (!has_kernel)
@@ -237,7 +237,6 @@ int store_submit(Store *store, const Submission *submission, Diag *diag, json_t 
         note_environment(&tx, submission);
         json_decref(job);
         job = provide_job(&tx, allowance, submission, &fingerprint, &stake);
-        quota_require_growth(&tx, allowance, mark);
         r = tx_end(&tx);
     }
     if (r < 0)

@@ -47,6 +47,9 @@ void kernel_write(Tx *tx, const KernelRecord *kernel) {
     json_auto_t *merged = document_to_keep(tx, kernel);
     CLEANUP(freep) char *document = json_canonical(merged);
     int64_t bytes = (int64_t)(strlen(kernel->source) + strlen(document));
+    ledger_note(tx, tx->project,
+                bytes - sql_int(tx, "SELECT bytes FROM kernels WHERE project = ?1 AND id = ?2",
+                                ARGS(TEXT(tx->project), TEXT(kernel->id)), 0));
     sql_run(tx,
             "INSERT INTO kernels (id, name, language, source, document, project, bytes, recency, "
             "created_ms) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, "
@@ -73,7 +76,7 @@ bool kernel_is_newest(Tx *tx, const KernelRecord *kernel) {
                    0);
 }
 
-/* One id has many spellings. The last is kept, so that the lines in messages are its lines. */
+/* One id has many spellings. A new job's is kept, so that its messages have its lines. */
 void kernel_put(Tx *tx, const KernelRecord *kernel) {
     kernel_write(tx, kernel);
     give_name(tx, kernel->name, kernel->id);
@@ -86,9 +89,8 @@ int store_put_kernel(Store *store, const KernelRecord *kernel, Diag *diag) {
     if (r < 0 || is_newest)
         return r;
     tx = tx_begin(&store->writer, diag);
-    int64_t mark = quota_mark_bytes(&tx, &store->allowance);
+    ledger_limit(&tx, &store->allowance);
     kernel_put(&tx, kernel);
-    quota_require_growth(&tx, &store->allowance, mark);
     return tx_end(&tx);
 }
 

@@ -19,6 +19,7 @@ store_lib = static_library(
   'kernels.c',
   'keys.c',
   'leases.c',
+  'ledger.c',
   'migrations.c',
   'neighbours.c',
   'nodes.c',

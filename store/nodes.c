@@ -1,4 +1,4 @@
-/* Whoever waits for rows takes them in this order: nodes, jobs, idlers. */
+/* Whoever waits for rows takes them in this order: nodes, jobs, idlers, the ledger. */
 #include "store/nodes.h"
 
 #include <errno.h>

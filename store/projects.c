@@ -84,19 +84,10 @@ int64_t device_ms_of(Tx *tx, const char *project) {
                    ARGS(TEXT(project)), 0);
 }
 
-static int64_t bytes_of(Tx *tx, const char *project) {
-    return sql_int(
-        tx,
-        "SELECT CAST((SELECT coalesce(sum(bytes), 0) FROM holdings WHERE project = ?1) + "
-        "(SELECT coalesce(sum(bytes), 0) FROM stakes WHERE project = ?1) + "
-        "(SELECT coalesce(sum(bytes), 0) FROM kernels WHERE project = ?1) AS INTEGER)",
-        ARGS(TEXT(project)), 0);
-}
-
 static json_t *usage_of(Tx *tx, const char *project) {
     return json_pack("{s:I, s:f, s:I}", "queued_jobs", (json_int_t)queued_jobs_of(tx, project),
                      "device_seconds", (double)device_ms_of(tx, project) / 1e3, "bytes",
-                     (json_int_t)bytes_of(tx, project));
+                     (json_int_t)ledger_read(tx, project));
 }
 
 int store_get_usage(Store *store, Diag *diag, json_t **ret_usage) {
@@ -142,27 +133,6 @@ void quota_require_time(Tx *tx, const Allowance *allowance) {
             tx->project, (double)used_ms / 1e3, (double)allowance->device_ms / 1e3);
 }
 
-static void require_room(Tx *tx, const Allowance *allowance, int64_t used, int64_t more) {
-    if (more > 0 && more > allowance->bytes - used)
-        tx_fail(
-            tx, -EXFULL,
-            "the project %s keeps %lld bytes, and %lld more would pass the token's quota of %lld; "
-            "an admin can make a token with a larger one",
-            tx->project, (long long)used, (long long)more, (long long)allowance->bytes);
-}
-
-int64_t quota_mark_bytes(Tx *tx, const Allowance *allowance) {
-    return allowance->bytes == NO_LIMIT ? 0 : bytes_of(tx, tx->project);
-}
-
-void quota_require_bytes(Tx *tx, const Allowance *allowance, int64_t more) {
-    require_room(tx, allowance, quota_mark_bytes(tx, allowance), more);
-}
-
-void quota_require_growth(Tx *tx, const Allowance *allowance, int64_t mark) {
-    require_room(tx, allowance, mark, quota_mark_bytes(tx, allowance) - mark);
-}
-
 int store_check_device_time(Store *store, Diag *diag) {
     if (store->allowance.device_ms == NO_LIMIT)
         return 0;
@@ -178,8 +148,13 @@ void device_time_add(Tx *tx, const char *project, double seconds) {
             ARGS(TEXT(project), INT(ceil(seconds * 1e3))));
 }
 
+int fail_for_device_time(Diag *diag) {
+    return diag_fail(diag, -ETIME, "the quota of device-seconds for today (UTC) is used up");
+}
+
 int store_charge(Store *store, double seconds, Diag *diag) {
     Tx tx = tx_begin(&store->row_writer, diag);
     device_time_add(&tx, tx.project, seconds);
-    return tx_end(&tx) ?: store_check_device_time(store, diag);
+    bool has_more = device_ms_of(&tx, tx.project) < store->allowance.device_ms;
+    return tx_end(&tx) ?: has_more ? 0 : fail_for_device_time(diag);
 }

@@ -51,7 +51,8 @@ static Tx begin(const Pruning *pruning, const Gate *gate) {
 
 static void drop_job(Tx *tx, const char *job) {
     sql_run(tx, "UPDATE misses SET job = NULL WHERE job = ?1", ARGS(TEXT(job)));
-    sql_run(tx, "DELETE FROM stakes WHERE job = ?1", ARGS(TEXT(job)));
+    ledger_note_rows(tx, "DELETE FROM stakes WHERE job = ?1 RETURNING project, -bytes",
+                     ARGS(TEXT(job)));
     sql_run(tx, "DELETE FROM jobs WHERE id = ?1", ARGS(TEXT(job)));
 }
 
@@ -145,6 +146,19 @@ static void find_spare(Tx *tx, int days, Seen *seen, json_t *spare) {
     strike_newly_named(tx, seen, spare);
 }
 
+/* Gives its size, or -1 if it stays. Whoever sends it again waits for its row. */
+static int64_t drop_if_spare(Tx *tx, const char *sha256, int days) {
+    int64_t bytes =
+        sql_int(tx, "SELECT bytes FROM blobs WHERE sha256 = ?2 AND " IS_SPARE SQL_FOR_UPDATE,
+                ARGS(INT(days * day_ms), TEXT(sha256)), -1);
+    if (bytes < 0)
+        return bytes;
+    ledger_note_rows(tx, "DELETE FROM holdings WHERE sha256 = ?1 RETURNING project, -bytes",
+                     ARGS(TEXT(sha256)));
+    sql_run(tx, "DELETE FROM blobs WHERE sha256 = ?1", ARGS(TEXT(sha256)));
+    return bytes;
+}
+
 /* Jobs and imports are added in a TX_WRITE, so none that names the blob can slip in. */
 static int prune_blobs(const Pruning *pruning, int days) {
     json_auto_t *spare = json_object();
@@ -156,9 +170,7 @@ static int prune_blobs(const Pruning *pruning, int days) {
         tx = begin(pruning, &pruning->store->writer);
         strike_newly_named(&tx, &seen, spare);
         const char *sha256 = json_object_iter_key(json_object_iter(spare));
-        int64_t bytes =
-            sql_int(&tx, "DELETE FROM blobs WHERE sha256 = ?2 AND " IS_SPARE " RETURNING bytes",
-                    ARGS(INT(days * day_ms), TEXT(sha256)), -1);
+        int64_t bytes = drop_if_spare(&tx, sha256, days);
         r = tx_end(&tx);
         json_object_del(spare, sha256);
         if (r == 0 && bytes >= 0) {

@@ -52,6 +52,8 @@ void tx_fail(Tx *tx, int error, const char *format, ...) {
 }
 
 int tx_end(Tx *tx) {
+    if (tx->error == 0 && tx->before_commit)
+        tx->before_commit(tx);
     CLEANUP(arena_done) Arena arena = tx->arena;
     if (!tx->connection)
         return tx->error;

@@ -61,6 +61,8 @@ typedef struct Tx {
     int error;
     Arena arena;
     VEC(Change) changes;
+    struct Ledger *ledger;                /* NULL, or see ledger.h */
+    void (*before_commit)(struct Tx *tx); /* NULL, or what runs its last statements */
 } Tx;
 
 /* A thread has one transaction at a time in a database. */

@@ -21,7 +21,7 @@ int store_view_for_job(Store *store, const char *job, Diag *diag, Store **ret_vi
 void stake_take(Tx *tx, const char *job, const Stake *stake) {
     sql_run(tx,
             "INSERT INTO stakes (job, project, place, waits, urgency, most_ms, bytes) "
-            "SELECT id, ?2, sequence, ?3, ?4, ?5, octet_length(request) FROM jobs WHERE id = ?1 "
+            "SELECT id, ?2, sequence, ?3, ?4, ?5, 0 FROM jobs WHERE id = ?1 "
             "ON CONFLICT (job, project) DO UPDATE SET "
             "urgency = CASE WHEN stakes.waits = 1 AND stakes.urgency > ?4 THEN stakes.urgency "
             "ELSE ?4 END, "
@@ -29,6 +29,11 @@ void stake_take(Tx *tx, const char *job, const Stake *stake) {
             "ELSE ?5 END, waits = 1 WHERE ?3 = 1",
             ARGS(TEXT(job), TEXT(tx->project), INT(stake->waits), INT(stake->urgency),
                  INT(stake->most_ms)));
+    ledger_note_rows(
+        tx,
+        "UPDATE stakes SET bytes = (SELECT octet_length(request) FROM jobs WHERE id = ?1) "
+        "WHERE job = ?1 AND project = ?2 AND bytes = 0 RETURNING project, bytes",
+        ARGS(TEXT(job), TEXT(tx->project)));
 }
 
 /* The last to withdraw is left as the one who pays for the job's last moments. */
@@ -45,17 +50,21 @@ bool stake_withdraw(Tx *tx, const char *job) {
 }
 
 void stakes_weigh(Tx *tx, const char *job) {
-    sql_run(tx,
-            "UPDATE stakes SET bytes = (SELECT octet_length(request) FROM jobs WHERE id = ?1) + "
-            "(SELECT coalesce(sum(octet_length(config)), 0) FROM handouts WHERE job = ?1) + "
-            "(SELECT coalesce(sum(octet_length(document)), 0) FROM trials WHERE job = ?1) + "
-            "(SELECT coalesce(sum(octet_length(document)), 0) FROM results "
-            "WHERE job = ?1 AND project = stakes.project) WHERE job = ?1",
-            ARGS(TEXT(job)));
+    ledger_note_rows(tx, "SELECT project, -bytes FROM stakes WHERE job = ?1", ARGS(TEXT(job)));
+    ledger_note_rows(
+        tx,
+        "UPDATE stakes SET bytes = (SELECT octet_length(request) FROM jobs WHERE id = ?1) + "
+        "(SELECT coalesce(sum(octet_length(config)), 0) FROM handouts WHERE job = ?1) + "
+        "(SELECT coalesce(sum(octet_length(document)), 0) FROM trials WHERE job = ?1) + "
+        "(SELECT coalesce(sum(octet_length(document)), 0) FROM results "
+        "WHERE job = ?1 AND project = stakes.project) WHERE job = ?1 RETURNING project, bytes",
+        ARGS(TEXT(job)));
 }
 
-void stakes_add_weight(Tx *tx, const char *job, int64_t bytes) {
-    sql_run(tx, "UPDATE stakes SET bytes = bytes + ?2 WHERE job = ?1", ARGS(TEXT(job), INT(bytes)));
+void stake_add_weight(Tx *tx, const char *job, int64_t bytes) {
+    sql_run(tx, "UPDATE stakes SET bytes = bytes + ?3 WHERE job = ?1 AND project = ?2",
+            ARGS(TEXT(job), TEXT(tx->project), INT(bytes)));
+    ledger_note(tx, tx->project, bytes);
 }
 
 static json_t *read_payer(const Rows *rows) {
@@ -87,5 +96,5 @@ int store_charge_job(Store *store, const Lease *lease, double seconds, Diag *dia
     int r = tx_end(&tx);
     if (r < 0 || is_affordable)
         return r;
-    return diag_fail(diag, -ETIME, "the quota of device-seconds for today (UTC) is used up");
+    return fail_for_device_time(diag);
 }

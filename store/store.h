@@ -149,7 +149,7 @@ typedef struct Submission {
     /* Set only if the job would be the same whichever project asked; others may then join it, or
      * have its result, which takes the place of their current one as in an Ending. */
     bool (*may_replace)(const json_t *result, const json_t *current);
-    /* The daemon's own idea: nobody waits for it, and no quota is touched. */
+    /* The daemon's own idea: nobody waits for it, or pays for its time. */
     bool is_background;
     /* If set, it is kept as by store_put_kernel(), unless the submission is refused. One that a job
      * serves already only takes its name back. */

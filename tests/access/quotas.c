@@ -88,6 +88,19 @@ Test(quotas, of_bytes_count_requests_handouts_trials_and_results) {
     EXPECT_JSON(post(200, "/v1/jobs", wordy_request(1)), "cached", "true");
 }
 
+Test(quotas, an_ask_with_no_room_still_gets_the_trials_that_have_lapsed) {
+    const char *full = token_for("default", "tune", "'quotas': {'bytes': 1}");
+    const char *job =
+        submit(external_request("'space': {'T': [1, 2]}, 'budget': {'trial_seconds': 900}"));
+    const char *ask = format("/v1/jobs/%s/ask", job);
+    post(200, ask, NULL);
+    database_ask(&tunerd.folder.arena, store_file(), "UPDATE handouts SET expires_ms = 1");
+    tunerd.token = full;
+    json_t *two = kept(json_of("{'count': 2}"));
+    EXPECT_JSON(post(200, ask, two), "trials", "[{'id': 0, 'config': {'T': 1}}]");
+    expect_429(send_request("POST", ask, two), "bytes");
+}
+
 Test(quotas, a_refused_job_keeps_no_configs) {
     tunerd.token = token_for("p", "tune", "'quotas': {'queued_jobs': 0}");
     expect_429(send_request("POST", "/v1/jobs", external_request("'configs': [{'T': 1}]")),

@@ -110,6 +110,7 @@ Test(kills, nothing_acknowledged_is_lost) {
             cr_assert_str_eq(database_ask(&tunerd.folder.arena, store_file(),
                                           "PRAGMA integrity_check; PRAGMA foreign_key_check"),
                              "ok\n");
+        database_check_ledger(&tunerd.folder.arena, store_file());
     }
     for (int i = 0; i < WRITERS; i++) {
         expect_kept(writers[i].promises, 0);

@@ -43,9 +43,9 @@ Test(lookups, a_string_in_a_query_may_have_commas_between_quotes) {
     EXPECT_JSON(get("/v1/best?kernel=k&shape=layout=%%22(1,2)%%22,N=8"), "config.T", "8");
 }
 
-Test(lookups, later_jobs_do_not_change_how_a_query_is_read) {
+Test(lookups, an_unquoted_value_is_a_string_only_if_it_has_never_been_a_number) {
     const char *query = "/v1/best?kernel=k&shape=N=8,cuda=12.1,v=1";
-    keep_result("'N': 8, 'cuda': 'none', 'v': 'auto'", 1, "");
+    keep_result("'N': 8, 'cuda': 'none', 'v': '1'", 1, "");
     keep_result("'N': 8, 'cuda': '12.1', 'v': 1", 2, "");
     EXPECT_JSON(get("%s", query), "config.T", "2");
     keep_result("'N': 8, 'cuda': '12.1.1', 'v': 1", 4, "");

@@ -121,3 +121,13 @@ void database_restore_first_store(const char *path) {
     CLEANUP(sqlite3_closep) sqlite3 *database = database_open(path);
     database_run(database, text_string(&script));
 }
+
+void database_check_ledger(Arena *arena, const char *location) {
+    cr_expect_str_eq(database_ask(arena, location,
+                                  "SELECT project, sum(bytes) FROM (SELECT project, bytes FROM "
+                                  "kernels UNION ALL SELECT project, bytes FROM stakes "
+                                  "UNION ALL SELECT project, bytes FROM holdings UNION ALL SELECT "
+                                  "project, -bytes FROM ledger) kept "
+                                  "GROUP BY project HAVING sum(bytes) <> 0"),
+                     "");
+}

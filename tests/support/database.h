@@ -21,5 +21,7 @@ DEFINE_CLEANUP(sqlite3 *, sqlite3_close)
 void database_run(sqlite3 *database, const char *script);
 /* Runs a script on a connection of its own, and gives its rows as "a|b\n" each. */
 const char *database_ask(Arena *arena, const char *location, const char *script);
+/* Expects each project's total of bytes to be that of its rows. */
+void database_check_ledger(Arena *arena, const char *location);
 /* Creates a store as the first release left it, from tests/support/store-v1.sql. */
 void database_restore_first_store(const char *path);

@@ -224,12 +224,18 @@ INSERT INTO stakes VALUES('b24fb9da42cb5fe8','default',3,1,0,9223372036854775807
 INSERT INTO stakes VALUES('c284367ecda95def','default',1,1,0,9223372036854775807,3080);
 CREATE TABLE holdings ( -- the projects that have sent a blob, or had it made
   project TEXT NOT NULL,
-  sha256 TEXT NOT NULL REFERENCES blobs (sha256) ON DELETE CASCADE,
+  sha256 TEXT NOT NULL REFERENCES blobs (sha256),
   bytes INTEGER NOT NULL,
   PRIMARY KEY (project, sha256)
 ) STRICT, WITHOUT ROWID;
 INSERT INTO holdings VALUES('default','97b690c504d3da74c3f938ae0d6f52a15148a30bdc7c838197277471366dd7fe',11);
 INSERT INTO holdings VALUES('vision','b3a00205741e53e5a14188ca694645c7b339428f9fbf39b371767a3c55f63355',17);
+CREATE TABLE ledger ( -- the sum of `bytes` in a project's kernels, stakes and holdings
+  project TEXT PRIMARY KEY,
+  bytes INTEGER NOT NULL
+) STRICT, WITHOUT ROWID;
+INSERT INTO ledger VALUES('default',4771);
+INSERT INTO ledger VALUES('vision',3788);
 CREATE TABLE device_time (
   project TEXT NOT NULL,
   day INTEGER NOT NULL, -- since 1970
@@ -341,7 +347,7 @@ CREATE INDEX results_by_size ON results (family, size, replaced, point, terms, p
   WHERE promoted = 1;
 CREATE INDEX misses_by_job ON misses (job) WHERE job IS NOT NULL;
 CREATE INDEX misses_by_demand ON misses (count DESC, id);
-CREATE INDEX stakes_by_project ON stakes (project, place, bytes);
+CREATE INDEX stakes_by_project ON stakes (project, place);
 CREATE INDEX holdings_by_blob ON holdings (sha256);
 CREATE INDEX nodes_by_name ON nodes (name);
 CREATE INDEX nodes_by_expiry ON nodes (lost, expires_ms);

@@ -20,6 +20,8 @@ void make_store(void) {
 }
 
 void tear_down(void) {
+    if (store)
+        database_check_ledger(&folder.arena, store_path);
     store_free(TAKE(store));
     json_decref(kept_values);
     diag_done(&diag);
