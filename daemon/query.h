@@ -2,12 +2,12 @@
 #pragma once
 #include "base/diag.h"
 
-enum { MOST_PARAMETERS = 11 };
+enum { MOST_QUERY_NAMES = 11 };
 
 /* It owns nothing, so that reading one allocates nothing. */
 typedef struct Query {
-    const char *const *names;            /* those that it may have, NULL-terminated */
-    const char *values[MOST_PARAMETERS]; /* of each name: UTF-8 text, or NULL */
+    const char *const *names;             /* those that it may have, NULL-terminated */
+    const char *values[MOST_QUERY_NAMES]; /* of each name: UTF-8 text, or NULL */
 } Query;
 
 /* -ENOENT, with no message, for a name that it may not have. A NUL follows the value. */

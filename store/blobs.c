@@ -139,6 +139,7 @@ static int refresh_blob(Store *store, const BlobSource *source, Diag *diag) {
     if (!sql_count(&tx, "UPDATE blobs SET sent_ms = " SQL_NOW " WHERE sha256 = ?1",
                    ARGS(TEXT(source->sha256.hex))))
         tx_fail(&tx, -ESTALE, "the blob has been pruned");
+    ledger_limit(&tx, &store->allowance);
     blob_grant(&tx, source->sha256.hex);
     return tx_end(&tx);
 }

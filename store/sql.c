@@ -31,10 +31,11 @@ void tx_prolong(Tx *tx) {
 }
 
 void tx_announce(Tx *tx, ChangeKind kind, const char *subject, int64_t revision) {
-    /* A run of changes to one subject, as in an import, is one change. */
+    /* A run of changes to one subject, as in an import, is one change. One without a revision
+     * says more, such as that a kernel's document is new, and stays apart. */
     Change *last = tx->changes.count ? &tx->changes.items[tx->changes.count - 1] : NULL;
-    if (last && last->kind == kind && streq(last->subject, subject))
-        last->revision = revision ? revision : last->revision;
+    if (last && last->kind == kind && streq(last->subject, subject) && !last->revision == !revision)
+        last->revision = revision;
     else
         vec_push(&tx->arena, &tx->changes,
                  ((Change){kind, arena_strdup(&tx->arena, subject), revision}));

@@ -18,7 +18,7 @@ typedef struct Route {
     Handler *handler;
     Lane lane;
     BodyKind body;
-    const char *parameters[MOST_PARAMETERS + 1]; /* those of the query, NULL-terminated */
+    const char *parameters[MOST_QUERY_NAMES + 1]; /* those of the query, NULL-terminated */
     /* May be NULL. It comes first, on the connection's thread, and need not leave an answer. */
     Handler *at_once;
 } Route;

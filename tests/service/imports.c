@@ -212,3 +212,20 @@ Test(imports, seed_a_kernel_that_the_daemon_compiles) {
     EXPECT_JSON(get("/v1/jobs/%s/trials", string_at(job, "id")), "items.1.config",
                 "{'A': 19, 'B': 7}");
 }
+
+static void import_for_cuda(const char *version) {
+    const char *lines = format(
+        "{\"kernel\": {\"name\": \"k\", \"language\": \"external\"}}\n"
+        "{\"result\": {\"shape\": {\"cuda\": \"%s\"}, \"config\": {\"T\": 1}, \"time_ms\": 1}}\n",
+        version);
+    CLEANUP(http_reply_done)
+    HttpReply reply = daemon_http(&tunerd, (HttpCall){"POST", "/v1/imports", lines, strlen(lines)});
+    cr_assert_eq(reply.status, 200, "%s", reply.body.data);
+}
+
+Test(imports, lookups_learn_at_once_that_a_dimension_has_strings) {
+    import_for_cuda("none");
+    get("/v1/best?kernel=k&shape=cuda=none");
+    import_for_cuda("12.1");
+    EXPECT_JSON(get("/v1/best?kernel=k&shape=cuda=12.1"), "shape.cuda", "'12.1'");
+}
